@@ -1,0 +1,1 @@
+"""Parameter spaces, the identity of a setting, and partitioning into banks."""

@@ -1,0 +1,1 @@
+"""The algorithms, their parameters and their kernels: arrays in, predictions out."""

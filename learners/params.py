@@ -1,0 +1,79 @@
+"""Parameter declarations, from which validation, help and the identity of a setting all derive."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from learners.errors import InputError, suggest
+
+# One value for every parameter that has an effect, and the learner's name under "learner".
+# A nested learner is a Setting too.
+Setting = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Param:
+    """One parameter.
+
+    `kind` is int, float, bool, str (only the words in `choices`) or dict (a nested learner). `choices` are allowed
+    beside any kind. `low` and `high` are inclusive bounds, `above` and `below` exclusive ones. With
+    `when=(name, values)` the parameter has an effect only while an earlier one has one of those values.
+    """
+
+    name: str
+    kind: type
+    default: Any
+    help: str
+    choices: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    above: float | None = None
+    below: float | None = None
+    when: tuple[str, tuple[Any, ...]] | None = None
+
+    @property
+    def allowed(self) -> str:
+        """The valid values, in words."""
+        bounds = {">=": self.low, ">": self.above, "<=": self.high, "<": self.below}
+        limits = " and ".join(f"{sign} {bound:,}" for sign, bound in bounds.items() if bound is not None)
+        noun = {int: "a whole number", float: "a number", bool: "true or false", dict: "a learner"}.get(self.kind)
+        options = [repr(choice) for choice in self.choices] + ([f"{noun} {limits}".strip()] if noun else [])
+        return " or ".join(filter(None, [", ".join(options[:-1]), options[-1]]))
+
+    def check(self, value: Any, owner: str) -> Any:
+        """Return the value in its one canonical form, so that 1 and 1.0 are the same setting."""
+        if isinstance(value, np.generic):
+            value = float(str(value)) if isinstance(value, np.floating) else value.item()
+        if isinstance(value, str) and value in self.choices:
+            return value
+        if isinstance(value, bool):
+            if self.kind is bool:
+                return value
+        elif self.kind in (int, float) and isinstance(value, Real) and self._in_range(value):
+            return self.kind(value) + 0  # adding zero turns -0.0 into 0.0
+        raise InputError(f"{owner}: {self.name} must be {self.allowed}, not {value!r}.")
+
+    def applies(self, setting: Mapping[str, Any]) -> bool:
+        return self.when is None or setting.get(self.when[0]) in self.when[1]
+
+    def _in_range(self, value: Any) -> bool:
+        return (
+            (abs(value) < 2**63 if isinstance(value, Integral) else math.isfinite(value))
+            and (self.kind is float or value == int(value))
+            and (self.low is None or value >= self.low)
+            and (self.high is None or value <= self.high)
+            and (self.above is None or value > self.above)
+            and (self.below is None or value < self.below)
+        )
+
+
+def check_names(given: Iterable[str], params: Sequence[Param], owner: str) -> None:
+    """Refuse any name that is not one of the parameters."""
+    known = [param.name for param in params]
+    for name in given:
+        if name not in known:
+            raise InputError(f"{owner} has no parameter {name!r}. {suggest(name, known)}")

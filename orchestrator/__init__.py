@@ -1,0 +1,1 @@
+"""Streams, evaluation, the run folder, results, ranking and the command line."""
