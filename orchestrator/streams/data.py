@@ -1,0 +1,131 @@
+"""A stream on disk: a folder that holds two raw arrays and their description."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from learners.errors import InputError
+from learners.schema import Schema
+from orchestrator.files import write_atomically
+
+FORMAT_VERSION = 1
+BLOCK_CELLS = 1 << 19
+_DESCRIPTION, _X, _Y = "stream.json", "x.f64", "y.i32"
+_X_TYPE, _Y_TYPE = np.dtype("<f8"), np.dtype("<i4")
+
+Rows = tuple[np.ndarray, np.ndarray]  # features and labels
+
+
+def block_rows(width: int) -> int:
+    """How many rows of this width to hold in memory at once."""
+    return max(1, BLOCK_CELLS // max(1, width))
+
+
+class StreamData:
+    """The arrays of a stream, memory-mapped and read-only. The folder can be copied to another machine.
+
+    `x` is float64, rows by columns; a nominal value is its category's position and a missing one is NaN.
+    `y` is int32: the class's position, or -1 for a row with no label.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder)
+        try:
+            description = json.loads((self.folder / _DESCRIPTION).read_bytes())
+            if description["format_version"] != FORMAT_VERSION:
+                raise ValueError("it was written by another version of streamsweep")
+            self.schema = Schema.from_dict(description["schema"])
+            self.rows: int = description["rows"]
+            self.content_hash: str = description["content_hash"]
+            self.notices: tuple[str, ...] = tuple(description["notices"])
+            self.x = np.memmap(self.folder / _X, _X_TYPE, "r", shape=(self.rows, len(self.schema.columns)))
+            self.y = np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(f"{folder} does not hold a whole stream ({error}). Delete it and run again.") from error
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return StreamData, (self.folder,)  # never the arrays themselves
+
+    def __repr__(self) -> str:
+        return f"<StreamData: {self.rows:,} rows, {len(self.schema.columns):,} columns, in {self.folder}>"
+
+
+class DataWriter:
+    """Fills the folder of a StreamData a block at a time, so that memory does not grow with the stream."""
+
+    def __init__(self, folder: Path) -> None:
+        self.rows = 0
+        self._folder = folder
+        self._width = 0
+        self._x = (folder / _X).open("w+b")
+        self._y = (folder / _Y).open("w+b")
+
+    def close(self) -> None:
+        with self._x, self._y:
+            pass
+
+    def append(self, x: np.ndarray, y: np.ndarray) -> None:
+        self._put(self.rows, x, y)
+        self.rows += len(y)
+        self._width = x.shape[1]
+
+    def rewrite(self, change: Callable[[np.ndarray, np.ndarray], Rows]) -> None:
+        """Replace each block by `change(x, y)`, in place. Columns may be removed but not added."""
+        width = self._width
+        for start, (x, y) in self._blocks():
+            x, y = change(x, y)
+            self._put(start, x, y)
+            width = x.shape[1]
+        self._width = width
+
+    def normalize(self, schema: Schema) -> None:
+        """Scale each numeric column to [0, 1]. A constant one becomes 0."""
+        low = high = np.full(self._width, np.nan)
+        for _, (x, _) in self._blocks():
+            low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
+        scaled = np.array([column.categories is None for column in schema.columns]) & ~np.isnan(low)
+        # Halving is exact, and keeps the range finite for values near the limits of float64.
+        low = np.where(scaled, low / 2, 0)
+        span = np.where(scaled & (high / 2 > low), high / 2 - low, 0.5)
+        self.rewrite(lambda x, y: ((x / 2 - low) / span, y))
+
+    def finish(self, schema: Schema, notices: Iterable[str], rows: int | None = None) -> None:
+        """Keep the first `rows` rows, and write the description that makes the folder readable."""
+        self.rows = min(self.rows, rows or self.rows)
+        digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
+        for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
+            file.truncate(self.rows * row_bytes)
+            file.seek(0)
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+            os.fsync(file.fileno())
+        description = {
+            "format_version": FORMAT_VERSION,
+            "rows": self.rows,
+            "content_hash": digest.hexdigest(),
+            "notices": list(notices),
+            "schema": schema.to_dict(),
+        }
+        write_atomically(self._folder / _DESCRIPTION, json.dumps(description).encode())
+
+    def _put(self, start: int, x: np.ndarray, y: np.ndarray) -> None:
+        # Equal tables must have equal bytes, so there is one zero and one NaN.
+        x = np.add(x, 0.0, dtype=_X_TYPE, order="C")
+        x[np.isnan(x)] = np.nan
+        self._x.seek(start * x.shape[1] * _X_TYPE.itemsize)
+        self._x.write(x.data)
+        self._y.seek(start * _Y_TYPE.itemsize)
+        self._y.write(np.ascontiguousarray(y, _Y_TYPE).data)
+
+    def _blocks(self) -> Iterator[tuple[int, Rows]]:
+        step = block_rows(self._width)
+        for start in range(0, self.rows, step):
+            count = min(step, self.rows - start)
+            x, y = np.empty((count, self._width), _X_TYPE), np.empty(count, _Y_TYPE)
+            for file, array in (self._x, x), (self._y, y):
+                file.seek(start * array[:1].nbytes)
+                file.readinto(array.data)
+            yield start, (x, y)

@@ -1,0 +1,104 @@
+"""Where the rows of a stream come from: a file, a frame in memory, or a generator."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from learners.errors import InputError, suggest
+from learners.params import Param
+from orchestrator.streams.data import DataWriter, block_rows
+from orchestrator.streams.generators import GENERATORS
+from orchestrator.streams.options import COMMON, FILE, SEED, TABLE, Reading
+
+GENERATED_ROWS = 100_000
+
+
+class Source(ABC):
+    """In the methods, `options` are the checked options, less those that only schedule the labels."""
+
+    name: str  # for messages
+    description: dict[str, Any]  # for results
+    params: tuple[Param, ...]
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """What, beside the options, decides the arrays."""
+
+    @abstractmethod
+    def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None: ...
+
+
+class FileSource(Source):
+    params = FILE
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.name = str(path)
+        self.description = {"path": self.name}
+
+    def fingerprint(self) -> str:
+        try:
+            if self._path.exists() and not self._path.is_file():
+                raise InputError(f"{self.name} is a folder or a pipe. Give the path of a data file.")
+            with self._path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        except FileNotFoundError:
+            hint = suggest(self._path.name, sorted(path.name for path in self._path.parent.glob("*")))
+            raise InputError(
+                f"{self.name}: no such file. {hint if hint.endswith('?') else 'Check the path.'}"
+            ) from None
+        except OSError as error:
+            raise InputError(f"{self.name} cannot be read: {error.strerror}. Check the path and its rights.") from error
+
+    def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
+        from orchestrator.streams.formats import open_table
+        from orchestrator.streams.tables.convert import write_table
+
+        reading = Reading(**options)
+        with open_table(self._path, reading) as table:
+            write_table(table, reading, writer)
+
+
+class FrameSource(Source):
+    params = TABLE
+
+    def __init__(self, frame: Any, kind: str) -> None:
+        self._frame = frame
+        self.name = f"The {kind}"
+        self.description = {"source": kind}
+
+    def fingerprint(self) -> str:
+        from orchestrator.streams.tables.frames import frame_digest
+
+        return frame_digest(self._frame, self.name)
+
+    def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
+        from orchestrator.streams.tables.convert import write_table
+        from orchestrator.streams.tables.frames import frame_table
+
+        write_table(frame_table(self._frame, self.name), Reading(**options), writer)
+
+
+class GeneratedSource(Source):
+    def __init__(self, generator: str) -> None:
+        if not isinstance(generator, str) or generator not in GENERATORS:
+            raise InputError(f"There is no generator {generator!r}. {suggest(generator, GENERATORS)}")
+        self._generator = generator
+        self.name = f"The generator {generator!r}"
+        self.description = {"generator": generator}
+        self.params = (*GENERATORS[generator].params, *COMMON, SEED)
+
+    def fingerprint(self) -> str:
+        return self._generator
+
+    def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
+        kind = GENERATORS[self._generator]
+        generator = kind({param.name: options.get(param.name, param.default) for param in kind.params}, options["seed"])
+        rows, step = options.get("rows", GENERATED_ROWS), block_rows(len(generator.schema.columns))
+        for start in range(0, rows, step):
+            writer.append(*generator.draw(min(step, rows - start)))
+        if options.get("normalize"):
+            writer.normalize(generator.schema)
+        writer.finish(generator.schema, ())
