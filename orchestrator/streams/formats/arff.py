@@ -1,0 +1,165 @@
+"""ARFF, the format of Weka and MOA, with dense or sparse rows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow.csv
+
+from learners.errors import InputError, suggest
+from orchestrator.streams.formats.rows import Record, Syntax, read_blocks
+from orchestrator.streams.formats.text import TextFile, open_text
+from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.table import Field, Table
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_VALUE = rf"""({_QUOTED}|(?!['"])[^,\t]*+)"""
+_CELL = re.compile(rf"\s*+{_VALUE} *(\s*,|\t|$)")
+_ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++{_VALUE}\s*(,|$)")
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNORECASE)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_TYPES = ("numeric", "real", "integer", "string", "date")
+_JAVA_DATES = {
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
+    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p"},
+    **{"EEEE": "%A", "EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"},
+}
+
+
+def recognises(path: Path, reading: Reading) -> bool:
+    with open_text(path, reading.encoding) as file:
+        return next(_statements(file), (0, ""))[1].lower().startswith(("@relation", "@attribute"))
+
+
+@contextmanager
+def open_arff(path: Path, reading: Reading) -> Iterator[Table]:
+    for option in "separator", "header", "skip", "decimal":
+        if getattr(reading, option) is not None:
+            raise InputError(f"{path} is an ARFF file, to which {option} does not apply. Remove the option.")
+    with open_text(path, reading.encoding) as file:
+        fields = _read_header(file, reading)
+        yield Table(file.name, fields, read_blocks(_Arff(file, fields), fields, reading.limit), file.notices)
+
+
+class _Arff(Syntax):
+    null = "?"
+
+    def __init__(self, file: TextFile, fields: list[Field]) -> None:
+        super().__init__(file)
+        # What a sparse row leaves out is zero: a nominal's first value. The text that zero stands for is unknown.
+        self._zeros = [f.categories[0] if f.categories else "0" if f.kind == "number" else None for f in fields]
+
+    def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
+        quotes = [quote for quote in "'\"" if quote in text]
+        if len(quotes) > 1 or any(mark in text for mark in "%{\\\t"):
+            return None
+        if any(f" {quote}" in text or f"{quote}?" in text or text.count(quote) % 2 for quote in quotes):
+            return None
+        return pyarrow.csv.ParseOptions(quote_char=quotes[0] if quotes else False, double_quote=False)
+
+    def records(self, text: str, line: int) -> Iterator[Record]:
+        for number, row in enumerate(map(_without_comment, text.split("\n")), line):
+            if row.endswith("}") and "{" in row[1:] and re.search(r",\s*\{[\d.\s]+\}$", row):
+                raise self.file.error(number, "the row has a weight, and weights are not supported. Remove them.")
+            if row.startswith("{"):
+                yield number, self._sparse(row.rstrip(", "), number)
+            elif row:
+                yield number, [_value(cell) for cell in _split(row, self.file, number)]
+
+    def _sparse(self, row: str, line: int) -> list[str | None]:
+        cells = self._zeros.copy()
+        body, position, seen = row[1:-1].rstrip(), 0, set()
+        while position < len(body) or not row.endswith("}"):
+            if not row.endswith("}") or not (match := _ENTRY.match(body, position)):
+                raise self.file.error(line, "a sparse row must look like {0 1.5, 3 red}. Correct the line.")
+            index, position = int(match[1]), match.end()
+            if index >= len(cells) or index in seen:
+                problem = "occurs twice" if index in seen else f"is beyond the last attribute, {len(cells) - 1}"
+                raise self.file.error(line, f"the index {index} {problem}. Correct the line.")
+            seen.add(index)
+            cells[index] = _value(match[2].strip())
+        return cells
+
+
+def _statements(file: TextFile) -> Iterator[tuple[int, str]]:
+    while text := file.read():
+        if statement := _without_comment(text):
+            yield file.line - 1, statement
+
+
+def _read_header(file: TextFile, reading: Reading) -> list[Field]:
+    fields: list[Field] = []
+    statements = _statements(file)
+    for line, statement in statements:
+        if statement.lower() == "@data" and fields:
+            return fields
+        if statement.lower().startswith("@relation"):
+            if (labels := re.search(r":.*-C (-?\d+)", statement)) and abs(int(labels[1])) > 1 and not reading.drop:
+                raise file.error(line, "there are several targets (-C). Set target to one, and drop the others.")
+            continue
+        if not (match := _ATTRIBUTE.fullmatch(statement)):
+            raise file.error(line, f"expected '@attribute NAME TYPE' or '@data', not {statement[:60]!r}. Correct it.")
+        name, kind = _unquote(match[1]), match[2]
+        while kind.startswith("{") and not kind.endswith("}"):  # a list of values may run over several lines
+            more = next(statements, (0, "@"))[1]
+            if more.startswith("@"):
+                raise file.error(line, f"the values of {name!r} have no closing brace. Add it.")
+            kind += more
+        fields.append(_field(name, kind, file, line))
+    raise InputError(f"{file.name} has no @data line. Check that it is a whole ARFF file.")
+
+
+def _field(name: str, kind: str, file: TextFile, line: int) -> Field:
+    if kind.startswith("{"):
+        values = tuple(_unquote(cell) for cell in _split(kind[1:-1], file, line) if cell)
+        if not values or len(set(values)) < len(values):
+            raise file.error(line, f"the values of {name!r} must be listed, each once. Correct the list.")
+        return Field(name, "nominal", values)
+    word, *rest = kind.split(maxsplit=1)
+    if word.lower() not in _TYPES:
+        raise file.error(line, f"{name!r} has the unsupported type {word!r}. {suggest(word.lower(), _TYPES)}")
+    if word.lower() == "date":
+        return Field(name, "date", date_format=_date_pattern(_unquote(rest[0]), file, line) if rest else None)
+    return Field(name, None if word.lower() == "string" else "number")
+
+
+def _date_pattern(java: str, file: TextFile, line: int) -> str:
+    """Java's SimpleDateFormat as a strptime pattern."""
+
+    def translate(match: re.Match[str]) -> str:
+        if match[1] is None and match[0] not in _JAVA_DATES:
+            raise file.error(line, f"{match[0]!r} in a date format is not supported. Declare the column as a string.")
+        return _JAVA_DATES.get(match[0], match[1])
+
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java)
+
+
+def _without_comment(line: str) -> str:
+    if "%" in line and (match := _BEFORE_COMMENT.match(line)):
+        line = match[0]
+    return line.strip()
+
+
+def _split(text: str, file: TextFile, line: int) -> list[str]:
+    """The cells, still in their quotes."""
+    if not any(mark in text for mark in "'\"\t"):
+        return [cell.strip() for cell in text.split(",")]
+    cells, position = [], 0
+    while match := _CELL.match(text, position):
+        cells.append(match[1].strip())
+        if not match[2]:
+            return cells
+        position = match.end()
+    raise file.error(line, f"a quote is not closed, or text follows it: {text[position:][:60]!r}. Correct the line.")
+
+
+def _value(cell: str) -> str | None:
+    return None if cell == "?" else _unquote(cell)
+
+
+def _unquote(cell: str) -> str:
+    if not cell.startswith(("'", '"')):
+        return cell
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), cell[1:-1])

@@ -1,0 +1,110 @@
+"""Finding the table in the first rows of delimited text: its width, its header and the titles above it."""
+
+from collections import Counter
+
+from learners.errors import InputError
+from orchestrator.streams.formats.text import TextFile
+from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.dates import looks_like_date
+from orchestrator.streams.tables.numbers import MISSING_NUMBER, looks_like_number
+
+Row = tuple[int, list[str]]  # a line number and the cells there
+_TARGET_NAMES = ("class", "label", "target", "y")
+
+
+def plausibility(rows: list[Row], separator: str) -> float:
+    """How much the rows look like a table when split at this separator: equal in width, and rich in numbers."""
+    width = _width(rows)
+    if width < 2:
+        return 0
+    fitting = [cells[:width] for _, cells in rows if _fits(cells, width)]
+    values = sum(_is_value(cell) and not cell.endswith(",") for cells in fitting for cell in cells)
+    return (len(fitting) + values / width) / len(rows) * (0.7 if separator == " " else 1)
+
+
+def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[str], int]:
+    """The names of the columns, and the line where the data starts."""
+    width = _width(rows)
+    if width < 2:
+        raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set separator.")
+    missing = MISSING_NUMBER | set(reading.missing or ())
+    fitting = [(line, cells[:width]) for line, cells in rows if _fits(cells, width)]
+    # A spreadsheet pads its title lines to the table's width, so the header is the first row that is mostly filled.
+    top = next((i for i, (_, cells) in enumerate(fitting) if _filled(cells) > max(1, width / 2)), 0)
+    if reading.skip is not None or reading.header is False or not _is_header(fitting[top:], missing):
+        top = 0
+    line, cells = fitting[top]
+    header = _is_header(fitting[top:], missing) if reading.header is None else reading.header
+    if header is None:
+        raise file.error(line, "this row could be a header or data. Set header = true or header = false.")
+
+    titles = [row for row in rows if row[0] < line]
+    for number, title in titles:
+        table_like = not header and (_filled(title) > 1 or any(map(_is_value, title)))
+        if reading.skip is not None or (table_like and not title[0].startswith(("#", "%"))):
+            raise file.error(
+                number,
+                f"found {len(title)} values where the rows below have {width}. "
+                f"Correct the line, or set skip = {line - 1} if it is not part of the table.",
+            )
+    if titles:
+        file.notices.append(f"The table starts at line {line}; what is above is left out (set skip to change this).")
+    if not header:
+        if reading.header is None:
+            file.notices.append("There is no header, so the columns are named x0, x1, ... (set header to change this).")
+        return [f"x{i}" for i in range(width)], line
+    if reading.header is None and any(map(_is_value, cells)):
+        file.notices.append(f"Line {line} is taken for a header, though it holds numbers (set header to change this).")
+    start = next((number for number, _ in rows if number > line), line + 1 + "".join(cells).count("\n"))
+    return [cells[0].removeprefix("# "), *cells[1:]], start
+
+
+def _is_header(rows: list[Row], missing: frozenset[str]) -> bool | None:
+    """Whether the first row names the columns; None if the evidence points both ways."""
+    top, *body = (cells for _, cells in rows)
+    words = recurring = 0  # words above columns of numbers; words that occur again in their columns
+    numbers = []  # numbers above columns of numbers
+    for name, *column in zip(top, *body, strict=True):
+        column = [cell for cell in column if cell not in missing]
+        if name in missing:
+            continue
+        if _is_value(name):
+            numbers.append(name)
+        elif 2 * sum(map(_is_value, column)) > len(column):
+            words += 1
+        else:
+            recurring += name in column
+    if not numbers:
+        if words > recurring or not recurring:
+            return True
+        return False if not words and 2 * recurring >= len(top) else None
+    if recurring:
+        return None if words else False
+    if top[-1].lower() in _TARGET_NAMES or top[0].lower() in _TARGET_NAMES:
+        return True
+    if len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))] and top not in body:
+        return True
+    return (words > len(numbers) or None) if words else False
+
+
+def _width(rows: list[Row]) -> int:
+    """The usual number of cells, less those at the end that are empty in every row."""
+    if not rows:
+        return 0
+    counts = Counter(len(cells) for _, cells in rows)
+    width = max(counts, key=lambda width: (counts[width], width > 1))
+    while width and not any(cells[width - 1] for _, cells in rows if len(cells) >= width):
+        width -= 1
+    return width
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and not any(cells[width:])
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _is_value(cell: str) -> bool:
+    return looks_like_number(cell) or looks_like_date(cell)

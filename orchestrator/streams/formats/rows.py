@@ -1,0 +1,106 @@
+"""The rows of a text table, a chunk at a time.
+
+pyarrow parses any chunk in which each line is one plain row. Other chunks go through the format's own parser, which
+knows the whole syntax and can name the line at fault.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.csv
+
+from orchestrator.streams.data import block_rows
+from orchestrator.streams.formats.text import TextFile
+from orchestrator.streams.tables.table import Block, Field
+
+CHUNK = 1 << 21  # characters
+_TYPES = {"number": pa.float64(), "nominal": pa.dictionary(pa.int32(), pa.string())}
+
+Record = tuple[int, Sequence[str | None]]  # a line number and the cells of the row that starts there
+
+
+class Syntax(ABC):
+    """How a format writes its rows."""
+
+    null: str  # the cell that always means missing
+    decimal = "."
+
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+
+    def chunk(self) -> str:
+        """The next lines, up to the end of a row."""
+        return self.file.read(CHUNK)
+
+    @abstractmethod
+    def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
+        """The options with which pyarrow would read these lines rightly, if there are any."""
+
+    @abstractmethod
+    def records(self, text: str, line: int) -> Iterator[Record]:
+        """The rows in `text`, which starts at `line`."""
+
+
+def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Iterator[Block]:
+    """The blocks of the rest of the file. Faults beyond the first `limit` rows go unnoticed."""
+    rows = 0
+    while True:
+        line = syntax.file.line
+        if not (chunk := syntax.chunk()):
+            return
+        text = chunk.lstrip("\n")
+        line += len(chunk) - len(text)
+        if columns := _parse_plain(syntax, text, syntax.file.line - line, fields):
+            rows += len(columns[0])
+            yield Block(columns, range(line, syntax.file.line))
+            continue
+        records = islice(syntax.records(text, line), None if limit is None else limit - rows)
+        while batch := list(islice(records, max(500, block_rows(len(fields))))):
+            rows += len(batch)
+            cells = (_fit(record, len(fields), syntax.file) for record in batch)
+            columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
+            yield Block(columns, [line for line, _ in batch])
+
+
+def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> list[pa.Array] | None:
+    if not text or (options := syntax.plain(text)) is None:
+        return None
+    content = text.encode()
+    typed = {f"f{i}": _TYPES.get(field.kind or "", pa.string()) for i, field in enumerate(fields)}
+    for types in typed, dict.fromkeys(typed, pa.string()):
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(content),
+                pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=len(content) + 1, use_threads=False),
+                options,
+                pyarrow.csv.ConvertOptions(
+                    column_types=types,
+                    null_values=[syntax.null, ""],
+                    strings_can_be_null=True,
+                    decimal_point=syntax.decimal,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            continue
+        spare = table.columns[len(fields) :]  # separators at the ends of lines
+        if table.num_rows != lines or table.num_columns < len(fields) or any(c.null_count < lines for c in spare):
+            return None
+        return [column.chunk(0) for column in table.combine_chunks().columns[: len(fields)]]
+    return None
+
+
+def _fit(record: Record, width: int, file: TextFile) -> Sequence[str | None]:
+    line, cells = record
+    if len(cells) == width:
+        return cells
+    if len(cells) < width or any(cell is None or cell.strip() for cell in cells[width:]):
+        shown = ", ".join("?" if cell is None else cell for cell in cells)
+        raise file.error(
+            line,
+            f"expected {width} values but found {len(cells)}: {shown[:80]!r}. "
+            "Correct or remove the line; a value that holds the separator needs quotes.",
+        )
+    return cells[:width]

@@ -1,0 +1,1 @@
+"""Tables, whatever they were read from, and their conversion to the arrays of a stream."""

@@ -1,0 +1,86 @@
+"""The categories of a nominal column."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from learners.errors import suggest
+from orchestrator.streams.tables.numbers import plain_number
+from orchestrator.streams.tables.table import CellError
+
+_WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*)?|[+-]?[0-9]\.[0-9]+[eE][+-]?[0-9]+")
+
+
+def tidy(value: str | float) -> str:
+    """One spelling for values that mean the same: 1, +1 and 1.0; TRUE and true; either form of an accent."""
+    text = unicodedata.normalize("NFC", str(value)).strip().strip("\0")
+    if match := _WHOLE.fullmatch(text):
+        return match[1] or (str(int(float(text))) if float(text).is_integer() else text)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+class Categories:
+    """Numbers the values of a column: in their declared order, or else as they come, to be sorted at the end."""
+
+    def __init__(self, declared: Sequence[str] | None, missing: Collection[str]) -> None:
+        self.declared = declared is not None
+        self.names = list(declared or ())
+        self.counts = np.zeros(len(self.names), np.int64)
+        self.missing_seen: set[str] = set()
+        self._missing = missing
+        self._codes = {tidy(name): code for code, name in enumerate(self.names)}
+        self._codes |= {name: code for code, name in enumerate(self.names)}
+
+    def encode(self, cells: pa.Array) -> np.ndarray:
+        """The code of each cell, or NaN."""
+        cells = cells.dictionary_encode()
+        values = cells.dictionary.to_pylist()
+        indices = (cells.indices.fill_null(len(values)) if cells.null_count else cells.indices).to_numpy()
+        counts = np.bincount(indices, minlength=len(values) + 1)
+        codes = np.full(len(counts), np.nan)
+        for index in np.flatnonzero(counts[:-1]):
+            try:
+                codes[index] = self._code(values[index])
+            except KeyError:
+                problem = f"holds {values[index]!r}, which is not one of its declared values."
+                row = int(np.argmax(indices == index))
+                raise CellError(row, f"{problem} {suggest(values[index], self.names)}") from None
+        known = ~np.isnan(codes)
+        self.counts = np.append(self.counts, np.zeros(len(self.names) - len(self.counts), np.int64))
+        np.add.at(self.counts, codes[known].astype(int), counts[known])
+        return codes[indices]
+
+    def ordered(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """The names in their final order, and the final position of each code."""
+        order = list(range(len(self.names)))
+        if not self.declared:
+            numbers = [plain_number(name) for name in self.names]
+            order.sort(key=lambda code: self.names[code])
+            if None not in numbers:
+                order.sort(key=lambda code: numbers[code] or 0)
+        return tuple(self.names[code] for code in order), np.argsort(order)
+
+    def near_twins(self) -> tuple[str, str] | None:
+        """Two values that differ only in case, spaces or a final full stop, if there are any."""
+        seen: dict[str, str] = {}
+        for name in () if self.declared else self.names:
+            twin = seen.setdefault("".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."), name)
+            if twin != name:
+                return twin, name
+        return None
+
+    def _code(self, value: str | float) -> float:
+        if self.declared and value in self._codes:
+            return self._codes[str(value)]
+        name = tidy(value)
+        if name not in self._codes:
+            if name in self._missing:
+                self.missing_seen.add(name)
+                return np.nan
+            if not self.declared:
+                self._codes[name] = len(self.names)
+                self.names.append(name)
+        return self._codes[name]

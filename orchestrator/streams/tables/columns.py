@@ -1,0 +1,124 @@
+"""One column on its way to numbers: its kind is settled by the first block in which it has values."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orchestrator.streams.options import Reading
+from orchestrator.streams.tables import dates, numbers
+from orchestrator.streams.tables.categories import Categories, tidy
+from orchestrator.streams.tables.table import CellError, Field
+
+MAX_CATEGORIES = 100_000
+_SAMPLE = 5_000  # distinct values looked at for a unit or a date pattern
+
+
+class ColumnReader:
+    def __init__(self, field: Field, reading: Reading, decimal: str, nominal: bool) -> None:
+        self.field = field
+        self.guessed = field.kind is None and not nominal
+        self.unit: numbers.Unit | None = None
+        self.empty = True
+        self._decimal = reading.decimal or decimal
+        self._date_format = reading.date_format
+        self._missing_seen: set[str] = set()
+        if reading.missing is None:
+            self._missing, self._missing_number = numbers.MISSING, numbers.MISSING_NUMBER
+        else:
+            self._missing = self._missing_number = frozenset({"", *reading.missing, *map(tidy, reading.missing)})
+        self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
+        if nominal:
+            field.kind = "nominal"
+        declared = field.categories is not None and reading.missing is None
+        self.categories = Categories(field.categories, {"", "?"} if declared else self._missing)
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether there were too many distinct values to go on collecting them."""
+        return not self.categories.declared and len(self.categories.names) > MAX_CATEGORIES
+
+    @property
+    def missing_words(self) -> set[str]:
+        """The less obvious spellings that were taken as missing."""
+        return (self._missing_seen | self.categories.missing_seen) - {"", "?"}
+
+    def read(self, cells: pa.Array) -> np.ndarray:
+        """The cells as float64. Nominal values get provisional codes, which `categories.ordered` puts right."""
+        if self.field.kind is None:
+            self._guess(cells)
+        if self.field.kind is None or self.overflowed:
+            return np.full(len(cells), np.nan)
+        values = self.categories.encode(cells) if self.field.kind == "nominal" else self._numbers(cells)
+        self.empty = self.empty and bool(np.isnan(values).all())
+        return values
+
+    def has_stray_words(self) -> bool:
+        """Whether the values collected as categories are, on the whole, numbers with some words among them."""
+        is_number = np.array([numbers.looks_like_number(name) for name in self.categories.names], bool)
+        return not is_number.all() and numbers.mostly_numbers(self.categories.counts, is_number)
+
+    def _guess(self, cells: pa.Array) -> None:
+        if pa.types.is_floating(cells.type):
+            self.field.kind = "number"
+            return
+        tally = pc.value_counts(self._trim(cells).drop_null())
+        values, counts = tally.field("values"), tally.field("counts").to_numpy()
+        if not len(values):
+            return
+        is_number = numbers.parse_numbers(values, self._decimal).is_valid().to_numpy(zero_copy_only=False)
+        if is_number.all() and not self._date_format:
+            self.field.kind = "number"
+            return
+        sample = values[:_SAMPLE].to_pylist()
+        if pattern := dates.guess_date_format(sample, self._date_format):
+            self.field.kind, self.field.date_format = "date", pattern
+        elif numbers.mostly_numbers(counts, is_number):
+            self.field.kind = "number"
+        else:
+            self.unit = numbers.guess_unit(sample)
+            self.field.kind = "number" if self.unit else "nominal"
+            if not self.unit:
+                self._missing_seen.clear()  # among categories, fewer words mean missing
+
+    def _trim(self, cells: pa.Array) -> pa.Array:
+        """Text without spaces around it, and null where it spells a missing number."""
+        text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+        missing = pc.is_in(text, pa.array(list(self._missing_number)))
+        if not missing.true_count:
+            return text
+        self._missing_seen.update(text.filter(missing).unique().to_pylist())
+        return pc.if_else(missing, None, text)
+
+    def _numbers(self, cells: pa.Array) -> np.ndarray:
+        if not pa.types.is_floating(cells.type):
+            text = self._trim(cells)
+            if self.field.kind == "date":
+                pattern = self.field.date_format or dates.ISO
+                cells = pa.array(dates.parse_dates(text.to_pylist(), pattern), from_pandas=True)
+            else:
+                cells = numbers.parse_numbers(text, self._decimal, self.unit)
+            if cells.null_count > text.null_count:
+                row = pc.index(pc.and_(cells.is_null(), text.is_valid()), True).as_py()
+                raise CellError(row, self.complaint(text[row].as_py()))
+        values = cells.to_numpy(zero_copy_only=False)
+        if self._sentinels:
+            values = np.where(np.isin(values, self._sentinels), np.nan, values)
+        if (infinite := np.isinf(values)).any():
+            row = int(infinite.argmax())
+            raise CellError(row, f'holds an infinite value. Correct it, or set missing = ["{values[row]}"].')
+        return values
+
+    def complaint(self, cell: str) -> str:
+        """What to say of a cell that does not fit the column."""
+        if self.field.kind == "date":
+            return (
+                f"holds dates of the form {self.field.date_format or dates.ISO}, but {cell[:60]!r} is not one. "
+                "Correct it, set date_format, or drop the column."
+            )
+        problem = f"holds numbers, but {cell[:60]!r} is not one. Correct it"
+        if numbers.looks_like_number(cell):
+            problem += f', or set decimal = "{"," if self._decimal == "." else "."}" if that is the decimal mark'
+        return (
+            f'{problem}; if it means no value, set missing = ["{cell[:60]}"]; '
+            f'if the column holds categories, set nominal = ["{self.field.name}"].'
+        )

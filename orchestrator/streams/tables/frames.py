@@ -1,0 +1,90 @@
+"""pandas frames and NumPy arrays as tables."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+from learners.errors import InputError
+from orchestrator.streams.data import block_rows
+from orchestrator.streams.tables.categories import tidy
+from orchestrator.streams.tables.dates import as_days
+from orchestrator.streams.tables.table import Block, Field, Table
+
+
+def join_arrays(X: Any, y: Any) -> pd.DataFrame:
+    """A frame of the features with the labels last. Rows are matched by position, never by index."""
+    if hasattr(X, "toarray"):
+        raise InputError("The arrays: X is sparse. Pass X.toarray().")
+    try:
+        x_shape, y_shape = np.shape(X), np.shape(y)
+    except ValueError:
+        raise InputError("The arrays: the rows differ in length. Give each row the same columns.") from None
+    if len(x_shape) != 2:
+        raise InputError(f"The arrays: X must have the shape (rows, features), not {x_shape}. Reshape it.")
+    if y_shape not in (x_shape[:1], (x_shape[0], 1)):
+        raise InputError(f"The arrays: y must hold one label for each of the {x_shape[0]:,} rows of X, not {y_shape}.")
+    if isinstance(X, pd.DataFrame):
+        frame = X.reset_index(drop=True)
+    else:
+        frame = pd.DataFrame(X, copy=False).rename(columns="x{}".format)
+    labels = pd.DataFrame(y).iloc[:, 0].reset_index(drop=True)
+    return pd.concat([frame, labels.rename("y")], axis=1)
+
+
+def frame_table(frame: pd.DataFrame, name: str) -> Table:
+    if frame.empty:
+        raise InputError(f"{name}: there are no rows or no columns. Pass a table that holds data.")
+    columns = [column.infer_objects() for _, column in frame.items()]
+    return Table(name, [_field(column, name) for column in columns], _blocks(columns), unit="row")
+
+
+def frame_digest(frame: pd.DataFrame, name: str) -> str:
+    table = frame_table(frame, name)
+    digest = hashlib.sha256(repr(table.fields).encode())
+    for block in table.blocks:
+        digest.update(pa.record_batch(block.columns, names=[""] * len(block.columns)).serialize())
+    return digest.hexdigest()
+
+
+def _field(column: pd.Series, owner: str) -> Field:
+    name = str(column.name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = tuple(map(tidy, column.cat.categories))
+        if len(set(categories)) < len(categories):
+            categories = tuple(map(str, column.cat.categories))
+        return Field(name, "nominal", categories)
+    if types.is_complex_dtype(column):
+        raise InputError(f"{owner}: column {name!r} holds complex numbers. Split it into real columns.")
+    if types.is_bool_dtype(column):
+        return Field(name, "nominal")
+    if types.is_datetime64_any_dtype(column):
+        return Field(name, "date")
+    return Field(name, "number" if types.is_numeric_dtype(column) or column.dtype.kind == "m" else None)
+
+
+def _blocks(columns: list[pd.Series]) -> Iterator[Block]:
+    rows, step = range(len(columns[0])), max(1_000, block_rows(len(columns)))
+    for start in rows[::step]:
+        yield Block([_cells(column.iloc[start : start + step]) for column in columns], rows[start : start + step])
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy(np.int32)
+        names = pa.array(list(map(str, column.cat.categories)), pa.string())
+        return pa.DictionaryArray.from_arrays(codes, names, mask=codes < 0)
+    if types.is_datetime64_any_dtype(column):
+        values = as_days(column)
+    elif column.dtype.kind == "m":
+        values = (column / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    elif types.is_numeric_dtype(column) and not types.is_bool_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+    else:
+        text = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in column.tolist()]
+        return pa.array(text, pa.string(), mask=column.isna().to_numpy())
+    return pa.array(values, from_pandas=True)

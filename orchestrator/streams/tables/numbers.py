@@ -1,0 +1,85 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Spellings of a missing value. The second set holds words that are good names for categories.
+MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT", "\\N"})
+MISSING_NUMBER = MISSING | {"na", "Na", "NAN", "Null", "None", "none", "NONE", "missing", "Missing", "-", "--", "."}
+MISSING_NUMBER |= {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+
+_PLAIN = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
+_SPACES = " \u00a0\u202f'"
+_WRITTEN = r"[+\-\u2212]?[0-9][0-9.,\u00a0\u202f' ]*?"
+_NUMBER_LIKE = re.compile(rf"{_PLAIN}|{_WRITTEN}([eE][+-]?[0-9]+)?")
+_WITH_UNIT = re.compile(rf"([$€£¥] ?)?{_WRITTEN}(\s?[%$€£¥°℃]\w?|\s[^\W\d][^\s\d]{{0,7}})?")
+_EITHER_MARK = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_ONLY_WITH = {
+    ".": re.compile(r"[+-]?([0-9, ]*\.[0-9]+([eE][+-]?[0-9]+)?|[0-9]{1,3}(,[0-9]{3}){2,})"),
+    ",": re.compile(rf"[+-]?[0-9.{_SPACES}]*,[0-9]+([eE][+-]?[0-9]+)?"),
+}
+
+Unit = tuple[str, str]  # what stands before and after each number
+
+
+def looks_like_number(text: str) -> bool:
+    """Whether this could be a number under some convention."""
+    return _NUMBER_LIKE.fullmatch(text) is not None
+
+
+def plain_number(text: str) -> float | None:
+    return float(text) if re.fullmatch(_PLAIN, text) else None
+
+
+def guess_decimal(cells: Iterable[str]) -> str | None:
+    """The decimal mark, or None if commas occur only as in 1,234, where they could also mark thousands."""
+    votes, doubtful = dict.fromkeys(_ONLY_WITH, 0), False
+    for cell in cells:
+        if _EITHER_MARK.fullmatch(cell):
+            doubtful |= "," in cell
+        else:
+            for mark, pattern in _ONLY_WITH.items():
+                votes[mark] += pattern.fullmatch(cell) is not None
+    if doubtful and not any(votes.values()):
+        return None
+    return "," if votes[","] > votes["."] else "."
+
+
+def guess_unit(cells: Iterable[str]) -> Unit | None:
+    """The unit that most of the cells carry, as in '12 kg', '45%' or '$3', if no other unit occurs."""
+    matches = [_WITH_UNIT.fullmatch(cell) for cell in cells]
+    units = [(match[1] or "", match[2] or "") for match in matches if match and (match[1] or match[2])]
+    return units[0] if len(set(units)) == 1 and 2 * len(units) > len(matches) else None
+
+
+def parse_numbers(text: pa.Array, decimal: str, unit: Unit | None = None) -> pa.Array:
+    """Trimmed text as float64, with null for what is not a number. Marks between thousands are understood."""
+    if decimal == ".":
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            pass
+    if unit:
+        text = pc.replace_substring_regex(text, rf"^\Q{unit[0]}\E(.*)\Q{unit[1]}\E$", r"\1")
+    text = pc.replace_substring(text, "\u2212", "-")
+    mark = f"[{_SPACES}{',' if decimal == '.' else '.'}]"
+    grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{3}})+([{decimal}][0-9]*)?$")
+    text = pc.if_else(grouped, pc.replace_substring_regex(text, mark, ""), text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.if_else(pc.match_substring(text, "."), None, text), ",", ".")
+    return pc.if_else(pc.match_substring_regex(text, f"^({_PLAIN})$"), text, None).cast(pa.float64())
+
+
+def mostly_numbers(counts: np.ndarray, is_number: np.ndarray) -> bool:
+    """Whether distinct values with these counts make a numeric column, in which any word is a mistake.
+
+    It is not one where words prevail, nor where a few codes mix with words that recur, as in 2, 3, 4, '5more'.
+    """
+    numbers, words = counts[is_number], counts[~is_number]
+    words_prevail = words.sum() > numbers.sum() and len(words) >= len(numbers)
+    codes = len(numbers) <= 30 and words.sum() >= max(5, counts.sum() / 10)
+    return len(numbers) > 0 and not words_prevail and not codes
