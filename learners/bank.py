@@ -1,0 +1,62 @@
+"""The learner contract."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from learners.params import Setting
+from learners.schema import Schema
+
+# All that one setting has learned, as named host arrays.
+State = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive events of a stream. For each in turn a learner observes, predicts, then learns.
+
+    An ordinary row is new, asked and labelled, and a row whose label is hidden is new and asked. A late label brings
+    its row back, neither new nor asked. A held-out row is only asked, and so changes nothing.
+    """
+
+    x: np.ndarray  # float64, events by columns: a category is its position, a missing value is NaN
+    y: np.ndarray  # int32: the class to learn, or -1
+    new: np.ndarray  # bool: scalers, graphs and other label-free statistics observe this event
+    asked: np.ndarray  # bool: a prediction is wanted
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, events: slice | np.ndarray) -> "Chunk":
+        return Chunk(self.x[events], self.y[events], self.new[events], self.asked[events])
+
+
+class Bank(ABC):
+    """Settings that advance together over a stream, each giving exactly the answer it would give alone."""
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
+        self.settings, self.schema, self.seed = list(settings), schema, seed
+
+    @abstractmethod
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        """Predict each event, then learn from it if it has a label.
+
+        Returns int32 classes, events by settings. Entries for events that were not asked are ignored.
+        """
+
+    @abstractmethod
+    def get_state(self) -> list[State]:
+        """A copy of each setting's state. What settings share may be one array that several states hold.
+
+        Each state stands alone, so that a bank can be split, or formed from the settings of several.
+        """
+
+    @abstractmethod
+    def set_state(self, states: Sequence[State]) -> None:
+        """Carry on from states that were all taken at one point of the stream."""
+
+    def diverged(self) -> np.ndarray:
+        """For each setting, whether its model has stopped being finite."""
+        return np.zeros(len(self.settings), bool)

@@ -1,0 +1,1 @@
+"""Tools for writing CPU kernels with Numba."""

@@ -1,0 +1,46 @@
+"""The one way that kernels are compiled and cached."""
+
+import functools
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    """A hash of a module's source and of all that it imports from this package."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imported = re.findall(rb"^from (learners[\w.]*) import", source, re.MULTILINE)
+    return hashlib.sha256(source + "".join(_digest(name.decode()) for name in imported).encode()).hexdigest()[:16]
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    # Numba notices a change only in a function's own file, not in those of the functions that it calls. A cache
+    # folder for each digest does notice. Numba reads the setting once, as it wraps the function.
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("streamsweep") / "kernels"
+    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, os.path.join(root, _digest(function.__module__))
+    try:
+        return numba.njit(function, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
+    finally:
+        numba.config.CACHE_DIR = before
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, and keep it on disk.
+
+    Kernels release the GIL, so workers keep their heartbeat. They cannot allocate, which spares them reference
+    counting. Floating-point operations are never reordered, so a result depends on its own inputs alone.
+    """
+    return _compile(function, cache=True)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a function into the kernels that call it."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)

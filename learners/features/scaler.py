@@ -1,0 +1,102 @@
+"""One-hot encoding and running scaling."""
+
+import math
+
+import numpy as np
+
+from learners.bank import State
+from learners.compiled.jit import inline, kernel
+from learners.features import SCALES
+
+STANDARD, MINMAX, NONE = range(3)
+COUNT, MEAN, SQUARES, LOW, HIGH = range(5)
+CLIP = 5.0  # deviations
+
+
+class Scaler:
+    """Turns rows into float32 inputs. Its statistics cover every new row so far, the current one included.
+
+    `widths` gives the number of one-hot inputs of each column, or 0 to take the column as a number.
+    """
+
+    def __init__(self, widths: np.ndarray, scale: str) -> None:
+        self.widths, self.mode = widths, SCALES.index(scale)
+        self.inputs = int(np.maximum(widths, 1).sum())
+        self.statistics = np.zeros((5, self.inputs))
+
+    def transform(self, x: np.ndarray, new: np.ndarray) -> np.ndarray:
+        out = np.empty((len(x), self.inputs), np.float32)
+        _transform(x, new, self.widths, self.mode, self.statistics, np.empty(self.inputs), out)
+        return out
+
+    def get_state(self) -> State:
+        return {"scaler": self.statistics.copy()}
+
+    def set_state(self, state: State) -> None:
+        self.statistics = state["scaler"].copy()
+
+
+@inline
+def encode(row: np.ndarray, widths: np.ndarray, out: np.ndarray) -> None:
+    """A missing category leaves all of its inputs missing."""
+    j = 0
+    for column in range(len(widths)):
+        value, width = row[column], widths[column]
+        if width == 0:
+            out[j] = value
+            j += 1
+            continue
+        missing = math.isnan(value)
+        for k in range(width):
+            out[j + k] = np.nan if missing else 0.0
+        if not missing:
+            position = int(value)
+            out[j + (position if position < width else position % width)] = 1.0
+        j += width
+
+
+@inline
+def observe(values: np.ndarray, statistics: np.ndarray) -> None:
+    """Welford's update of each input that is not missing."""
+    for j in range(len(values)):
+        value = values[j]
+        if math.isnan(value):
+            continue
+        count = statistics[COUNT, j] + 1
+        change = value - statistics[MEAN, j]
+        statistics[COUNT, j] = count
+        statistics[MEAN, j] += change / count
+        statistics[SQUARES, j] += change * (value - statistics[MEAN, j])
+        statistics[LOW, j] = value if count == 1 else min(statistics[LOW, j], value)
+        statistics[HIGH, j] = value if count == 1 else max(statistics[HIGH, j], value)
+
+
+@inline
+def rescale(values: np.ndarray, statistics: np.ndarray, mode: int, out: np.ndarray) -> None:
+    """A missing value counts as the mean, and an input that has been constant scales to 0."""
+    for j in range(len(values)):
+        value = statistics[MEAN, j] if math.isnan(values[j]) else values[j]
+        if mode == STANDARD:
+            deviation = math.sqrt(statistics[SQUARES, j] / statistics[COUNT, j])
+            value = min(max((value - statistics[MEAN, j]) / deviation, -CLIP), CLIP) if deviation > 0 else 0.0
+        elif mode == MINMAX:
+            span = statistics[HIGH, j] - statistics[LOW, j]
+            value = (value - statistics[LOW, j]) / span if span > 0 else 0.0
+        out[j] = value
+
+
+@kernel
+def _transform(
+    x: np.ndarray,
+    new: np.ndarray,
+    widths: np.ndarray,
+    mode: int,
+    statistics: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for t in range(len(x)):
+        encode(x[t], widths, values)
+        if new[t]:
+            observe(values, statistics)
+        rescale(values, statistics, mode, out[t])
