@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -97,11 +98,13 @@ class DataWriter:
         """Keep the first `rows` rows, and write the description that makes the folder readable."""
         self.rows = min(self.rows, rows or self.rows)
         digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
-        for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
-            file.truncate(self.rows * row_bytes)
-            file.seek(0)
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-            os.fsync(file.fileno())
+        with ThreadPoolExecutor(1) as pool:
+            for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
+                file.truncate(self.rows * row_bytes)
+                file.seek(0)
+                flushed = pool.submit(os.fsync, file.fileno())  # the disk works while the hash is computed
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+                flushed.result()
         description = {
             "format_version": FORMAT_VERSION,
             "rows": self.rows,

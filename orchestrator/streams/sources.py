@@ -87,16 +87,18 @@ class GeneratedSource(Source):
             raise InputError(f"There is no generator {generator!r}. {suggest(generator, GENERATORS)}")
         self._generator = generator
         self.name = f"The generator {generator!r}"
-        self.description = {"generator": generator}
+        self._defaults = {param.name: param.default for param in GENERATORS[generator].params}
+        self._defaults["rows"] = GENERATED_ROWS
+        self.description = {"generator": generator, **self._defaults}
         self.params = (*GENERATORS[generator].params, *COMMON, SEED)
 
     def fingerprint(self) -> str:
-        return self._generator
+        return repr(self.description)
 
     def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
-        kind = GENERATORS[self._generator]
-        generator = kind({param.name: options.get(param.name, param.default) for param in kind.params}, options["seed"])
-        rows, step = options.get("rows", GENERATED_ROWS), block_rows(len(generator.schema.columns))
+        setting = {**self._defaults, **options}
+        generator = GENERATORS[self._generator](setting, setting["seed"])
+        rows, step = setting["rows"], block_rows(len(generator.schema.columns))
         for start in range(0, rows, step):
             writer.append(*generator.draw(min(step, rows - start)))
         if options.get("normalize"):

@@ -8,7 +8,7 @@ from typing import Any
 
 from learners.errors import InputError, suggest
 from orchestrator.streams.cache import cached
-from orchestrator.streams.data import StreamData
+from orchestrator.streams.data import DataWriter, StreamData
 from orchestrator.streams.options import SCHEDULE, SEED, check_options
 from orchestrator.streams.sources import FileSource, FrameSource, GeneratedSource, Source
 
@@ -88,7 +88,14 @@ class Stream:
         options = {name: value for name, value in self._options.items() if name not in schedule}
         if self.follows_seed:
             options["seed"] = SEED.check(seed, self._source.name)
-        return cached([self._source.fingerprint(), options], lambda writer: self._source.write(writer, options))
+        fingerprint = self._source.fingerprint()
+
+        def build(writer: DataWriter) -> None:
+            self._source.write(writer, options)
+            if self._source.fingerprint() != fingerprint:
+                raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
+
+        return cached([fingerprint, options], build)
 
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"

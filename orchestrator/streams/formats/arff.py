@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import pyarrow.csv
@@ -30,7 +31,7 @@ _JAVA_DATES = {
 
 def recognises(path: Path, reading: Reading) -> bool:
     with open_text(path, reading.encoding) as file:
-        return next(_statements(file), (0, ""))[1].lower().startswith(("@relation", "@attribute"))
+        return any(re.match(r"(?i)@(relation|attribute)\s", text) for _, text in islice(_statements(file), 5))
 
 
 @contextmanager
@@ -55,7 +56,9 @@ class _Arff(Syntax):
         quotes = [quote for quote in "'\"" if quote in text]
         if len(quotes) > 1 or any(mark in text for mark in "%{\\\t"):
             return None
-        if any(f" {quote}" in text or f"{quote}?" in text or text.count(quote) % 2 for quote in quotes):
+        if any(
+            f" {quote}" in text or f"{quote}?" in text or 2 * quote in text or text.count(quote) % 2 for quote in quotes
+        ):
             return None
         return pyarrow.csv.ParseOptions(quote_char=quotes[0] if quotes else False, double_quote=False)
 

@@ -93,6 +93,7 @@ class _Delimited(Syntax):
                     cells += len(row)
                     if cells > _SAMPLE_CELLS and len(rows) >= 10:
                         break
+                return rows
             if len(rows) >= 3:
                 break
         return rows

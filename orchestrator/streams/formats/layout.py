@@ -31,8 +31,8 @@ def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[
     fitting = [(line, cells[:width]) for line, cells in rows if _fits(cells, width)]
     # A spreadsheet pads its title lines to the table's width, so the header is the first row that is mostly filled.
     top = next((i for i, (_, cells) in enumerate(fitting) if _filled(cells) > max(1, width / 2)), 0)
-    if reading.skip is not None or reading.header is False or not _is_header(fitting[top:], missing):
-        top = 0
+    if reading.skip is not None or not (_is_header(fitting[top:], missing) or _is_header(fitting, missing)):
+        top = 0  # the thinly filled rows are data
     line, cells = fitting[top]
     header = _is_header(fitting[top:], missing) if reading.header is None else reading.header
     if header is None:
@@ -44,7 +44,7 @@ def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[
         if reading.skip is not None or (table_like and not title[0].startswith(("#", "%"))):
             raise file.error(
                 number,
-                f"found {len(title)} values where the rows below have {width}. "
+                f"found {_filled(title)} values where the rows below have {width}. "
                 f"Correct the line, or set skip = {line - 1} if it is not part of the table.",
             )
     if titles:

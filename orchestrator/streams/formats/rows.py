@@ -6,7 +6,8 @@ knows the whole syntax and can name the line at fault.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.csv
@@ -15,7 +16,7 @@ from orchestrator.streams.data import block_rows
 from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.tables.table import Block, Field
 
-CHUNK = 1 << 21  # characters
+CHUNK = 1 << 22  # characters
 _TYPES = {"number": pa.float64(), "nominal": pa.dictionary(pa.int32(), pa.string())}
 
 Record = tuple[int, Sequence[str | None]]  # a line number and the cells of the row that starts there
@@ -59,21 +60,21 @@ def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Itera
         records = islice(syntax.records(text, line), None if limit is None else limit - rows)
         while batch := list(islice(records, max(500, block_rows(len(fields))))):
             rows += len(batch)
-            cells = (_fit(record, len(fields), syntax.file) for record in batch)
-            columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
-            yield Block(columns, [line for line, _ in batch])
+            cells = [_fit(record, len(fields), syntax.file) for record in batch]
+            yield Block(_to_columns(cells, fields, syntax.decimal), [line for line, _ in batch])
 
 
 def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> list[pa.Array] | None:
     if not text or (options := syntax.plain(text)) is None:
         return None
     content = text.encode()
+    piece = max(1 << 19, min(len(content), 1_000 * len(content) // lines))  # for each of pyarrow's threads
     typed = {f"f{i}": _TYPES.get(field.kind or "", pa.string()) for i, field in enumerate(fields)}
     for types in typed, dict.fromkeys(typed, pa.string()):
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(content),
-                pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=len(content) + 1, use_threads=False),
+                pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=piece),
                 options,
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
@@ -90,6 +91,17 @@ def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> 
             return None
         return [column.chunk(0) for column in table.combine_chunks().columns[: len(fields)]]
     return None
+
+
+def _to_columns(rows: list[Sequence[str | None]], fields: list[Field], decimal: str) -> list[pa.Array]:
+    """The numeric columns are converted in one go where they can be, which is what makes wide tables quick."""
+    cells = list(zip(*rows, strict=True))
+    numeric = [i for i, field in enumerate(fields) if field.kind == "number" and decimal == "."]
+    joined = pa.array(list(chain.from_iterable(cells[i] for i in numeric)), pa.string())
+    with suppress(pa.ArrowInvalid):
+        joined = joined.cast(pa.float64())
+    done = {i: joined.slice(n * len(rows), len(rows)) for n, i in enumerate(numeric)}
+    return [done[i] if i in done else pa.array(column, pa.string()) for i, column in enumerate(cells)]
 
 
 def _fit(record: Record, width: int, file: TextFile) -> Sequence[str | None]:

@@ -19,18 +19,22 @@ class ColumnReader:
         self.guessed = field.kind is None and not nominal
         self.unit: numbers.Unit | None = None
         self.empty = True
+        self.counts_rows = False  # whether it starts like 1, 2, 3, ...
         self._decimal = reading.decimal or decimal
         self._date_format = reading.date_format
         self._missing_seen: set[str] = set()
         if reading.missing is None:
             self._missing, self._missing_number = numbers.MISSING, numbers.MISSING_NUMBER
         else:
-            self._missing = self._missing_number = frozenset({"", *reading.missing, *map(tidy, reading.missing)})
+            self._missing = self._missing_number = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
         if nominal:
             field.kind = "nominal"
-        declared = field.categories is not None and reading.missing is None
-        self.categories = Categories(field.categories, {"", "?"} if declared else self._missing)
+        if field.categories is None:
+            self.categories = Categories(None, self._missing)
+        else:  # a declared value is missing only if the user says so
+            missing = reading.missing or ()
+            self.categories = Categories([c for c in field.categories if c not in missing], {"", "?", *missing})
 
     @property
     def overflowed(self) -> bool:
@@ -49,13 +53,10 @@ class ColumnReader:
         if self.field.kind is None or self.overflowed:
             return np.full(len(cells), np.nan)
         values = self.categories.encode(cells) if self.field.kind == "nominal" else self._numbers(cells)
-        self.empty = self.empty and bool(np.isnan(values).all())
+        if self.empty:
+            self.empty = bool(np.isnan(values).all())
+            self.counts_rows = self.field.kind == "number" and len(values) > 20 and bool((np.diff(values) == 1).all())
         return values
-
-    def has_stray_words(self) -> bool:
-        """Whether the values collected as categories are, on the whole, numbers with some words among them."""
-        is_number = np.array([numbers.looks_like_number(name) for name in self.categories.names], bool)
-        return not is_number.all() and numbers.mostly_numbers(self.categories.counts, is_number)
 
     def _guess(self, cells: pa.Array) -> None:
         if pa.types.is_floating(cells.type):
@@ -65,14 +66,13 @@ class ColumnReader:
         values, counts = tally.field("values"), tally.field("counts").to_numpy()
         if not len(values):
             return
-        is_number = numbers.parse_numbers(values, self._decimal).is_valid().to_numpy(zero_copy_only=False)
-        if is_number.all() and not self._date_format:
+        if not numbers.parse_numbers(values, self._decimal).null_count and not self._date_format:
             self.field.kind = "number"
             return
         sample = values[:_SAMPLE].to_pylist()
         if pattern := dates.guess_date_format(sample, self._date_format):
             self.field.kind, self.field.date_format = "date", pattern
-        elif numbers.mostly_numbers(counts, is_number):
+        elif numbers.mostly_numbers(values.to_pylist(), counts):
             self.field.kind = "number"
         else:
             self.unit = numbers.guess_unit(sample)
@@ -116,8 +116,9 @@ class ColumnReader:
                 "Correct it, set date_format, or drop the column."
             )
         problem = f"holds numbers, but {cell[:60]!r} is not one. Correct it"
-        if numbers.looks_like_number(cell):
-            problem += f', or set decimal = "{"," if self._decimal == "." else "."}" if that is the decimal mark'
+        other_mark = "," if self._decimal == "." else "."
+        if other_mark in cell and numbers.looks_like_number(cell):
+            problem += f', or set decimal = "{other_mark}" if that is the decimal mark'
         return (
             f'{problem}; if it means no value, set missing = ["{cell[:60]}"]; '
             f'if the column holds categories, set nominal = ["{self.field.name}"].'

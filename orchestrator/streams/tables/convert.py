@@ -11,7 +11,7 @@ from orchestrator.streams.data import DataWriter, Rows
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.categories import tidy
 from orchestrator.streams.tables.columns import MAX_CATEGORIES, ColumnReader
-from orchestrator.streams.tables.numbers import looks_like_number, plain_number
+from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers, plain_number
 from orchestrator.streams.tables.table import CellError, Table
 
 MAX_CLASSES = 1_000
@@ -72,7 +72,7 @@ class _Conversion:
     def settle(self, writer: DataWriter) -> Schema:
         """Judge each column as a whole, and rewrite the arrays with the final columns and category positions."""
         for i, (position, word) in self._first_words.items():
-            if self._readers[i].has_stray_words():
+            if mostly_numbers(self._readers[i].categories.names, self._readers[i].categories.counts):
                 raise self._cell_error(i, position, self._readers[i].complaint(word))
         self._check_target()
         reasons = {i: self._reason_to_leave_out(i) for i in self._features}
@@ -167,6 +167,8 @@ class _Conversion:
                 remarks.append(f"{column} has no values.")
             elif reader.field.kind == "date":
                 remarks.append(f"{column} holds dates, which become days since 1970.")
+            elif reader.counts_rows:
+                remarks.append(f"{column} counts the rows. If it is an identifier, name it in drop.")
             elif reader.unit:
                 remarks.append(f"{column} is read as numbers, without the unit {''.join(reader.unit).strip()!r}.")
             elif twins := reader.categories.near_twins():

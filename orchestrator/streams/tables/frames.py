@@ -32,8 +32,8 @@ def join_arrays(X: Any, y: Any) -> pd.DataFrame:
         frame = X.reset_index(drop=True)
     else:
         frame = pd.DataFrame(X, copy=False).rename(columns="x{}".format)
-    labels = pd.DataFrame(y).iloc[:, 0].reset_index(drop=True)
-    return pd.concat([frame, labels.rename("y")], axis=1)
+    labels = pd.DataFrame(y).reset_index(drop=True).rename(columns=lambda _: "y")
+    return pd.concat([frame, labels], axis=1)
 
 
 def frame_table(frame: pd.DataFrame, name: str) -> Table:

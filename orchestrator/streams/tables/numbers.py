@@ -14,8 +14,8 @@ MISSING_NUMBER |= {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 
 _PLAIN = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
 _SPACES = " \u00a0\u202f'"
-_WRITTEN = r"[+\-\u2212]?[0-9][0-9.,\u00a0\u202f' ]*?"
-_NUMBER_LIKE = re.compile(rf"{_PLAIN}|{_WRITTEN}([eE][+-]?[0-9]+)?")
+_WRITTEN = rf"[+\-\u2212]?\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,]\d+)?"
+_NUMBER_LIKE = re.compile(rf"{_PLAIN}|{_WRITTEN}([eE][+-]?[0-9]+|-)?|\({_WRITTEN}\)")
 _WITH_UNIT = re.compile(rf"([$€£¥] ?)?{_WRITTEN}(\s?[%$€£¥°℃]\w?|\s[^\W\d][^\s\d]{{0,7}})?")
 _EITHER_MARK = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _ONLY_WITH = {
@@ -27,7 +27,7 @@ Unit = tuple[str, str]  # what stands before and after each number
 
 
 def looks_like_number(text: str) -> bool:
-    """Whether this could be a number under some convention."""
+    """Whether this could be a number under some convention, an accountant's (1.5) and 1.5- included."""
     return _NUMBER_LIKE.fullmatch(text) is not None
 
 
@@ -74,11 +74,12 @@ def parse_numbers(text: pa.Array, decimal: str, unit: Unit | None = None) -> pa.
     return pc.if_else(pc.match_substring_regex(text, f"^({_PLAIN})$"), text, None).cast(pa.float64())
 
 
-def mostly_numbers(counts: np.ndarray, is_number: np.ndarray) -> bool:
+def mostly_numbers(values: Iterable[str], counts: np.ndarray) -> bool:
     """Whether distinct values with these counts make a numeric column, in which any word is a mistake.
 
     It is not one where words prevail, nor where a few codes mix with words that recur, as in 2, 3, 4, '5more'.
     """
+    is_number = np.array([looks_like_number(value) for value in values], bool)
     numbers, words = counts[is_number], counts[~is_number]
     words_prevail = words.sum() > numbers.sum() and len(words) >= len(numbers)
     codes = len(numbers) <= 30 and words.sum() >= max(5, counts.sum() / 10)

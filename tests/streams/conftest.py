@@ -1,0 +1,24 @@
+import pytest
+
+from orchestrator.streams import Stream
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Load text or bytes as a file, through a cache of this test's own."""
+    monkeypatch.setenv("STREAMSWEEP_CACHE", str(tmp_path / "cache"))
+
+    def read(content, **options):
+        path = tmp_path / "table.dat"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return Stream(path, **options).load(0)
+
+    return read
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Make a file of a few hundred lines cross many chunk and block boundaries."""
+    monkeypatch.setattr("orchestrator.streams.formats.rows.CHUNK", 64)
+    monkeypatch.setattr("orchestrator.streams.formats.delimited._SAMPLE_CHARACTERS", 200)
+    monkeypatch.setattr("orchestrator.streams.data.BLOCK_CELLS", 50)
