@@ -15,7 +15,7 @@ import platformdirs
 from learners.errors import InputError
 from orchestrator.streams.data import FORMAT_VERSION, DataWriter, StreamData
 
-READER_VERSION = 1  # raise it when a reader or generator would give other arrays for the same input
+READER_VERSION = 2  # raise it when a reader or generator would give other arrays for the same input
 _ABANDONED_SECONDS = 24 * 3600
 
 

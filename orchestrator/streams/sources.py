@@ -8,11 +8,12 @@ from typing import Any
 
 from learners.errors import InputError, suggest
 from learners.params import Param
-from orchestrator.streams.data import DataWriter, block_rows
+from orchestrator.streams.data import DataWriter
 from orchestrator.streams.generators import GENERATORS
 from orchestrator.streams.options import COMMON, FILE, SEED, TABLE, Reading
 
 GENERATED_ROWS = 100_000
+_DRAWN_CELLS = 1 << 14  # at a time: few enough for the temporary arrays to stay in the processor's cache
 
 
 class Source(ABC):
@@ -98,7 +99,7 @@ class GeneratedSource(Source):
     def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
         setting = {**self._defaults, **options}
         generator = GENERATORS[self._generator](setting, setting["seed"])
-        rows, step = setting["rows"], block_rows(len(generator.schema.columns))
+        rows, step = setting["rows"], max(1, _DRAWN_CELLS // len(generator.schema.columns))
         for start in range(0, rows, step):
             writer.append(*generator.draw(min(step, rows - start)))
         if options.get("normalize"):

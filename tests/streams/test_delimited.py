@@ -140,7 +140,8 @@ def test_encoding_is_guessed_aloud_and_can_be_set(read):
         ("", "is empty"),
         ("a,y\n", "no rows of data"),
         ("y\n1\n2\n", "one column.*separator"),
-        ("a;y\n1,234;u\n2,500;v\n", "line 2: the comma in '1,234'.*decimal"),
+        ("a;y\n1,234;u\n2,500;v\n", "line 2: column 'a' holds '1,234'.*Set decimal"),
+        ("a;y\n" + "7;u\n" * 300 + "1,234;v\n", "line 302: column 'a' holds '1,234'.*Set decimal"),
         ("a,y\n01/02/2024,u\n03/04/2024,v\n", "day or the month.*date_format"),
         ("a,y\n(1.5),u\n(2.5),v\n", r"line 2: column 'a' holds numbers, but '\(1.5\)'"),
         ("oops,1,u\n2,3,v\n4,5,u\n", "line 1: .*header = true"),
@@ -185,6 +186,14 @@ def test_types_that_show_late(read):
     data = read("a,b,c,y\n" + "1,,,u\n" * 200 + "2.5,red,7,v\n2,blue,8,u\n")
     assert [column.categories for column in data.schema.columns] == [None, ("blue", "red"), None]
     assert_array_equal(data.x[-3:], [[1, np.nan, np.nan], [2.5, 1, 7], [2, 0, 8]])
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_category_is_not_half_taken_as_missing(read):
+    text = "a,b,y\n" + "none,1,u\n" * 200 + "high,2,v\n"
+    with pytest.raises(InputError, match=r"'none' was taken for a missing number.*nominal"):
+        read(text)
+    assert read(text, nominal="a").x[:, 0].tolist() == [1] * 200 + [0]
 
 
 @pytest.mark.usefixtures("small_chunks")

@@ -39,10 +39,13 @@ def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
         syntax = max(syntaxes, key=lambda syntax: layout.plausibility(samples[syntax], syntax.separator))
         names, start = layout.find_table(samples[syntax], file, reading)
         file.unread(sample.split("\n", start - first)[-1])
-        syntax.decimal = reading.decimal or _decimal([r for r in samples[syntax] if r[0] >= start], file)
+        decimal = reading.decimal or guess_decimal(c for line, cells in samples[syntax] if line >= start for c in cells)
+        if decimal == "," and not reading.decimal:
+            file.notices.append("Commas in numbers are read as decimal marks (set decimal to change this).")
+        syntax.decimal = decimal or "."
         fields = [Field(tidy(name)) for name in names]
         blocks = read_blocks(syntax, fields, reading.limit)
-        yield Table(file.name, fields, blocks, file.notices, decimal=syntax.decimal)
+        yield Table(file.name, fields, blocks, file.notices, decimal=decimal)
 
 
 class _Delimited(Syntax):
@@ -123,13 +126,3 @@ def _refuse_other_text(sample: str, path: Path) -> None:
     for name, sign in signs.items():
         if re.match(sign, sample):
             raise InputError(f"{path} looks like {name}, which cannot be read. Give a table as CSV or ARFF.")
-
-
-def _decimal(rows: list[layout.Row], file: TextFile) -> str:
-    mark = guess_decimal(cell for _, cells in rows for cell in cells)
-    if mark is None:
-        line, cell = next((line, cell) for line, cells in rows for cell in cells if guess_decimal([cell]) is None)
-        raise file.error(line, f'the comma in {cell!r} could mark decimals or thousands. Set decimal = "," or ".".')
-    if mark == ",":
-        file.notices.append("Commas in numbers are read as decimal marks (set decimal to change this).")
-    return mark

@@ -89,7 +89,7 @@ def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> 
         spare = table.columns[len(fields) :]  # separators at the ends of lines
         if table.num_rows != lines or table.num_columns < len(fields) or any(c.null_count < lines for c in spare):
             return None
-        return [column.chunk(0) for column in table.combine_chunks().columns[: len(fields)]]
+        return [column.combine_chunks() for column in table.columns[: len(fields)]]
     return None
 
 

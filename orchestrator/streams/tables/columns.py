@@ -14,7 +14,7 @@ _SAMPLE = 5_000  # distinct values looked at for a unit or a date pattern
 
 
 class ColumnReader:
-    def __init__(self, field: Field, reading: Reading, decimal: str, nominal: bool) -> None:
+    def __init__(self, field: Field, reading: Reading, decimal: str | None, nominal: bool) -> None:
         self.field = field
         self.guessed = field.kind is None and not nominal
         self.unit: numbers.Unit | None = None
@@ -62,6 +62,7 @@ class ColumnReader:
         if pa.types.is_floating(cells.type):
             self.field.kind = "number"
             return
+        earlier_words = self._missing_seen - self._missing
         tally = pc.value_counts(self._trim(cells).drop_null())
         values, counts = tally.field("values"), tally.field("counts").to_numpy()
         if not len(values):
@@ -74,11 +75,17 @@ class ColumnReader:
             self.field.kind, self.field.date_format = "date", pattern
         elif numbers.mostly_numbers(values.to_pylist(), counts):
             self.field.kind = "number"
+        elif unit := numbers.guess_unit(sample):
+            self.field.kind, self.unit = "number", unit
+        elif earlier_words:
+            raise CellError(
+                0,
+                f"turns to categories here, after rows in which {min(earlier_words)!r} was taken for a missing "
+                f'number. Set nominal = ["{self.field.name}"].',
+            )
         else:
-            self.unit = numbers.guess_unit(sample)
-            self.field.kind = "number" if self.unit else "nominal"
-            if not self.unit:
-                self._missing_seen.clear()  # among categories, fewer words mean missing
+            self.field.kind = "nominal"
+            self._missing_seen.clear()  # among categories, fewer words mean missing
 
     def _trim(self, cells: pa.Array) -> pa.Array:
         """Text without spaces around it, and null where it spells a missing number."""
@@ -116,7 +123,9 @@ class ColumnReader:
                 "Correct it, set date_format, or drop the column."
             )
         problem = f"holds numbers, but {cell[:60]!r} is not one. Correct it"
-        other_mark = "," if self._decimal == "." else "."
+        if "," in cell and not self._decimal and numbers.looks_like_number(cell):
+            return f'holds {cell!r}, where the comma could mark decimals or thousands. Set decimal = "," or ".".'
+        other_mark = "." if self._decimal == "," else ","
         if other_mark in cell and numbers.looks_like_number(cell):
             problem += f', or set decimal = "{other_mark}" if that is the decimal mark'
         return (

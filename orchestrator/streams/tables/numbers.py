@@ -36,17 +36,10 @@ def plain_number(text: str) -> float | None:
 
 
 def guess_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark, or None if commas occur only as in 1,234, where they could also mark thousands."""
-    votes, doubtful = dict.fromkeys(_ONLY_WITH, 0), False
-    for cell in cells:
-        if _EITHER_MARK.fullmatch(cell):
-            doubtful |= "," in cell
-        else:
-            for mark, pattern in _ONLY_WITH.items():
-                votes[mark] += pattern.fullmatch(cell) is not None
-    if doubtful and not any(votes.values()):
-        return None
-    return "," if votes[","] > votes["."] else "."
+    """The decimal mark, or None if no cell shows it: 1,234 and 1.234 could each be a thousand."""
+    telling = [cell for cell in cells if not _EITHER_MARK.fullmatch(cell)]
+    votes = {mark: sum(map(bool, map(pattern.fullmatch, telling))) for mark, pattern in _ONLY_WITH.items()}
+    return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
 
 
 def guess_unit(cells: Iterable[str]) -> Unit | None:
@@ -56,9 +49,12 @@ def guess_unit(cells: Iterable[str]) -> Unit | None:
     return units[0] if len(set(units)) == 1 and 2 * len(units) > len(matches) else None
 
 
-def parse_numbers(text: pa.Array, decimal: str, unit: Unit | None = None) -> pa.Array:
-    """Trimmed text as float64, with null for what is not a number. Marks between thousands are understood."""
-    if decimal == ".":
+def parse_numbers(text: pa.Array, decimal: str | None, unit: Unit | None = None) -> pa.Array:
+    """Trimmed text as float64, with null for what is not a number. Marks between thousands are understood.
+
+    With no `decimal`, a point is the decimal mark and nothing with a comma is a number.
+    """
+    if decimal != ",":
         try:
             return text.cast(pa.float64())
         except pa.ArrowInvalid:
@@ -66,8 +62,9 @@ def parse_numbers(text: pa.Array, decimal: str, unit: Unit | None = None) -> pa.
     if unit:
         text = pc.replace_substring_regex(text, rf"^\Q{unit[0]}\E(.*)\Q{unit[1]}\E$", r"\1")
     text = pc.replace_substring(text, "\u2212", "-")
-    mark = f"[{_SPACES}{',' if decimal == '.' else '.'}]"
-    grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{3}})+([{decimal}][0-9]*)?$")
+    thousands = {".": ",", ",": ".", None: ""}[decimal]
+    mark = f"[{_SPACES}{thousands}]"
+    grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{3}})+([{decimal or '.'}][0-9]*)?$")
     text = pc.if_else(grouped, pc.replace_substring_regex(text, mark, ""), text)
     if decimal == ",":
         text = pc.replace_substring(pc.if_else(pc.match_substring(text, "."), None, text), ",", ".")

@@ -34,7 +34,7 @@ class Table:
     blocks: Iterator[Block]
     notices: list[str] = field(default_factory=list)
     unit: str = "line"  # what the positions count
-    decimal: str = "."
+    decimal: str | None = None  # the decimal mark of numbers in text, if it is known
 
 
 class CellError(Exception):
