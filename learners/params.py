@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -53,7 +52,7 @@ class Param:
         if isinstance(value, bool):
             if self.kind is bool:
                 return value
-        elif self.kind in (int, float) and isinstance(value, Real) and self._in_range(value):
+        elif self.kind in (int, float) and isinstance(value, int | float) and self._in_range(value):
             return self.kind(value) + 0  # adding zero turns -0.0 into 0.0
         raise InputError(f"{owner}: {self.name} must be {self.allowed}, not {value!r}.")
 
@@ -62,7 +61,7 @@ class Param:
 
     def _in_range(self, value: Any) -> bool:
         return (
-            (abs(value) < 2**63 if isinstance(value, Integral) else math.isfinite(value))
+            (abs(value) < 2**63 if isinstance(value, int) else math.isfinite(value))
             and (self.kind is float or value == int(value))
             and (self.low is None or value >= self.low)
             and (self.high is None or value <= self.high)

@@ -1,0 +1,42 @@
+"""Hyperparameter sweeps of data-stream classifiers. The names in `__all__` are the whole public interface."""
+
+from typing import TYPE_CHECKING, Any
+
+from streamsweep._imports import import_own
+
+if TYPE_CHECKING:
+    from cluster.errors import ClusterError
+    from grids.grid import Grid
+    from learners.errors import InputError
+    from orchestrator.results.coordinates import cube
+    from orchestrator.results.ranking import rank
+    from orchestrator.results.store import load
+    from orchestrator.runs.api import run
+    from orchestrator.streams import Stream
+
+__all__ = ["ClusterError", "Grid", "InputError", "Stream", "cube", "load", "rank", "run"]
+
+_HOMES = {
+    "ClusterError": "cluster.errors",
+    "Grid": "grids.grid",
+    "InputError": "learners.errors",
+    "Stream": "orchestrator.streams",
+    "cube": "orchestrator.results.coordinates",
+    "load": "orchestrator.results.store",
+    "rank": "orchestrator.results.ranking",
+    "run": "orchestrator.runs.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("streamsweep")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamsweep' has no attribute {name!r}")
+    return getattr(import_own(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -74,7 +74,9 @@ def _project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarr
     inputs, width = x.shape[1], z.shape[1]
     for j in range(0, width, LANES):
         for t in range(0, len(x), TILE):
-            tile = add_products(fill_tile(load(biases, j)), inputs, x, t * inputs, inputs, 1, weights, j * inputs, LANES)
+            tile = add_products(
+                fill_tile(load(biases, j)), inputs, x, t * inputs, inputs, 1, weights, j * inputs, LANES
+            )
             store_tile(z, t * width + j, width, tile)
 
 

@@ -148,7 +148,9 @@ def _choose(margins: np.ndarray, units: int, best: np.ndarray, out: np.ndarray) 
 
 
 @kernel
-def advance(z: np.ndarray, y: np.ndarray, packs: Packs, seen: int, units: int, scratch: Scratch, out: np.ndarray) -> int:
+def advance(
+    z: np.ndarray, y: np.ndarray, packs: Packs, seen: int, units: int, scratch: Scratch, out: np.ndarray
+) -> int:
     """Predict and learn each event. `seen` counts the rows of the open block; its new value is returned."""
     slab, neurons, start = scratch.slab, packs.widths[-1] - 1, 0
     while start < len(y):

@@ -1,0 +1,109 @@
+"""Partitioning settings into banks that keep shared work together and cost about the same."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from learners.params import Setting
+from learners.registry import find_learner
+from learners.schema import Schema
+
+MAX_SETTINGS = 4096  # in a bank
+WORTH_SPLITTING = 0.7  # the largest share of a bank's cost that its larger half may keep
+
+
+@dataclass(frozen=True)
+class Family:
+    """Settings that could form one bank, ordered so that neighbours share the most."""
+
+    members: np.ndarray  # positions in the list of settings
+    costs: np.ndarray  # a row of Cost for each
+    depths: np.ndarray  # how many sharing keys each has in common with the one before
+    grain: int
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __getitem__(self, part: slice) -> "Family":
+        return Family(self.members[part], self.costs[part], self.depths[part], self.grain)
+
+    def only(self, wanted: np.ndarray) -> "Family":
+        """The members whose entry in `wanted` is true."""
+        kept = np.flatnonzero(wanted[self.members])
+        if not len(kept):
+            return self[:0]
+        depths = np.minimum.reduceat(self.depths[: kept[-1] + 1], np.concatenate([[0], kept[:-1] + 1]))
+        return Family(self.members[kept], self.costs[kept], depths, self.grain)
+
+    @property
+    def cost(self) -> float:
+        """Nanoseconds per row."""
+        return self.costs[:, 0].sum() + self.costs[:, 1].max()
+
+    @property
+    def memory(self) -> float:
+        return self.costs[:, 2].sum() + self.costs[:, 3].max()
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each member's share of the bank's time."""
+        own, shared = self.costs[:, 0], self.costs[:, 1]
+        return (own + shared * (shared.max() / (shared.sum() or 1))) / self.cost
+
+
+def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0) -> list[Family]:
+    """Group the settings. `extra_bytes` is what each needs outside its bank, for its scores."""
+    groups: dict[Hashable, dict[tuple[Hashable, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
+    costs = np.empty((len(settings), 4))
+    for i, setting in enumerate(settings):
+        learner = find_learner(setting["learner"])
+        keys = learner.sharing(setting)
+        groups[learner.bank, keys[0]][keys].append(i)
+        costs[i] = learner.cost(setting, schema)
+    costs[:, 2] += extra_bytes
+
+    found = []
+    for group in groups.values():
+        members, depths = [], []
+        previous: tuple[Hashable, ...] = ()
+        for keys in sorted(group, key=lambda keys: [_sortable(key) for key in keys]):
+            common = next((d for d, (a, b) in enumerate(zip(keys, previous, strict=False)) if a != b), len(previous))
+            members += group[keys]
+            depths += [common] + [len(keys)] * (len(group[keys]) - 1)
+            previous = keys
+        grain = find_learner(settings[members[0]]["learner"]).grain
+        found.append(Family(np.array(members), costs[members], np.array(depths), grain))
+    return found
+
+
+def split(family: Family, cost: float, memory: float) -> Iterator[Family]:
+    """Halve a family until each bank fits in `memory`, and is within `cost` or would gain little from halving."""
+    crowded = len(family) > MAX_SETTINGS or family.memory > max(memory, 1.25 * family.costs[:, 3].max())
+    if len(family) > 1 and (crowded or family.cost > cost):
+        at = _best_cut(family, forced=crowded)
+        if at is not None:
+            yield from split(family[:at], cost, memory)
+            yield from split(family[at:], cost, memory)
+            return
+    yield family
+
+
+def _best_cut(family: Family, forced: bool) -> int | None:
+    """The most even cut at the coarsest boundary that is worth it."""
+    own, shared = family.costs[:, 0], family.costs[:, 1]
+    left = (own.cumsum() + np.maximum.accumulate(shared))[:-1]
+    right = (own[::-1].cumsum() + np.maximum.accumulate(shared[::-1]))[-2::-1]
+    larger, depths, cuts = np.maximum(left, right), family.depths[1:], np.arange(1, len(family))
+    for depth in np.unique(depths):
+        allowed = depths <= depth
+        if depth == depths.max():
+            allowed &= (depths < depth) | (cuts % family.grain == 0)
+        if allowed.any() and larger[allowed].min() <= WORTH_SPLITTING * family.cost:
+            return int(cuts[allowed][larger[allowed].argmin()])
+    return len(family) // 2 if forced else None
+
+
+def _sortable(key: Hashable) -> tuple[float, str]:
+    return (key, "") if isinstance(key, int | float) else (0, repr(key))

@@ -1,0 +1,56 @@
+"""Which labels a learner gets, and when."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from learners.bank import Chunk
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Turns rows into events. It keeps no state, so evaluation can start at any row."""
+
+    rows: int
+    seed: int
+    labelled: float = 1.0
+    delay: int = 0
+    holdout: float = 0.0
+    periods: int = 100
+
+    @property
+    def first_held(self) -> int:
+        return self.rows - round(self.rows * self.holdout)
+
+    @property
+    def period_starts(self) -> np.ndarray:
+        return -(-np.arange(self.periods) * self.rows // self.periods)
+
+    @property
+    def bin_starts(self) -> np.ndarray:
+        """Predictions are counted in bins of rows: the periods, cut again wherever another score begins or ends."""
+        starts = np.unique(np.append(self.period_starts, self.first_held))
+        return starts[starts < self.rows]
+
+    def events(self, x: np.ndarray, y: np.ndarray, start: int, stop: int) -> tuple[Chunk, np.ndarray]:
+        """The events from row `start` up to `stop`, as copies, and the row that each one shows.
+
+        With a delay of d, row t comes back to be learned just after row t + d is predicted.
+        """
+        rows = np.arange(start, stop)
+        asked, labels = np.ones(len(rows), bool), self._labels(y, max(start - self.delay, 0), max(stop - self.delay, 0))
+        if self.delay:
+            late = np.flatnonzero(labels >= 0)
+            after = late + len(rows) - len(labels) + 1
+            rows = np.insert(rows, after, late + max(start - self.delay, 0))
+            labels = np.insert(np.full(len(asked), -1, np.int32), after, labels[late])
+            asked = np.insert(asked, after, False)
+        return Chunk(np.asarray(x[rows]), labels, asked & (rows < self.first_held), asked), rows
+
+    def _labels(self, y: np.ndarray, start: int, stop: int) -> np.ndarray:
+        labels = np.array(y[start:stop], np.int32)
+        if self.labelled < 1:  # one uniform number for each row, so that smaller shares nest in larger ones
+            random = np.random.Generator(np.random.PCG64([self.seed, 1]).advance(start))
+            labels[random.random(stop - start) >= self.labelled] = -1
+        labels[max(self.first_held - start, 0) :] = -1
+        return labels

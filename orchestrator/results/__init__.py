@@ -1,0 +1,1 @@
+"""From part files to an xarray Dataset, and from that to a ranking."""

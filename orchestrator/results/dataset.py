@@ -1,0 +1,177 @@
+"""Building the results Dataset from a manifest and its parts."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from orchestrator.evaluation.schedule import Schedule
+from orchestrator.results.coordinates import config_coordinates
+from orchestrator.results.metrics import METRICS, compute_metrics, ratio
+from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.parts import Part, Status
+
+FORMAT_VERSION = 1
+DETAIL_BYTES = 512 * 2**20  # in memory, for class counts by period, and again for confusion matrices
+CELL, CASE = ("stream", "config", "seed"), ("stream", "seed")
+
+_OPTIONAL = ("cause", "traceback", "confusion", "predicted_label", "period_hits", "period_predicted")
+
+
+def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
+    table = _Table(manifest)
+    for part in parts:
+        table.add(part)
+    variables = table.cell_variables() | table.case_variables() | _stream_variables(manifest, table.sizes["label"])
+    coordinates: dict[str, Any] = {name: np.arange(size) for name, size in table.sizes.items()}
+    coordinates |= {"stream": np.array(list(manifest.streams), object), "seed": manifest.sweep["seeds"]}
+    taken = {*variables, *coordinates, *_OPTIONAL}
+    coordinates |= config_coordinates(manifest.settings, taken)
+    if causes := sorted(set(variables["error"][1].ravel()) - {""}):
+        coordinates["cause"] = np.array(causes, object)
+        variables["traceback"] = ("cause", np.array([table.tracebacks[cause] for cause in causes], object))
+    attributes = {
+        "format_version": FORMAT_VERSION,
+        "sweep": json.dumps(manifest.sweep),
+        "versions": json.dumps(manifest.versions),
+    }
+    return xr.Dataset(variables, coordinates, attributes)
+
+
+class _Table:
+    """Arrays over all cells, filled part by part. The baselines come after the sweep's own settings."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest, self.configs = manifest, len(manifest.keys)
+        seeds, periods = len(manifest.sweep["seeds"]), manifest.sweep["evaluation"]["periods"]
+        labels = max(len(stream["classes"]) for stream in manifest.streams.values())
+        self.sizes = {"config": self.configs, "period": periods, "label": labels}
+        self.columns = {key: i for i, key in enumerate(manifest.keys)}
+        for key in manifest.baselines.values():
+            self.columns.setdefault(key, len(self.columns))
+        self.places = defaultdict(list)
+        for i, case in enumerate(manifest.cases):
+            self.places[case.key].append((*divmod(i, seeds), case.schedule))
+
+        shape = (len(manifest.streams), len(self.columns), seeds)
+        self.status = np.zeros(shape, np.int8)
+        self.texts = {"device": np.full(shape, "", object), "error": np.full(shape, "", object)}
+        self.tracebacks: dict[str, str] = {}  # one for each cause
+        self.seconds = np.full(shape, np.nan)
+        self.support = np.zeros((shape[0], seeds, periods, labels), np.int64)
+        self.held_rows = np.zeros((shape[0], seeds), np.int64)
+        counts: dict[str, tuple[int, ...]] = {
+            "hits": (labels,),
+            "predicted": (labels,),
+            "right": (periods,),
+            "held": (),
+        }
+        if 8 * self.status.size * periods * labels <= DETAIL_BYTES:
+            counts |= {"period_hits": (periods, labels), "period_predicted": (periods, labels)}
+        if 4 * self.status.size * labels**2 <= DETAIL_BYTES:
+            counts["confusion"] = (labels, labels)
+        self.counts = {name: np.zeros(shape + more, np.int32) for name, more in counts.items()}
+
+    def add(self, part: Part) -> None:
+        columns = np.array([self.columns.get(key, -1) for key in part.keys])
+        for stream, seed, schedule in self.places[part.case]:
+            wanted = (columns >= 0) & (part.status > self.status[stream, columns, seed])
+            cells = (stream, columns[wanted], seed)
+            self.status[cells] = part.status[wanted]
+            self.texts["device"][cells], self.texts["error"][cells] = part.device, part.cause
+            if part.error:
+                self.tracebacks.setdefault(part.cause, part.error)
+            if part.arrays and wanted.any():
+                self._add_counts(part.arrays, wanted, cells, schedule)
+
+    def _add_counts(self, arrays: dict[str, np.ndarray], wanted: np.ndarray, cells: Any, schedule: Schedule) -> None:
+        stream, _, seed = cells
+        starts, classes = arrays["bin_starts"], arrays["support"].shape[1]
+        edges = np.searchsorted(starts, np.append(schedule.period_starts, schedule.rows))
+
+        def by_period(counts: np.ndarray) -> np.ndarray:
+            running = np.insert(counts.cumsum(-2), 0, 0, axis=-2)
+            return np.diff(running[..., edges, :], axis=-2)
+
+        held = starts >= schedule.first_held
+        hits, predicted = by_period(arrays["hits"][wanted]), by_period(arrays["predicted"][wanted])
+        self.seconds[cells] = arrays["seconds"][wanted]
+        self.support[stream, seed, :, :classes] = by_period(arrays["support"])
+        self.held_rows[stream, seed] = arrays["support"][held].sum()
+        if not arrays["confusion"].size:
+            self.counts.pop("confusion", None)
+        values = {
+            "hits": hits.sum(1),
+            "predicted": predicted.sum(1),
+            "right": hits.sum(2),
+            "held": arrays["hits"][wanted][:, held].sum((1, 2)),
+            "period_hits": hits,
+            "period_predicted": predicted,
+            "confusion": arrays["confusion"][wanted],
+        }
+        for name, counts in self.counts.items():
+            counts[(*cells, *map(slice, values[name].shape[1:]))] = values[name]
+
+    def cell_variables(self) -> dict[str, Any]:
+        own = np.s_[:, : self.configs]
+        counts = {name: array[own] for name, array in self.counts.items()}
+        scored = self.status[own] > Status.FAILED
+        support = self.support.sum(2)[:, None] * scored[..., None]
+        baselines = (self._baseline(name)[0][:, None] for name in ("no-change", "majority"))
+        metrics = compute_metrics(counts["hits"], counts["predicted"], support, *baselines)
+        names = np.array([status.name.lower() for status in Status], object)
+        period_rows = self.support.sum(3)[:, None] * scored[..., None]
+        variables: dict[str, Any] = {name: (CELL, metrics[name], {"description": METRICS[name]}) for name in METRICS}
+        variables |= {name: (CELL, texts[own]) for name, texts in self.texts.items()}
+        variables |= {
+            "status": (CELL, names[self.status[own]]),
+            "rows": (CELL, support.sum(-1)),
+            "seconds": (CELL, self.seconds[own]),
+            "holdout_accuracy": (CELL, ratio(counts["held"], self.held_rows[:, None] * scored)),
+            "recall": ((*CELL, "label"), ratio(counts["hits"], support)),
+            "period_accuracy": ((*CELL, "period"), ratio(counts["right"], period_rows)),
+        }
+        axes = {
+            "hits": ("label",),
+            "predicted": ("label",),
+            "period_hits": ("period", "label"),
+            "period_predicted": ("period", "label"),
+            "confusion": ("label", "predicted_label"),
+        }
+        return variables | {name: ((*CELL, *more), counts[name]) for name, more in axes.items() if name in counts}
+
+    def case_variables(self) -> dict[str, Any]:
+        hashes = np.array([case.content_hash for case in self.manifest.cases], object)
+        variables: dict[str, Any] = {
+            "content_hash": (CASE, hashes.reshape(self.held_rows.shape)),
+            "support": ((*CASE, "label"), self.support.sum(2)),
+            "period_support": ((*CASE, "period", "label"), self.support),
+            "period_rows": ((*CASE, "period"), self.support.sum(3)),
+        }
+        for learner in self.manifest.baselines:
+            name, (whole, by_period) = f"{learner.replace('-', '_')}_accuracy", self._baseline(learner)
+            variables |= {name: (CASE, whole), f"period_{name}": ((*CASE, "period"), by_period)}
+        return variables
+
+    def _baseline(self, learner: str) -> tuple[np.ndarray, np.ndarray]:
+        """Its accuracy over the whole stream, and by period."""
+        column = self.columns[self.manifest.baselines[learner]]
+        right = self.counts["right"][:, column]
+        rows = self.support.sum(3) * (self.status[:, column, :, None] == Status.OK)
+        return ratio(right.sum(-1), rows.sum(-1)), ratio(right, rows)
+
+
+def _stream_variables(manifest: Manifest, labels: int) -> dict[str, Any]:
+    shapes, options = manifest.streams.values(), manifest.sweep["streams"].values()
+    names = [[*shape["classes"], *[""] * (labels - len(shape["classes"]))] for shape in shapes]
+    return {
+        "stream_rows": ("stream", [shape["rows"] for shape in shapes]),
+        "features": ("stream", [shape["features"] for shape in shapes]),
+        "classes": ("stream", [len(shape["classes"]) for shape in shapes]),
+        "class_names": (("stream", "label"), np.array(names, object)),
+        "options": ("stream", np.array([json.dumps(option) for option in options], object)),
+        "normalized": ("stream", [bool(option.get("normalize")) for option in options]),
+    }

@@ -1,0 +1,64 @@
+"""Reading and writing results.nc."""
+
+import os
+from pathlib import Path
+
+import xarray as xr
+
+from learners.errors import InputError
+from orchestrator.files import write_atomically
+from orchestrator.results.dataset import FORMAT_VERSION, build_dataset
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.parts import check_version
+
+_PACKED = {"zlib": True, "complevel": 1, "shuffle": True}
+
+
+def load(path: str | os.PathLike[str]) -> xr.Dataset:
+    """The results in a run folder, finished or not, or in a results.nc file."""
+    folder = RunFolder(path)
+    if folder.path.is_file():
+        return _read(folder.path)
+    if folder.results.is_file() and not folder.manifest.exists():
+        return _read(folder.results)
+    manifest = folder.read_manifest()
+    results = _stored(folder, folder.fingerprint(manifest))
+    return _build(folder, manifest) if results is None else results
+
+
+def refresh(folder: RunFolder, manifest: Manifest) -> xr.Dataset:
+    """The results of a run, written to its results.nc unless that is up to date."""
+    results = _stored(folder, folder.fingerprint(manifest))
+    if results is None:
+        results = _build(folder, manifest)
+        encoding = {name: _PACKED for name, variable in results.data_vars.items() if variable.dtype.kind in "if"}
+        # Made in memory, since HDF5's file locks fail on some shared filesystems.
+        write_atomically(folder.results, results.to_netcdf(engine="h5netcdf", encoding=encoding))
+    return results
+
+
+def _build(folder: RunFolder, manifest: Manifest) -> xr.Dataset:
+    fingerprint = folder.fingerprint(manifest)  # taken first, so that a part added meanwhile makes the results stale
+    results = build_dataset(manifest, folder.read_parts({case.key for case in manifest.cases}))
+    return results.assign_attrs(fingerprint=fingerprint)
+
+
+def _stored(folder: RunFolder, fingerprint: str) -> xr.Dataset | None:
+    try:
+        results = _read(folder.results)
+    except InputError:
+        return None
+    current = results.attrs.get("fingerprint") == fingerprint and results.attrs["format_version"] == FORMAT_VERSION
+    return results if current else None
+
+
+def _read(path: Path) -> xr.Dataset:
+    try:
+        with path.open("rb") as file:
+            results = xr.load_dataset(file, engine="h5netcdf")
+        version = results.attrs["format_version"]
+    except (OSError, ValueError, KeyError, RuntimeError):
+        raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None
+    check_version(version, FORMAT_VERSION, path)
+    return results

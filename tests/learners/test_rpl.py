@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from learners.compiled.jit import kernel
+from learners.compiled.simd import exp, load, store
+from learners.features import ONE_HOT_LIMIT, one_hot_widths
+from learners.features.layer import draw_neurons
+from learners.features.scaler import Scaler
+from learners.schema import Column, Schema
+from streamsweep import Grid, Stream, run
+from tests.plain import features
+from tests.plain.rpl import rpl
+from tests.support import build, drive, events, mixed_rows, setting
+
+
+def assert_matches_plain(bank, chunk):
+    """Equal weights, and equal predictions wherever the plain margins are not all but tied."""
+    predictions = drive(bank, chunk, 67)
+    for i, (one, state) in enumerate(zip(bank.settings, bank.get_state(), strict=True)):
+        margins, weights = rpl(one, bank.schema, bank.seed, chunk)
+        margins = margins[chunk.asked]
+        top = np.sort(margins, axis=1)
+        clear = top[:, -1] - top[:, -2] > 1e-4 * np.abs(margins).max(axis=1)
+        assert clear.mean() > 0.7
+        np.testing.assert_array_equal(predictions[clear, i], margins.argmax(axis=1)[clear], str(one))
+        units = len(state["weights"])
+        np.testing.assert_allclose(state["weights"], weights[-units:], atol=1e-4 * np.abs(weights).max())
+
+
+def whole_blocks(chunk):
+    """Cut where the CPU bank has just brought its weights up to date."""
+    labelled = np.flatnonzero(chunk.y >= 0)
+    return chunk[: labelled[len(labelled) // 24 * 24 - 1] + 1]
+
+
+@pytest.mark.parametrize("activation", ["sigmoid", "relu", "relu-inc", "rbf"])
+@pytest.mark.parametrize(
+    ("classes", "scale", "options"),
+    [(2, "standard", {}), (7, "minmax", {"labelled": 0.5}), (3, "none", {"delay": 5, "labelled": 0.8})],
+)
+def test_fast_equals_plain(activation, classes, scale, options):
+    x, y, schema = mixed_rows(200, classes)
+    rules = {"loss": ["log", "squared"], "momentum_rule": ["classical", "scaled"], "momentum": [0, 0.8]}
+    grid = Grid("rpl", activation=activation, neurons=[3, 53], learning_rate=0.002, scale=scale, **rules)
+    assert_matches_plain(build(grid.settings(), schema, seed=4), whole_blocks(events(x, y, **options)))
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax", "none"])
+def test_scaler_equals_plain_and_is_always_finite(scale):
+    x, y, schema = mixed_rows(120, missing=0.2)
+    x[:, 2], x[90, 0] = np.nan, 1e4
+    chunk = events(x, y, delay=3, holdout=0.2)
+    scaled = Scaler(one_hot_widths(schema), scale).transform(chunk.x, chunk.new)
+    expected = features.scaled(features.one_hot(chunk.x, schema), chunk.new, scale)
+    np.testing.assert_allclose(scaled, expected, rtol=1e-6, atol=1e-6, equal_nan=False)
+
+
+def test_a_very_wide_nominal_column_is_folded():
+    schema = Schema((Column("id", tuple(map(str, range(5000)))),), ("a", "b"))
+    x = Scaler(one_hot_widths(schema), "none").transform(np.array([[4999.0]]), np.ones(1, bool))
+    assert x.shape == (1, ONE_HOT_LIMIT)
+    assert np.flatnonzero(x).tolist() == [4999 % ONE_HOT_LIMIT]
+
+
+@pytest.mark.parametrize(
+    ("activation", "weight", "bias"), [("sigmoid", 0.9, 0.2), ("relu", 1, 0.1), ("relu-inc", 1, 0), ("rbf", 1, 0)]
+)
+def test_neurons_have_the_papers_deviations(activation, weight, bias):
+    weights, biases = map(np.concatenate, zip(*draw_neurons(activation, 10, 8000, seed=0), strict=True))
+    assert (weights.std(), biases.std()) == pytest.approx((weight, bias), rel=0.03)
+
+
+def test_vector_exp_has_float32_precision():
+    @kernel
+    def exponentiate(values):
+        for i in range(0, len(values), 16):
+            store(values, i, exp(load(values, i)))
+
+    x = np.linspace(-87, 87, 16_000, dtype=np.float32)
+    result = x.copy()
+    exponentiate(result)
+    np.testing.assert_allclose(result, np.exp(x.astype(float)), rtol=4e-7)
+
+
+def test_a_diverging_setting_is_marked_and_leaves_its_neighbours_alone():
+    x, y, schema = mixed_rows(600)
+    calm, wild = setting("rpl"), setting("rpl", momentum=1, learning_rate=2, momentum_rule="scaled")
+    bank = build([calm, wild], schema)
+    np.testing.assert_array_equal(drive(bank, events(x, y))[:, :1], drive(build([calm], schema), events(x, y)))
+    assert bank.diverged().tolist() == [False, True]
+
+
+def test_subnormal_numbers_work_again_afterwards():
+    x, y, schema = mixed_rows(50)
+    drive(build([setting("rpl")], schema), events(x, y))
+    assert np.float32(1e-38) / np.float32(100) > 0
+
+
+PAPER = {"momentum_rule": "scaled", "scale": "none"}
+
+
+@pytest.mark.parametrize(
+    ("activation", "neurons", "rate", "as_paper", "defaults"),
+    [("sigmoid", 100, 0.11, 84.5, 91.5), ("relu", 400, 0.01, 85.5, 91.1), ("relu-inc", 200, 0.01, 84.7, 91.3)],
+)
+def test_electricity_figures(data, activation, neurons, rate, as_paper, defaults):
+    params = {"activation": activation, "neurons": neurons, "momentum": 0.3, "learning_rate": rate}
+    grid = Grid("rpl", **params, **PAPER) + Grid("rpl", **params)
+    results = run(data / "streams/elecNormNew.arff.xz", grid, seeds=range(5), workers=0, progress=False)
+    assert 100 * results.accuracy.mean("seed").values[0] == pytest.approx([as_paper, defaults], abs=0.7)
+    assert results.no_change_accuracy.values == pytest.approx(0.853306, abs=1e-6)
+    assert results.majority_accuracy.values == pytest.approx(0.575344, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_covertype_figures(data):
+    grid = Grid("rpl", activation="sigmoid", neurons=1000, momentum=0.4, learning_rate=0.11, **PAPER)
+    grid += Grid("rpl", activation="relu", neurons=2000, momentum=0.4, learning_rate=0.01, **PAPER)
+    results = run(Stream(data / "streams/covtype.csv.xz", normalize=True), grid, progress=False)
+    assert 100 * results.accuracy.values.ravel() == pytest.approx([94.5, 94.4], abs=0.7)

@@ -1,0 +1,1 @@
+"""Short, slow and obvious versions of the learners, which the fast ones must match."""

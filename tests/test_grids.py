@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from grids.grid import as_grid
+from grids.identity import setting_key
+from grids.partition import families, split
+from orchestrator.runs.sweep import Sweep
+from streamsweep import Grid, InputError
+from tests.conftest import ROOT
+from tests.support import mixed_rows, setting
+
+
+def values(name, given):
+    return [one[name] for one in Grid("rpl", **{name: given}).settings()]
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return Sweep.read(ROOT / "grids/paper-rpl.toml", {"elec": ROOT / "README.md"}).grid.settings()
+
+
+def test_the_papers_grid_has_18480_settings(paper):
+    assert len(paper) == 18_480
+    assert sum("gamma" in one for one in paper) == 5 * 2310
+
+
+def test_ranges_are_inclusive_and_free_of_dust():
+    assert values("momentum", {"from": 0.1, "to": 1.0, "step": 0.1}) == [i / 10 for i in range(1, 11)]
+    assert values("momentum", {"from": 0.9, "to": 0.25, "step": -0.3}) == [0.9, 0.6, 0.3]
+    assert values("learning_rate", {"from": 1e-3, "to": 1, "log": 4}) == [0.001, 0.01, 0.1, 1.0]
+    assert values("neurons", {"from": 1, "to": 4, "log": 6}) == [1, 2, 3, 4]
+    assert values("neurons", [{"from": 2, "to": 4}, 4, 9.0]) == [2, 3, 4, 9]
+    assert values("neurons", range(1, 3)) == values("neurons", np.array([1, 2])) == [1, 2]
+    assert values("momentum", np.float32(0.1)) == [0.1]
+
+
+def test_unions_and_idle_parameters_merge():
+    assert len(Grid("rpl", gamma=[0.1, 1, 10])) == 1
+    assert len(sum([Grid("rpl", neurons=[5, 100]), Grid("rpl"), Grid("majority")])) == 3
+    assert len(as_grid({"learner": ["majority", "no-change"]})) == 2
+
+
+def test_identity_follows_content_and_not_spelling():
+    key = setting_key(setting("rpl", momentum=1, neurons=100.0, gamma=7))
+    assert key == setting_key(setting("rpl", momentum=1.0)) != setting_key(setting("rpl"))
+
+
+@pytest.mark.parametrize(
+    ("learner", "params", "message"),
+    [
+        ("rlp", {}, "Did you mean 'rpl'"),
+        ("rpl", {"nuerons": 3}, "no parameter 'nuerons'. Did you mean 'neurons'"),
+        ("rpl", {"momentum": [0.5, 1.5]}, r"momentum must be a number >= 0 and <= 1, not 1\.5"),
+        ("rpl", {"neurons": 2.5}, "whole number"),
+        ("rpl", {"neurons": True}, "whole number"),
+        ("rpl", {"neurons": [[1, 2]]}, "whole number"),
+        ("rpl", {"learning_rate": float("nan")}, "learning_rate must be"),
+        ("rpl", {"activation": "tanh"}, "'relu-inc' or 'rbf', not 'tanh'"),
+        ("rpl", {"neurons": []}, "grid is empty"),
+        ("rpl", {"momentum": {"from": 1, "to": 0, "step": 0.1}}, "never gets from 1 to 0"),
+        ("rpl", {"momentum": {"from": 0, "to": 1, "step": 1e-12}}, "larger step"),
+        ("rpl", {"momentum": {"from": 0, "to": 1, "log": 3}}, "above 0"),
+        ("rpl", {"momentum": {"start": 0}}, "Write a range as"),
+        ("rpl", {"neurons": range(1, 9999), "learning_rate": range(1, 9999)}, "more than 5,000,000"),
+    ],
+)
+def test_bad_grids_are_refused(learner, params, message):
+    with pytest.raises(InputError, match=message):
+        len(Grid(learner, **params))
+
+
+def test_banks_cover_the_grid_once_keep_layers_apart_and_are_balanced(paper):
+    groups = families(paper, mixed_rows(5, 2)[2])
+    total = sum(family.cost for family in groups)
+    banks = [bank for family in groups for bank in split(family, total / 32, 2**28)]
+    assert sorted(np.concatenate([bank.members for bank in banks])) == list(range(len(paper)))
+    assert all(len({(paper[i]["activation"], paper[i].get("gamma")) for i in bank.members}) == 1 for bank in banks)
+    assert max(bank.cost for bank in banks) <= total / 32
+    assert sum(bank.cost for bank in banks) < 1.15 * total
+    assert all(bank.shares.sum() == pytest.approx(1) for bank in banks)
+
+
+def test_banks_fit_in_memory_and_can_leave_out_finished_cells(paper):
+    wanted = np.arange(len(paper)) % 3 == 0
+    groups = [family.only(wanted) for family in families(paper, mixed_rows(5, 7)[2])]
+    banks = [bank for family in groups for bank in split(family, np.inf, 4e6)]
+    assert sorted(np.concatenate([bank.members for bank in banks])) == np.flatnonzero(wanted).tolist()
+    assert max(bank.memory for bank in banks) <= 4e6
