@@ -36,7 +36,7 @@ def main() -> None:
             usage = run(f"grid-{workers}", ROOT / "grids/paper-rpl.toml", workers, "--stream", f"elec={elec}")
             working.append(usage.wall - start_up)
             print(
-                f"{workers} worker(s): {usage.cpu:.1f} CPU s = 1/{baseline['vectorised'] / usage.cpu:.1f} of vectorised,"
+                f"{workers} worker(s): {usage.cpu:.1f} CPU s, 1/{baseline['vectorised'] / usage.cpu:.1f} of vectorised,"
                 f" 1/{baseline['loop'] / usage.cpu:.0f} of the loop; {usage.wall:.1f} s with {start_up:.1f} s of"
                 f" start-up; {usage.private / 1e6:.0f} MB private in a worker"
             )

@@ -9,82 +9,98 @@ import concurrent.futures
 import contextlib
 import time
 import uuid
-from collections import Counter, deque
+from collections import defaultdict, deque
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 from distributed import Client, KilledWorker
 
-from cluster.errors import ClusterError
-from cluster.pool import Job, Listener, Lost, Outcomes, Pool
+from cluster.errors import ClusterError, GpuError
+from cluster.pool import Capacity, GpuCheck, Job, Listener, Lost, Outcomes, Pool
+from cluster.roster import Roster, Worker
 from cluster.transfer import provide
-from cluster.worker import end_run, run_job
+from cluster.worker import end_run, run_check, run_job
 
 POLL = 0.5  # seconds between looks at the cluster
 PATIENCE = 10  # seconds without a worker before the user is told
 
 
-@dataclass(frozen=True)
-class _Running:
-    job: Job
-    address: str
-    task: Any  # Dask's future
-    result: concurrent.futures.Future[Any]
-
-
 class DaskPool(Pool):
-    """The workers of a client, which stays open."""
+    """The workers of a client, which stays open. An unfit worker is left idle, or closed if the cluster is `ours`."""
 
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, ours: bool = False) -> None:
+        self.client, self.ours = client, ours
 
-    @property
-    def slots(self) -> int:
-        return max(1, sum(self.client.nthreads().values()))
+    def capacity(self, device: str) -> Capacity:
+        if device == "gpu" and not self.client.nthreads():
+            self.client.wait_for_workers(1)
+        roster = Roster(self.client, find_gpus=device != "cpu")
+        roster.look()
+        workers = roster.workers.values()
+        slots, gpus = sum(worker.threads for worker in workers), sum(bool(worker.gpu) for worker in workers)
+        return Capacity(max(1, slots), gpus, "no worker of the cluster has both a GPU and CuPy")
 
-    def run(self, jobs: deque[Any], listen: Listener) -> Outcomes:
-        dispatcher = _Dispatcher(self.client, listen)
+    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
+        dispatcher = _Dispatcher(self, jobs, listen, check_gpu)
         try:
-            while jobs or dispatcher.running:
-                dispatcher.start(jobs)
+            while jobs or any(task.job for task in dispatcher.running.values()):
+                dispatcher.start()
                 ended = dispatcher.collect()
-                dispatcher.start(jobs)  # workers carry on while the caller stores what has ended
-                yield from ended
+                try:
+                    dispatcher.start()  # workers carry on while the caller stores what has ended
+                finally:
+                    yield from ended
         finally:
             dispatcher.close()
 
 
-class _Dispatcher:
-    def __init__(self, client: Client, listen: Listener) -> None:
-        self.client, self.listen = client, listen
-        self.name = f"streamsweep-{uuid.uuid4().hex}"
-        self.running: dict[str, _Running] = {}
-        self.threads: dict[str, int] = {}  # of each live worker
-        self.folders: dict[tuple[str, Path], Path] = {}
-        self.messages: deque[Any] = deque()
-        self.looked, self.alone_since = -POLL, time.monotonic()
-        client.subscribe_topic(self.name, lambda event: self.messages.append(event[1]))
+@dataclass(frozen=True)
+class _Task:
+    job: Job | None  # None for a GPU's self-check
+    worker: Worker
+    future: Any  # Dask's
+    result: concurrent.futures.Future[Any]
 
-    def start(self, jobs: deque[Any]) -> None:
-        """Give the next job to each idle thread."""
-        self._look()
-        busy = Counter(running.address for running in self.running.values())
-        idle = [(n, address) for address, threads in self.threads.items() for n in range(busy[address], threads)]
-        for _, address in sorted(idle):
-            if jobs and (folder := self._folder(address, jobs[0].folder)):
-                job, key = jobs.popleft(), f"streamsweep-{uuid.uuid4().hex}"
+
+class _Dispatcher:
+    def __init__(self, pool: DaskPool, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None) -> None:
+        self.client, self.ours, self.jobs, self.listen, self.check_gpu = pool.client, pool.ours, jobs, listen, check_gpu
+        self.name = f"streamsweep-{uuid.uuid4().hex}"
+        self.roster = Roster(self.client, find_gpus=check_gpu is not None)
+        self.running: dict[str, _Task] = {}
+        self.messages: deque[Any] = deque()
+        self.busy_at = time.monotonic()
+        self.client.subscribe_topic(self.name, lambda event: self.messages.append(event[1]))
+
+    def start(self) -> None:
+        """Give the next job that it can run to each idle thread. CPU workers choose first."""
+        if time.monotonic() - self.roster.looked >= POLL:
+            self.roster.look()
+        tasks = defaultdict(list)
+        for task in self.running.values():
+            tasks[task.worker.address].append(task)
+        workers = self.roster.workers.values()
+        idle = [(n, worker) for worker in workers for n in range(len(tasks[worker.address]), worker.threads)]
+        for _, worker in sorted(idle, key=lambda pair: (bool(pair[1].gpu), pair[0])):
+            own = tasks[worker.address]
+            gpu_free = worker.gpu and not any(task.job is None or task.job.gpu for task in own)
+            job = next((job for job in self.jobs if job.gpu), None) if gpu_free else None
+            if job and not worker.checked:
+                own.append(self._submit(None, worker, run_check, cloudpickle.dumps(self.check_gpu)))
+                continue
+            job = job or next((job for job in self.jobs if not job.gpu), None)
+            if job and (folder := self._folder(worker, job.folder)):
+                self.jobs.remove(job)
                 payload = cloudpickle.dumps(job)  # as bytes, which Dask does not search for futures
-                task = self.client.submit(run_job, payload, folder, self.name, key, key=key, workers=[address])
-                result = asyncio.run_coroutine_threadsafe(self._fetch(task), self.client.loop.asyncio_loop)
-                self.running[key] = _Running(job, address, task, result)
+                own.append(self._submit(job, worker, run_job, payload, folder, self.name))
+        self._notice_waiting()
 
     def collect(self) -> list[tuple[Job, Any]]:
         """Wait a moment for jobs to end."""
         if self.running:
-            concurrent.futures.wait([r.result for r in self.running.values()], POLL, concurrent.futures.FIRST_COMPLETED)
+            concurrent.futures.wait([t.result for t in self.running.values()], POLL, concurrent.futures.FIRST_COMPLETED)
         else:
             time.sleep(POLL / 5)
         while self.messages:
@@ -92,68 +108,73 @@ class _Dispatcher:
             if event["key"] in self.running:
                 self.listen(self.running[event["key"]].job, event["message"])
         ended = []
-        for key, running in list(self.running.items()):
-            if running.result.done() or running.address not in self.threads:
-                ended.append((running.job, self._outcome(self.running.pop(key))))
+        for key, task in list(self.running.items()):
+            if task.result.done() or task.worker.address not in self.roster.workers:
+                outcome = self._outcome(self.running.pop(key))
+                if isinstance(outcome, GpuError) or (task.job is None and isinstance(outcome, Lost)):
+                    self._dismiss(task, outcome)
+                elif task.job is None:
+                    task.worker.checked = True
+                else:
+                    ended.append((task.job, outcome))
         return ended
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # the cluster may be gone
-            for running in self.running.values():
-                running.result.cancel()
+            for task in self.running.values():
+                task.result.cancel()
             if self.running and self.client.status == "running":
-                self.client.cancel([running.task for running in self.running.values()])
+                self.client.cancel([task.future for task in self.running.values()])
                 self.client.run(end_run, self.name, on_error="ignore")
             self.client.unsubscribe_topic(self.name)
 
-    async def _fetch(self, task: Any) -> Any:
+    def _submit(self, job: Job | None, worker: Worker, function: Any, *args: Any) -> _Task:
+        key = f"streamsweep-{uuid.uuid4().hex}"
+        future = self.client.submit(function, *args, key=key, workers=[worker.address])
+        result = asyncio.run_coroutine_threadsafe(self._fetch(future), self.client.loop.asyncio_loop)
+        self.running[key] = _Task(job, worker, future, result)
+        return self.running[key]
+
+    async def _fetch(self, future: Any) -> Any:
         ended, loop = asyncio.Event(), asyncio.get_running_loop()
-        task.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
+        future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
         await ended.wait()  # cancelling this is quiet, whereas a cancelled gather logs an error
-        return await self.client.gather(task, asynchronous=True)
+        return await self.client.gather(future, asynchronous=True)
 
-    def _outcome(self, running: _Running) -> Any:
-        if running.result.cancel():
-            running.task.cancel()
-            return Lost(running.address)
+    def _outcome(self, task: _Task) -> Any:
+        if task.result.cancel():
+            task.future.cancel()
+            return Lost(task.worker.address)
         try:
-            return running.result.result()
+            return task.result.result()
         except (KilledWorker, concurrent.futures.CancelledError):
-            return Lost(running.address)
+            return Lost(task.worker.address)
 
-    def _look(self) -> None:
-        """Notice workers that have come or gone."""
-        now = time.monotonic()
-        if now - self.looked < POLL:
-            return
-        try:
-            if self.client.status != "running":
-                raise OSError(f"the client is {self.client.status}")
-            threads = self.client.nthreads()
-        except OSError as error:
-            raise ClusterError(f"Lost the Dask scheduler ({error}). Run again to finish the rest.") from error
-        if new := [address for address in threads if address not in self.threads]:
-            self._admit(new)
-        self.threads, self.looked = threads, now
-        if threads:
-            self.alone_since = now
-        elif now - self.alone_since > PATIENCE:
-            self.listen(None, "Waiting for a worker to join the cluster.")
+    def _dismiss(self, task: _Task, outcome: GpuError | Lost) -> None:
+        reason = "It died during its self-check." if isinstance(outcome, Lost) else outcome
+        self.listen(None, f"Stopped using the worker of GPU {task.worker.gpu}. {reason}")
+        self.roster.dismiss(task.worker)
+        if task.job:
+            self.jobs.appendleft(task.job)
+        if self.ours:
+            self.client.retire_workers([task.worker.address], close_workers=True)
 
-    def _admit(self, addresses: list[str]) -> None:
-        ours = version("streamsweep")
-        for address, theirs in self.client.run(version, "streamsweep", workers=addresses, on_error="return").items():
-            if theirs != ours and not isinstance(theirs, OSError):
-                has = f"streamsweep {theirs}" if isinstance(theirs, str) else "no streamsweep"
-                raise ClusterError(f"The worker at {address} has {has}. Install version {ours} on every worker.")
+    def _notice_waiting(self) -> None:
+        has_gpu = any(worker.gpu for worker in self.roster.workers.values())
+        if self.roster.dismissed and not has_gpu and any(job.gpu for job in self.jobs):
+            raise GpuError("No working GPU is left.")
+        if self.running or not self.jobs:
+            self.busy_at = time.monotonic()
+        elif time.monotonic() - self.busy_at > PATIENCE:
+            self.listen(None, f"Waiting for a {'GPU ' if self.jobs[0].gpu else ''}worker to join the cluster.")
 
-    def _folder(self, address: str, folder: Path) -> Path | None:
+    def _folder(self, worker: Worker, folder: Path) -> Path | None:
         """The worker's path to an input folder, or None if the worker has just gone."""
-        if (address, folder) not in self.folders:
+        if folder not in worker.folders:
             try:
-                self.folders[address, folder] = provide(self.client, address, folder)
+                worker.folders[folder] = provide(self.client, worker.address, folder)
             except OSError as error:
                 if isinstance(error.errno, int) and not isinstance(error, ConnectionError):
-                    raise ClusterError(f"Cannot copy a stream to the worker at {address}: {error}.") from error
+                    raise ClusterError(f"Cannot copy a stream to the worker at {worker.address}: {error}.") from error
                 return None
-        return self.folders[address, folder]
+        return worker.folders[folder]

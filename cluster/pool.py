@@ -4,8 +4,12 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from cluster.errors import GpuError
+from cluster.gpus import find_gpus
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,12 @@ class Job(Protocol):
     def folder(self) -> Path:
         """Input files that never change under this folder's name."""
 
-    def run(self, context: Context) -> Any: ...
+    @property
+    def gpu(self) -> bool:
+        """Whether it needs a GPU worker."""
+
+    def run(self, context: Context) -> Any:
+        """Raises GpuError if its worker's GPU has stopped working."""
 
 
 @dataclass(frozen=True)
@@ -31,27 +40,42 @@ class Lost:
     worker: str
 
 
+class Capacity(NamedTuple):
+    slots: int  # how many CPU jobs can run at once
+    gpus: int = 0
+    why_no_gpu: str = ""
+
+
 Listener = Callable[[Any, Any], None]  # gets a job and a message from it, or None and a sentence from the pool
+GpuCheck = Callable[[], str]  # runs on a GPU worker before its first GPU job, and raises if it is unfit
 Outcomes = Generator[tuple[Any, Any], None, None]
 
 
 class Pool(ABC):
-    @property
     @abstractmethod
-    def slots(self) -> int:
-        """How many jobs can run at once."""
+    def capacity(self, device: str) -> Capacity:
+        """What there is to run on, for the device "auto", "cpu" or "gpu"."""
 
     @abstractmethod
-    def run(self, jobs: deque[Any], listen: Listener) -> Outcomes:
+    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
         """Take jobs from the left, and yield each with its outcome as it ends. The caller may add jobs meanwhile."""
 
 
 class InlinePool(Pool):
-    """Runs jobs in this process, where a debugger can follow them."""
+    """Runs jobs in this process, where a debugger can follow them. It uses a GPU only when told to."""
 
-    slots = 1
+    def capacity(self, device: str) -> Capacity:
+        if device != "gpu":
+            return Capacity(1, 0, "with no workers, a GPU is used only on request")
+        gpus = find_gpus(("cupy",))
+        return Capacity(1, len(gpus.devices[:1]), gpus.why_none)
 
-    def run(self, jobs: deque[Any], listen: Listener) -> Outcomes:
+    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
+        if check_gpu:
+            try:
+                check_gpu()
+            except Exception as error:
+                raise GpuError(f"The GPU failed its self-check: {error}.") from error
         while jobs:
             job = jobs.popleft()
-            yield job, job.run(Context(job.folder, lambda message, job=job: listen(job, message)))  # type: ignore[misc]
+            yield job, job.run(Context(job.folder, partial(listen, job)))

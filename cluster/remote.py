@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cluster.errors import ClusterError
-from cluster.pool import Listener, Outcomes, Pool
+from cluster.pool import Capacity, GpuCheck, Listener, Outcomes, Pool
 
 
 class RemotePool(Pool):
@@ -18,14 +18,13 @@ class RemotePool(Pool):
             raise ClusterError(f"There is no scheduler file {file}. Start `dask scheduler --scheduler-file` first.")
         self.address, self.file = address, file
 
-    @property
-    def slots(self) -> int:
+    def capacity(self, device: str) -> Capacity:
         with self._connect() as pool:
-            return pool.slots
+            return pool.capacity(device)
 
-    def run(self, jobs: deque[Any], listen: Listener) -> Outcomes:
+    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
         with self._connect() as pool:
-            yield from pool.run(jobs, listen)
+            yield from pool.run(jobs, listen, check_gpu)
 
     @contextmanager
     def _connect(self) -> Iterator[Pool]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from distributed import get_worker
 
-from cluster.errors import Stopped
+from cluster.errors import GpuError, Stopped
 from cluster.pool import Context
 
 REPORT_INTERVAL = 0.5  # seconds between two reports of progress
@@ -19,8 +19,16 @@ def end_run(run: str) -> None:
     _ended.add(run)
 
 
-def run_job(payload: bytes, folder: Path, run: str, key: str) -> Any:
+def run_check(payload: bytes) -> str | GpuError:
+    try:
+        return pickle.loads(payload)()
+    except Exception as error:
+        return GpuError(f"It failed its self-check: {error}.")
+
+
+def run_job(payload: bytes, folder: Path, run: str) -> Any:
     worker, last = get_worker(), time.monotonic()
+    key = worker.get_current_task()
 
     def report(message: Any) -> None:
         nonlocal last
@@ -34,3 +42,5 @@ def run_job(payload: bytes, folder: Path, run: str, key: str) -> Any:
         return pickle.loads(payload).run(Context(folder, report))
     except Stopped:
         return None
+    except GpuError as error:
+        return error

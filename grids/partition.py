@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,12 +22,13 @@ class Family:
     costs: np.ndarray  # a row of Cost for each
     depths: np.ndarray  # how many sharing keys each has in common with the one before
     grain: int
+    gpu: bool
 
     def __len__(self) -> int:
         return len(self.members)
 
     def __getitem__(self, part: slice) -> "Family":
-        return Family(self.members[part], self.costs[part], self.depths[part], self.grain)
+        return replace(self, members=self.members[part], costs=self.costs[part], depths=self.depths[part])
 
     def only(self, wanted: np.ndarray) -> "Family":
         """The members whose entry in `wanted` is true."""
@@ -35,7 +36,7 @@ class Family:
         if not len(kept):
             return self[:0]
         depths = np.minimum.reduceat(self.depths[: kept[-1] + 1], np.concatenate([[0], kept[:-1] + 1]))
-        return Family(self.members[kept], self.costs[kept], depths, self.grain)
+        return replace(self, members=self.members[kept], costs=self.costs[kept], depths=depths)
 
     @property
     def cost(self) -> float:
@@ -53,19 +54,19 @@ class Family:
         return (own + shared * (shared.max() / (shared.sum() or 1))) / self.cost
 
 
-def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0) -> list[Family]:
+def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0, gpu: bool = False) -> list[Family]:
     """Group the settings. `extra_bytes` is what each needs outside its bank, for its scores."""
-    groups: dict[Hashable, dict[tuple[Hashable, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[tuple[Hashable, ...], dict[tuple[Hashable, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
     costs = np.empty((len(settings), 4))
     for i, setting in enumerate(settings):
         learner = find_learner(setting["learner"])
         keys = learner.sharing(setting)
-        groups[learner.bank, keys[0]][keys].append(i)
+        groups[learner.gpu(setting) if gpu else None, learner.bank, keys[0]][keys].append(i)
         costs[i] = learner.cost(setting, schema)
     costs[:, 2] += extra_bytes
 
     found = []
-    for group in groups.values():
+    for (gpu_path, *_), group in groups.items():
         members, depths = [], []
         previous: tuple[Hashable, ...] = ()
         for keys in sorted(group, key=lambda keys: [_sortable(key) for key in keys]):
@@ -74,7 +75,7 @@ def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0
             depths += [common] + [len(keys)] * (len(group[keys]) - 1)
             previous = keys
         grain = find_learner(settings[members[0]]["learner"]).grain
-        found.append(Family(np.array(members), costs[members], np.array(depths), grain))
+        found.append(Family(np.array(members), costs[members], np.array(depths), grain, gpu_path is not None))
     return found
 
 

@@ -36,6 +36,8 @@ class Chunk:
 class Bank(ABC):
     """Settings that advance together over a stream, each giving exactly the answer it would give alone."""
 
+    device = "cpu"  # a GPU bank returns its predictions as a CuPy array
+
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         self.settings, self.schema, self.seed = list(settings), schema, seed
 

@@ -19,6 +19,11 @@ class Cost(NamedTuple):
     shared_bytes: float = 0.0
 
 
+class GpuPath(NamedTuple):
+    bank: str  # "module:Class"
+    key: Hashable = None  # settings in one GPU bank must agree on this, as well as on their first sharing key
+
+
 @dataclass(frozen=True)
 class Learner:
     name: str
@@ -28,8 +33,10 @@ class Learner:
     params: tuple[Param, ...] = ()
     # Keys from coarse to fine. Settings may share a bank if the first is equal, and share more with each further one.
     sharing: Callable[[Setting], tuple[Hashable, ...]] = lambda setting: (None,)
+    gpu: Callable[[Setting], GpuPath | None] = lambda setting: None
     grain: int = 1  # banks are most efficient with a multiple of this many settings
     version: int = 1  # part of a cell's identity: raise it when predictions change
 
-    def build(self, settings: Sequence[Setting], schema: Schema, seed: int) -> Bank:
-        return pkgutil.resolve_name(self.bank)(settings, schema, seed)
+    def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
+        path = self.gpu(settings[0]) if gpu else None
+        return pkgutil.resolve_name(path.bank if path else self.bank)(settings, schema, seed)

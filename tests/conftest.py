@@ -1,13 +1,20 @@
+import importlib.util
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from cluster.gpus import find_gpus
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parent.parent
+DOUBLE = ROOT / "tests/gpu/double"
+REAL_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,3 +31,41 @@ def data():
     if not folder.is_dir():
         pytest.skip("needs the real data sets: set STREAMSWEEP_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def _double():
+    if not shutil.which("g++"):
+        pytest.skip("needs g++ to run CUDA kernels on the CPU")
+    spec = importlib.util.spec_from_file_location("cupy_double", DOUBLE / "cupy/__init__.py")
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture
+def pretend_gpu(_double, monkeypatch):
+    """Puts the stand-in for CuPy in its place, here and in the workers started from here. Returns its device."""
+    monkeypatch.setitem(sys.modules, "cupy", _double)
+    monkeypatch.syspath_prepend(DOUBLE)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    monkeypatch.setenv("DASK_CUDA_TEST_DISABLE_DEVICE_SPECIFIC", "1")
+    used = _double.GPU.used
+    _double.GPU.__init__()
+    _double.GPU.used = used
+    return _double.GPU
+
+
+@pytest.fixture(autouse=True)
+def _real_gpus_only_on_request(request, monkeypatch):
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif not (found := find_gpus()).devices:
+        pytest.skip(f"needs a GPU: {found.why_none}")
+
+
+@pytest.fixture(params=["forwards", "backwards", REAL_GPU])
+def any_gpu(request):
+    """The pretend GPU with its threads in either order, and a real one."""
+    if request.param != "gpu":
+        request.getfixturevalue("pretend_gpu").reverse = request.param == "backwards"

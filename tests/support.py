@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 
+from learners.gpu import to_host
 from learners.registry import find_learner
 from learners.schema import Column, Schema
 from orchestrator.evaluation.schedule import Schedule
@@ -33,8 +34,8 @@ def events(x, y, **options):
     return Schedule(len(y), seed=0, **options).events(x, y, 0, len(y))[0]
 
 
-def build(settings, schema, seed=0):
-    return find_learner(settings[0]["learner"]).build(settings, schema, seed)
+def build(settings, schema, seed=0, gpu=False):
+    return find_learner(settings[0]["learner"]).build(settings, schema, seed, gpu)
 
 
 def setting(learner, **params):
@@ -45,7 +46,7 @@ def setting(learner, **params):
 def drive(bank, chunk, size=None):
     """The predictions that were asked for, events by settings."""
     size = size or len(chunk)
-    pieces = [bank.advance(chunk[start : start + size]) for start in range(0, len(chunk), size)]
+    pieces = [to_host(bank.advance(chunk[start : start + size])) for start in range(0, len(chunk), size)]
     return np.concatenate(pieces)[chunk.asked]
 
 

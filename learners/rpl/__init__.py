@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from learners.declaration import Cost, Learner
+from learners.declaration import Cost, GpuPath, Learner
 from learners.features import ACTIVATION, GAMMA, SCALE, input_count
 from learners.params import Param, Setting
 from learners.schema import Schema
@@ -53,5 +53,6 @@ RPL = Learner(
         SCALE,
     ),
     sharing=_sharing,
+    gpu=lambda setting: GpuPath("learners.rpl.gpu:GpuRplBank"),
     grain=16,
 )

@@ -8,11 +8,12 @@ import typer
 
 from cluster.errors import ClusterError
 from learners.errors import InputError
+from orchestrator.cli.doctor import doctor
 from orchestrator.cli.rank import rank
 from orchestrator.cli.run import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run, rank):
+for command in (run, rank, doctor):
     app.command()(command)
 
 

@@ -18,6 +18,7 @@ def run(
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Local workers; 0 runs in this process. [default: one per core]")
     ] = None,
+    device: Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where learners with a GPU path run.")] = "auto",
     scheduler: Annotated[str | None, typer.Option(metavar="ADDR", help="Run on this Dask scheduler.")] = None,
     scheduler_file: Annotated[Path | None, typer.Option(metavar="F", help="The same, by its scheduler file.")] = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also run the cells that failed.")] = False,
@@ -32,7 +33,7 @@ def run(
 
         folder, progress = RunFolder(out or Path("runs", file.stem)), Progress()
         pool = choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        results = execute(Sweep.read(file, _stream_files(stream or [])), folder, pool, progress, retry_failed)
+        results = execute(Sweep.read(file, _stream_files(stream or [])), folder, pool, progress, device, retry_failed)
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished cells are kept: run the same command to do the rest.", err=True)
         raise typer.Exit(1) from None

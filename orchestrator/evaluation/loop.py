@@ -20,7 +20,7 @@ class Evaluation:
     def __init__(self, bank: Bank, data: StreamData, schedule: Schedule) -> None:
         self.bank, self.data, self.schedule = bank, data, schedule
         self.bin_starts = schedule.bin_starts
-        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes))
+        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), bank.device)
         self.row = 0
         self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES // (len(data.schema.columns) + len(bank.settings))))
         self._rows = min(MIN_ROWS, self._most_rows)

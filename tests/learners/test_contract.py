@@ -23,9 +23,37 @@ ROWS = 400
 SCHEDULES = {"plain": {}, "hidden-and-late": {"labelled": 0.6, "delay": 7, "holdout": 0.1}}
 
 
-@pytest.fixture(params=LEARNERS)
-def name(request):
-    return request.param
+class Subject:
+    """A learner on one kind of device."""
+
+    def __init__(self, name, gpu):
+        self.name, self.gpu = name, gpu
+
+    def banks(self, schema):
+        """The learner's test settings, in the groups that may share a bank and in no special order."""
+        settings = GRIDS[self.name].settings()
+        groups = [family for family in families(settings, schema, gpu=self.gpu) if family.gpu == self.gpu]
+        assert groups
+        return [[settings[i] for i in sorted(family.members)] for family in groups]
+
+    def build(self, settings, schema, seed=0):
+        return build(settings, schema, seed, self.gpu)
+
+
+def subjects():
+    for name, learner in LEARNERS.items():
+        yield pytest.param((name, "cpu"), id=name)
+        if any(map(learner.gpu, GRIDS[name].settings())):
+            yield pytest.param((name, "pretend"), id=f"{name}-pretend-gpu", marks=pytest.mark.slow)
+            yield pytest.param((name, "gpu"), id=f"{name}-gpu", marks=pytest.mark.gpu)
+
+
+@pytest.fixture(params=list(subjects()))
+def subject(request):
+    name, device = request.param
+    if device == "pretend":
+        request.getfixturevalue("pretend_gpu")
+    return Subject(name, gpu=device != "cpu")
 
 
 @pytest.fixture(params=[(2, "plain"), (3, "hidden-and-late")], ids=str)
@@ -35,48 +63,44 @@ def stream(request):
     return events(x, y, **SCHEDULES[schedule]), schema
 
 
-def banks_of(name, schema):
-    """The learner's test settings, in the groups that may share a bank and in no special order."""
-    settings = GRIDS[name].settings()
-    return [[settings[i] for i in sorted(family.members)] for family in families(settings, schema)]
-
-
-def test_predictions_do_not_depend_on_later_rows_or_on_their_own_label(name, stream):
+def test_predictions_do_not_depend_on_later_rows_or_on_their_own_label(subject, stream):
     chunk, schema = stream
-    for settings in banks_of(name, schema):
-        expected = drive(build(settings, schema), chunk)
+    for settings in subject.banks(schema):
+        expected = drive(subject.build(settings, schema), chunk)
         for cut in (0, 61, 250):
             x, y = chunk.x.copy(), chunk.y.copy()
             x[cut + 1 :, :4] = x[cut + 1 :, :4] * -50 + 9
             y[cut:] = np.where(y[cut:] >= 0, (y[cut:] + 1) % len(schema.classes), -1)
             kept = chunk.asked[: cut + 1].sum()
-            changed = drive(build(settings, schema), replace(chunk, x=x, y=y))
+            changed = drive(subject.build(settings, schema), replace(chunk, x=x, y=y))
             np.testing.assert_array_equal(changed[:kept], expected[:kept])
 
 
-def test_a_setting_predicts_the_same_alone_and_in_any_company(name, stream):
+def test_a_setting_predicts_the_same_alone_and_in_any_company(subject, stream):
     chunk, schema = stream
-    for settings in banks_of(name, schema):
-        together = drive(build(settings, schema), chunk)
-        np.testing.assert_array_equal(drive(build(settings[::-1], schema), chunk), together[:, ::-1])
+    for settings in subject.banks(schema):
+        together = drive(subject.build(settings, schema), chunk)
+        np.testing.assert_array_equal(drive(subject.build(settings[::-1], schema), chunk), together[:, ::-1])
         for i, setting in enumerate(settings):
-            np.testing.assert_array_equal(drive(build([setting], schema), chunk)[:, 0], together[:, i], str(setting))
+            np.testing.assert_array_equal(
+                drive(subject.build([setting], schema), chunk)[:, 0], together[:, i], str(setting)
+            )
 
 
 @pytest.mark.parametrize("size", [1, 7, 100])
-def test_chunk_size_changes_nothing(name, stream, size):
+def test_chunk_size_changes_nothing(subject, stream, size):
     chunk, schema = stream
-    for settings in banks_of(name, schema):
+    for settings in subject.banks(schema):
         np.testing.assert_array_equal(
-            drive(build(settings, schema), chunk, size), drive(build(settings, schema), chunk)
+            drive(subject.build(settings, schema), chunk, size), drive(subject.build(settings, schema), chunk)
         )
 
 
 @pytest.mark.parametrize("cut", [1, 131, 301])
-def test_resumed_equals_unbroken_even_in_other_banks(name, stream, cut):
+def test_resumed_equals_unbroken_even_in_other_banks(subject, stream, cut):
     chunk, schema = stream
-    for settings in banks_of(name, schema):
-        unbroken = build(settings, schema)
+    for settings in subject.banks(schema):
+        unbroken = subject.build(settings, schema)
         drive(unbroken, chunk[:cut])
         states = unbroken.get_state()
         expected = drive(unbroken, chunk[cut:])  # which must leave the states as they were
@@ -85,24 +109,24 @@ def test_resumed_equals_unbroken_even_in_other_banks(name, stream, cut):
         halves = [half for half in (slice(0, None, 2), slice(1, None, 2)) if settings[half]]
         merged = [None] * len(settings)
         for half in halves:
-            bank = build(settings[half], schema)
+            bank = subject.build(settings[half], schema)
             bank.set_state(states[half])
             np.testing.assert_array_equal(
                 drive(bank, chunk[cut : cut + 40]), expected[: chunk.asked[cut:][:40].sum(), half]
             )
             merged[half] = bank.get_state()
-        bank = build(settings, schema)
+        bank = subject.build(settings, schema)
         bank.set_state(merged)
         rest = drive(bank, chunk[cut + 40 :])
         np.testing.assert_array_equal(rest, expected[-len(rest) :])
 
 
-def test_only_asking_changes_nothing(name, stream):
+def test_only_asking_changes_nothing(subject, stream):
     chunk, schema = stream
     x = mixed_rows(30, seed=5)[0] * [9, 9, 9, 9, 1, 1]
     question = Chunk(x, np.full(30, -1, np.int32), new=np.zeros(30, bool), asked=np.ones(30, bool))
-    for settings in banks_of(name, schema):
-        expected, bank = drive(build(settings, schema), chunk), build(settings, schema)
+    for settings in subject.banks(schema):
+        expected, bank = drive(subject.build(settings, schema), chunk), subject.build(settings, schema)
         pieces = []
         for start in range(0, len(chunk), 90):
             np.testing.assert_array_equal(drive(bank, question), drive(bank, question[::-1])[::-1])
@@ -110,11 +134,11 @@ def test_only_asking_changes_nothing(name, stream):
         np.testing.assert_array_equal(np.concatenate(pieces), expected)
 
 
-def test_input_is_left_alone_and_output_is_classes(name, stream):
+def test_input_is_left_alone_and_output_is_classes(subject, stream):
     chunk, schema = stream
     x, y = chunk.x.copy(), chunk.y.copy()
-    for settings in banks_of(name, schema):
-        predictions = drive(build(settings, schema), chunk)
+    for settings in subject.banks(schema):
+        predictions = drive(subject.build(settings, schema), chunk)
         assert predictions.dtype == np.int32
         assert predictions.shape == (ROWS, len(settings))
         assert 0 <= predictions.min() <= predictions.max() < len(schema.classes)
@@ -122,27 +146,27 @@ def test_input_is_left_alone_and_output_is_classes(name, stream):
         np.testing.assert_array_equal(chunk.y, y)
 
 
-def test_without_labels_the_answer_is_class_0(name):
+def test_without_labels_the_answer_is_class_0(subject):
     x, y, schema = mixed_rows(150)
-    for settings in banks_of(name, schema):
-        assert not drive(build(settings, schema), events(x, y, delay=1000)).any()
+    for settings in subject.banks(schema):
+        assert not drive(subject.build(settings, schema), events(x, y, delay=1000)).any()
 
 
-def test_a_column_with_no_values_does_no_harm(name):
+def test_a_column_with_no_values_does_no_harm(subject):
     x, y, schema = mixed_rows(ROWS)
     x[:, 2] = np.nan
     best = 0
-    for settings in banks_of(name, schema):
-        bank = build(settings, schema)
+    for settings in subject.banks(schema):
+        bank = subject.build(settings, schema)
         best = max(best, (drive(bank, events(x, y)) == y[:, None])[-100:].mean(axis=0).max())
         assert not bank.diverged().any()
-    assert best > (0.2 if name in ("no-change", "majority") else 0.6)
+    assert best > (0.2 if subject.name in ("no-change", "majority") else 0.6)
 
 
-def test_the_seed_matters_to_random_learners_alone(name, stream):
+def test_the_seed_matters_to_random_learners_alone(subject, stream):
     chunk, schema = stream
     differs = [
-        (drive(build(settings, schema, 1), chunk) != drive(build(settings, schema, 2), chunk)).any()
-        for settings in banks_of(name, schema)
+        (drive(subject.build(settings, schema, 1), chunk) != drive(subject.build(settings, schema, 2), chunk)).any()
+        for settings in subject.banks(schema)
     ]
-    assert any(differs) == (name in RANDOM)
+    assert any(differs) == (subject.name in RANDOM)

@@ -45,6 +45,46 @@ def test_fast_equals_plain(activation, classes, scale, options):
     assert_matches_plain(build(grid.settings(), schema, seed=4), whole_blocks(events(x, y, **options)))
 
 
+@pytest.mark.usefixtures("any_gpu")
+@pytest.mark.parametrize(
+    ("activation", "neurons", "classes", "scale", "options"),
+    [
+        ("sigmoid", [1, 31, 127, 128, 2047], 2, "standard", {}),
+        ("relu", [45, 600], 7, "minmax", {"labelled": 0.5}),
+        ("relu-inc", [33, 2100], 2, "none", {"delay": 5, "labelled": 0.8}),
+        ("rbf", [70], 7, "standard", {"labelled": 0.7, "holdout": 0.1}),
+    ],
+)
+def test_gpu_equals_plain(activation, neurons, classes, scale, options):
+    x, y, schema = mixed_rows(150, classes)
+    params = {"activation": activation, "neurons": neurons, "learning_rate": 0.0002, "scale": scale}
+    grid = Grid("rpl", momentum=0.8, **params) + Grid("rpl", loss="squared", momentum_rule="scaled", **params)
+    assert_matches_plain(build(grid.settings()[::-1], schema, seed=4, gpu=True), events(x, y, **options))
+
+
+@pytest.mark.usefixtures("any_gpu")
+def test_gpu_marks_a_diverging_setting():
+    x, y, schema = mixed_rows(300)
+    bank = build(
+        [setting("rpl"), setting("rpl", momentum=1, learning_rate=2, momentum_rule="scaled")], schema, gpu=True
+    )
+    drive(bank, events(x, y))
+    assert bank.diverged().tolist() == [False, True]
+
+
+@pytest.mark.usefixtures("any_gpu")
+@pytest.mark.parametrize("first_on_gpu", [False, True])
+def test_state_moves_between_devices(first_on_gpu):
+    x, y, schema = mixed_rows(61 + 48)
+    settings = Grid("rpl", activation="relu-inc", neurons=[9, 40], momentum=0.9, learning_rate=0.001).settings()
+    first, second = (build(settings, schema, gpu=gpu) for gpu in (first_on_gpu, not first_on_gpu))
+    drive(first, events(x, y)[:61])
+    second.set_state(first.get_state())
+    drive(second, events(x, y)[61:])
+    for one, state in zip(settings, second.get_state(), strict=True):
+        np.testing.assert_allclose(state["weights"], rpl(one, schema, 0, events(x, y))[1], atol=1e-5)
+
+
 @pytest.mark.parametrize("scale", ["standard", "minmax", "none"])
 def test_scaler_equals_plain_and_is_always_finite(scale):
     x, y, schema = mixed_rows(120, missing=0.2)

@@ -1,0 +1,61 @@
+"""Which workers a cluster has, and which of them own a GPU."""
+
+import time
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from cluster.errors import ClusterError
+from cluster.gpus import own_gpu
+
+
+@dataclass
+class Worker:
+    address: str
+    threads: int
+    gpu: str | None = None  # of several workers that see one GPU, only one owns it
+    checked: bool = False  # its GPU has passed the self-check
+    folders: dict[Path, Path] = field(default_factory=dict)  # its paths to input folders
+
+
+class Roster:
+    def __init__(self, client: Any, find_gpus: bool) -> None:
+        self.client, self.find_gpus = client, find_gpus
+        self.workers: dict[str, Worker] = {}
+        self.dismissed: set[str] = set()  # the addresses and GPUs of workers that proved unfit
+        self.looked = 0.0
+
+    def look(self) -> None:
+        """Notice workers that have come or gone."""
+        try:
+            if self.client.status != "running":
+                raise OSError(f"the client is {self.client.status}")
+            threads = {address: n for address, n in self.client.nthreads().items() if address not in self.dismissed}
+        except OSError as error:
+            raise ClusterError(f"Lost the Dask scheduler ({error}). Run again to finish the rest.") from error
+        self.workers = {address: worker for address, worker in self.workers.items() if address in threads}
+        if new := [address for address in threads if address not in self.workers]:
+            self._admit(new, threads)
+        self.looked = time.monotonic()
+
+    def dismiss(self, worker: Worker) -> None:
+        self.dismissed |= {worker.address, worker.gpu or ""}
+        self.workers.pop(worker.address, None)
+
+    def _admit(self, addresses: list[str], threads: dict[str, int]) -> None:
+        ours = version("streamsweep")
+        for address, theirs in self._ask(addresses, version, "streamsweep").items():
+            if theirs != ours:
+                has = f"streamsweep {theirs}" if isinstance(theirs, str) else "no streamsweep"
+                raise ClusterError(f"The worker at {address} has {has}. Install version {ours} on every worker.")
+            self.workers[address] = Worker(address, threads[address])
+        for address, gpu in (self._ask(addresses, own_gpu) if self.find_gpus else {}).items():
+            taken = self.dismissed | {worker.gpu for worker in self.workers.values()}
+            if isinstance(gpu, str) and gpu not in taken and address in self.workers:
+                self.workers[address].gpu = gpu
+
+    def _ask(self, addresses: list[str], function: Any, *args: Any) -> dict[str, Any]:
+        """The answers, or exceptions, of the workers that can be reached."""
+        answers = self.client.run(function, *args, workers=addresses, on_error="return")
+        return {address: answer for address, answer in sorted(answers.items()) if not isinstance(answer, OSError)}

@@ -1,0 +1,97 @@
+"""The GPU bank of the random projection learner."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from learners.bank import Chunk, State
+from learners.features import ACTIVATIONS, one_hot_widths
+from learners.features.gpu import GpuLayer, GpuScaler
+from learners.features.layer import RandomLayer
+from learners.features.scaler import Scaler
+from learners.gpu import THREADS, DeviceArray, cupy, launch, to_device, to_host
+from learners.gpu.bank import GpuBank
+from learners.params import Setting
+from learners.rpl import momentum_of, unit_count
+from learners.schema import Schema
+
+SOURCE = Path(__file__).with_name("rpl.cu")
+REGISTERS = (4, 16, 32, 64, 0)  # the variants of the kernel; the last takes any width
+WARPS = THREADS // 32
+
+
+class GpuRplBank(GpuBank):
+    """Lanes are ordered by width, and each width is padded with idle lanes to whole blocks."""
+
+    samples: ClassVar[list[dict[str, Any]]] = [
+        {"learner": "rpl", "activation": ACTIVATIONS, "neurons": 45, "loss": ["log", "squared"], "learning_rate": 0.01},
+        {"learner": "rpl", "neurons": [300, 700, 1100, 2100], "learning_rate": 0.001, "scale": "minmax"},
+    ]
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
+        super().__init__(settings, schema, seed)
+        first, neurons = settings[0], np.array([setting["neurons"] for setting in settings])
+        self.scaler = GpuScaler(Scaler(one_hot_widths(schema), first["scale"]))
+        layer = RandomLayer(first["activation"], self.scaler.inputs, neurons.max(), seed, first.get("gamma", 0.0))
+        self.layer, self.units = GpuLayer(layer), unit_count(schema)
+
+        self.first_lanes = np.empty(len(settings), np.int64)
+        widths: list[int] = []
+        for size in np.unique(neurons):
+            members = np.flatnonzero(neurons == size)
+            self.first_lanes[members] = len(widths) + self.units * np.arange(len(members))
+            widths += [size + 1] * (-(-len(members) * self.units // WARPS) * WARPS)
+        self.offsets = np.concatenate([[0], np.cumsum(widths)])
+        self.lanes, self.widest = len(widths), max(len(widths), neurons.max(), self.scaler.inputs)
+        self.variant_ends = [*np.searchsorted(widths, 32 * np.array(REGISTERS[:-1]), "right"), self.lanes]
+
+        constants = np.zeros((self.lanes, 4), np.float32)
+        lanes = self.first_lanes[:, None] + np.arange(self.units)
+        constants[lanes, :3] = [[(momentum_of(s), s["learning_rate"], s["loss"] == "squared")] for s in settings]
+        constants[lanes, 3] = np.arange(self.units) if self.units > 1 else 1
+        self.tables = to_device(np.array(widths), np.int64), to_device(self.offsets, np.int64), to_device(constants)
+        self.device_first_lanes = to_device(self.first_lanes)
+        self.weights, self.velocities = (cupy().zeros(int(self.offsets[-1]), np.float32) for _ in range(2))
+
+    def advance_piece(self, chunk: Chunk, out: DeviceArray) -> None:
+        new, y = to_device(chunk.new), to_device(chunk.y, np.int32)
+        z = self.layer.transform(self.scaler.transform(to_device(chunk.x), new), new, int(chunk.new.sum()))
+        margins = cupy().empty((len(chunk), self.lanes), np.float32)
+        state = (*self.tables, self.weights, self.velocities, margins)
+        for registers, start, stop in zip(REGISTERS, [0, *self.variant_ends], self.variant_ends, strict=False):
+            launch(SOURCE, "train", 32 * (stop - start), z, y, *z.shape, start, self.lanes, *state, REGISTERS=registers)
+        owners = self.device_first_lanes, len(self.settings), self.units
+        launch(SOURCE, "choose", out.size, margins, *margins.shape, *owners, out)
+
+    def get_state(self) -> list[State]:
+        """As the CPU bank's, with no open block."""
+        shared = self.scaler.get_state() | self.layer.get_state()
+        shared |= {"block": np.zeros((self.layer.neurons + 1, 0), np.float32)}
+        shared |= {"steps": np.zeros((self.units, 0), np.float32)}
+        pairs = zip(self._split(to_host(self.weights)), self._split(to_host(self.velocities)), strict=True)
+        return [shared | {"weights": weights, "velocities": velocities} for weights, velocities in pairs]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        widest = max(states, key=lambda state: len(state["block"]))
+        self.scaler.set_state(widest)
+        self.layer.set_state(widest)
+        weights, velocities = np.zeros((2, self.offsets[-1]), np.float32)
+        for setting, state, w, v in zip(
+            self.settings, states, self._split(weights), self._split(velocities), strict=True
+        ):
+            w[:], v[:] = state["weights"], state["velocities"]
+            with np.errstate(all="ignore"):  # a diverged setting stays diverged
+                for steps, z in zip(state["steps"].T, state["block"].T, strict=True):  # the CPU's open block
+                    v[:] = momentum_of(setting) * v + np.outer(steps, z[: w.shape[1]])
+                    w += v
+        self.weights, self.velocities = to_device(weights), to_device(velocities)
+
+    def diverged(self) -> np.ndarray:
+        return np.array([not np.isfinite(weights).all() for weights in self._split(to_host(self.weights))])
+
+    def _split(self, flat: np.ndarray) -> list[np.ndarray]:
+        """Each setting's part of a flat array, as a view of units by inputs."""
+        bounds = zip(self.offsets[self.first_lanes], self.offsets[self.first_lanes + self.units], strict=True)
+        return [flat[start:stop].reshape(self.units, -1) for start, stop in bounds]

@@ -1,0 +1,97 @@
+// SGD with momentum, row by row. A warp is one lane: one unit of one setting.
+//
+// Thread k of the warp owns inputs k, k + 32, ..., with the constant 1 as input 0. All lanes of a block have one width,
+// so they can share rows of z that are padded with zeros. A lane's sums depend on its width alone, never on its bank.
+//
+// REGISTERS is how many weights a thread keeps in registers. With 0 they stay in global memory, for any width.
+#ifndef REGISTERS
+#define REGISTERS 0
+#endif
+
+struct Unit {
+    float momentum, rate, squared, target;
+
+    __device__ float step(float margin, int label) const {
+        const float output = sigmoid(margin);
+        const float slope = squared != 0.0f ? output * (1.0f - output) : 1.0f;
+        return rate * (((float)label == target) - output) * slope;
+    }
+};
+
+KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i64 neurons, i64 first_lane, i64 lanes,
+             const i64* widths, const i64* offsets, const float* constants, float* weights, float* velocities,
+             float* margins) {
+    const i64 lane = first_lane + thread_id() / 32;
+    const int k = threadIdx.x % 32, width = (int)widths[lane];
+    const float* own = constants + 4 * lane;
+    const Unit unit = {own[0], own[1], own[2], own[3]};
+    weights += offsets[lane], velocities += offsets[lane];
+
+#if REGISTERS
+    constexpr int PADDED = 32 * REGISTERS, STAGED = 8192 / PADDED;
+    __shared__ float staged[STAGED * PADDED];
+    __shared__ int labels[STAGED];
+    float w[REGISTERS], v[REGISTERS];
+#pragma unroll
+    for (int r = 0; r < REGISTERS; r++) {
+        w[r] = k + 32 * r < width ? weights[k + 32 * r] : 0.0f;
+        v[r] = k + 32 * r < width ? velocities[k + 32 * r] : 0.0f;
+    }
+    for (i64 start = 0; start < rows; start += STAGED) {
+        const int count = rows - start < STAGED ? (int)(rows - start) : STAGED;
+        __syncthreads();  // every warp is done with the rows before
+#pragma unroll 8
+        for (int i = threadIdx.x; i < count * PADDED; i += THREADS) {
+            const int j = i % PADDED;
+            staged[i] = j == 0 ? 1.0f : j < width ? z[(start + i / PADDED) * neurons + j - 1] : 0.0f;
+        }
+        if ((int)threadIdx.x < count) labels[threadIdx.x] = y[start + threadIdx.x];
+        __syncthreads();
+#pragma unroll 1
+        for (int t = 0; t < count; t++) {
+            float input[REGISTERS], sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+#pragma unroll
+            for (int r = 0; r < REGISTERS; r++) {
+                input[r] = staged[t * PADDED + k + 32 * r];
+                sums[r % 4] = fmaf(w[r], input[r], sums[r % 4]);
+            }
+            const float margin = warp_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+            if (k == 0) margins[(start + t) * lanes + lane] = margin;
+            if (labels[t] < 0) continue;
+            const float step = unit.step(margin, labels[t]);
+#pragma unroll
+            for (int r = 0; r < REGISTERS; r++) {
+                v[r] = fmaf(unit.momentum, v[r], step * input[r]);
+                w[r] += v[r];
+            }
+        }
+    }
+#pragma unroll
+    for (int r = 0; r < REGISTERS; r++)
+        if (k + 32 * r < width) weights[k + 32 * r] = w[r], velocities[k + 32 * r] = v[r];
+#else
+    for (i64 t = 0; t < rows; t++, z += neurons) {
+        float sum = 0.0f;
+        for (int j = k; j < width; j += 32) sum = fmaf(weights[j], j ? z[j - 1] : 1.0f, sum);
+        const float margin = warp_sum(sum);
+        if (k == 0) margins[t * lanes + lane] = margin;
+        if (y[t] < 0) continue;
+        const float step = unit.step(margin, y[t]);
+        for (int j = k; j < width; j += 32) {
+            velocities[j] = fmaf(unit.momentum, velocities[j], step * (j ? z[j - 1] : 1.0f));
+            weights[j] += velocities[j];
+        }
+    }
+#endif
+}
+
+// The class with the largest margin, the lowest on ties. A lone unit stands for class 1.
+KERNEL choose(const float* margins, i64 rows, i64 lanes, const i64* first_lanes, i64 settings, i64 units, int* out) {
+    const i64 i = thread_id();
+    if (i >= rows * settings) return;
+    const float* own = margins + i / settings * lanes + first_lanes[i % settings];
+    int best = 0;
+    for (int unit = 1; unit < units; unit++)
+        if (own[unit] > own[best]) best = unit;
+    out[i] = units == 1 ? own[0] > 0.0f : best;
+}

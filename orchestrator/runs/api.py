@@ -1,0 +1,87 @@
+"""`streamsweep.run`."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cluster.local import LocalPool
+from cluster.pool import InlinePool, Pool
+from cluster.remote import RemotePool
+from learners.errors import InputError
+from learners.params import Param
+from orchestrator.runs.execute import execute
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.progress import Progress
+from orchestrator.runs.sweep import Sweep
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+WORKERS = Param("workers", int, None, "Worker processes.", low=0, high=4096)
+
+
+def run(
+    streams: Any,
+    grid: Any = None,
+    *,
+    seeds: Any = None,
+    periods: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    workers: int | None = None,
+    device: str = "auto",
+    retry_failed: bool = False,
+    progress: bool = True,
+) -> "xr.Dataset":
+    """Score every setting of a grid on every stream, test-then-train, and return the results.
+
+    Args:
+        streams: Names mapped to paths, `Stream`s, or tables as in a sweep file; or one stream, or a list of them.
+            With no `grid`, the path of a sweep file.
+        grid: A `Grid`, or a list of them.
+        seeds: One seed or several. The default is the sweep file's, or 0.
+        periods: How many equal parts of each stream are also scored. The default is the sweep file's, or 100.
+        out: The run folder. Cells that it holds are not run again. Without it nothing is kept on disk.
+        client: A `distributed.Client` to run on. By default a cluster is started on this machine.
+        workers: The size of that cluster; by default one worker for each core. With 0, all runs in this process.
+        device: "auto" uses GPUs if there are any, "gpu" insists on them, and "cpu" leaves them alone.
+        retry_failed: Also run the cells that failed before.
+        progress: Print progress and notices to standard error.
+
+    Raises:
+        InputError: For bad input, before any work starts.
+    """
+    if grid is not None:
+        sweep = Sweep.of(streams, grid)
+    elif isinstance(streams, str | os.PathLike):
+        sweep = Sweep.read(Path(streams))
+    else:
+        raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
+    seeds, periods = sweep.seeds if seeds is None else seeds, sweep.periods if periods is None else periods
+    sweep = Sweep.of(sweep.streams, sweep.grid, seeds, periods)
+    pool = choose_pool(workers, client)
+    with ExitStack() as stack:
+        path = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamsweep-")) if out is None else out
+        return execute(sweep, RunFolder(path), pool, Progress(progress), device, retry_failed)
+
+
+def choose_pool(
+    workers: int | None = None, client: Any = None, scheduler: str | None = None, scheduler_file: Path | None = None
+) -> Pool:
+    given = {"workers": workers, "a client": client, "a scheduler": scheduler, "a scheduler file": scheduler_file}
+    if len(names := [name for name, value in given.items() if value is not None]) > 1:
+        raise InputError(f"Both {names[0]} and {names[1]} say where to run. Give only one of them.")
+    if client is not None:
+        from distributed import Client
+
+        from cluster.dispatch import DaskPool
+
+        if not isinstance(client, Client) or client.asynchronous or client.status != "running":
+            raise InputError(f"client must be an open, synchronous distributed.Client, not {client!r}.")
+        return DaskPool(client)
+    if scheduler is not None or scheduler_file is not None:
+        return RemotePool(scheduler, scheduler_file)
+    workers = None if workers is None else WORKERS.check(workers, "run")
+    return InlinePool() if workers == 0 else LocalPool(workers)

@@ -1,0 +1,44 @@
+"""The record of which cells a run consists of. With the parts, it is all that the results are built from."""
+
+import gzip
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.evaluation.schedule import Schedule
+from orchestrator.runs.parts import check_version
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Case:
+    """One stream under one seed. A cell is a case and a setting."""
+
+    stream: str
+    key: str  # a hash of the content and the schedule
+    content_hash: str
+    schedule: Schedule
+
+
+@dataclass(frozen=True)
+class Manifest:
+    sweep: dict[str, Any]  # as the tables of a sweep file
+    streams: dict[str, dict[str, Any]]  # rows, features and classes
+    cases: list[Case]  # stream by stream, and within each seed by seed
+    settings: list[str]  # as JSON
+    keys: list[str]  # of the settings
+    baselines: dict[str, str]  # the keys of the baseline settings, by learner
+    versions: dict[str, str]
+
+    def to_bytes(self) -> bytes:
+        content = vars(self) | {"cases": [asdict(case) for case in self.cases], "format_version": FORMAT_VERSION}
+        return gzip.compress(json.dumps(content).encode(), compresslevel=1, mtime=0)
+
+    @classmethod
+    def read(cls, path: Path) -> "Manifest":
+        content = json.loads(gzip.decompress(path.read_bytes()))
+        check_version(content.pop("format_version"), FORMAT_VERSION, path)
+        content["cases"] = [Case(**case | {"schedule": Schedule(**case["schedule"])}) for case in content["cases"]]
+        return cls(**content)

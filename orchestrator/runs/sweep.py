@@ -1,0 +1,88 @@
+"""What to run, from Python values or a sweep file, checked whole."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from grids.axes import axis
+from grids.grid import Grid, as_grid, tables_of
+from learners.errors import InputError, suggest
+from learners.params import Param, check_names
+from learners.randomness import MAX_SEED
+from orchestrator.streams import Stream
+
+SEEDS = Param("seeds", int, 0, "The seeds of the learners, generators and hidden labels.", low=0, high=MAX_SEED)
+PERIODS = Param("periods", int, 100, "How many equal parts of each stream are also scored.", low=1, high=10_000)
+_SECTIONS = ("seeds", "streams", "evaluation", "grid")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    streams: dict[str, Stream]
+    grid: Grid
+    seeds: list[int]
+    periods: int
+
+    @classmethod
+    def of(cls, streams: Any, grid: Any, seeds: Any = 0, periods: Any = 100, base: Path | None = None) -> "Sweep":
+        return cls(
+            _named_streams(streams, base),
+            as_grid(grid),
+            axis(SEEDS, seeds, "The sweep"),
+            PERIODS.check(periods, "[evaluation]"),
+        )
+
+    @classmethod
+    def read(cls, path: Path, files: Mapping[str, Path] | None = None) -> "Sweep":
+        """Read a sweep file. `files` gives other paths for its streams, which keep their options, or adds streams."""
+        try:
+            tables = tomllib.loads(path.read_text("utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"Cannot read the sweep file {path}: {error.strerror}. Check the path.") from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{path} is not a valid TOML file in UTF-8: {error}.") from None
+        try:
+            for name in tables.keys() - _SECTIONS:
+                raise InputError(f"A sweep has no section {name!r}. {suggest(name, _SECTIONS)}")
+            for name in ("streams", "evaluation"):
+                if not isinstance(tables.setdefault(name, {}), dict):
+                    raise InputError(f"{name} must be a table. Write [{name}] above its entries.")
+            for name, file in (files or {}).items():
+                entry = tables["streams"].get(name)
+                options = entry if isinstance(entry, dict) and "path" in entry else {}
+                tables["streams"][name] = options | {"path": str(file.expanduser().absolute())}
+            check_names(tables["evaluation"], [PERIODS], "[evaluation]")
+            grid, seeds = tables.get("grid", []), tables.get("seeds", SEEDS.default)
+            return cls.of(tables["streams"], grid, seeds, base=path.parent, **tables["evaluation"])
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def describe(self) -> dict[str, Any]:
+        """The sweep as the tables of a sweep file."""
+        return {
+            "seeds": self.seeds,
+            "streams": {name: stream.options for name, stream in self.streams.items()},
+            "evaluation": {"periods": self.periods},
+            "grid": tables_of(self.grid),
+        }
+
+
+def _named_streams(given: Any, base: Path | None) -> dict[str, Stream]:
+    """A mapping keeps its names. A lone stream, or each of a list, is named after its file."""
+    if not isinstance(given, Mapping):
+        items = given if isinstance(given, list) else [given]
+        names = [Path(i).name.split(".")[0] if isinstance(i, str | os.PathLike) else "stream" for i in items]
+        unique = [f"{name}-{i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+        given = dict(zip(unique, items, strict=True))
+    if not given:
+        raise InputError('There are no streams. Add one under [streams], such as elec = "elec.arff".')
+    streams = {}
+    for name, spec in given.items():
+        try:
+            streams[str(name)] = Stream.coerce(spec, base)
+        except InputError as error:
+            raise InputError(f"Stream {name!r}: {error}") from None
+    return streams

@@ -1,0 +1,44 @@
+"""A strict stand-in for CuPy. Arrays live on the host but refuse to mix with NumPy's, and kernels run on the CPU.
+
+It offers only what the product uses. FAKE_GPU_FAULT=wrong:DEVICE or dead:DEVICE spoils one of the pretend GPUs.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from ._arrays import GPU, OutOfMemoryError, allocate, ndarray
+from ._kernels import RawModule
+
+__all__ = ["GPU", "RawModule", "asarray", "asnumpy", "cuda", "empty", "get_default_memory_pool", "ndarray", "zeros"]
+
+
+def zeros(shape, dtype=float):
+    return allocate(np.zeros(shape, dtype))
+
+
+def empty(shape, dtype=float):
+    """Filled with rubbish, so that reading what was never written shows."""
+    return allocate(np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -12345, dtype))
+
+
+def asarray(a, dtype=None):
+    return a.astype(dtype or a.dtype) if isinstance(a, ndarray) else allocate(np.array(a, dtype))
+
+
+def asnumpy(a):
+    GPU.check()
+    return np.array(a.host if isinstance(a, ndarray) else a, order="C")
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_all_blocks=lambda: None)
+
+
+cuda = SimpleNamespace(
+    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    runtime=SimpleNamespace(
+        memGetInfo=lambda: GPU.check() or (GPU.reported or GPU.memory - GPU.used, GPU.memory),
+        getDeviceProperties=lambda device: GPU.check() or [{"name": b"Pretend GPU"}][device],
+    ),
+)

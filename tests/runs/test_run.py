@@ -1,0 +1,198 @@
+import shutil
+import time
+
+import numpy as np
+import pytest
+import xarray as xr
+from distributed import WorkerPlugin
+
+from cluster import transfer
+from learners.registry import LEARNERS
+from orchestrator.runs.job import BankJob
+from streamsweep import Grid, InputError, Stream, load, run
+from tests.runs import faulty
+
+SEA = {"sea": {"generator": "sea", "rows": 1500}}
+CHAOTIC = Grid("rpl", activation=["relu", "sigmoid"], neurons=[10, 60], momentum=[0.3, 1], learning_rate=[0.01, 1.01])
+
+
+def quick(*args, **options):
+    return run(*args, **{"workers": None if "client" in options else 0, "progress": False} | options)
+
+
+def assert_same_scores(found, expected):
+    xr.testing.assert_equal(found.drop_vars("seconds"), expected.drop_vars("seconds"))
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The settings that run in this process, baselines aside."""
+    seen, original = [], BankJob.run
+
+    def spy(job, context):
+        seen.extend(s for s in job.settings if s["learner"] not in ("no-change", "majority"))
+        return original(job, context)
+
+    monkeypatch.setattr(BankJob, "run", spy)
+    return seen
+
+
+@pytest.fixture
+def _faulty(monkeypatch):
+    monkeypatch.setitem(LEARNERS, "faulty", faulty.FAULTY)
+
+
+class Register(WorkerPlugin):
+    name = "faulty"
+
+    def setup(self, worker):
+        faulty.register()
+
+
+def test_scores_are_the_same_alone_in_a_grid_and_on_any_workers(client, monkeypatch):
+    streams = {"late": Stream.generate("led", rows=3000, labelled=0.8, delay=9)} | SEA
+    expected = quick(streams, CHAOTIC, seeds=[0, 1])
+    monkeypatch.setattr("orchestrator.runs.plan.SHORTEST", 0)
+    assert_same_scores(quick(streams, CHAOTIC, seeds=[0, 1], client=client), expected)
+    assert_same_scores(quick(streams, CHAOTIC, seeds=[0, 1], workers=1), expected)
+    for config, setting in list(enumerate(CHAOTIC.settings()))[3::4]:
+        alone = quick(streams, setting, seeds=[0, 1])
+        np.testing.assert_array_equal(alone.period_hits[:, 0], expected.period_hits[:, config])
+    assert client.status == "running"
+
+
+def test_only_missing_cells_run(tmp_path, computed):
+    first = quick(SEA, Grid("rpl", neurons=[5, 9]), out=tmp_path)
+    computed.clear()
+    xr.testing.assert_equal(quick(SEA, Grid("rpl", neurons=[5, 9]), out=tmp_path), first)
+    renamed = quick({"other": SEA["sea"]}, Grid("rpl", neurons=[7, 9, 5]), out=tmp_path)
+    assert [setting["neurons"] for setting in computed] == [7]
+    np.testing.assert_array_equal(renamed.accuracy[:, :0:-1], first.accuracy)
+    computed.clear()
+    quick(SEA, Grid("rpl", neurons=[5, 9]), seeds=[0, 1], out=tmp_path)
+    assert len(computed) == 2
+
+
+def test_a_finished_sweep_starts_no_worker(tmp_path, monkeypatch):
+    quick(SEA, Grid("rpl"), out=tmp_path)
+    monkeypatch.setattr("cluster.local.local_client", None)
+    assert quick(SEA, Grid("rpl"), out=tmp_path, workers=2).status.item() == "ok"
+
+
+def test_changed_data_or_protocol_is_never_answered_from_old_results(tmp_path, computed):
+    file = tmp_path / "a.csv"
+    for count, (last, options) in enumerate([("a", {}), ("b", {}), ("b", {"delay": 1})], 1):
+        file.write_text(f"x,y\n1,a\n2,b\n3,{last}\n")
+        quick(Stream(file, **options), Grid("rpl"), out=tmp_path / "run")
+        assert len(computed) == count
+
+
+def test_a_damaged_part_is_set_aside_and_run_again(tmp_path):
+    expected = quick(SEA, CHAOTIC, out=tmp_path)
+    part = max((tmp_path / "parts").iterdir(), key=lambda path: path.stat().st_size)
+    content = bytearray(part.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    part.write_bytes(content)
+    with pytest.warns(UserWarning, match="damaged"):
+        assert_same_scores(quick(SEA, CHAOTIC, out=tmp_path), expected)
+    assert (tmp_path / "damaged" / part.name).exists()
+
+
+def test_results_are_rebuilt_from_the_parts(tmp_path):
+    expected = quick(SEA, CHAOTIC, out=tmp_path)
+    (tmp_path / "results.nc").write_bytes(b"cut short")
+    xr.testing.assert_equal(load(tmp_path), expected)
+
+
+@pytest.mark.usefixtures("_faulty")
+def test_a_failing_cell_is_recorded_and_the_others_finish(tmp_path, computed):
+    grid = Grid("faulty", fault=["none", "raise", "nonsense"]) + Grid("faulty", tag=[1, 2]) + Grid("rpl")
+    results = quick(SEA, grid, out=tmp_path).squeeze()
+    assert results.status.values.tolist() == ["ok", "failed", "failed", "ok", "ok", "ok"]
+    assert results.accuracy.isnull().values.tolist() == [False, True, True, False, False, False]
+    assert results.error[1] == "ZeroDivisionError: as ordered"
+    assert "faulty.py" in results.traceback.sel(cause=results.error[1]).item()
+    assert "outside 0 to 1" in results.error.values[2]
+    assert results.accuracy[5] == quick(SEA, Grid("rpl")).accuracy.item()
+
+    computed.clear()
+    quick(SEA, grid, out=tmp_path)
+    assert not computed
+    quick(SEA, grid, out=tmp_path, retry_failed=True)
+    assert {setting["fault"] for setting in computed} == {"raise", "nonsense"}
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_faulty")
+def test_a_setting_that_kills_its_workers_is_found(client):
+    client.register_plugin(Register())
+    results = quick(SEA, Grid("faulty", fault=["none", "die"]), client=client).squeeze()
+    assert results.status.values.tolist() == ["ok", "failed"]
+    assert "WorkerDied" in results.error.values[1]
+    client.wait_for_workers(2)
+
+
+@pytest.mark.usefixtures("_faulty")
+def test_an_interrupt_frees_the_callers_workers(client, tmp_path, monkeypatch):
+    def interrupt(progress, job, message):
+        if isinstance(message, float):
+            raise KeyboardInterrupt
+
+    client.register_plugin(Register())
+    monkeypatch.setattr("orchestrator.runs.progress.Progress.listen", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        quick(
+            {"sea": {"generator": "sea", "rows": 900_000}}, Grid("faulty", fault="dawdle"), client=client, out=tmp_path
+        )
+    assert xr.load_dataset(tmp_path / "results.nc").status.item() == "pending"
+    for _ in range(300):
+        if not any(client.run(lambda dask_worker: len(dask_worker.active_threads)).values()):
+            break
+        time.sleep(0.1)
+    else:
+        pytest.fail("the bank went on")
+
+
+def test_workers_that_cannot_see_the_stream_get_it_once(client, monkeypatch):
+    def blind():
+        transfer.holds, transfer.sent = transfer._holds, []
+        transfer.install = transfer._install
+        transfer._holds = lambda folder, sizes: folder.parent.name == "streamsweep" and transfer.holds(folder, sizes)
+        transfer._install = lambda aside, folder: (transfer.sent.append(folder), transfer.install(aside, folder))[1]
+
+    def restore():
+        transfer._holds, transfer._install = transfer.holds, transfer.install
+        for folder in set(transfer.sent):
+            shutil.rmtree(folder)
+        return len(transfer.sent)
+
+    monkeypatch.setattr(transfer, "PIECE", 10_000)
+    client.run(blind)
+    try:
+        found = [quick(SEA, CHAOTIC, client=client) for _ in range(2)]
+    finally:
+        copies = client.run(restore)
+    assert list(copies.values()) == [1, 1]
+    assert_same_scores(found[1], quick(SEA, CHAOTIC))
+
+
+def test_a_foreign_results_file_is_not_overwritten(tmp_path):
+    (tmp_path / "results.nc").write_text("mine")
+    with pytest.raises(InputError, match="not a run folder"):
+        quick(SEA, Grid("rpl"), out=tmp_path)
+    assert (tmp_path / "results.nc").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seeds": -1}, "seeds must be"),
+        ({"seeds": []}, "seeds has no values"),
+        ({"periods": 0}, "periods must be"),
+        ({"workers": -1}, "workers must be"),
+        ({"client": "tcp://127.0.0.1:1"}, "distributed.Client"),
+    ],
+)
+def test_bad_arguments_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        quick(SEA, Grid("rpl"), **options)
