@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,17 @@ class Chunk:
         return Chunk(self.x[events], self.y[events], self.new[events], self.asked[events])
 
 
+class Record(NamedTuple):
+    """Values of a series, such as a forgetting factor, at some events of a chunk.
+
+    The series called "alarms" counts the times that a learner has taken the stream to have changed.
+    """
+
+    name: str
+    events: np.ndarray  # positions in the chunk
+    values: np.ndarray  # events by settings; NaN where a setting has no such series
+
+
 class Bank(ABC):
     """Settings that advance together over a stream, each giving exactly the answer it would give alone."""
 
@@ -40,6 +52,7 @@ class Bank(ABC):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         self.settings, self.schema, self.seed = list(settings), schema, seed
+        self.records: list[Record] = []  # set by advance(): the same series for every chunk, even if empty
 
     @abstractmethod
     def advance(self, chunk: Chunk) -> np.ndarray:

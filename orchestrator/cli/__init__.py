@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
+import importlib.util
 import sys
 import warnings
 from typing import Annotated
@@ -8,13 +9,27 @@ import typer
 
 from cluster.errors import ClusterError
 from learners.errors import InputError
-from orchestrator.cli.doctor import doctor
-from orchestrator.cli.rank import rank
-from orchestrator.cli.run import run
+
+# Each is a function in the module of the same name.
+COMMANDS = (
+    "run",
+    "submit",
+    "status",
+    "cancel",
+    "rank",
+    "report",
+    "export",
+    "predict",
+    "inspect",
+    "cache",
+    "learners",
+    "doctor",
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run, rank, doctor):
-    app.command()(command)
+for name in COMMANDS:
+    if importlib.util.find_spec(f"{__name__}.{name}"):
+        app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
 
 
 def _show_version(wanted: bool) -> None:

@@ -10,11 +10,15 @@ from learners.errors import InputError
 
 
 def run(
-    file: Annotated[Path, typer.Argument(metavar="SWEEP.toml", help="The sweep file.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="SWEEP.toml|DATAFILE", help="A sweep file, or a data file to try a starter grid on."),
+    ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/SWEEP]")] = None,
     stream: Annotated[
         list[str] | None, typer.Option(metavar="NAME=FILE", help="Read this stream from another file, or add it.")
     ] = None,
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The class column of a DATAFILE.")] = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Local workers; 0 runs in this process. [default: one per core]")
     ] = None,
@@ -31,9 +35,11 @@ def run(
         from orchestrator.runs.progress import Progress, count
         from orchestrator.runs.sweep import Sweep
 
-        folder, progress = RunFolder(out or Path("runs", file.stem)), Progress()
+        folder, progress = RunFolder(out or Path("runs", file.name.split(".")[0])), Progress()
         pool = choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        results = execute(Sweep.read(file, _stream_files(stream or [])), folder, pool, progress, device, retry_failed)
+        results = execute(
+            Sweep.from_file(file, _stream_files(stream or []), target), folder, pool, progress, device, retry_failed
+        )
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished cells are kept: run the same command to do the rest.", err=True)
         raise typer.Exit(1) from None

@@ -1,12 +1,14 @@
 """The one evaluation loop."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
-from learners.bank import Bank
+from learners.bank import Bank, State
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scores import Scores
+from orchestrator.evaluation.traces import Traces
 from orchestrator.streams import StreamData
 
 CHUNK_SECONDS = 0.25  # short enough to report progress and to stop promptly
@@ -21,6 +23,7 @@ class Evaluation:
         self.bank, self.data, self.schedule = bank, data, schedule
         self.bin_starts = schedule.bin_starts
         self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), bank.device)
+        self.traces = Traces(len(bank.settings), self.bin_starts)
         self.row = 0
         self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES // (len(data.schema.columns) + len(bank.settings))))
         self._rows = min(MIN_ROWS, self._most_rows)
@@ -35,7 +38,41 @@ class Evaluation:
         chunk, rows = self.schedule.events(self.data.x, self.data.y, self.row, stop)
         truth = np.where(chunk.asked, self.data.y[rows], np.int32(-1))
         self.scores.add(self.bank.advance(chunk), truth, np.searchsorted(self.bin_starts, rows, "right") - 1)
+        for record in self.bank.records:
+            self.traces.add(record, np.maximum.accumulate(rows))
         took = time.perf_counter() - began
         self.row = stop
         wanted = 2 * self._rows if took < CHUNK_SECONDS / 2 else self._rows // 2 if took > 2 * CHUNK_SECONDS else 0
         self._rows = min(self._most_rows, max(MIN_ROWS, wanted or self._rows))
+
+    def counts(self) -> State:
+        """What a part stores. All but `support` and `bin_starts` have the settings as their first axis."""
+        return self.scores.get_state() | self.traces.get_state() | {"bin_starts": self.bin_starts}
+
+    def get_state(self) -> list[State]:
+        """For each setting, all that is needed to carry on. Pending labels follow from the row and the schedule."""
+        counts = self.scores.get_state() | self.traces.get_state()
+        shared = {"row": np.array(self.row), "support": counts.pop("support")}
+        return [
+            shared
+            | _prefixed("counts.", {name: array[i] for name, array in counts.items()})
+            | _prefixed("bank.", state)
+            for i, state in enumerate(self.bank.get_state())
+        ]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        """The states must be from one row, but need not be from one bank."""
+        self.bank.set_state([_unprefixed("bank.", state) for state in states])
+        own = [_unprefixed("counts.", state) for state in states]
+        counts = {name: np.stack([one[name] for one in own]) for name in own[0]} | {"support": states[0]["support"]}
+        self.scores.set_state(counts)
+        self.traces.set_state(counts)
+        self.row = int(states[0]["row"])
+
+
+def _prefixed(prefix: str, state: State) -> State:
+    return {prefix + name: array for name, array in state.items()}
+
+
+def _unprefixed(prefix: str, state: State) -> State:
+    return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}

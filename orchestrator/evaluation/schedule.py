@@ -1,10 +1,16 @@
 """Which labels a learner gets, and when."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from learners.bank import Chunk
+
+BEFORE_DRIFT = 1000  # rows
+AFTER_DRIFT = np.concatenate(
+    [np.arange(0, 1000, 100), *(np.array([10, 15, 20, 30, 50, 70]) * 10**k for k in range(2, 9))]
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class Schedule:
     delay: int = 0
     holdout: float = 0.0
     periods: int = 100
+    drifts: Sequence[int] = ()  # the rows at which the stream is known to change
 
     @property
     def first_held(self) -> int:
@@ -27,9 +34,24 @@ class Schedule:
         return -(-np.arange(self.periods) * self.rows // self.periods)
 
     @property
+    def drift_windows(self) -> list[np.ndarray]:
+        """For each drift, the edges of one window before it and of ever longer ones from it up to the next."""
+        points = [0, *self.drifts, self.rows]
+        return [
+            np.array(
+                [
+                    max(previous, drift - BEFORE_DRIFT),
+                    *(drift + AFTER_DRIFT[following - drift > AFTER_DRIFT]),
+                    following,
+                ]
+            )
+            for previous, drift, following in zip(points, points[1:], points[2:], strict=False)
+        ]
+
+    @property
     def bin_starts(self) -> np.ndarray:
         """Predictions are counted in bins of rows: the periods, cut again wherever another score begins or ends."""
-        starts = np.unique(np.append(self.period_starts, self.first_held))
+        starts = np.unique(np.concatenate([self.period_starts, [self.first_held], *self.drift_windows]))
         return starts[starts < self.rows]
 
     def events(self, x: np.ndarray, y: np.ndarray, start: int, stop: int) -> tuple[Chunk, np.ndarray]:

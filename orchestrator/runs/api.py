@@ -39,7 +39,7 @@ def run(
 
     Args:
         streams: Names mapped to paths, `Stream`s, or tables as in a sweep file; or one stream, or a list of them.
-            With no `grid`, the path of a sweep file.
+            With no `grid`, the path of a sweep file, or of a data file to try a starter grid on.
         grid: A `Grid`, or a list of them.
         seeds: One seed or several. The default is the sweep file's, or 0.
         periods: How many equal parts of each stream are also scored. The default is the sweep file's, or 100.
@@ -56,7 +56,7 @@ def run(
     if grid is not None:
         sweep = Sweep.of(streams, grid)
     elif isinstance(streams, str | os.PathLike):
-        sweep = Sweep.read(Path(streams))
+        sweep = Sweep.from_file(Path(streams))
     else:
         raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
     seeds, periods = sweep.seeds if seeds is None else seeds, sweep.periods if periods is None else periods

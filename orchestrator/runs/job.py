@@ -81,8 +81,8 @@ class BankJob:
             while not evaluation.done:
                 evaluation.step()
                 report(evaluation.row / schedule.rows)
-            arrays = evaluation.scores.get_state()  # which waits for a GPU to finish
+            arrays = evaluation.counts()  # which waits for a GPU to finish
             seconds = time.perf_counter() - began - compiler.seconds
-        arrays |= {"seconds": seconds * self.costs / self.cost, "bin_starts": evaluation.bin_starts}
+        arrays["seconds"] = seconds * self.costs / self.cost
         status = np.where(bank.diverged(), Status.DIVERGED, Status.OK).astype(np.int8)
         return Part(self.case.key, self.keys, status, bank.device, arrays=arrays)

@@ -47,7 +47,8 @@ class Plan:
                         data = stream.load(seed)
                     except InputError as error:
                         raise InputError(f"Stream {name!r}: {error}") from None
-                schedule = Schedule(data.rows, seed, stream.labelled, stream.delay, stream.holdout, sweep.periods)
+                labels = stream.labelled, stream.delay, stream.holdout
+                schedule = Schedule(data.rows, seed, *labels, sweep.periods, stream.drifts(data))
                 key = digest(to_json([data.content_hash, asdict(schedule)]))
                 cases.append(Case(name, key, data.content_hash, schedule))
                 self.data[key] = data

@@ -9,6 +9,7 @@ from typing import Any
 
 from grids.axes import axis
 from grids.grid import Grid, as_grid, tables_of
+from grids.starter import starter_grid
 from learners.errors import InputError, suggest
 from learners.params import Param, check_names
 from learners.randomness import MAX_SEED
@@ -34,6 +35,16 @@ class Sweep:
             axis(SEEDS, seeds, "The sweep"),
             PERIODS.check(periods, "[evaluation]"),
         )
+
+    @classmethod
+    def from_file(cls, path: Path, files: Mapping[str, Path] | None = None, target: str | None = None) -> "Sweep":
+        """A sweep file, or the starter grid over a data file."""
+        if path.suffix.lower() == ".toml":
+            if target is not None:
+                raise InputError(f"--target goes with a data file. In {path}, give the stream a target of its own.")
+            return cls.read(path, files)
+        streams = {path.name.split(".")[0]: path, **(files or {})}
+        return cls.of({name: Stream(file, target=target) for name, file in streams.items()}, starter_grid())
 
     @classmethod
     def read(cls, path: Path, files: Mapping[str, Path] | None = None) -> "Sweep":
@@ -79,10 +90,10 @@ def _named_streams(given: Any, base: Path | None) -> dict[str, Stream]:
         given = dict(zip(unique, items, strict=True))
     if not given:
         raise InputError('There are no streams. Add one under [streams], such as elec = "elec.arff".')
-    streams = {}
+    streams: dict[str, Stream] = {}
     for name, spec in given.items():
         try:
-            streams[str(name)] = Stream.coerce(spec, base)
+            streams |= Stream.coerce(spec, base).variants(str(name))
         except InputError as error:
             raise InputError(f"Stream {name!r}: {error}") from None
     return streams

@@ -97,6 +97,14 @@ class Stream:
 
         return cached([fingerprint, options], build)
 
+    def variants(self, name: str) -> dict[str, "Stream"]:
+        """The streams that this entry stands for, by name."""
+        return {name: self}
+
+    def drifts(self, data: StreamData) -> list[int]:
+        """The rows at which the stream is known to change, rising, each above 0 and below `data.rows`."""
+        return []
+
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
 
