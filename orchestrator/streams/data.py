@@ -13,7 +13,7 @@ from learners.errors import InputError
 from learners.schema import Schema
 from orchestrator.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BLOCK_CELLS = 1 << 19
 _DESCRIPTION, _X, _Y = "stream.json", "x.f64", "y.i32"
 _X_TYPE, _Y_TYPE = np.dtype("<f8"), np.dtype("<i4")
@@ -26,11 +26,25 @@ def block_rows(width: int) -> int:
     return max(1, BLOCK_CELLS // max(1, width))
 
 
+def made_up(names: Iterable[str]) -> bool:
+    """Whether columns have only numbers for names, as those of arrays, generators and files without a header do."""
+    return all(name.removeprefix("x").isdecimal() for name in names)
+
+
+def scale(x: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """Rows scaled as `normalize` scales them, given the lows and highs of a StreamData. A constant column becomes 0."""
+    low, high = np.asarray(ranges, float) / 2  # halving is exact, and keeps the span finite near the limits of float64
+    return (x / 2 - np.nan_to_num(low)) / np.where(high > low, high - low, 0.5)
+
+
 class StreamData:
     """The arrays of a stream, memory-mapped and read-only. The folder can be copied to another machine.
 
     `x` is float64, rows by columns; a nominal value is its category's position and a missing one is NaN.
     `y` is int32: the class's position, or -1 for a row with no label.
+    `target` is the name of the class column, and `left_out` are those of the columns that were of no use.
+    `ranges` is None, or the lows and the highs that `normalize` used: 2 by columns, NaN where it scaled nothing.
+    `drifts` are the rows at which the source is known to change.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -43,6 +57,10 @@ class StreamData:
             self.rows: int = description["rows"]
             self.content_hash: str = description["content_hash"]
             self.notices: tuple[str, ...] = tuple(description["notices"])
+            self.target: str = description["target"]
+            self.left_out: tuple[str, ...] = tuple(description["left_out"])
+            self.drifts: tuple[int, ...] = tuple(description["drifts"])
+            self.ranges = None if description["ranges"] is None else np.array(description["ranges"], float)
             self.x = np.memmap(self.folder / _X, _X_TYPE, "r", shape=(self.rows, len(self.schema.columns)))
             self.y = np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
         except (OSError, ValueError, KeyError) as error:
@@ -62,6 +80,7 @@ class DataWriter:
         self.rows = 0
         self._folder = folder
         self._width = 0
+        self._ranges: list[list[float | None]] | None = None
         self._x = (folder / _X).open("w+b")
         self._y = (folder / _Y).open("w+b")
 
@@ -84,17 +103,24 @@ class DataWriter:
         self._width = width
 
     def normalize(self, schema: Schema) -> None:
-        """Scale each numeric column to [0, 1]. A constant one becomes 0."""
+        """Scale each numeric column to [0, 1]."""
         low = high = np.full(self._width, np.nan)
         for _, (x, _) in self._blocks():
             low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
-        scaled = np.array([column.categories is None for column in schema.columns]) & ~np.isnan(low)
-        # Halving is exact, and keeps the range finite for values near the limits of float64.
-        low = np.where(scaled, low / 2, 0)
-        span = np.where(scaled & (high / 2 > low), high / 2 - low, 0.5)
-        self.rewrite(lambda x, y: ((x / 2 - low) / span, y))
+        ranges = np.where([column.categories is None for column in schema.columns], [low, high], np.nan)
+        self._ranges = [[None if np.isnan(value) else value for value in side] for side in ranges.tolist()]
+        self.rewrite(lambda x, y: (scale(x, ranges), y))
 
-    def finish(self, schema: Schema, notices: Iterable[str], rows: int | None = None) -> None:
+    def finish(
+        self,
+        schema: Schema,
+        target: str,
+        notices: Iterable[str] = (),
+        rows: int | None = None,
+        *,
+        drifts: Iterable[int] = (),
+        left_out: Iterable[str] = (),
+    ) -> None:
         """Keep the first `rows` rows, and write the description that makes the folder readable."""
         self.rows = min(self.rows, rows or self.rows)
         digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
@@ -110,6 +136,10 @@ class DataWriter:
             "rows": self.rows,
             "content_hash": digest.hexdigest(),
             "notices": list(notices),
+            "target": target,
+            "left_out": list(left_out),
+            "drifts": sorted({int(row) for row in drifts if 0 < row < self.rows}),
+            "ranges": self._ranges,
             "schema": schema.to_dict(),
         }
         write_atomically(self._folder / _DESCRIPTION, json.dumps(description).encode())

@@ -8,6 +8,7 @@ from typing import Any
 
 from learners.errors import InputError, suggest
 from learners.params import Param
+from learners.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Reading:
     separator: str | None = None
     header: bool | None = None
     skip: int | None = None
+    like: Schema | None = None  # the schema of a trained model, which the table must be made to fit
 
     @property
     def limit(self) -> int | None:
@@ -79,10 +81,29 @@ class DateFormat(Text):
         return "%" in value
 
 
+class Axis(Param):
+    """One value, or a list of them that makes one stream of each."""
+
+    def check(self, value: Any, owner: str) -> Any:
+        values = list(dict.fromkeys(Param.check(self, item, owner) for item in _listed(value)))
+        if not values:
+            raise InputError(f"{owner}: {self.name} is an empty list. Give it a value, or remove it.")
+        return values if len(values) > 1 else values[0]
+
+
+class RowNumbers(Param):
+    """Any number of rows, counted from 0."""
+
+    def check(self, value: Any, owner: str) -> Any:
+        return sorted({Param.check(self, item, owner) for item in _listed(value)})
+
+
+# These leave the arrays as they are.
 SCHEDULE = (
-    Param("labelled", float, 1.0, "the share of labels that learners get", low=0, high=1),
-    Param("delay", int, 0, "rows until a label arrives", low=0),
+    Axis("labelled", float, 1.0, "the share of labels that learners get", low=0, high=1),
+    Axis("delay", int, 0, "rows until a label arrives", low=0),
     Param("holdout", float, 0.0, "a final share that is predicted and never learned from", low=0, below=1),
+    RowNumbers("drifts", int, None, "the rows at which the stream is known to change", low=1),
 )
 COMMON = (
     *SCHEDULE,

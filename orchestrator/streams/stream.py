@@ -1,16 +1,20 @@
 """The description of a stream: its source and its options."""
 
 import copy
+import itertools
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from learners.errors import InputError, suggest
+from learners.schema import Schema
 from orchestrator.streams.cache import cached
 from orchestrator.streams.data import DataWriter, StreamData
-from orchestrator.streams.options import SCHEDULE, SEED, check_options
-from orchestrator.streams.sources import FileSource, FrameSource, GeneratedSource, Source
+from orchestrator.streams.drift import DriftSource
+from orchestrator.streams.options import SCHEDULE, SEED, Reading, check_options
+from orchestrator.streams.sources import FileSource, FrameSource, GeneratedSource, Source, TableSource
 
 
 class Stream:
@@ -43,7 +47,7 @@ class Stream:
     @classmethod
     def generate(cls, generator: str, **options: Any) -> "Stream":
         """A synthetic stream. The generator's parameters are given among the options."""
-        return cls._of(GeneratedSource(generator), options)
+        return cls._generated(generator, options, None)
 
     @classmethod
     def coerce(cls, spec: Any, base: Path | None = None) -> "Stream":
@@ -61,7 +65,7 @@ class Stream:
             if "path" in options:
                 return cls._of(FileSource(_absolute(options.pop("path"), base)), options)
             if "generator" in options:
-                return cls._of(GeneratedSource(options.pop("generator")), options)
+                return cls._generated(options.pop("generator"), options, base)
             hints = (suggest(name, ["path", "generator"]) for name in options)
             hint = next((hint for hint in hints if hint.endswith("?")), "Add one of them.")
             raise InputError(f"The stream {options} has neither a path nor a generator. {hint}")
@@ -80,33 +84,93 @@ class Stream:
     @property
     def follows_seed(self) -> bool:
         """Whether `load` gives other rows for another seed."""
-        return SEED in self._source.params and "seed" not in self._options
+        return self._source.random and "seed" not in self._options
+
+    @property
+    def endless(self) -> bool:
+        """Whether any number of rows could be asked of it."""
+        return self._source.endless and "rows" not in self._options
+
+    def with_options(self, **changes: Any) -> "Stream":
+        """The same source with some options changed. None removes an option."""
+        return self._of(self._source, self._options | changes)
+
+    def fingerprint(self) -> str:
+        """What decides the arrays and the drift points, the seed aside."""
+        return json.dumps([self._source.fingerprint(), self._options], sort_keys=True)
 
     def load(self, seed: int = 0) -> StreamData:
         """The arrays, from the cache; they are read or generated only if they are not there yet."""
-        schedule = {param.name for param in SCHEDULE}
-        options = {name: value for name, value in self._options.items() if name not in schedule}
+        options = self._array_options()
         if self.follows_seed:
             options["seed"] = SEED.check(seed, self._source.name)
-        fingerprint = self._source.fingerprint()
+        return self._cached(options, lambda writer: self._source.write(writer, options))
+
+    def load_like(self, schema: Schema, target: str | None) -> StreamData:
+        """The arrays with the columns, categories and classes of a trained model, whose class column was `target`.
+
+        Columns are matched by name, or by position where either side has no names. The class column may be absent.
+        Values are never normalized: a model scales them by the ranges that it was trained with.
+        """
+        from orchestrator.streams.tables.frames import data_table
+        from orchestrator.streams.tables.matching import write_like
+
+        source = self._source
+        options = self._array_options("normalize")
 
         def build(writer: DataWriter) -> None:
-            self._source.write(writer, options)
-            if self._source.fingerprint() != fingerprint:
-                raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
+            if isinstance(source, TableSource):
+                reading = Reading(**options, like=schema)
+                with source.open(reading) as table:
+                    write_like(table, reading, schema, target, writer)
+            else:
+                table = data_table(self.with_options(normalize=None).load(), source.name)
+                write_like(table, Reading(), schema, target, writer)
 
-        return cached([fingerprint, options], build)
+        return self._cached([options, schema.to_dict(), target], build)
 
     def variants(self, name: str) -> dict[str, "Stream"]:
-        """The streams that this entry stands for, by name."""
-        return {name: self}
+        """A stream for each combination of the values of `labelled` and `delay`, by name. They share their arrays."""
+        axes = {axis: value for axis in ("labelled", "delay") if isinstance(value := self._options.get(axis), list)}
+        variants = {}
+        for values in itertools.product(*axes.values()):
+            chosen = dict(zip(axes, values, strict=True))
+            words = [f"{axis}={str(value).removesuffix('.0')}" for axis, value in chosen.items()]
+            variants[" ".join([name, *words])] = self.with_options(**chosen) if chosen else self
+        return variants
 
     def drifts(self, data: StreamData) -> list[int]:
         """The rows at which the stream is known to change, rising, each above 0 and below `data.rows`."""
-        return []
+        return [row for row in self._options.get("drifts", data.drifts) if row < data.rows]
 
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
+
+    def _array_options(self, *unwanted: str) -> dict[str, Any]:
+        ignored = {param.name for param in SCHEDULE}.union(unwanted)
+        return {name: value for name, value in self._options.items() if name not in ignored}
+
+    def _cached(self, key: object, write: Callable[[DataWriter], None]) -> StreamData:
+        fingerprint = self._source.fingerprint()
+
+        def build(writer: DataWriter) -> None:
+            write(writer)
+            if self._source.fingerprint() != fingerprint:
+                raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
+
+        return cached([fingerprint, key], build)
+
+    @classmethod
+    def _generated(cls, generator: str, options: dict[str, Any], base: Path | None) -> "Stream":
+        if generator != "drift":
+            return cls._of(GeneratedSource(generator), options)
+        if absent := [name for name in ("before", "after", "at") if options.get(name) is None]:
+            raise InputError(
+                f"The generator 'drift' needs {absent[0]}. Give the two streams as before and after, "
+                "and the row of the change as at."
+            )
+        before, after = (cls.coerce(options.pop(side), base) for side in ("before", "after"))
+        return cls._of(DriftSource(before, after), options)
 
     @classmethod
     def _of(cls, source: Source, options: Mapping[str, Any]) -> "Stream":
@@ -118,6 +182,7 @@ class Stream:
         self._source = source
         self._options = check_options(options, source.params, source.name)
         schedule = {param.name: self._options.get(param.name, param.default) for param in SCHEDULE}
+        # The first two are lists in a stream that has several variants.
         self.labelled: float = schedule["labelled"]
         self.delay: int = schedule["delay"]
         self.holdout: float = schedule["holdout"]

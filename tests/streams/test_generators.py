@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from learners.errors import InputError
 from orchestrator.streams import Stream
-from orchestrator.streams.generators import GENERATORS, bounce
+from orchestrator.streams.generators import GENERATORS
+from orchestrator.streams.generators.classic import bounce
 
 EVERY = [(name, {}) for name in GENERATORS] + [("rbf", {"drift_speed": 0.05}), ("hyperplane", {"drift_speed": 0.05})]
 
@@ -79,3 +81,67 @@ def test_sea_thresholds(function, threshold):
     clean = generate("sea", function=function, noise=0)
     assert_array_equal(clean.y, clean.x[:, 0] + clean.x[:, 1] > threshold)
     assert np.mean(generate("sea", function=function).y != clean.y) == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("function", "share"), [(1, 41 / 61), (2, 5 / 13), (3, 0.5344), (4, 5 / 13), (5, 0.4), (7, 0.48), (8, 0.97)]
+)
+def test_agrawal_accepts_the_expected_share(function, share):
+    assert np.mean(generate("agrawal", function=function).y == 0) == pytest.approx(share, abs=0.035)
+
+
+def test_agrawal_labels_people_before_it_perturbs_them():
+    clean, moved = generate("agrawal", function=3, perturbation=0), generate("agrawal", function=3)
+    salary, commission, age, elevel = clean.x.T[:4]
+    schooled = np.select([age < 40, age < 60], [elevel <= 1, np.isin(elevel, [1, 2, 3])], elevel >= 2)
+    assert_array_equal(clean.y, ~schooled)
+    assert_array_equal(moved.y, clean.y)
+    assert_array_equal(moved.x[:, 1] == 0, salary >= 75_000)
+    assert_array_equal(commission == 0, salary >= 75_000)
+    assert set(moved.x[:, 2]) == set(range(20, 81))
+    assert 6_000 < np.abs(moved.x[:, 0] - salary).max() <= 6_500
+
+
+def test_location_is_the_region_of_the_brightest_pixel():
+    data = generate("location", side=6, regions=3, noise=0, rows=2_000)
+    down, across = np.divmod(data.x.argmax(axis=1), 6)
+    assert_array_equal(data.y, down // 2 * 3 + across // 2)
+    assert generate("location", side=50, rows=2).x.shape == (2, 2_500)
+
+
+def test_moons_swap_and_shift():
+    still = generate("moons", noise=0, rows=400)
+    assert_allclose(np.linalg.norm(still.x - np.outer(still.y, [1, 0.5]), axis=1), 1)
+    moved = generate("moons", noise=0, rows=400, swaps=[300, 100, 999], shifts=[[100, 1, 2], [200, 0, -1]])
+    assert_array_equal(moved.y != still.y, np.repeat([False, True, True, False], 100))
+    assert_allclose(moved.x - still.x, np.repeat([[0, 0], [1, 2], [0, -1], [0, -1]], 100, axis=0), atol=1e-12)
+    assert moved.drifts == (100, 200, 300)
+
+
+@pytest.mark.parametrize(("name", "changes"), EVERY)
+def test_imbalance_sets_the_share_of_the_last_class(name, changes):
+    data = generate(name, imbalance=0.05, rows=4_000, **changes)
+    assert np.mean(data.y == len(data.schema.classes) - 1) == pytest.approx(0.05, abs=0.012)
+    assert_array_equal(generate(name, imbalance=0.05, rows=700, **changes).x, data.x[:700])
+
+
+def test_imbalance_leaves_the_concept_and_its_drift_points_alone():
+    data = generate("moons", noise=0, swaps=[1_000], imbalance=[1, 9], rows=2_000)
+    lower = np.isclose(np.linalg.norm(data.x - [1, 0.5], axis=1), 1)
+    assert_array_equal(data.y, lower ^ (np.arange(2_000) >= 1_000))
+    assert (data.drifts, data.y[1_000:].mean()) == ((1_000,), pytest.approx(0.9, abs=0.03))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("sea", {"imbalance": 10}, "the share of the last class"),
+        ("sea", {"imbalance": [1, 2, 3]}, "2 classes, but imbalance has 3"),
+        ("rbf", {"imbalance": 0.5, "centres": 1}, "hardly ever makes class"),
+        ("moons", {"shifts": [5, 1, 1]}, r"a list of \[row, dx, dy\]"),
+        ("moons", {"swaps": [0.5]}, "swaps must be a whole number"),
+    ],
+)
+def test_bad_settings(name, options, message):
+    with pytest.raises(InputError, match=message):
+        generate(name, **options)

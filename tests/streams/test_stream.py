@@ -87,7 +87,7 @@ def test_a_damaged_entry_is_built_again(read):
 
 
 def test_an_interrupted_read_leaves_nothing(read, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(DataWriter, "finish", interrupt)
@@ -97,7 +97,7 @@ def test_an_interrupted_read_leaves_nothing(read, monkeypatch):
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_cached(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(DataWriter, "finish", lambda *_: (tmp_path / "table.dat").write_text(TABLE * 2))
+    monkeypatch.setattr(DataWriter, "finish", lambda *_, **__: (tmp_path / "table.dat").write_text(TABLE * 2))
     with pytest.raises(InputError, match="changed while it was being read"):
         read(TABLE)
     assert list(cache_folder().iterdir()) == []
@@ -106,7 +106,7 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(read, tmp_path, monk
 def test_runs_that_build_one_entry_at_once_share_it(tmp_path, monkeypatch):
     monkeypatch.setenv("STREAMSWEEP_CACHE", str(tmp_path))
     barrier, finish = Barrier(3, timeout=30), DataWriter.finish
-    monkeypatch.setattr(DataWriter, "finish", lambda *args: (finish(*args), barrier.wait()))
+    monkeypatch.setattr(DataWriter, "finish", lambda *args, **more: (finish(*args, **more), barrier.wait()))
     with ThreadPoolExecutor(3) as pool:
         loaded = list(pool.map(Stream.generate("sea", rows=100).load, [0, 0, 0]))
     assert {data.folder for data in loaded} == set(cache_folder().iterdir()) == {loaded[0].folder}

@@ -3,10 +3,12 @@
 from collections import Counter
 
 from learners.errors import InputError
+from learners.schema import Schema
 from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.dates import looks_like_date
 from orchestrator.streams.tables.numbers import MISSING_NUMBER, looks_like_number
+from orchestrator.streams.tables.table import fold
 
 Row = tuple[int, list[str]]  # a line number and the cells there
 _TARGET_NAMES = ("class", "label", "target", "y")
@@ -25,7 +27,7 @@ def plausibility(rows: list[Row], separator: str) -> float:
 def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[str], int]:
     """The names of the columns, and the line where the data starts."""
     width = _width(rows)
-    if width < 2:
+    if width < (1 if reading.like and len(reading.like.columns) == 1 else 2):
         raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set separator.")
     missing = MISSING_NUMBER | set(reading.missing or ())
     fitting = [(line, cells[:width]) for line, cells in rows if _fits(cells, width)]
@@ -35,6 +37,8 @@ def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[
         top = 0  # the thinly filled rows are data
     line, cells = fitting[top]
     header = _is_header(fitting[top:], missing) if reading.header is None else reading.header
+    if reading.like and reading.header is None:
+        header = _names_columns(cells, reading.like, header)
     if header is None:
         raise file.error(line, "this row could be a header or data. Set header = true or header = false.")
 
@@ -57,6 +61,14 @@ def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[
         file.notices.append(f"Line {line} is taken for a header, though it holds numbers (set header to change this).")
     start = next((number for number, _ in rows if number > line), line + 1 + "".join(cells).count("\n"))
     return [cells[0].removeprefix("# "), *cells[1:]], start
+
+
+def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool | None:
+    """Whether a row is a header, given the columns and values that are expected."""
+    if {fold(column.name) for column in schema.columns} <= set(map(fold, cells)):
+        return True
+    values = set(schema.classes).union(*(column.categories or () for column in schema.columns))
+    return False if all(cell in values or cell in MISSING_NUMBER or _is_value(cell) for cell in cells) else guess
 
 
 def _is_header(rows: list[Row], missing: frozenset[str]) -> bool | None:

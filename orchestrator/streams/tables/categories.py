@@ -25,7 +25,8 @@ def tidy(value: str | float) -> str:
 class Categories:
     """Numbers the values of a column: in their declared order, or else as they come, to be sorted at the end."""
 
-    def __init__(self, declared: Sequence[str] | None, missing: Collection[str]) -> None:
+    def __init__(self, declared: Sequence[str] | None, missing: Collection[str], lenient: bool = False) -> None:
+        self.unknown: set[str] | None = set() if lenient else None  # some values that were not declared
         self.declared = declared is not None
         self.names = list(declared or ())
         self.counts = np.zeros(len(self.names), np.int64)
@@ -79,6 +80,10 @@ class Categories:
         if name not in self._codes:
             if name in self._missing:
                 self.missing_seen.add(name)
+                return np.nan
+            if self.unknown is not None:
+                if len(self.unknown) < 5:
+                    self.unknown.add(name)
                 return np.nan
             if not self.declared:
                 self._codes[name] = len(self.names)

@@ -1,13 +1,16 @@
 """One column on its way to numbers: its kind is settled by the first block in which it has values."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from learners.errors import InputError
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables import dates, numbers
 from orchestrator.streams.tables.categories import Categories, tidy
-from orchestrator.streams.tables.table import CellError, Field
+from orchestrator.streams.tables.table import CellError, Field, Table
 
 MAX_CATEGORIES = 100_000
 _SAMPLE = 5_000  # distinct values looked at for a unit or a date pattern
@@ -35,6 +38,15 @@ class ColumnReader:
         else:  # a declared value is missing only if the user says so
             missing = reading.missing or ()
             self.categories = Categories([c for c in field.categories if c not in missing], {"", "?", *missing})
+
+    def expect(self, categories: Sequence[str] | None) -> None:
+        """Read the column as numbers, or as these categories with any other value missing, whatever it holds."""
+        self.guessed = False
+        if categories is not None:
+            self.field.kind = "nominal"
+            self.categories = Categories(categories, self._missing, lenient=True)
+        elif self.field.kind == "nominal":
+            self.field.kind = None
 
     @property
     def overflowed(self) -> bool:
@@ -77,6 +89,8 @@ class ColumnReader:
             self.field.kind = "number"
         elif unit := numbers.guess_unit(sample):
             self.field.kind, self.unit = "number", unit
+        elif not self.guessed:
+            self.field.kind = "number"
         elif earlier_words:
             raise CellError(
                 0,
@@ -132,3 +146,24 @@ class ColumnReader:
             f'{problem}; if it means no value, set missing = ["{cell[:60]}"]; '
             f'if the column holds categories, set nominal = ["{self.field.name}"].'
         )
+
+
+def read_columns(
+    table: Table, readers: Mapping[int, ColumnReader], limit: int | None
+) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
+    """The first `limit` rows in blocks: the values, readers by rows, and the position of each row in the source."""
+    rows = 0
+    for block in table.blocks:
+        count = len(block.positions) if limit is None else min(len(block.positions), limit - rows)
+        values = np.empty((len(readers), count))
+        for out, (i, reader) in zip(values, readers.items(), strict=True):
+            try:
+                out[:] = reader.read(block.columns[i][:count])
+            except CellError as error:
+                raise table.error(i, block.positions[error.row], str(error)) from None
+        yield values, block.positions
+        rows += count
+        if rows == limit:
+            break
+    if not rows:
+        raise InputError(f"{table.name} has no rows of data. Check that it was written in full.")

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learners.errors import InputError, suggest
+from learners.errors import InputError
 from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.categories import tidy
-from orchestrator.streams.tables.columns import MAX_CATEGORIES, ColumnReader
+from orchestrator.streams.tables.columns import MAX_CATEGORIES, ColumnReader, read_columns
 from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers, plain_number
-from orchestrator.streams.tables.table import CellError, Table
+from orchestrator.streams.tables.table import Table
 
 MAX_CLASSES = 1_000
 _FEW_VALUES = 20  # a column with no more than this is never taken for identifiers
@@ -27,15 +26,17 @@ def write_table(table: Table, reading: Reading, writer: DataWriter) -> None:
         writer.normalize(schema)
     if reading.rows and writer.rows < reading.rows:
         table.notices.append(f"There are only {writer.rows:,} rows, fewer than the {reading.rows:,} asked for.")
-    writer.finish(schema, table.notices, reading.rows)
+    writer.finish(schema, conversion.target_name, table.notices, reading.rows, left_out=conversion.left_out)
 
 
 class _Conversion:
     def __init__(self, table: Table, reading: Reading) -> None:
         self._table, self._reading = table, reading
-        self._target = self._find(reading.target, "target")
-        self._nominal = {self._find(column, "nominal") for column in reading.nominal}
-        dropped = {self._find(column, "drop") for column in reading.drop}
+        self._target = table.find(reading.target, "target")
+        self.target_name = table.fields[self._target].name
+        self.left_out: list[str] = []
+        self._nominal = {table.find(column, "nominal") for column in reading.nominal}
+        dropped = {table.find(column, "drop") for column in reading.drop}
         if self._target in dropped:
             name = table.fields[self._target].name
             raise InputError(f"{table.name}: {name!r} is both the target and dropped. Set target to another column.")
@@ -50,35 +51,27 @@ class _Conversion:
         self._first_words: dict[int, tuple[int, str]] = {}  # by column: a position in the source, and the word there
 
     def read(self, writer: DataWriter) -> None:
-        limit = self._reading.limit
-        for block in self._table.blocks:
-            count = len(block.positions) if limit is None else min(len(block.positions), limit - writer.rows)
-            values = np.empty((len(self._readers), count))
-            for out, (i, reader) in zip(values, self._readers.items(), strict=True):
-                known = len(reader.categories.names)
-                try:
-                    out[:] = reader.read(block.columns[i][:count])
-                except CellError as error:
-                    raise self._cell_error(i, block.positions[error.row], str(error)) from None
-                self._note_first_word(i, known, out, block.positions)
+        known = dict.fromkeys(self._readers, 0)  # how many categories each column had before this block
+        for values, positions in read_columns(self._table, self._readers, self._reading.limit):
+            for codes, (i, reader) in zip(values, self._readers.items(), strict=True):
+                if len(reader.categories.names) > known[i]:
+                    self._note_first_word(i, known[i], codes, positions)
+                    known[i] = len(reader.categories.names)
             if self._readers[self._target].overflowed:
                 raise self._not_classes(f"has over {MAX_CATEGORIES:,} distinct values")
             writer.append(values[:-1].T, np.nan_to_num(values[-1], nan=-1))
-            if writer.rows == limit:
-                break
-        if not writer.rows:
-            raise InputError(f"{self._table.name} has no rows of data. Check that it was written in full.")
 
     def settle(self, writer: DataWriter) -> Schema:
         """Judge each column as a whole, and rewrite the arrays with the final columns and category positions."""
         for i, (position, word) in self._first_words.items():
             if mostly_numbers(self._readers[i].categories.names, self._readers[i].categories.counts):
-                raise self._cell_error(i, position, self._readers[i].complaint(word))
+                raise self._table.error(i, position, self._readers[i].complaint(word))
         self._check_target()
         reasons = {i: self._reason_to_leave_out(i) for i in self._features}
         kept = [i for i in self._features if not reasons[i]]
         left_out = [f"Column {self._table.fields[i].name!r} is left out: {why}." for i, why in reasons.items() if why]
         self._require_features(kept, left_out)
+        self.left_out = [self._table.fields[i].name for i, why in reasons.items() if why]
         self._table.notices += left_out + self._remarks(kept, writer.rows)
 
         nominal = [i for i in (*kept, self._target) if self._table.fields[i].kind == "nominal"]
@@ -103,22 +96,6 @@ class _Conversion:
         return Schema(
             tuple(Column(self._table.fields[i].name, names.get(i) or None) for i in kept), names[self._target]
         )
-
-    def _find(self, column: str | int, option: str) -> int:
-        names = [field.name for field in self._table.fields]
-        owner = f"{self._table.name}: {option}"
-        if isinstance(column, str):
-            for spelling in (str, lambda name: tidy(name).casefold()):
-                found = [i for i, name in enumerate(names) if spelling(name) == spelling(column)]
-                if len(found) > 1:
-                    raise InputError(f"{owner} names {column!r}, which fits the columns at {found}. Give a position.")
-                if found:
-                    return found[0]
-            if not column.removeprefix("-").isdecimal():  # a position from the command line arrives as text
-                raise InputError(f"{owner} names {column!r}, but there is no such column. {suggest(column, names)}")
-        if not -len(names) <= int(column) < len(names):
-            raise InputError(f"{owner} must be a position from {-len(names)} to {len(names) - 1}, not {column}.")
-        return int(column) % len(names)
 
     def _note_first_word(self, i: int, known: int, codes: np.ndarray, positions: Sequence[int]) -> None:
         """Remember where a column of guessed categories first holds a word, in case it proves to be numeric."""
@@ -198,10 +175,6 @@ class _Conversion:
         return InputError(
             f"{self._table.name}: the target, column {name!r}, {problem}. Set target to the column of classes.{remedy}"
         )
-
-    def _cell_error(self, i: int, position: int, problem: str) -> InputError:
-        table = self._table
-        return InputError(f"{table.name}, {table.unit} {position}: column {table.fields[i].name!r} {problem}")
 
 
 def _mostly_distinct(reader: ColumnReader) -> bool:

@@ -10,7 +10,8 @@ import pyarrow as pa
 from pandas.api import types
 
 from learners.errors import InputError
-from orchestrator.streams.data import block_rows
+from learners.schema import Column
+from orchestrator.streams.data import StreamData, block_rows
 from orchestrator.streams.tables.categories import tidy
 from orchestrator.streams.tables.dates import as_days
 from orchestrator.streams.tables.table import Block, Field, Table
@@ -41,6 +42,27 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
         raise InputError(f"{name}: there are no rows or no columns. Pass a table that holds data.")
     columns = [column.infer_objects() for _, column in frame.items()]
     return Table(name, [_field(column, name) for column in columns], _blocks(columns), unit="row")
+
+
+def data_table(data: StreamData, name: str) -> Table:
+    """Arrays that have been written, as a table again."""
+    columns = [*data.schema.columns, Column(data.target, data.schema.classes)]
+
+    def cells(column: Column, values: np.ndarray) -> pa.Array:
+        array = pa.array(values, from_pandas=True)
+        if column.categories is None:
+            return array
+        return pa.DictionaryArray.from_arrays(array.cast(pa.int32()), pa.array(column.categories, pa.string()))
+
+    def blocks() -> Iterator[Block]:
+        rows, step = range(data.rows), block_rows(len(columns))
+        for start in rows[::step]:
+            part = slice(start, start + step)
+            values = [*data.x[part].T, np.where(data.y[part] < 0, np.nan, data.y[part])]
+            yield Block(list(map(cells, columns, values)), rows[part])
+
+    fields = [Field(c.name, "number" if c.categories is None else "nominal", c.categories) for c in columns]
+    return Table(name, fields, blocks(), unit="row")
 
 
 def frame_digest(frame: pd.DataFrame, name: str) -> str:

@@ -1,10 +1,13 @@
 """What every reader hands over: named columns, in blocks."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import pyarrow as pa
+
+from learners.errors import InputError, suggest
 
 Kind = Literal["number", "date", "nominal"]
 
@@ -35,6 +38,31 @@ class Table:
     notices: list[str] = field(default_factory=list)
     unit: str = "line"  # what the positions count
     decimal: str | None = None  # the decimal mark of numbers in text, if it is known
+
+    def find(self, column: str | int, option: str) -> int:
+        """The position of the column that an option names."""
+        names = [field.name for field in self.fields]
+        owner = f"{self.name}: {option}"
+        if isinstance(column, str):
+            for spelling in (str, fold):
+                found = [i for i, name in enumerate(names) if spelling(name) == spelling(column)]
+                if len(found) > 1:
+                    raise InputError(f"{owner} names {column!r}, which fits the columns at {found}. Give a position.")
+                if found:
+                    return found[0]
+            if not column.removeprefix("-").isdecimal():  # a position from the command line arrives as text
+                raise InputError(f"{owner} names {column!r}, but there is no such column. {suggest(column, names)}")
+        if not -len(names) <= int(column) < len(names):
+            raise InputError(f"{owner} must be a position from {-len(names)} to {len(names) - 1}, not {column}.")
+        return int(column) % len(names)
+
+    def error(self, column: int, position: int, problem: str) -> InputError:
+        return InputError(f"{self.name}, {self.unit} {position}: column {self.fields[column].name!r} {problem}")
+
+
+def fold(name: str) -> str:
+    """A column's name, less the differences that nobody means."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 class CellError(Exception):

@@ -1,34 +1,13 @@
-"""Synthetic streams, after MOA's generators.
+"""The classic benchmark streams, after MOA's generators."""
 
-Each kind of random draw has a NumPy generator of its own, consumed in row order. So the rows do not depend on how
-many are drawn at a time, and a short stream is a prefix of a longer one.
-"""
-
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from learners.params import Param
-from learners.schema import Column, Schema
 from orchestrator.streams.data import Rows
-
-_ENTROPY = 0x5354524D  # keeps a stream's draws apart from those of a learner with the same seed
-
-
-class Generator(ABC):
-    """An endless stream. A subclass declares `params`, and sets `schema` when it is built."""
-
-    params: ClassVar[tuple[Param, ...]]
-    schema: Schema
-
-    @abstractmethod
-    def __init__(self, setting: Mapping[str, Any], seed: int) -> None: ...
-
-    @abstractmethod
-    def draw(self, count: int) -> Rows:
-        """The next `count` rows."""
+from orchestrator.streams.generators.base import Generator, plain_schema, random_sources
 
 
 class Rbf(Generator):
@@ -42,25 +21,24 @@ class Rbf(Generator):
     )
 
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
-        model, self._choices, self._directions, self._distances = _sources(seed, 4)
+        model, self._choices, self._directions, self._distances = random_sources(seed, 4)
         count, features = setting["centres"], setting["features"]
-        self.schema = _schema(features, setting["classes"])
+        self.schema = plain_schema(features, setting["classes"])
         self._centres = model.random((count, features))
         self._classes = model.integers(setting["classes"], size=count)
         self._spreads = model.random(count)
         weights = model.random(count).cumsum()
         self._thresholds = weights[:-1] / weights[-1]
         self._steps = setting["drift_speed"] * _unit(1 - model.random((count, features)))
-        self._drawn = 0
 
-    def draw(self, count: int) -> Rows:
+    def sample(self, concepts: np.ndarray) -> Rows:
+        count = len(concepts)
         chosen = np.searchsorted(self._thresholds, self._choices.random(count), side="right")
         x = _unit(self._directions.uniform(-1, 1, (count, self._centres.shape[1])))
         x *= (self._distances.standard_normal(count) * self._spreads[chosen])[:, None]
         centres = self._centres[chosen]
         if self._steps.all():
-            centres = bounce(centres, self._steps[chosen], self._drawn + np.arange(1.0, count + 1)[:, None])
-        self._drawn += count
+            centres = bounce(centres, self._steps[chosen], concepts[:, None] + 1.0)
         return x + centres, self._classes[chosen]
 
 
@@ -85,15 +63,16 @@ class Hyperplane(Generator):
     )
 
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
-        model, self._points, self._flips, self._turns = _sources(seed, 4)
-        self.schema = _schema(setting["features"], 2)
+        model, self._points, self._flips, self._turns = random_sources(seed, 4)
+        self.schema = plain_schema(setting["features"], 2)
         self._setting = setting
         self._weights = model.random(setting["features"])
         drifting = min(setting["drift_features"], setting["features"]) if setting["drift_speed"] else 0
         self._headings = np.ones((1, drifting), np.int64)
         self._moves = np.zeros((1, drifting), np.int64)  # whole steps, so that no rounding builds up
 
-    def draw(self, count: int) -> Rows:
+    def concepts(self, count: int) -> np.ndarray:
+        """The weights at each of the next rows."""
         drifting = self._moves.shape[1]
         turns = np.where(self._turns.random((count, drifting)) < self._setting["reversal"], -1, 1)
         headings = np.vstack([self._headings, turns]).cumprod(axis=0)
@@ -101,9 +80,12 @@ class Hyperplane(Generator):
         self._headings, self._moves = headings[-1:], moves[-1:]
         weights = np.tile(self._weights, (count, 1))
         weights[:, :drifting] += self._setting["drift_speed"] * moves[:-1]
-        x = self._points.random(weights.shape)
-        above = ((x - 0.5) * weights).sum(axis=1) >= 0
-        return x, above ^ (self._flips.random(count) < self._setting["noise"])
+        return weights
+
+    def sample(self, concepts: np.ndarray) -> Rows:
+        x = self._points.random(concepts.shape)
+        above = ((x - 0.5) * concepts).sum(axis=1) >= 0
+        return x, above ^ (self._flips.random(len(x)) < self._setting["noise"])
 
 
 class Led(Generator):
@@ -116,12 +98,13 @@ class Led(Generator):
     _DIGITS = "1110111 0010010 1011101 1011011 0111010 1101011 1101111 1010010 1111111 1111011"
 
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
-        self._digits, self._flips = _sources(seed, 2)
-        self.schema = _schema(7 + setting["irrelevant"], 10, categories=("0", "1"))
+        self._digits, self._flips = random_sources(seed, 2)
+        self.schema = plain_schema(7 + setting["irrelevant"], 10, categories=("0", "1"))
         self._segments = np.array([[bit == "1" for bit in digit] for digit in self._DIGITS.split()])
         self._chances = np.repeat([setting["noise"], 0.5], [7, setting["irrelevant"]])
 
-    def draw(self, count: int) -> Rows:
+    def sample(self, concepts: np.ndarray) -> Rows:
+        count = len(concepts)
         y = (10 * self._digits.random(count)).astype(int)
         x = self._flips.random((count, len(self._chances))) < self._chances
         x[:, :7] ^= self._segments[y]
@@ -137,25 +120,15 @@ class Sea(Generator):
     )
 
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
-        self._points, self._flips = _sources(seed, 2)
-        self.schema = _schema(3, 2)
+        self._points, self._flips = random_sources(seed, 2)
+        self.schema = plain_schema(3, 2)
         self._threshold = (8, 9, 7, 9.5)[setting["function"] - 1]
         self._noise = setting["noise"]
 
-    def draw(self, count: int) -> Rows:
+    def sample(self, concepts: np.ndarray) -> Rows:
+        count = len(concepts)
         x = 10 * self._points.random((count, 3))
         return x, (x[:, 0] + x[:, 1] > self._threshold) ^ (self._flips.random(count) < self._noise)
-
-
-GENERATORS: dict[str, type[Generator]] = {"rbf": Rbf, "hyperplane": Hyperplane, "led": Led, "sea": Sea}
-
-
-def _sources(seed: int, count: int) -> list[np.random.Generator]:
-    return np.random.default_rng([_ENTROPY, seed]).spawn(count)
-
-
-def _schema(features: int, classes: int, categories: tuple[str, ...] | None = None) -> Schema:
-    return Schema(tuple(Column(f"x{i}", categories) for i in range(features)), tuple(map(str, range(classes))))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,175 @@
+"""One stream that turns into another, at once or by degrees."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from learners.errors import InputError
+from learners.params import Param
+from learners.schema import Column, Schema
+from orchestrator.streams.data import DataWriter, Rows, StreamData, block_rows, made_up
+from orchestrator.streams.generators.base import random_sources
+from orchestrator.streams.generators.imbalance import IMBALANCE
+from orchestrator.streams.options import COMMON, SEED
+from orchestrator.streams.sources import GENERATED_ROWS, Source
+
+if TYPE_CHECKING:
+    from orchestrator.streams.stream import Stream
+
+_REACH = 5  # widths from `at`, beyond which the chance of the other stream is below 1e-8, and taken as nothing
+
+
+class DriftSource(Source):
+    """Row t is the next unused row of `after` with chance 1 / (1 + exp(-4 (t - at) / width)), as in MOA."""
+
+    name = "The generator 'drift'"
+    params = (
+        Param("at", int, None, "the row at the middle of the change", low=1),
+        Param("width", int, 0, "about how many rows the change takes", low=0, high=10_000_000),
+        IMBALANCE,
+        *COMMON,
+        SEED,
+    )
+    random = True
+
+    def __init__(self, before: "Stream", after: "Stream") -> None:
+        self._sides = {"before": before, "after": after}
+        self.endless = after.endless
+        self.description = {"generator": "drift", "before": before.options, "after": after.options}
+        for side, stream in self._sides.items():
+            if misplaced := [name for name in ("labelled", "delay", "holdout") if name in stream.options]:
+                raise InputError(f"{self.name}: {misplaced[0]} applies to the whole stream. Move it out of {side}.")
+            if stream.endless:  # its default number of rows does not apply here
+                self.description[side].pop("rows", None)
+
+    def fingerprint(self) -> str:
+        return repr([stream.fingerprint() for stream in self._sides.values()])
+
+    def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
+        at, asked = options["at"], options.get("rows", GENERATED_ROWS if self.endless else None)
+        if asked and at >= asked and "rows" not in options:
+            raise InputError(f"{self.name}: at is {at:,}, but there are {asked:,} rows by default. Set rows.")
+        coins, seeds = random_sources(options["seed"], 2, purpose=2)
+        mix = _Mix(at, options.get("width", 0), coins)
+        first = self._load("before", mix.before_taken(asked or mix.stop), int(seeds.integers(2**62)), options)
+        if first.data.rows < mix.before_taken(min(at, asked or at)):
+            raise InputError(f"{self.name}: before has only {first.data.rows:,} rows, but at is {at:,}. Lower at.")
+        mix.exhaust_before(first.data.rows)
+        second = self._load("after", asked and asked - mix.before_taken(asked), int(seeds.integers(2**62)), options)
+        rows = min(mix.position(True, second.data.rows), asked or 2**63)
+        schema = _join(first, second, self.name)
+        step = block_rows(len(schema.columns))
+        for start in range(0, rows, step):
+            later = mix.later(start, min(start + step, rows))
+            x, y = np.empty((len(later), len(schema.columns))), np.empty(len(later), int)
+            for part, chosen in (first, ~later), (second, later):
+                x[chosen], y[chosen] = part.take(np.count_nonzero(chosen), schema)
+            writer.append(x, y)
+        notices = [f"In {part.side}: {notice}" for part in (first, second) for notice in part.data.notices]
+        if not set(first.data.schema.classes) & set(second.data.schema.classes):
+            notices.append("The streams before and after the drift have no class in common.")
+        if asked and rows < asked:
+            notices.append(f"There are only {rows:,} rows, fewer than the {asked:,} asked for.")
+        drifts = [at, *(mix.position(part is second, row) for part in (first, second) for row in part.drifts)]
+        if options.get("normalize"):
+            writer.normalize(schema)
+        writer.finish(schema, first.data.target, notices, drifts=drifts)
+
+    def _load(self, side: str, rows: int | None, seed: int, options: Mapping[str, Any]) -> "_Part":
+        stream = self._sides[side]
+        if stream.endless:
+            stream = stream.with_options(rows=max(1, rows or 0))
+        if "imbalance" in options:
+            if "generator" not in stream.options or "imbalance" in stream.options:
+                raise InputError(f"{self.name}: imbalance needs two generators that have none of their own. Remove it.")
+            stream = stream.with_options(imbalance=options["imbalance"])
+        data = stream.load(seed)
+        return _Part(side, data, stream.drifts(data))
+
+
+class _Mix:
+    """Which stream each row comes from. Only the rows between `start` and `stop` are in doubt."""
+
+    def __init__(self, at: int, width: int, coins: np.random.Generator) -> None:
+        self.start, self.stop = max(0, at - _REACH * width), at + _REACH * width
+        self._later = np.empty(self.stop - self.start, bool)
+        for start in range(0, len(self._later), step := block_rows(1)):
+            part = self._later[start : start + step]
+            distances = np.arange(len(part)) + (self.start + start - at)
+            part[:] = coins.random(len(part)) < 1 / (1 + np.exp(-4 * distances / width))
+
+    def later(self, start: int, stop: int) -> np.ndarray:
+        """Whether each of these rows comes from the second stream."""
+        rows = np.arange(start, stop)
+        later, mixed = rows >= self.stop, (rows >= self.start) & (rows < self.stop)
+        later[mixed] = self._later[rows[mixed] - self.start]
+        return later
+
+    def before_taken(self, rows: int) -> int:
+        """How many of the first `rows` rows come from the first stream."""
+        return min(rows, self.stop) - int(np.count_nonzero(self._later[: max(0, rows - self.start)]))
+
+    def exhaust_before(self, rows: int) -> None:
+        """Take every row from the second stream once the first has given this many."""
+        self._later[max(0, self.position(False, rows) - self.start) :] = True
+
+    def position(self, later: bool, row: int) -> int:
+        """Where a row of one of the streams falls; a huge number if it is never used."""
+        if not later and row < self.start:
+            return row
+        own = np.flatnonzero(self._later == later)
+        index = row if later else row - self.start
+        if index < len(own):
+            return self.start + int(own[index])
+        return self.stop + index - len(own) if later else 2**62
+
+
+class _Part:
+    """One of the two streams, handing out its rows in the terms of the joined schema."""
+
+    def __init__(self, side: str, data: StreamData, drifts: list[int]) -> None:
+        self.side, self.data, self.drifts = side, data, drifts
+        self.order = list(range(len(data.schema.columns)))
+        self._taken = 0
+
+    def take(self, count: int, schema: Schema) -> Rows:
+        rows = slice(self._taken, self._taken + count)
+        self._taken += count
+        x = self.data.x[rows][:, self.order]
+        for i, column in enumerate(schema.columns):
+            own = self.data.schema.columns[self.order[i]].categories
+            if own and column.categories and own != column.categories[: len(own)]:
+                x[:, i] = _positions(own, column.categories, np.nan)[np.nan_to_num(x[:, i], nan=-1).astype(int)]
+        return x, _positions(self.data.schema.classes, schema.classes, -1)[self.data.y[rows]]
+
+
+def _positions(names: Sequence[str], among: Sequence[str], missing: float) -> np.ndarray:
+    position = {name: i for i, name in enumerate(among)}
+    return np.array([*(position[name] for name in names), missing])
+
+
+def _join(first: _Part, second: _Part, owner: str) -> Schema:
+    """Columns are matched by name if both sides have names. Categories and classes are pooled by name."""
+    ours, theirs = first.data.schema.columns, second.data.schema.columns
+    names, other_names = [column.name for column in ours], [column.name for column in theirs]
+    remedy = "The two streams must have the same features."
+    if len(ours) != len(theirs):
+        raise InputError(f"{owner}: before has {len(ours):,} features and after has {len(theirs):,}. {remedy}")
+    if names != other_names and not made_up(names) and not made_up(other_names):
+        if sorted(names) != sorted(other_names) or len(set(names)) < len(names):
+            name = min(set(names) ^ set(other_names) or names)
+            raise InputError(f"{owner}: column {name!r} has no one match in the other stream. {remedy}")
+        second.order = [other_names.index(name) for name in names]
+    columns = []
+    for column, other in zip(ours, (theirs[i] for i in second.order), strict=True):
+        if (column.categories is None) != (other.categories is None):
+            raise InputError(
+                f"{owner}: column {column.name!r} is numeric in one stream and nominal in the other. {remedy}"
+            )
+        columns.append(Column(column.name, _pooled(column.categories or (), other.categories or ()) or None))
+    return Schema(tuple(columns), _pooled(first.data.schema.classes, second.data.schema.classes))
+
+
+def _pooled(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *second]))

@@ -1,0 +1,18 @@
+"""Synthetic streams."""
+
+from orchestrator.streams.generators.agrawal import Agrawal
+from orchestrator.streams.generators.base import Generator
+from orchestrator.streams.generators.classic import Hyperplane, Led, Rbf, Sea
+from orchestrator.streams.generators.shapes import Location, Moons
+
+GENERATORS: dict[str, type[Generator]] = {
+    "rbf": Rbf,
+    "hyperplane": Hyperplane,
+    "led": Led,
+    "sea": Sea,
+    "agrawal": Agrawal,
+    "location": Location,
+    "moons": Moons,
+}
+
+__all__ = ["GENERATORS", "Generator"]
