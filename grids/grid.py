@@ -7,9 +7,10 @@ from typing import Any
 
 from grids.axes import axis, listed
 from grids.identity import to_json
-from learners.errors import InputError
-from learners.params import Setting, check_names
-from learners.registry import find_learner
+from learners.errors import InputError, suggest
+from learners.params import Param, Setting, check_names
+from learners.registry import LEARNERS, find_learner
+from learners.rows import Part
 
 MAX_SETTINGS = 5_000_000
 
@@ -19,6 +20,7 @@ class Grid:
 
     A parameter takes a value, a list of values, or a range such as `{"from": 0.1, "to": 1, "step": 0.1}` or
     `{"from": 0.001, "to": 1, "log": 4}`. Where it has no effect it is dropped, and equal settings merge.
+    A nested learner is a name, a Grid or a dict, and its parameters can also be given as `base__grace_period=50`.
 
     >>> len(Grid("rpl", activation=["relu", "rbf"], gamma=[0.1, 1]) + Grid("majority"))
     4
@@ -26,15 +28,29 @@ class Grid:
 
     def __init__(self, learner: str, **params: Any) -> None:
         declared = find_learner(learner)
+        inner: dict[str, dict[str, Any]] = {name: {} for name in declared.nested}
+        for path in list(params):
+            name, _, rest = path.partition("__")
+            if rest and name in inner:
+                inner[name][rest] = params.pop(path)
         check_names(params, declared.params, declared.name)
-        axes = {p.name: axis(p, params[p.name], declared.name) for p in declared.params if p.name in params}
+        axes = {}
+        for param in declared.params:
+            if param.kind is dict:
+                given = params.get(param.name, param.default)
+                axes[param.name] = _nested_axis(param, given, inner[param.name], declared.name)
+            elif param.name in params:
+                if param.when and param.when[1] == (None,) and param.when[0] in params:
+                    raise InputError(f"{declared.name}: give {param.when[0]} or {param.name}, not both.")
+                axes[param.name] = axis(param, params[param.name], declared.name)
+        self._given = [{"learner": declared.name, **params, **_paths(inner)}]
         self._tables: list[dict[str, Any]] = [{"learner": declared.name, **axes}]
 
     def __add__(self, other: "Grid") -> "Grid":
         if not isinstance(other, Grid):
             return NotImplemented
         union = copy.copy(self)
-        union.__dict__ = {"_tables": self._tables + other._tables}
+        union.__dict__ = {"_tables": self._tables + other._tables, "_given": self._given + other._given}
         return union
 
     def __radd__(self, other: int) -> "Grid":
@@ -44,7 +60,7 @@ class Grid:
         return len(self._settings)
 
     def __repr__(self) -> str:
-        return " + ".join(f"Grid({', '.join(f'{k}={v!r}' for k, v in table.items())})" for table in self._tables)
+        return " + ".join(f"Grid({', '.join(f'{k}={v!r}' for k, v in table.items())})" for table in self._given)
 
     def settings(self) -> list[Setting]:
         """Each distinct setting as a dict, with its defaults filled in."""
@@ -87,6 +103,43 @@ def _one_grid(item: Any) -> Grid:
     return as_grid([Grid(learner, **params) for learner in listed(item["learner"])])
 
 
+def _paths(inner: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {f"{name}__{rest}": value for name, values in inner.items() for rest, value in values.items()}
+
+
+def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[Any]:
+    """Words and settings. The default's own parameters hold wherever its learner is named, or none is."""
+    default = param.default if isinstance(param.default, dict) else {}
+    values: list[Any] = []
+    for item in listed(given):
+        if isinstance(item, str) and item in param.choices:
+            values.append(item)
+            continue
+        for table in (
+            item._given if isinstance(item, Grid) else [item if isinstance(item, Mapping) else {"learner": item}]
+        ):
+            try:
+                if not default and "learner" not in table:
+                    raise InputError('name a learner, as in { learner = "knn", k = 5 }.')
+                for name in listed(table.get("learner", default.get("learner"))):
+                    if str(name) not in LEARNERS and param.choices:
+                        raise InputError(
+                            f"{name!r} is not {param.allowed}. {suggest(name, [*param.choices, *LEARNERS])}"
+                        )
+                    if not isinstance(find_learner(name), Part):
+                        parts = ", ".join(n for n, learner in LEARNERS.items() if isinstance(learner, Part))
+                        raise InputError(f"{name} cannot stand inside another learner. These can: {parts}.")
+                    base = default if name == default.get("learner") else {}
+                    values += _one_grid({**base, **table, **inner, "learner": name})._settings.values()
+            except InputError as error:
+                raise InputError(f"{owner}: {param.name}: {error}") from None
+    if not values:
+        raise InputError(f"{owner}: {param.name} has no values, so the grid is empty. Give one, or leave it out.")
+    if inner and not any(isinstance(value, dict) for value in values):
+        raise InputError(f"{owner}: {param.name}__{next(iter(inner))} needs a learner as {param.name}. Name one.")
+    return list({to_json(value): value for value in values}.values())
+
+
 def _product(table: dict[str, Any], room: int) -> list[Setting]:
     params = find_learner(table["learner"]).params
     size = 1
@@ -98,6 +151,8 @@ def _product(table: dict[str, Any], room: int) -> list[Setting]:
         affected = [setting for setting in settings if param.applies(setting)] if param.when else settings
         if max(size, len(settings) + len(affected) * (len(values) - 1)) > room:
             raise InputError(f"The grid has more than {MAX_SETTINGS:,} settings. Shorten its axes, or split the sweep.")
+        if values == [None]:
+            continue
         if len(values) == 1:
             for setting in affected:
                 setting[param.name] = values[0]

@@ -15,4 +15,10 @@ def digest(text: str) -> str:
 
 def setting_key(setting: Setting, text: str | None = None) -> str:
     """A hash of the learner's name, parameters and algorithm version. `text` is its JSON, if already at hand."""
-    return digest(f"{text or to_json(setting)} {find_learner(setting['learner']).version}")
+    return digest(f"{text or to_json(setting)} {_versions(setting)}")
+
+
+def _versions(setting: Setting) -> str:
+    learner = find_learner(setting["learner"])
+    inner = [_versions(setting[name]) for name in learner.nested if isinstance(setting[name], dict)]
+    return " ".join([str(learner.version), *inner])

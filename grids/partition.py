@@ -41,17 +41,26 @@ class Family:
     @property
     def cost(self) -> float:
         """Nanoseconds per row."""
-        return self.costs[:, 0].sum() + self.costs[:, 1].max()
+        return self.costs[:, 0].sum() + self._shared(1).sum()
 
     @property
     def memory(self) -> float:
-        return self.costs[:, 2].sum() + self.costs[:, 3].max()
+        return self.costs[:, 2].sum() + self._shared(3).sum()
 
     @property
     def shares(self) -> np.ndarray:
         """Each member's share of the bank's time."""
-        own, shared = self.costs[:, 0], self.costs[:, 1]
-        return (own + shared * (shared.max() / (shared.sum() or 1))) / self.cost
+        own, shared, starts = self.costs[:, 0], self.costs[:, 1], self.group_starts
+        paid = self._shared(1) / np.maximum(np.add.reduceat(shared, np.flatnonzero(starts)), 1e-9)
+        return (own + shared * paid[starts.cumsum() - 1]) / self.cost
+
+    @property
+    def group_starts(self) -> np.ndarray:
+        """Which members begin a run that pays its shared cost once."""
+        return np.concatenate([[True], self.depths[1:] < 2])
+
+    def _shared(self, column: int) -> np.ndarray:
+        return np.maximum.reduceat(self.costs[:, column], np.flatnonzero(self.group_starts))
 
 
 def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0, gpu: bool = False) -> list[Family]:
@@ -93,9 +102,9 @@ def split(family: Family, cost: float, memory: float) -> Iterator[Family]:
 
 def _best_cut(family: Family, forced: bool) -> int | None:
     """The most even cut at the coarsest boundary that is worth it."""
-    own, shared = family.costs[:, 0], family.costs[:, 1]
-    left = (own.cumsum() + np.maximum.accumulate(shared))[:-1]
-    right = (own[::-1].cumsum() + np.maximum.accumulate(shared[::-1]))[-2::-1]
+    starts = family.group_starts
+    left = _running_cost(family.costs, starts)[:-1]
+    right = _running_cost(family.costs[::-1], np.roll(starts, -1)[::-1])[-2::-1]
     larger, depths, cuts = np.maximum(left, right), family.depths[1:], np.arange(1, len(family))
     for depth in np.unique(depths):
         allowed = depths <= depth
@@ -104,6 +113,13 @@ def _best_cut(family: Family, forced: bool) -> int | None:
         if allowed.any() and larger[allowed].min() <= WORTH_SPLITTING * family.cost:
             return int(cuts[allowed][larger[allowed].argmin()])
     return len(family) // 2 if forced else None
+
+
+def _running_cost(costs: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The cost of a bank of the first member, of the first two, and so on."""
+    lift = starts.cumsum() * (costs[:, 1].max() + 1)  # so that the running maximum starts afresh in each group
+    largest = np.maximum.accumulate(costs[:, 1] + lift) - lift
+    return (costs[:, 0] + np.where(starts, largest, np.diff(largest, prepend=0))).cumsum()
 
 
 def _sortable(key: Hashable) -> tuple[float, str]:

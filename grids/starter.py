@@ -4,4 +4,15 @@ from grids.grid import Grid
 
 
 def starter_grid() -> Grid:
-    return Grid("rpl", activation=["sigmoid", "relu"], neurons=[100, 400], learning_rate=[0.001, 0.01, 0.1])
+    grids = [
+        Grid("naive-bayes"),
+        Grid("rpl", activation=["sigmoid", "relu"], neurons=[100, 400], learning_rate=[0.001, 0.01, 0.1]),
+        Grid("sgd", learning_rate=[0.001, 0.01, 0.1]),
+        Grid("sgd-f", neurons=200, base__learning_rate=[0.001, 0.01]),
+        Grid("knn", k=[1, 3, 10, 30]),
+        Grid("ht", grace_period=[50, 200]),
+        Grid("ht-knn"),
+        Grid("lb-ht"),
+        Grid("arf"),
+    ]
+    return sum(grids[1:], grids[0])

@@ -2,8 +2,9 @@
 
 import pkgutil
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from learners.bank import Bank
 from learners.params import Param, Setting
@@ -11,7 +12,7 @@ from learners.schema import Schema
 
 
 class Cost(NamedTuple):
-    """A rough price of one setting. A bank pays the sum of its settings' own costs and their largest shared one."""
+    """A rough price of one setting. Settings whose first two sharing keys agree pay only their largest shared cost."""
 
     own: float  # nanoseconds of one core per row
     shared: float = 0.0
@@ -36,6 +37,16 @@ class Learner:
     gpu: Callable[[Setting], GpuPath | None] = lambda setting: None
     grain: int = 1  # banks are most efficient with a multiple of this many settings
     version: int = 1  # part of a cell's identity: raise it when predictions change
+
+    @cached_property
+    def nested(self) -> tuple[str, ...]:
+        """The parameters that can hold a learner."""
+        return tuple(param.name for param in self.params if param.kind is dict)
+
+    def preset(self, name: str, summary: str, **defaults: Any) -> Self:
+        """The same learner under another name, with other defaults."""
+        params = tuple(replace(param, default=defaults.get(param.name, param.default)) for param in self.params)
+        return replace(self, name=name, summary=summary, params=params)
 
     def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
         path = self.gpu(settings[0]) if gpu else None

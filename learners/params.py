@@ -20,7 +20,8 @@ class Param:
 
     `kind` is int, float, bool, str (only the words in `choices`) or dict (a nested learner). `choices` are allowed
     beside any kind. `low` and `high` are inclusive bounds, `above` and `below` exclusive ones. With
-    `when=(name, values)` the parameter has an effect only while an earlier one has one of those values.
+    `when=(name, values)` the parameter has an effect only while an earlier one has one of those values, among
+    which dict stands for any learner. A default of None leaves the parameter out of a setting.
     """
 
     name: str
@@ -57,7 +58,10 @@ class Param:
         raise InputError(f"{owner}: {self.name} must be {self.allowed}, not {value!r}.")
 
     def applies(self, setting: Mapping[str, Any]) -> bool:
-        return self.when is None or setting.get(self.when[0]) in self.when[1]
+        if self.when is None:
+            return True
+        value = setting.get(self.when[0])
+        return (dict if isinstance(value, dict) else value) in self.when[1]
 
     def _in_range(self, value: Any) -> bool:
         return (

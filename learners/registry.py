@@ -1,11 +1,23 @@
 """Every learner, by name."""
 
 from learners.baselines import MAJORITY, NO_CHANGE
+from learners.bayes import NAIVE_BAYES
 from learners.declaration import Learner
+from learners.ensembles import ADWIN_BAGGING, ARF, BAGGING, LEVERAGING_BAGGING
 from learners.errors import InputError, suggest
+from learners.filters import FILTERED, STACKED
+from learners.knn import KNN
+from learners.presets import PRESETS
 from learners.rpl import RPL
+from learners.sgd import SGD
+from learners.trees import HT
 
-LEARNERS = {learner.name: learner for learner in (NO_CHANGE, MAJORITY, RPL)}
+_ALL = (
+    *(NO_CHANGE, MAJORITY, RPL, NAIVE_BAYES, SGD, KNN, HT),
+    *(BAGGING, ADWIN_BAGGING, LEVERAGING_BAGGING, ARF, FILTERED, STACKED),
+    *PRESETS,
+)
+LEARNERS: dict[str, Learner] = {learner.name: learner for learner in _ALL}
 
 
 def find_learner(name: object) -> Learner:

@@ -1,7 +1,10 @@
 """What is known about a stream before its first row."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
+
+ONE_HOT_LIMIT = 256  # a column with more categories folds them onto this many inputs, by position
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,22 @@ class Schema:
 
     columns: tuple[Column, ...]
     classes: tuple[str, ...]
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """How many categories each column has, and 0 for a numeric one."""
+        return tuple(0 if column.categories is None else max(len(column.categories), 1) for column in self.columns)
+
+    @cached_property
+    def inputs(self) -> int:
+        """The width of a row once nominal columns are one-hot."""
+        return sum(min(size, ONE_HOT_LIMIT) or 1 for size in self.sizes)
+
+    @staticmethod
+    @cache
+    def numeric(columns: int, classes: tuple[str, ...]) -> "Schema":
+        """The schema of what a filter puts out."""
+        return Schema(tuple(Column(f"z{i}") for i in range(columns)), classes)
 
     def to_dict(self) -> dict[str, Any]:
         return {"columns": [[c.name, c.categories] for c in self.columns], "classes": self.classes}

@@ -1,6 +1,6 @@
 """A vector of 16 float32 lanes for Numba kernels, which LLVM maps to the processor's own registers.
 
-Every operation acts on each lane alone, so a lane's result never depends on its neighbours. Offsets count elements
+Every operation but `total` acts on each lane alone, so a lane's result never depends on its neighbours. Offsets count elements
 from the start of a C-contiguous array of any shape, and are not checked.
 """
 
@@ -86,6 +86,12 @@ def _exponent(builder: Any, value: Any) -> Any:
     return builder.bitcast(builder.shl(builder.bitcast(value, _INTS), _INTS([23] * LANES)), _FLOATS)
 
 
+def _total(builder: Any, value: Any) -> Any:
+    for distance in (8, 4, 2, 1):
+        value = builder.fadd(value, builder.shuffle_vector(value, value, _INTS([i ^ distance for i in range(LANES)])))
+    return builder.extract_element(value, ir.IntType(32)(0))
+
+
 def _prefetch(builder: Any, data: Any, offset: Any) -> None:
     word = ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
@@ -103,6 +109,7 @@ fma = _operation(_vector, _fma, 3)  # a * b + c
 at_least = _operation(_vector, lambda b, v, low: b.select(b.fcmp_ordered(">", low, v), low, v), 2)  # NaN stays NaN
 at_most = _operation(_vector, lambda b, v, high: b.select(b.fcmp_ordered("<", high, v), high, v), 2)
 where_equal = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered("==", u, v), w, _FLOATS(None)), 3)
+total = _operation(types.float32, _total, 1)
 _low_bits_as_exponent = _operation(_vector, _exponent, 1)
 
 

@@ -22,7 +22,7 @@ class CompilerClock(event.Listener):
         if self.depth == 0:
             self.began = time.perf_counter()
         self.depth += 1
-        ours = started.kind == "numba:compile" and started.data["dispatcher"].__module__.split(".")[0] != "numba"
+        ours = started.kind == "numba:run_pass" and not started.data["module"].startswith("numba")
         if ours and self.on_compile:
             announce, self.on_compile = self.on_compile, None
             announce()
@@ -36,5 +36,5 @@ class CompilerClock(event.Listener):
 @contextmanager
 def watch_compiler(on_compile: Callable[[], None]) -> Iterator[CompilerClock]:
     clock = CompilerClock(on_compile)
-    with event.install_listener("numba:compiler_lock", clock), event.install_listener("numba:compile", clock):
+    with event.install_listener("numba:compiler_lock", clock), event.install_listener("numba:run_pass", clock):
         yield clock

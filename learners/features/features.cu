@@ -6,7 +6,7 @@ enum { SIGMOID, RELU, RELU_INC, RBF };
 
 // A thread follows one input down the chunk. A width of 0 marks a numeric column.
 KERNEL scale(const double* x, const bool* is_new, i64 rows, i64 columns, const i64* column_of, const i64* slot_of,
-             const i64* widths, i64 inputs, i64 mode, double* statistics, float* out) {
+             const i64* widths, i64 inputs, double blank, i64 mode, double* statistics, float* out) {
     const i64 j = thread_id();
     if (j >= inputs) return;
     const i64 column = column_of[j];
@@ -15,10 +15,10 @@ KERNEL scale(const double* x, const bool* is_new, i64 rows, i64 columns, const i
     double count = own[0], mean = own[inputs], squares = own[2 * inputs], low = own[3 * inputs], high = own[4 * inputs];
     for (i64 t = 0; t < rows; t++) {
         double value = x[t * columns + column];
+        value = value != value ? blank : width ? (int)value % width == slot : value;
         if (value != value) {
             value = mean;
         } else {
-            if (width) value = (int)value % width == slot;
             if (is_new[t]) {
                 const double change = value - mean;
                 count += 1;

@@ -15,7 +15,7 @@ ROWS_PER_THREAD = 8
 
 class GpuScaler:
     def __init__(self, scaler: Scaler) -> None:
-        self.inputs, self.mode = scaler.inputs, scaler.mode
+        self.inputs, self.rules = scaler.inputs, (scaler.blank, scaler.mode)
         sizes = np.maximum(scaler.widths, 1)
         columns = np.repeat(np.arange(len(sizes)), sizes)
         slots = np.arange(self.inputs) - (np.cumsum(sizes) - sizes)[columns]
@@ -25,7 +25,7 @@ class GpuScaler:
     def transform(self, x: DeviceArray, new: DeviceArray) -> DeviceArray:
         out = cupy().empty((len(x), self.inputs), np.float32)
         launch(
-            SOURCE, "scale", self.inputs, x, new, *x.shape, *self.layout, self.inputs, self.mode, self.statistics, out
+            SOURCE, "scale", self.inputs, x, new, *x.shape, *self.layout, self.inputs, *self.rules, self.statistics, out
         )
         return out
 

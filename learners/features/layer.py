@@ -41,7 +41,9 @@ def draw_neurons(activation: str, inputs: int, neurons: int, seed: int) -> Itera
 class RandomLayer:
     """Every activation starts from a = w.x + b. For an RBF neuron with centre c that is 2c.x - |c|^2."""
 
-    def __init__(self, activation: str, inputs: int, neurons: int, seed: int, gamma: float = 0.0) -> None:
+    def __init__(
+        self, activation: str, inputs: int, neurons: int, seed: int, gamma: float = 0.0, bias: bool = True
+    ) -> None:
         self.kind, self.neurons, self.gamma = ACTIVATIONS.index(activation), neurons, gamma
         width = round_up(neurons, LANES)
         self.weights = aligned_zeros(width // LANES, inputs, LANES)
@@ -49,7 +51,7 @@ class RandomLayer:
         for i, (weights, biases) in enumerate(draw_neurons(activation, inputs, neurons, seed)):
             if self.kind == RBF:
                 weights, biases = 2 * weights, -np.square(weights, dtype=np.float64).sum(axis=1)
-            self.weights[i], self.biases[i * LANES : (i + 1) * LANES] = weights.T, biases
+            self.weights[i], self.biases[i * LANES : (i + 1) * LANES] = weights.T, biases * bias
         self.means = np.zeros(width)  # of each neuron's a, for relu-inc
         self.count = np.zeros(1)
 
@@ -58,8 +60,8 @@ class RandomLayer:
         padded = np.zeros((round_up(len(x), TILE), x.shape[1]), np.float32)
         padded[: len(x)] = x
         z = np.empty((len(padded), len(self.biases)), np.float32)
-        _project(padded, self.weights, self.biases, z)
-        _activate(z, padded, new, self.kind, self.gamma, self.means, self.count)
+        project(padded, self.weights, self.biases, z)
+        activate(z, padded, new, self.kind, self.gamma, self.means, self.count)
         return z[: len(x)]
 
     def get_state(self) -> State:
@@ -70,7 +72,7 @@ class RandomLayer:
 
 
 @kernel
-def _project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarray) -> None:
+def project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarray) -> None:
     inputs, width = x.shape[1], z.shape[1]
     for j in range(0, width, LANES):
         for t in range(0, len(x), TILE):
@@ -81,7 +83,7 @@ def _project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarr
 
 
 @kernel
-def _activate(
+def activate(
     z: np.ndarray, x: np.ndarray, new: np.ndarray, kind: int, gamma: float, means: np.ndarray, count: np.ndarray
 ) -> None:
     width = z.shape[1]

@@ -16,39 +16,40 @@ CLIP = 5.0  # deviations
 class Scaler:
     """Turns rows into float32 inputs. Its statistics cover every new row so far, the current one included.
 
-    `widths` gives the number of one-hot inputs of each column, or 0 to take the column as a number.
+    `widths` gives the number of one-hot inputs of each column, or 0 to take the column as a number. Missing
+    inputs are replaced by `blank` if that is a number, and else by the mean.
     """
 
-    def __init__(self, widths: np.ndarray, scale: str) -> None:
-        self.widths, self.mode = widths, SCALES.index(scale)
+    def __init__(self, widths: np.ndarray, scale: str, blank: float = np.nan) -> None:
+        self.widths, self.mode, self.blank = widths, SCALES.index(scale), blank
         self.inputs = int(np.maximum(widths, 1).sum())
         self.statistics = np.zeros((5, self.inputs))
 
     def transform(self, x: np.ndarray, new: np.ndarray) -> np.ndarray:
         out = np.empty((len(x), self.inputs), np.float32)
-        _transform(x, new, self.widths, self.mode, self.statistics, np.empty(self.inputs), out)
+        scale_rows(x, new, self.widths, self.blank, self.mode, self.statistics, np.empty(self.inputs), out)
         return out
 
     def get_state(self) -> State:
         return {"scaler": self.statistics.copy()}
 
     def set_state(self, state: State) -> None:
-        self.statistics = state["scaler"].copy()
+        self.statistics[:] = state["scaler"]
 
 
 @inline
-def encode(row: np.ndarray, widths: np.ndarray, out: np.ndarray) -> None:
+def encode(row: np.ndarray, widths: np.ndarray, blank: float, out: np.ndarray) -> None:
     """A missing category leaves all of its inputs missing."""
     j = 0
     for column in range(len(widths)):
         value, width = row[column], widths[column]
+        missing = math.isnan(value)
         if width == 0:
-            out[j] = value
+            out[j] = blank if missing else value
             j += 1
             continue
-        missing = math.isnan(value)
         for k in range(width):
-            out[j + k] = np.nan if missing else 0.0
+            out[j + k] = blank if missing else 0.0
         if not missing:
             position = int(value)
             out[j + (position if position < width else position % width)] = 1.0
@@ -86,17 +87,18 @@ def rescale(values: np.ndarray, statistics: np.ndarray, mode: int, out: np.ndarr
 
 
 @kernel
-def _transform(
+def scale_rows(
     x: np.ndarray,
     new: np.ndarray,
     widths: np.ndarray,
+    blank: float,
     mode: int,
     statistics: np.ndarray,
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for t in range(len(x)):
-        encode(x[t], widths, values)
+        encode(x[t], widths, blank, values)
         if new[t]:
             observe(values, statistics)
         rescale(values, statistics, mode, out[t])

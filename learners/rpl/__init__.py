@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from learners.declaration import Cost, GpuPath, Learner
-from learners.features import ACTIVATION, GAMMA, SCALE, input_count
+from learners.features import ACTIVATION, GAMMA, SCALE
 from learners.params import Param, Setting
 from learners.schema import Schema
 
@@ -18,11 +18,11 @@ def momentum_of(setting: Setting) -> float:
 
 
 def _sharing(setting: Setting) -> tuple[Hashable, ...]:
-    return (setting["activation"], setting.get("gamma"), setting["scale"]), setting["neurons"]
+    return (setting["activation"], setting.get("gamma"), setting["scale"]), None, setting["neurons"]
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
-    neurons, units, inputs = setting["neurons"], unit_count(schema), input_count(schema)
+    neurons, units, inputs = setting["neurons"], unit_count(schema), schema.inputs
     return Cost(
         own=units * (4 + 0.1 * neurons),
         shared=60 + 8 * inputs + neurons * (2.5 + 0.025 * inputs),

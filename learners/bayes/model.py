@@ -1,0 +1,44 @@
+"""Naive Bayes over the row protocol."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from learners.bayes import class_size
+from learners.bayes.statistics import add_row, bayes_votes, column_layout
+from learners.params import Setting
+from learners.rows.model import Model, Piece, Site, assign
+
+
+class NaiveBayes(Model):
+    layout: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+    tables: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        super().__init__(settings, site)
+        classes = len(site.schema.classes)
+        self.layout = column_layout(site.schema)
+        self.columns = np.arange(len(self.layout), dtype=np.uint32)
+        self.counts, self.tables = site.pool(classes), site.pool(classes, class_size(site.schema))
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        return self.pools(live, "counts", "tables")
+
+    def vote(self, i: int, t: int) -> None:
+        bayes_votes(self.tables[i], self.counts[i], self.layout, self.columns, self.x[t], self.votes[0])
+        for output in range(1, len(self.votes)):
+            assign(self.votes[output], self.votes[0])
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        self.counts[i, y] += weight
+        add_row(self.tables[i, y], self.layout, self.columns, self.x[t], weight)
+
+    def reset(self, i: int) -> None:
+        self.counts[i] = 0
+        self.tables[i] = 0
+
+    def copy(self, i: int, j: int) -> None:
+        assign(self.counts[j], self.counts[i])
+        assign(self.tables[j], self.tables[i])

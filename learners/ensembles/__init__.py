@@ -1,0 +1,56 @@
+"""Online bagging (Oza and Russell), its adaptive forms (Bifet and others) and the adaptive random forest (Gomes and others)."""
+
+from dataclasses import replace
+
+from learners.declaration import Cost
+from learners.params import Param, Setting
+from learners.rows import Part, part_of, whole_cost
+from learners.schema import Schema
+
+_MEMBERS = Param("members", int, 10, "How many models vote.", low=1, high=10_000)
+_BASE = Param("base", dict, {"learner": "ht"}, "The learner of each member.")
+_POISSON = Param("poisson", float, 1.0, "The mean of the weight with which a member learns a row.", above=0, high=100)
+_DELTA = Param("delta", float, 0.002, "ADWIN's confidence for replacing a member.", above=0, below=1)
+
+
+def _size(setting: Setting, schema: Schema) -> int:
+    models = setting["members"] * (2 if "warning_delta" in setting else 1)
+    return models * (part_of(setting["base"]).size(setting["base"], schema) + 4000)
+
+
+def _cost(setting: Setting, schema: Schema) -> Cost:
+    time, size = whole_cost(setting["base"], schema)
+    passes = 1 + 0.6 * ("delta" in setting) + 0.4 * ("warning_delta" in setting)
+    return Cost(setting["members"] * passes * (time + 40), 0, setting["members"] * size)
+
+
+BAGGING = Part(
+    name="bagging",
+    summary="Online bagging: each member learns each row with a Poisson weight.",
+    model="learners.ensembles.bagging:Bagging",
+    size=_size,
+    cost=_cost,
+    params=(_MEMBERS, _BASE, _POISSON),
+    sharing=lambda setting: ("ensemble", repr(setting)),
+)
+ADWIN_BAGGING = replace(
+    BAGGING,
+    name="adwin-bagging",
+    summary="Bagging that replaces its worst member when ADWIN sees any member's error rise.",
+    params=(*BAGGING.params, _DELTA),
+)
+LEVERAGING_BAGGING = ADWIN_BAGGING.preset("leveraging-bagging", "ADWIN bagging with larger weights.", poisson=6.0)
+ARF = replace(
+    BAGGING,
+    model="learners.ensembles.forest:Forest",
+    params=(
+        *ADWIN_BAGGING.params,
+        Param("warning_delta", float, 0.01, "ADWIN's confidence for starting a successor.", above=0, below=1),
+    ),
+).preset(
+    "arf",
+    "The adaptive random forest: votes are weighted by accuracy, and each member trains its own successor.",
+    base={"learner": "ht", "grace_period": 50, "split_confidence": 0.01, "subspace": 0.6},
+    poisson=6.0,
+    delta=0.001,
+)

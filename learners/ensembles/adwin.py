@@ -1,0 +1,96 @@
+"""ADWIN, the adaptive window of Bifet and Gavaldà, as in MOA.
+
+A detector is an array of SIZE numbers, all zero at the start. It keeps its window as buckets of 1, 2, 4, ... values,
+oldest first within each level, each with its sum and its sum of squared deviations.
+"""
+
+import math
+
+import numpy as np
+
+from learners.compiled.jit import inline, routine, view
+
+LEVELS, PER_LEVEL = 40, 6  # when a level is full, its two oldest buckets merge into one of the next
+WIDTH, TOTAL, SQUARES, TIME, TOP, FILLED = range(6)  # TOP is the highest level in use; FILLED starts each level's count
+BUCKETS = FILLED + LEVELS
+SIZE = BUCKETS + 2 * LEVELS * PER_LEVEL
+INTERVAL, MIN_WIDTH, MIN_SIDE = 32, 10, 7
+
+
+@inline
+def mean(window: np.ndarray) -> float:
+    return window[TOTAL] / window[WIDTH] if window[WIDTH] else 0.0
+
+
+@view
+def _level(window: np.ndarray, level: int) -> np.ndarray:
+    return window[BUCKETS + 2 * PER_LEVEL * level :]
+
+
+@inline
+def _drop(window: np.ndarray, level: int, count: int) -> None:
+    buckets = _level(window, level)
+    window[FILLED + level] -= count
+    for n in range(2 * int(window[FILLED + level])):
+        buckets[n] = buckets[n + 2 * count]
+
+
+@inline
+def _insert(window: np.ndarray, value: float) -> None:
+    window[SQUARES] += window[WIDTH] * (value - mean(window)) ** 2 / (window[WIDTH] + 1)
+    window[WIDTH] += 1
+    window[TOTAL] += value
+    total, squares = value, 0.0
+    for level in range(LEVELS):
+        buckets, filled = _level(window, level), int(window[FILLED + level])
+        buckets[2 * filled], buckets[2 * filled + 1] = total, squares
+        window[FILLED + level], window[TOP] = filled + 1, max(window[TOP], level)
+        if filled + 1 < PER_LEVEL:
+            return
+        total, squares = (
+            buckets[0] + buckets[2],
+            buckets[1] + buckets[3] + (buckets[0] - buckets[2]) ** 2 / (2 << level),
+        )
+        _drop(window, level, 2)
+
+
+@inline
+def _forget_oldest(window: np.ndarray) -> None:
+    level = int(window[TOP])
+    size, buckets = float(1 << level), _level(window, level)
+    window[WIDTH] -= size
+    window[TOTAL] -= buckets[0]
+    between = size * window[WIDTH] * (buckets[0] / size - mean(window)) ** 2 / (size + window[WIDTH])
+    window[SQUARES] -= buckets[1] + between
+    _drop(window, level, 1)
+    window[TOP] -= window[FILLED + level] == 0
+
+
+@inline
+def _has_change(window: np.ndarray, delta: float) -> bool:
+    """Whether the means on the two sides of any bucket boundary differ by more than chance allows."""
+    width = window[WIDTH]
+    variance, confidence = max(window[SQUARES] / width, 0.0), math.log(2 * math.log(width) / delta)
+    old = old_total = 0.0
+    for level in range(int(window[TOP]), -1, -1):
+        for n in range(int(window[FILLED + level])):
+            old, old_total = old + (1 << level), old_total + _level(window, level)[2 * n]
+            if old >= MIN_SIDE and width - old >= MIN_SIDE:
+                m = 1 / (old - 4) + 1 / (width - old - 4)
+                gap = abs(old_total / old - (window[TOTAL] - old_total) / (width - old))
+                if gap > math.sqrt(2 * m * variance * confidence) + 2 / 3 * confidence * m:
+                    return True
+    return False
+
+
+@routine
+def rises(window: np.ndarray, value: float, delta: float) -> bool:
+    """Add a value. True if the window has been cut, and its mean has risen thereby."""
+    before, cut = mean(window), False
+    _insert(window, value)
+    window[TIME] += 1
+    if int(window[TIME]) % INTERVAL == 0 and window[WIDTH] > MIN_WIDTH:
+        while _has_change(window, delta):
+            _forget_oldest(window)
+            cut = True
+    return cut and mean(window) > before

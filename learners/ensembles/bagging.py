@@ -1,0 +1,58 @@
+"""Online bagging, with or without ADWIN."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from learners.ensembles.adwin import SIZE, mean, rises
+from learners.ensembles.members import Ensemble, count_ballot, draw_weight
+from learners.params import Setting
+from learners.rows.model import Piece, Site, assign, copy, learn, prepare, reset, vote, winner
+
+
+class Bagging(Ensemble):
+    windows: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        super().__init__(settings, site)
+        self.windows = site.pool(self.members, SIZE if self.delta else 0)
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        yield from self.pools(live, "windows")
+        yield from super().pieces(output, live)
+
+    def prepare(self, rows: int) -> None:
+        prepare(self.base, rows)
+
+    def vote(self, i: int, t: int) -> None:
+        for m in range(self.members):
+            vote(self.base, i * self.members + m, t)
+            count_ballot(self, m, 1.0)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        alarm, first = False, i * self.members
+        for m in range(self.members):
+            if k := draw_weight(self, i):
+                learn(self.base, first + m, t, y, weight * k)
+            if self.delta:  # as in MOA, the error is taken after learning
+                vote(self.base, first + m, t)
+                alarm |= rises(self.windows[i, m], 1.0 * (winner(self.member_votes) != y), self.delta)
+        if alarm:
+            worst = 0
+            for m in range(self.members):
+                if mean(self.windows[i, m]) > mean(self.windows[i, worst]):
+                    worst = m
+            reset(self.base, first + worst)
+            self.windows[i, worst] = 0
+            for output in range(len(self.alarms)):
+                self.alarms[output] += 1
+
+    def reset(self, i: int) -> None:
+        self.windows[i] = 0
+        for m in range(self.members):
+            reset(self.base, i * self.members + m)
+
+    def copy(self, i: int, j: int) -> None:
+        assign(self.windows[j], self.windows[i])
+        for m in range(self.members):
+            copy(self.base, i * self.members + m, j * self.members + m)

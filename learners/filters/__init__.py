@@ -1,0 +1,85 @@
+"""The random layer as a filter before any row learner (Marrón, Read, Bifet and Navarro, section 3)."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from learners.declaration import Cost
+from learners.features import ACTIVATION, ENCODING, GAMMA, SCALE
+from learners.params import Param, Setting
+from learners.rows import Part, part_of, sharing_of, whole_cost
+from learners.schema import Schema
+
+_LAYER = (
+    Param("neurons", int, None, "The width of the random layer.", low=1, high=1_000_000),
+    Param(
+        "ratio", float, 10.0, "The width as a multiple of the columns.", above=0, high=10_000, when=("neurons", (None,))
+    ),
+    replace(ACTIVATION, default="relu"),
+    GAMMA,
+    Param("bias", bool, True, "Whether the neurons have biases.", when=("activation", ("sigmoid", "relu"))),
+    SCALE,
+)
+
+
+def output_schema(setting: Setting, schema: Schema) -> Schema:
+    neurons = setting.get("neurons") or max(1, round(setting["ratio"] * len(schema.columns)))
+    return Schema.numeric(neurons, schema.classes)
+
+
+def top_of(setting: Setting) -> Setting:
+    """The filtered learner that a stacked one trains on the votes."""
+    layer = {param.name: setting[param.name] for param in _LAYER if param.name in setting}
+    return {"learner": "filtered", **layer, "encoding": "index", "base": setting["top"]}
+
+
+def _votes_schema(setting: Setting, schema: Schema) -> Schema:
+    ensemble = setting["ensemble"]
+    while part_of(ensemble).model == FILTERED.model:
+        ensemble = ensemble["base"]
+    return Schema.numeric(ensemble.get("members", 1) * len(schema.classes), schema.classes)
+
+
+def _sharing(setting: Setting) -> tuple[Hashable, ...]:
+    layer = tuple(setting.get(name) for name in ("activation", "gamma", "bias", "scale", "encoding"))
+    return "filtered", layer, (setting.get("neurons"), setting.get("ratio")), *sharing_of(setting["base"])
+
+
+def _cost(setting: Setting, schema: Schema) -> Cost:
+    inner = output_schema(setting, schema)
+    base, neurons = part_of(setting["base"]).cost(setting["base"], inner), len(inner.columns)
+    layer = 5 * schema.inputs + neurons * (1 + 0.03 * schema.inputs)
+    # What the base shares is counted for each setting, as the plan cannot tell which of them have it in common.
+    return Cost(base.own + base.shared, layer, base.own_bytes + base.shared_bytes, neurons * (4 * schema.inputs + 400))
+
+
+def _stacked_cost(setting: Setting, schema: Schema) -> Cost:
+    below, top = whole_cost(setting["ensemble"], schema), whole_cost(top_of(setting), _votes_schema(setting, schema))
+    return Cost(below[0] + 2 * top[0], 0, below[1] + top[1])
+
+
+FILTERED = Part(
+    name="filtered",
+    summary="Any learner behind a fixed random layer.",
+    model="learners.filters.layer:Filter",
+    size=lambda setting, schema: part_of(setting["base"]).size(setting["base"], output_schema(setting, schema)),
+    cost=_cost,
+    params=(*_LAYER, ENCODING, Param("base", dict, {"learner": "sgd"}, "The learner that sees the layer's outputs.")),
+    sharing=_sharing,
+    gpu=lambda setting: part_of(setting["base"]).gpu(setting["base"]),
+)
+STACKED = Part(
+    name="stacked",
+    summary="The votes of an ensemble's members pass through a random layer, and train a learner on top.",
+    model="learners.filters.stack:Stack",
+    size=lambda setting, schema: (
+        part_of(setting["ensemble"]).size(setting["ensemble"], schema)
+        + FILTERED.size(top_of(setting), _votes_schema(setting, schema))
+    ),
+    cost=_stacked_cost,
+    params=(
+        Param("ensemble", dict, {"learner": "leveraging-bagging"}, "The learner whose votes are the features."),
+        Param("top", dict, {"learner": "sgd"}, "The learner that gives the answer."),
+        *_LAYER,
+    ),
+    sharing=lambda setting: ("stacked", repr(setting["ensemble"]), *_sharing(top_of(setting))),
+)

@@ -1,0 +1,85 @@
+"""The filter over the row protocol. Its outputs are computed once per row, for all instances and all that is behind."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from learners.compiled.simd import TILE
+from learners.features import one_hot_widths
+from learners.features.layer import RandomLayer, activate, project
+from learners.features.scaler import Scaler, scale_rows
+from learners.filters import output_schema
+from learners.params import Setting
+from learners.rows.model import BATCH, Model, Models, Piece, Site, assign, copy, learn, prepare, reset, vote
+
+
+class Filter(Model):
+    twin = "learners.filters.gpu:GpuFilter"
+    widths: np.ndarray
+    scale: int
+    statistics: np.ndarray
+    values: np.ndarray
+    inputs: np.ndarray
+    kind: int
+    gamma: float
+    layer_weights: np.ndarray
+    biases: np.ndarray
+    means: np.ndarray
+    count: np.ndarray
+    outputs: np.ndarray
+    z: np.ndarray  # the outputs as float64, which is what models read
+    models: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        super().__init__(settings, site)
+        first, schemas = settings[0], [output_schema(setting, site.schema) for setting in settings]
+        self.neurons = [len(schema.columns) for schema in schemas]
+        self.scaler = scaler = Scaler(one_hot_widths(site.schema, first["encoding"]), first["scale"])
+        self.widths, self.scale, self.statistics = scaler.widths, scaler.mode, scaler.statistics
+        self.values, self.inputs = np.zeros(scaler.inputs), np.zeros((BATCH, scaler.inputs), np.float32)
+        shape = first.get("gamma", 0.0), first.get("bias", True)
+        self.layer = layer = RandomLayer(first["activation"], scaler.inputs, max(self.neurons), site.seed, *shape)
+        self.kind, self.gamma, self.means, self.count = layer.kind, layer.gamma, layer.means, layer.count
+        self.layer_weights, self.biases = layer.weights, layer.biases
+        self.outputs = np.zeros((BATCH, len(layer.biases)), np.float32)
+        self.z = self.outputs.astype(np.float64)
+        self.bases = Models()
+        for _, group in itertools.groupby(range(len(settings)), key=self.neurons.__getitem__):
+            run = list(group)
+            place = site.outputs(run[0], run[-1] + 1).inside("base", schema=schemas[run[0]], x=self.z)
+            self.bases.add([settings[k]["base"] for k in run], place)
+        self.ballots = self.bases.models[0].ballots
+
+    def link(self) -> None:
+        self.models = self.bases.addresses
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        yield self.site.path + "scaler", self.statistics, ...
+        yield self.site.path + "layer_means", self.means[: self.neurons[output]], ...
+        yield self.site.path + "layer_count", self.count, ...
+        yield from self.bases.pieces(output, live)
+
+    def prepare(self, rows: int) -> None:
+        scale_rows(self.x[:rows], self.new, self.widths, np.nan, self.scale, self.statistics, self.values, self.inputs)
+        project(self.inputs[: -(-rows // TILE) * TILE], self.layer_weights, self.biases, self.outputs)
+        activate(self.outputs, self.inputs, self.new[:rows], self.kind, self.gamma, self.means, self.count)
+        assign(self.z, self.outputs[:rows])
+        for model in self.models:
+            prepare(model, rows)
+
+    def vote(self, i: int, t: int) -> None:
+        for model in self.models:
+            vote(model, i, t)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        for model in self.models:
+            learn(model, i, t, y, weight)
+
+    def reset(self, i: int) -> None:
+        for model in self.models:
+            reset(model, i)
+
+    def copy(self, i: int, j: int) -> None:
+        for model in self.models:
+            copy(model, i, j)

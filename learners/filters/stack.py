@@ -1,0 +1,104 @@
+"""Stacking over the row protocol. Settings with one ensemble share it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.compiled.jit import inline
+from learners.filters import top_of
+from learners.params import Setting
+from learners.rows.model import (
+    BATCH,
+    Model,
+    Models,
+    Piece,
+    Site,
+    build_model,
+    copy,
+    learn,
+    normalize,
+    prepare,
+    reset,
+    vote,
+)
+from learners.schema import Schema
+
+
+class Stack(Model):
+    """The top learns from the votes that the ensemble gave before it learned the row."""
+
+    voters: np.ndarray  # the ensemble's ballots
+    features: np.ndarray  # BATCH rows, of which the top reads the first
+    top_new: np.ndarray
+    unobserved: np.ndarray  # new rows whose votes the top's scalers have yet to see
+    polled: np.ndarray  # the instance and row that the features are for
+    alarms: np.ndarray
+    inner_alarms: np.ndarray
+    ensemble: int
+    models: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        super().__init__(settings, site)
+        self.alarms, self.inner_alarms = site.alarms, np.zeros(1, np.int64)
+        below = site.inside("ensemble", votes=np.zeros_like(site.votes[:1]), alarms=self.inner_alarms)
+        self.below = build_model([settings[0]["ensemble"]], below)
+        self.voters = self.below.ballots
+        self.features, self.top_new = np.zeros((BATCH, self.voters.size)), np.zeros(BATCH, bool)
+        self.unobserved, self.polled = np.zeros(BATCH, bool), np.full(2, -1, np.int64)
+        schema = Schema.numeric(self.voters.size, site.schema.classes)
+        place = site.inside("top", schema=schema, x=self.features, new=self.top_new)
+        self.tops = Models().add([top_of(setting) for setting in settings], place)
+
+    def link(self) -> None:
+        self.ensemble, self.models = self.below.address, self.tops.addresses
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        yield from self.below.pieces(0, live)
+        yield from self.tops.pieces(output, live)
+
+    def prepare(self, rows: int) -> None:
+        prepare(self.ensemble, rows)
+        self.polled[0] = -1
+        for t in range(rows):
+            self.unobserved[t] = self.new[t]
+
+    def vote(self, i: int, t: int) -> None:
+        _poll(self, i, t)
+        for model in self.models:
+            vote(model, i, 0)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        _poll(self, i, t)
+        for model in self.models:
+            learn(model, i, 0, y, weight)
+        learn(self.ensemble, i, t, y, weight)
+        for output in range(len(self.alarms)):
+            self.alarms[output] += self.inner_alarms[0]
+        self.polled[0], self.inner_alarms[0] = -1, 0
+
+    def reset(self, i: int) -> None:
+        self.polled[0] = -1
+        reset(self.ensemble, i)
+        for model in self.models:
+            reset(model, i)
+
+    def copy(self, i: int, j: int) -> None:
+        self.polled[0] = -1
+        copy(self.ensemble, i, j)
+        for model in self.models:
+            copy(model, i, j)
+
+
+@inline
+def _poll(stack: Any, i: int, t: int) -> None:
+    """Make instance i's votes on row t the top's input."""
+    if stack.polled[0] == i and stack.polled[1] == t:
+        return
+    vote(stack.ensemble, i, t)
+    for m in range(len(stack.voters)):
+        normalize(stack.features[0][m * stack.voters.shape[1] :], stack.voters[m])
+    stack.top_new[0], stack.unobserved[t] = stack.unobserved[t], False
+    stack.polled[0], stack.polled[1] = i, t
+    for model in stack.models:
+        prepare(model, 1)

@@ -1,0 +1,79 @@
+"""kNN on a GPU."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from learners.gpu import DeviceArray, cupy, launch, to_device, to_host
+from learners.knn.model import Knn
+from learners.rows.gpu import Events, GpuRowBank, Twin
+
+SOURCE = Path(__file__).with_name("knn.cu")
+
+
+class GpuKnnBank(GpuRowBank):
+    samples: ClassVar[list[dict[str, Any]]] = [
+        {"learner": "knn", "k": [1, 5], "window": [20, 100]},
+        {"learner": "knn-f", "neurons": 9, "base": {"k": 3, "window": 33}},
+    ]
+
+
+class GpuKnn(Twin):
+    """Keeps the window in order of age, and its labels on the host."""
+
+    def __init__(self, model: Knn, columns: np.ndarray) -> None:
+        super().__init__(model, columns)
+        self.nominal, self.ks = to_device(model.nominal), to_device(model.ks)
+        _, self.features, self.window = model.rows.shape
+        self.widest = max(2 * self.window, 2 * self.features, model.votes.size)
+
+    def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
+        library, labelled = cupy(), events.host.y >= 0
+        (rows, stride), (settings, classes) = x.shape, self.model.votes.shape
+        old, kept = self.history, min(self.seen, self.window)
+        self.labels = np.concatenate([self.labels[len(self.labels) - kept :], events.host.y[labelled]])
+        self.seen += int(labelled.sum())
+        self.history = library.empty((self.features, len(self.labels)), np.float64)
+        added, ends = (to_device(a, np.int64) for a in (np.flatnonzero(labelled), kept + labelled.cumsum() - labelled))
+        launch(
+            SOURCE,
+            "extend",
+            self.history.size,
+            old,
+            old.shape[1],
+            kept,
+            x,
+            stride,
+            added,
+            *self.history.shape,
+            self.history,
+        )
+
+        windows = self.history, len(self.labels), ends, rows, self.window, self.features
+        lows, scales = (library.empty((self.features, rows), np.float64) for _ in range(2))
+        distances = library.empty((rows, self.window), np.float64)
+        tallies = library.zeros((rows, settings, classes), np.int32)
+        launch(SOURCE, "ranges", lows.size, *windows, lows, scales)
+        launch(SOURCE, "measure", distances.size, *windows, lows, scales, x, stride, self.nominal, distances)
+        voters = distances, to_device(self.labels, np.int32), ends, rows, self.window
+        launch(SOURCE, "poll", distances.size, *voters, self.ks, settings, self.model.ks.max(), classes, tallies)
+        launch(SOURCE, "elect", rows * settings, tallies, *tallies.shape, self.columns, out.shape[1], out)
+
+    def upload(self) -> None:
+        self.seen: int = int(self.model.seen[0])
+        self.history: DeviceArray = to_device(self.model.rows[0][:, self._slots()])
+        self.labels: np.ndarray = self.model.labels[0, self._slots()]
+
+    def download(self) -> None:
+        slots = self._slots()
+        start = len(self.labels) - len(slots)
+        self.model.rows[0][:, slots], self.model.labels[0, slots] = (
+            to_host(self.history)[:, start:],
+            self.labels[start:],
+        )
+        self.model.seen[0] = self.seen
+
+    def _slots(self) -> np.ndarray:
+        """The places in the CPU's ring, oldest first."""
+        return np.arange(max(self.seen - self.window, 0), self.seen) % self.window

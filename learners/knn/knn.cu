@@ -1,0 +1,67 @@
+// kNN as in model.py. Which rows are in each event's window follows from the labels alone, so all events go at once.
+//
+// The history holds labelled rows, oldest first, column by column. Event t's window is the up to `window` rows that
+// end before ends[t].
+
+// The new history: the last `kept` rows of the old one, then the rows of x listed in `added`.
+KERNEL extend(const double* old, i64 old_length, i64 kept, const double* x, i64 stride, const i64* added, i64 columns,
+              i64 length, double* history) {
+    const i64 i = thread_id(), column = i / length, n = i % length;
+    if (column >= columns) return;
+    history[i] = n < kept ? old[(column + 1) * old_length - kept + n] : x[added[n - kept] * stride + column];
+}
+
+// Each column's least value in each event's window, and the factor that scales its range to 1.
+KERNEL ranges(const double* history, i64 length, const i64* ends, i64 rows, i64 window, i64 columns, double* lows,
+              double* scales) {
+    const i64 i = thread_id(), column = i / rows, end = ends[i % rows];
+    if (column >= columns) return;
+    double low = 1.7e308, high = -1.7e308;
+    for (i64 n = end > window ? end - window : 0; n < end; n++) {
+        low = fmin(low, history[column * length + n]);  // which passes over NaN
+        high = fmax(high, history[column * length + n]);
+    }
+    lows[i] = low, scales[i] = high > low ? 1 / (high - low) : 0.0;
+}
+
+// Squared distances, newest row first.
+KERNEL measure(const double* history, i64 length, const i64* ends, i64 rows, i64 window, i64 columns,
+               const double* lows, const double* scales, const double* x, i64 stride, const bool* nominal,
+               double* distances) {
+    const i64 i = thread_id(), t = i / window, age = i % window;
+    if (t >= rows || age >= ends[t]) return;
+    double sum = 0;
+    for (i64 column = 0; column < columns; column++) {
+        const double stored = history[column * length + ends[t] - 1 - age], value = x[t * stride + column];
+        const double scale = scales[column * rows + t];
+        double difference = nominal[column] ? (stored == value ? 0.0 : 1.0) : (stored - value) * scale;
+        if (difference != difference) {  // a missing number is as far away as it can be
+            const double other = ((value != value ? stored : value) - lows[column * rows + t]) * scale;
+            difference = other != other ? 1.0 : fmax(other, 1 - other);
+        }
+        sum += __dmul_rn(difference, difference);  // never fused, so that rows tie exactly as on the CPU
+    }
+    distances[i] = sum;
+}
+
+// A row votes for every k that exceeds the number of rows strictly nearer than it.
+KERNEL poll(const double* distances, const int* labels, const i64* ends, i64 rows, i64 window, const i64* ks,
+            i64 settings, i64 largest_k, i64 classes, int* tallies) {
+    const i64 i = thread_id(), t = i / window, age = i % window;
+    if (t >= rows || age >= ends[t]) return;
+    const i64 count = ends[t] < window ? ends[t] : window;
+    const double own = distances[i];
+    i64 nearer = 0;
+    for (i64 n = 0; n < count && nearer < largest_k; n++) nearer += distances[t * window + n] < own;
+    if (nearer == largest_k) return;
+    for (i64 s = 0; s < settings; s++)
+        if (nearer < ks[s]) atomicAdd(tallies + (t * settings + s) * classes + labels[ends[t] - 1 - age], 1);
+}
+
+KERNEL elect(const int* tallies, i64 rows, i64 settings, i64 classes, const i64* columns, i64 out_width, int* out) {
+    const i64 i = thread_id();
+    if (i >= rows * settings) return;
+    int best = 0;
+    for (int k = 1; k < classes; k++) best = tallies[i * classes + k] > tallies[i * classes + best] ? k : best;
+    out[i / settings * out_width + columns[i % settings]] = best;
+}

@@ -1,0 +1,179 @@
+"""kNN over the row protocol. Settings with one window share its distances and their order."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from learners.compiled.jit import inline
+from learners.params import Setting
+from learners.rows.model import Model, Piece, Site, assign
+
+LOW, HIGH, AT_LOW, AT_HIGH, MISSING = range(5)  # a column's range in the window, and counts of its values
+MIN_GROUPS = 16
+
+
+class Knn(Model):
+    twin = "learners.knn.gpu:GpuKnn"
+    nominal: np.ndarray
+    ks: np.ndarray
+    by_k: np.ndarray  # the outputs in order of rising k
+    rows: np.ndarray  # instances, columns, window: a ring
+    labels: np.ndarray
+    seen: np.ndarray
+    ranges: np.ndarray
+    ranges_known: np.ndarray
+    distances: np.ndarray
+    minima: np.ndarray
+    slots: np.ndarray
+    tally: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        super().__init__(settings, site)
+        window, self.nominal = settings[0]["window"], np.array(site.schema.sizes) > 0
+        self.ks = np.array([min(setting["k"], window) for setting in settings], np.int64)
+        self.by_k = np.argsort(self.ks)
+        self.rows, self.labels = site.pool(len(self.nominal), window), site.pool(window, dtype=np.int32)
+        self.seen = site.pool(dtype=np.int64)
+        self.ranges, self.ranges_known = site.pool(len(self.nominal), 5), site.pool(dtype=bool)
+        self.distances, self.minima = np.zeros(window), np.zeros(max(self.ks.max(), MIN_GROUPS))
+        self.slots, self.tally = np.zeros((4, window + 2), np.uint32), np.zeros(len(site.schema.classes))
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        self.ranges_known[live] = False  # they follow from the rows, which the caller may replace
+        return self.pools(live, "rows", "labels", "seen")
+
+    def vote(self, i: int, t: int) -> None:
+        count = min(self.seen[i], len(self.distances))
+        distances, x = self.distances[:count], self.x[t]
+        distances[:] = 0
+        for j in range(len(self.nominal)):
+            if not self.ranges_known[i]:
+                _measure(self.rows[i, j][:count], self.ranges[i, j])
+            _add_column(distances, self.rows[i, j][:count], x[j], self.nominal[j], self.ranges[i, j])
+        self.ranges_known[i] = True
+
+        nearest = self.slots[3][: _nearest(distances, self.ks[self.by_k[-1]], self.minima, self.slots)]
+        self.tally[:] = 0
+        n = 0
+        for output in self.by_k:
+            while n < len(nearest) and (n < self.ks[output] or distances[nearest[n]] == distances[nearest[n - 1]]):
+                self.tally[self.labels[i, nearest[n]]] += 1
+                n += 1
+            assign(self.votes[output], self.tally)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        window = len(self.distances)
+        slot, full = self.seen[i] % window, self.seen[i] >= window
+        self.labels[i, slot] = y
+        self.seen[i] += 1
+        for j in range(len(self.nominal)):
+            column, ranges = self.rows[i, j], self.ranges[i, j]
+            old, column[slot] = column[slot], self.x[t, j]
+            if not self.ranges_known[i]:
+                continue
+            _include(column[slot], ranges)
+            if full:
+                ranges[MISSING] -= math.isnan(old)
+                ranges[AT_LOW] -= old == ranges[LOW]
+                ranges[AT_HIGH] -= old == ranges[HIGH]
+                if (ranges[AT_LOW] == 0 or ranges[AT_HIGH] == 0) and not math.isnan(old):
+                    _measure(column, ranges)
+
+    def reset(self, i: int) -> None:
+        self.seen[i], self.ranges_known[i] = 0, False
+
+    def copy(self, i: int, j: int) -> None:
+        self.seen[j], self.ranges_known[j] = self.seen[i], False
+        assign(self.rows[j], self.rows[i])
+        assign(self.labels[j], self.labels[i])
+
+
+@inline
+def _include(value: float, ranges: np.ndarray) -> None:
+    ranges[MISSING] += math.isnan(value)
+    if value < ranges[LOW]:
+        ranges[LOW], ranges[AT_LOW] = value, 0
+    if value > ranges[HIGH]:
+        ranges[HIGH], ranges[AT_HIGH] = value, 0
+    ranges[AT_LOW] += value == ranges[LOW]
+    ranges[AT_HIGH] += value == ranges[HIGH]
+
+
+@inline
+def _measure(column: np.ndarray, ranges: np.ndarray) -> None:
+    low, high, at_low, at_high, missing = np.inf, -np.inf, 0, 0, 0
+    for value in column:
+        low, high = value if value < low else low, value if value > high else high
+    for n in range(len(column)):
+        at_low, at_high, missing = (
+            at_low + (column[n] == low),
+            at_high + (column[n] == high),
+            missing + (column[n] != column[n]),
+        )
+    ranges[LOW], ranges[HIGH], ranges[AT_LOW], ranges[AT_HIGH], ranges[MISSING] = low, high, at_low, at_high, missing
+
+
+@inline
+def _add_column(distances: np.ndarray, column: np.ndarray, value: float, nominal: bool, ranges: np.ndarray) -> None:
+    """Add one column's squared differences. Numbers are scaled by their range in the window."""
+    low, high = ranges[LOW], ranges[HIGH]
+    scale = 1 / (high - low) if high > low else 0.0
+    complete = ranges[MISSING] == 0 and not math.isnan(value)
+    if nominal:
+        if not (complete and low == high == value):
+            for n in range(len(distances)):
+                distances[n] += 0.0 if column[n] == value else 1.0
+    elif not complete:
+        for n in range(len(distances)):
+            difference = (column[n] - value) * scale
+            if math.isnan(difference):  # a missing number is as far away as it can be
+                other = ((column[n] if math.isnan(value) else value) - low) * scale
+                difference = 1.0 if math.isnan(other) else max(other, 1 - other)
+            distances[n] += difference * difference
+    elif scale > 0:
+        for n in range(len(distances)):
+            difference = (column[n] - value) * scale
+            distances[n] += difference * difference
+
+
+@inline
+def _nearest(distances: np.ndarray, k: int, minima: np.ndarray, slots: np.ndarray) -> int:
+    """Sort at least the k nearest, and all that tie with them, into slots[3]. Returns how many. About linear."""
+    # The largest of k or more groups' minima bounds the k-th distance, and few rows lie within it.
+    minima = minima[: min(len(minima), len(distances))]
+    minima[:] = np.inf
+    for start in range(0, len(distances), max(len(minima), 1)):
+        part = distances[start : start + len(minima)]
+        for n in range(len(part)):
+            minima[n] = part[n] if part[n] < minima[n] else minima[n]
+    bound, found = 0.0, 0
+    for value in minima:
+        bound = max(bound, value)
+    candidates, buckets, starts, order = slots[0], slots[1], slots[2], slots[3]
+    for n in range(len(distances)):
+        candidates[np.uint64(found)] = n
+        found += distances[n] <= bound
+
+    # A counting sort into as many buckets as rows, and insertion within each.
+    starts[: found + 2] = 0
+    scale = found / bound if 1e-290 < bound < np.inf else 0.0
+    for n in range(found):
+        buckets[n] = min(int(distances[candidates[n]] * scale), found) if scale else 0
+        starts[buckets[n] + 1] += 1
+    last = 0
+    while last < found and starts[last] + starts[last + 1] < k:
+        starts[last + 1] += starts[last]
+        last += 1
+    kept = starts[last] + starts[last + 1]
+    for n in range(found):
+        if buckets[n] <= last:
+            order[starts[buckets[n]]] = candidates[n]
+            starts[buckets[n]] += 1
+    for n in range(1, np.int64(kept)):
+        slot, at = order[n], n
+        while at > 0 and distances[order[at - 1]] > distances[slot]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = slot
+    return kept

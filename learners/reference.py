@@ -1,0 +1,65 @@
+"""The reference page of the learners, written from their declarations."""
+
+import json
+from typing import Any
+
+from learners.declaration import Learner
+from learners.params import Param
+from learners.registry import LEARNERS, find_learner
+from learners.rows import Part
+
+COLUMNS = ("Parameter", "Default", "Values", "Meaning")
+
+
+def as_toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{name} = {as_toml(inner)}' for name, inner in value.items())} }}"
+    return json.dumps(value)
+
+
+def describe(param: Param) -> tuple[str, str, str, str]:
+    meaning = param.help
+    if param.when:
+        name, values = param.when
+        words = " or ".join(
+            "a learner" if value is dict else "not given" if value is None else repr(value) for value in values
+        )
+        meaning += f" Only while {name} is {words}."
+    return param.name, "none" if param.default is None else as_toml(param.default), param.allowed, meaning
+
+
+def traits(learner: Learner) -> str:
+    nesting = "Can stand inside other learners." if isinstance(learner, Part) else "Cannot stand inside other learners."
+    return f"{nesting} {'Has a' if learner.gpu(_default(learner.name)) else 'Has no'} GPU path{' by default' * bool(learner.nested)}."
+
+
+def markdown() -> str:
+    lines = [
+        "# Reference of learners",
+        "",
+        "Made by `streamsweep learners --markdown`. [Learners](learners.md) explains them.",
+    ]
+    tables: dict[tuple[Any, ...], Learner] = {}
+    for learner in LEARNERS.values():
+        lines += ["", f"## {learner.name}", "", f"{learner.summary} {traits(learner)}"]
+        original = tables.setdefault(tuple((p.name, p.help) for p in learner.params), learner)
+        if original is not learner and learner.params:
+            changed = [
+                p for p, other in zip(learner.params, original.params, strict=True) if p.default != other.default
+            ]
+            defaults = ", ".join(f"`{p.name} = {as_toml(p.default)}`" for p in changed)
+            lines += [
+                "",
+                f"The parameters of [{original.name}](#{original.name}){', with ' * bool(changed)}{defaults}.",
+            ]
+        elif learner.params:
+            lines += ["", f"| {' | '.join(COLUMNS)} |", "|---|---|---|---|"]
+            lines += ["| `{}` | `{}` | {} | {} |".format(*describe(param)) for param in learner.params]
+    return "\n".join(lines) + "\n"
+
+
+def _default(name: str) -> dict[str, Any]:
+    """Enough of a learner's default setting to ask for its GPU path."""
+    setting = {param.name: param.default for param in find_learner(name).params}
+    nested = {key: _default(value["learner"]) | value for key, value in setting.items() if isinstance(value, dict)}
+    return {"learner": name} | setting | nested

@@ -1,0 +1,194 @@
+"""The row protocol.
+
+A Model is one place in a composition, such as "the SGD at the leaves of the trees of this ensemble". It holds every
+instance that can stand there, numbered from 0, and an instance whose memory is all zeros knows nothing. It may serve
+several settings at once, its outputs. Its methods are compiled (see compiled/objects.py):
+
+    prepare(rows)            the first rows of site.x are new input: do the work that all instances share
+    vote(i, t)               write instance i's votes on row t to site.votes: one row per output, none negative
+    learn(i, t, y, weight)
+    reset(i)
+    copy(i, j)               make instance j a copy of i
+"""
+
+import contextlib
+import itertools
+import mmap
+import pkgutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from learners.compiled.jit import inline
+from learners.compiled.objects import caller, freeze
+from learners.params import Setting
+from learners.randomness import random_state
+from learners.rows import part_of, sharing_of
+from learners.schema import Schema
+
+BATCH = 24  # rows that are prepared together
+_METHODS = {"prepare": (int,), "vote": (int, int), "learn": (int, int, int, float), "reset": (int,), "copy": (int, int)}
+prepare, vote, learn, reset, copy = (caller(_METHODS, name) for name in _METHODS)
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+
+Piece = tuple[str, np.ndarray, Any]  # a name, an array, and the index of the part of it that is state
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a model stands: what it reads, and what it writes to."""
+
+    schema: Schema
+    x: np.ndarray  # BATCH rows, which may have more columns than the schema
+    new: np.ndarray
+    votes: np.ndarray  # outputs by classes
+    alarms: np.ndarray  # per output: resets since the bank last looked
+    instances: int
+    seed: int
+    path: str = ""
+
+    def outputs(self, start: int, stop: int) -> "Site":
+        return replace(self, votes=self.votes[start:stop], alarms=self.alarms[start:stop])
+
+    def inside(self, name: str, **changes: Any) -> "Site":
+        return replace(self, path=f"{self.path}{name}.", **changes)
+
+    def pool(self, *shape: int, dtype: Any = np.float64) -> np.ndarray:
+        return reserve((self.instances, *shape), dtype)
+
+    @property
+    def key(self) -> int:
+        """The key of this place's random numbers."""
+        return int(random_state(self.seed, self.path).randint(2**63, dtype=np.int64))
+
+
+def reserve(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
+    """Zeros that take memory only where they are written, a small page at a time."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if size < 2**16 or sys.platform == "win32":
+        return np.zeros(shape, dtype)
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _NO_RESERVE)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        with contextlib.suppress(OSError):  # a kernel without huge pages
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
+class Model:
+    """Attributes annotated as int, bool, float or np.ndarray can be read by the compiled methods."""
+
+    x: np.ndarray
+    new: np.ndarray
+    votes: np.ndarray
+    prepare: Any = None
+    twin = ""  # "module:Class" of its counterpart on a GPU
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        self.site, self.x, self.new, self.votes = site, site.x, site.new, site.votes
+        self.ballots = site.votes  # what a stacked learner sees of this one
+
+    def link(self) -> None:
+        """Take the addresses of the models inside this one, just before it is compiled."""
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        """The state of one output, for the instances that are in use. A piece's index may depend on earlier pieces."""
+        raise NotImplementedError
+
+    def diverged(self, output: int, live: np.ndarray) -> bool:
+        pieces = (array[index] for name, array, index in self.pieces(output, live) if name.endswith("weights"))
+        return not all(np.isfinite(piece).all() for piece in pieces)
+
+    def pools(self, index: Any, *names: str) -> Iterator[Piece]:
+        return ((self.site.path + name, getattr(self, name), index) for name in names)
+
+    @cached_property
+    def _block(self) -> np.ndarray:
+        self.link()
+        return freeze(self, _METHODS)
+
+    @property
+    def address(self) -> int:
+        """What compiled code calls this model by. Asking for it compiles the model."""
+        return self._block.ctypes.data
+
+
+class Models:
+    """The models for some settings, in their order. Neighbours that can share a model do."""
+
+    def __init__(self) -> None:
+        self.models: list[Model] = []
+        self.owners: list[tuple[Model, int]] = []  # for each setting, its model and output
+
+    def add(self, settings: Sequence[Setting], site: Site) -> "Models":
+        start = 0
+        for _, neighbours in itertools.groupby(settings, key=lambda setting: sharing_of(setting)[:2]):
+            group = list(neighbours)
+            model = build_model(group, site.outputs(start, start + len(group)))
+            self.models.append(model)
+            self.owners += [(model, output) for output in range(len(group))]
+            start += len(group)
+        return self
+
+    def pieces(self, i: int, live: np.ndarray) -> Iterator[Piece]:
+        model, output = self.owners[i]
+        return model.pieces(output, live)
+
+    @cached_property
+    def addresses(self) -> np.ndarray:
+        return np.array([model.address for model in self.models], np.int64)
+
+
+def build_model(settings: Sequence[Setting], site: Site) -> Model:
+    return pkgutil.resolve_name(part_of(settings[0]).model)(settings, site)
+
+
+def children(live: np.ndarray, each: int) -> np.ndarray:
+    """The instances one level down, where each instance has this many."""
+    return (live[:, None] * each + np.arange(each)).ravel()
+
+
+@inline
+def winner(votes: np.ndarray) -> int:
+    """The class with the most votes, the lowest on ties."""
+    best = 0
+    for k in range(1, len(votes)):
+        if votes[k] > votes[best]:
+            best = k
+    return best
+
+
+@inline
+def assign(target: np.ndarray, source: np.ndarray) -> None:
+    """Copy between contiguous arrays without the temporary that a slice assignment may need."""
+    to, values = target.flat, source.flat
+    for i in range(source.size):
+        to[i] = values[i]
+
+
+@inline
+def normalize(target: np.ndarray, votes: np.ndarray) -> None:
+    """Make the votes add up to 1, unless they are all 0."""
+    total = 0.0
+    for value in votes:
+        total += value
+    for k in range(len(votes)):
+        target[k] = votes[k] / total if total > 0 else 0.0
+
+
+@inline
+def uniform(key: int, i: int, draws: np.ndarray) -> float:
+    """Instance i's next number in [0, 1): SplitMix64 over the key, the instance and its count of draws."""
+    draws[i] += 1
+    bits = _mix(_mix(np.uint64(key + i)) + np.uint64(draws[i]) * np.uint64(0x9E3779B97F4A7C15))
+    return (bits >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def _mix(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

@@ -1,0 +1,46 @@
+"""A linear model trained by stochastic gradient descent."""
+
+from learners.declaration import Cost, GpuPath
+from learners.features import ENCODING, SCALE
+from learners.params import Param, Setting
+from learners.rows import Part
+from learners.schema import Schema
+
+LOSSES = ("hinge", "log", "squared")
+MULTICLASS = ("one-vs-rest", "moa-binary", "moa-multiclass")
+
+
+def _size(setting: Setting, schema: Schema) -> int:
+    return len(schema.classes) * (4 * schema.inputs + 72)
+
+
+def _cost(setting: Setting, schema: Schema) -> Cost:
+    units = 1 if len(schema.classes) <= 2 else len(schema.classes)
+    return Cost(20 + units * (15 + 0.2 * schema.inputs), 5 * schema.inputs, _size(setting, schema), 150 * schema.inputs)
+
+
+SGD = Part(
+    name="sgd",
+    summary="A linear unit for each class, trained by stochastic gradient descent.",
+    model="learners.sgd.model:Sgd",
+    size=_size,
+    cost=_cost,
+    params=(
+        Param("learning_rate", float, 0.01, "The size of a step. MOA's is 0.0001.", above=0),
+        Param("l2", float, 0.0001, "At row t the weights shrink by a share of learning_rate * l2 / t.", low=0),
+        Param("loss", str, "hinge", "The loss on the margin.", choices=LOSSES),
+        Param(
+            "multiclass",
+            str,
+            "one-vs-rest",
+            "The highest score wins; or MOA's SGD (class 0 against the rest); or its SGDMultiClass (first positive).",
+            choices=MULTICLASS,
+        ),
+        SCALE,
+        ENCODING,
+        Param("missing", str, "mean", "What a missing value counts as. MOA takes zero.", choices=("mean", "zero")),
+        Param("row_weights", bool, True, "Whether an ensemble's weight scales the step. In MOA it does not."),
+    ),
+    sharing=lambda setting: ("sgd", (setting["scale"], setting["encoding"], setting["missing"])),
+    gpu=lambda setting: GpuPath("learners.sgd.gpu:GpuSgdBank"),
+)

@@ -1,0 +1,47 @@
+"""SGD on a GPU."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from learners.features.gpu import GpuScaler
+from learners.gpu import DeviceArray, cupy, launch, to_device, to_host
+from learners.rows.gpu import Events, GpuRowBank, Twin
+from learners.sgd import LOSSES, MULTICLASS
+from learners.sgd.model import Sgd
+
+SOURCE = Path(__file__).with_name("sgd.cu")
+
+
+class GpuSgdBank(GpuRowBank):
+    samples: ClassVar[list[dict[str, Any]]] = [
+        {"learner": "sgd", "loss": LOSSES, "multiclass": MULTICLASS, "learning_rate": 0.013},
+        {"learner": "filtered", "neurons": 45, "activation": "relu-inc", "base": {"loss": "log"}},
+    ]
+
+
+class GpuSgd(Twin):
+    def __init__(self, model: Sgd, columns: np.ndarray) -> None:
+        super().__init__(model, columns)
+        self.scaler, self.rules = GpuScaler(model.scaler), to_device(model.rules)
+        self.settings, _, self.units, self.stride = model.weights.shape
+        self.widest = max(self.stride, 2 * self.settings * self.units)
+
+    def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
+        inputs, lanes = self.scaler.transform(x, events.new), self.settings * self.units
+        margins, shape = cupy().empty((len(x), lanes), np.float64), (self.rules, self.settings, self.units)
+        state = self.stride, self.steps, self.weights, self.biases
+        launch(SOURCE, "descend", 32 * lanes, inputs, events.y, *inputs.shape, *shape, *state, margins)
+        launch(SOURCE, "decide", len(x) * self.settings, margins, len(x), *shape, self.columns, out.shape[1], out)
+        self.steps += int((events.host.y >= 0).sum())
+
+    def upload(self) -> None:
+        self.scaler.set_state(self.model.scaler.get_state())
+        self.weights, self.biases = to_device(self.model.weights), to_device(self.model.biases)
+        self.steps: int = int(self.model.steps[0])
+
+    def download(self) -> None:
+        self.model.scaler.set_state(self.scaler.get_state())
+        self.model.weights[:], self.model.biases[:] = to_host(self.weights), to_host(self.biases)
+        self.model.steps[0] = self.steps

@@ -1,0 +1,291 @@
+"""The Hoeffding tree over the row protocol. Splits never depend on what the leaves predict, so one tree serves all."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.bayes import class_size
+from learners.bayes.statistics import add_row, bayes_votes, column_layout
+from learners.compiled.jit import inline, routine, view
+from learners.params import Setting
+from learners.rows.model import (
+    BATCH,
+    Model,
+    Models,
+    Piece,
+    Site,
+    assign,
+    copy,
+    learn,
+    prepare,
+    reserve,
+    reset,
+    uniform,
+    vote,
+    winner,
+)
+from learners.trees import max_leaf_models, max_leaves
+from learners.trees.splits import EQUALS, MULTIWAY, NO_TEST, THRESHOLD, best_test, divide, entropy
+
+# A node's integers. A leaf has NO_TEST and a number of its own. CLASSES is the highest class counted, plus one.
+TEST, COLUMN, FIRST_CHILD, LEAF, CLASSES, STAGE = range(6)
+# A leaf is EMPTY until it has statistics, UNSEEN for a category that no row has had, and STUCK if nothing can split it.
+EMPTY, GROWING, UNSEEN, STUCK = range(4)
+MAJORITY, BAYES, LEARNER = range(3)  # who answers for an output
+NODES, LEAVES = range(2)  # counted beyond the root
+
+
+class Tree(Model):
+    grace: int
+    confidence: float
+    tie: float
+    key: int
+    layout: np.ndarray
+    columns: np.ndarray
+    sizes: np.ndarray  # instances, 2
+    nodes: np.ndarray
+    marks: np.ndarray  # per node: the value of its test, or a leaf's weight at its last try to split
+    counts: np.ndarray  # per node and class
+    tables: np.ndarray  # per leaf
+    chosen: np.ndarray  # per leaf: its columns, if it does not use all
+    draws: np.ndarray
+    heads: np.ndarray  # per output: who answers, and how many leaves have a learner
+    adaptive: np.ndarray
+    contests: np.ndarray  # outputs, instances, leaves, 2: the weight that the majority and its rival got right
+    model_leaves: np.ndarray  # per leaf model
+    guesses: np.ndarray  # instances, outputs: the rival's latest prediction, so that learning need not ask again
+    guessed: np.ndarray  # the row that it was for
+    clock: np.ndarray
+    branches: np.ndarray
+    models: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
+        super().__init__(settings, site)
+        first, schema = settings[0], site.schema
+        leaves, classes, columns = max_leaves(first, schema), len(schema.classes), len(schema.columns)
+        self.grace, self.confidence, self.tie = first["grace_period"], first["split_confidence"], first["tie_threshold"]
+        self.key, self.draws = site.key, site.pool(dtype=np.int64)
+        self.layout, self.columns = column_layout(schema), np.arange(columns, dtype=np.uint32)
+        self.sizes, self.nodes = site.pool(2, dtype=np.int64), site.pool(2 * leaves, 6, dtype=np.int32)
+        self.marks, self.counts = site.pool(2 * leaves), site.pool(2 * leaves, classes)
+        self.tables = site.pool(leaves, classes, class_size(schema))
+        used = max(1, math.floor(first["subspace"] * columns + 0.5))
+        self.chosen = site.pool(leaves, used if used < columns else 0, dtype=np.uint32)
+        self.branches = np.zeros((max(2, *schema.sizes), classes + 1))
+
+        self.heads = np.array([_head(setting, site) for setting in settings], np.int64)
+        self.adaptive = np.array([s["leaf"] == "nb-adaptive" or s.get("leaf_rule") == "adaptive" for s in settings])
+        self.contests = reserve((len(settings), site.instances, leaves, 2))
+        self.guesses, self.guessed = site.pool(len(settings), dtype=np.int64), site.pool(dtype=np.int64)
+        self.clock = np.zeros(1, np.int64)
+        self.learners, self.learner_of = Models(), np.cumsum(self.heads[:, 0] == LEARNER) - 1
+        for (who, count), group in itertools.groupby(range(len(settings)), key=lambda k: tuple(self.heads[k])):
+            if who == LEARNER:
+                run = list(group)
+                place = site.outputs(run[0], run[-1] + 1).inside("leaf", instances=site.instances * int(count))
+                self.learners.add([settings[k]["leaf"] for k in run], place)
+        self.model_leaves = np.array([m.site.instances // site.instances for m in self.learners.models], np.int64)
+
+    def link(self) -> None:
+        self.models = self.learners.addresses
+
+    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+        yield from self.pools(live, "sizes", "draws")
+        nodes, leaves = (_prefixes(live, self.sizes[live, kind] + 1) for kind in (NODES, LEAVES))
+        yield from self.pools(nodes, "nodes", "marks", "counts")
+        yield from self.pools(leaves, "tables", "chosen")
+        if self.adaptive[output]:
+            yield self.site.path + "contests", self.contests[output], leaves
+        who, count = self.heads[output]
+        if who == LEARNER:
+            yield from self.learners.pieces(self.learner_of[output], (leaves[0] * count + leaves[1])[leaves[1] < count])
+
+    def prepare(self, rows: int) -> None:
+        self.clock[0] += BATCH
+        for model in self.models:
+            prepare(model, rows)
+
+    def vote(self, i: int, t: int) -> None:
+        node, parent = _descend(self, i, t)
+        node = parent if self.nodes[i, node, STAGE] == UNSEEN else node
+        fields, counts = self.nodes[i, node], self.counts[i, node]
+        leaf, answers = fields[LEAF], fields[TEST] == NO_TEST and fields[STAGE] != STUCK
+        for m, model in enumerate(self.models):
+            if answers and leaf < self.model_leaves[m]:
+                vote(model, i * self.model_leaves[m] + leaf, t)
+        bayes = -1  # an output that has the naive Bayes votes
+        for k in range(len(self.heads)):
+            if answers and self.heads[k, 0] == BAYES and fields[STAGE] == GROWING:
+                if bayes < 0:
+                    bayes_votes(
+                        self.tables[i, leaf], counts, self.layout, _columns(self, i, leaf), self.x[t], self.votes[k]
+                    )
+                else:
+                    assign(self.votes[k], self.votes[bayes])
+                bayes = k
+            elif not (answers and leaf < self.heads[k, 1]):
+                assign(self.votes[k], counts)
+        for k in range(len(self.heads)):
+            if answers and self.adaptive[k]:
+                self.guesses[i, k] = winner(self.votes[k])
+                if self.contests[k, i, leaf, 0] > self.contests[k, i, leaf, 1]:
+                    assign(self.votes[k], counts)
+        self.guessed[i] = self.clock[0] + t
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        node, _ = _descend(self, i, t)
+        fields, counts = self.nodes[i, node], self.counts[i, node]
+        leaf = fields[LEAF]
+        if fields[TEST] != NO_TEST:  # the row lacks the value that is tested here
+            return
+        if fields[STAGE] == UNSEEN:
+            fields[STAGE], self.guessed[i] = EMPTY, 0
+        for k in range(len(self.heads)):
+            if self.adaptive[k] and fields[STAGE] != STUCK:
+                if self.guessed[i] != self.clock[0] + t:
+                    vote(self, i, t)
+                self.contests[k, i, leaf, 0] += weight * (fields[CLASSES] > 0 and winner(counts) == y)
+                self.contests[k, i, leaf, 1] += weight * (self.guesses[i, k] == y)
+        self.guessed[i] = 0
+        counts[y] += weight
+        fields[CLASSES] = max(fields[CLASSES], y + 1)
+        if fields[STAGE] == STUCK:
+            return
+        if fields[STAGE] == EMPTY:
+            fields[STAGE] = GROWING
+            _choose_columns(self, i, leaf)
+        add_row(self.tables[i, leaf, y], self.layout, _columns(self, i, leaf), self.x[t], weight)
+        for m, model in enumerate(self.models):
+            if leaf < self.model_leaves[m]:
+                learn(model, i * self.model_leaves[m] + leaf, t, y, weight)
+        total, kinds = 0.0, 0
+        for count in counts:
+            total, kinds = total + count, kinds + (count != 0)
+        if total - self.marks[i, node] >= self.grace:
+            self.marks[i, node] = total
+            if kinds > 1 and self.sizes[i, LEAVES] + 1 < self.tables.shape[1]:
+                _try_to_split(self, i, node)
+
+    def reset(self, i: int) -> None:
+        self.sizes[i], self.guessed[i] = 0, 0
+        _plant(self, i, 0, 0, -1)
+
+    def copy(self, i: int, j: int) -> None:
+        nodes, leaves = self.sizes[i, NODES] + 1, self.sizes[i, LEAVES] + 1
+        self.guessed[j] = 0
+        assign(self.sizes[j], self.sizes[i])
+        assign(self.nodes[j], self.nodes[i][:nodes])
+        assign(self.marks[j], self.marks[i][:nodes])
+        assign(self.counts[j], self.counts[i][:nodes])
+        assign(self.tables[j], self.tables[i][:leaves])
+        assign(self.chosen[j], self.chosen[i][:leaves])
+        for k in range(len(self.heads)):
+            assign(self.contests[k, j], self.contests[k, i][:leaves])
+        for m, model in enumerate(self.models):
+            for leaf in range(min(leaves, self.model_leaves[m])):
+                copy(model, i * self.model_leaves[m] + leaf, j * self.model_leaves[m] + leaf)
+
+
+def _head(setting: Setting, site: Site) -> tuple[int, int]:
+    if isinstance(setting["leaf"], dict):
+        return LEARNER, max_leaf_models(setting, site.schema)
+    return MAJORITY if setting["leaf"] == "majority" else BAYES, 0
+
+
+def _prefixes(live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of the first so many entries of each instance."""
+    return np.repeat(live, lengths), np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+
+
+@inline
+def _descend(tree: Any, i: int, t: int) -> tuple[int, int]:
+    """The node where a row stops, and its parent."""
+    nodes, node, parent = tree.nodes[i], 0, 0
+    while nodes[node, TEST] != NO_TEST:
+        value, test, mark = tree.x[t, nodes[node, COLUMN]], nodes[node, TEST], tree.marks[i, node]
+        if math.isnan(value):
+            break
+        branch = int(value > mark) if test == THRESHOLD else int(value != mark) if test == EQUALS else int(value)
+        node, parent = nodes[node, FIRST_CHILD] + branch, node
+    return node, parent
+
+
+@view
+def _columns(tree: Any, i: int, leaf: int) -> np.ndarray:
+    return tree.chosen[i, leaf] if tree.chosen.shape[2] else tree.columns
+
+
+@inline
+def _choose_columns(tree: Any, i: int, leaf: int) -> None:
+    chosen, count = tree.chosen[i, leaf], 0
+    for j in range(len(tree.columns)):
+        if count < len(chosen) and uniform(tree.key, i, tree.draws) * (len(tree.columns) - j) < len(chosen) - count:
+            chosen[count] = j
+            count += 1
+
+
+@routine
+def _plant(tree: Any, i: int, node: int, leaf: int, source: int) -> None:
+    """Make an empty leaf, whose learners are copies of those of the leaf `source`, or new if that is -1."""
+    tree.nodes[i, node] = 0
+    tree.nodes[i, node, LEAF], tree.marks[i, node] = leaf, 0
+    tree.counts[i, node] = 0
+    tree.tables[i, leaf] = 0
+    for k in range(len(tree.heads)):
+        if tree.adaptive[k]:
+            tree.contests[k, i, leaf] = 0
+    for m, model in enumerate(tree.models):
+        first = i * tree.model_leaves[m]
+        if leaf < tree.model_leaves[m] and source < 0:
+            reset(model, first + leaf)
+        elif leaf < tree.model_leaves[m] and source != leaf:
+            copy(model, first + source, first + leaf)
+
+
+@inline
+def _try_to_split(tree: Any, i: int, node: int) -> None:
+    fields = tree.nodes[i, node]
+    leaf = np.int64(fields[LEAF])
+    table = tree.tables[i, leaf]
+    before, weight = entropy(tree.counts[i, node])
+    best, second, column, test, value = -np.inf, -np.inf, -1, NO_TEST, 0.0
+    for j in _columns(tree, i, leaf):
+        gain, its_test, its_value = best_test(
+            table, np.int64(tree.layout[j, 0]), tree.layout[j, 1] > 0, before, tree.branches
+        )
+        if its_test != NO_TEST and gain >= best:
+            best, second, column, test, value = gain, best, np.int64(j), its_test, its_value
+        elif its_test != NO_TEST:
+            second = max(second, gain)
+    if column < 0:
+        fields[STAGE] = STUCK
+        return
+    spread = math.log2(max(2.0, fields[CLASSES]))
+    bound = math.sqrt(spread * spread * math.log(1 / tree.confidence) / (2 * weight))
+    arity = np.int64(tree.layout[column, 1]) if test == MULTIWAY else 2
+    room = tree.sizes[i, LEAVES] + arity <= tree.tables.shape[1] and tree.sizes[i, NODES] + arity < tree.nodes.shape[1]
+    if not room or not (best - second > bound or bound < tree.tie):
+        return
+
+    seen = divide(table, np.int64(tree.layout[column, 0]), test, value, tree.branches)
+    fields[TEST], fields[COLUMN], fields[FIRST_CHILD], tree.marks[i, node] = (
+        test,
+        column,
+        tree.sizes[i, NODES] + 1,
+        value,
+    )
+    for b in range(arity - 1, -1, -1):  # the first child takes over its parent's leaf, once the others have copied it
+        child = tree.sizes[i, NODES] + 1 + b
+        _plant(tree, i, child, tree.sizes[i, LEAVES] + b if b else leaf, leaf if b < seen else -1)
+        if b < seen:
+            tree.nodes[i, child, CLASSES] = tree.branches[b, -1]
+            for k in range(len(table)):
+                tree.counts[i, child, k] = tree.branches[b, k]
+                tree.marks[i, child] += tree.branches[b, k]
+        else:
+            tree.nodes[i, child, STAGE] = UNSEEN
+    tree.sizes[i, NODES] += arity
+    tree.sizes[i, LEAVES] += arity - 1
