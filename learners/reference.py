@@ -30,7 +30,8 @@ def describe(param: Param) -> tuple[str, str, str, str]:
 
 def traits(learner: Learner) -> str:
     nesting = "Can stand inside other learners." if isinstance(learner, Part) else "Cannot stand inside other learners."
-    return f"{nesting} {'Has a' if learner.gpu(_default(learner.name)) else 'Has no'} GPU path{' by default' * bool(learner.nested)}."
+    path = "Has a GPU path" if learner.gpu(_default(learner.name)) else "Has no GPU path"
+    return f"{nesting} {path}{' with its defaults' if learner.nested else ''}."
 
 
 def markdown() -> str:

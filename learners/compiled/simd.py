@@ -1,7 +1,7 @@
 """A vector of 16 float32 lanes for Numba kernels, which LLVM maps to the processor's own registers.
 
-Every operation but `total` acts on each lane alone, so a lane's result never depends on its neighbours. Offsets count elements
-from the start of a C-contiguous array of any shape, and are not checked.
+Every operation but `total` acts on each lane alone, so a lane's result never depends on its neighbours. Offsets count
+elements from the start of a C-contiguous array of any shape, and are not checked.
 """
 
 import operator

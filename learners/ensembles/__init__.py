@@ -1,4 +1,4 @@
-"""Online bagging (Oza and Russell), its adaptive forms (Bifet and others) and the adaptive random forest (Gomes and others)."""
+"""Online bagging, its adaptive forms, and the adaptive random forest."""
 
 from dataclasses import replace
 

@@ -32,7 +32,8 @@ class Bagging(Ensemble):
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         alarm, first = False, i * self.members
         for m in range(self.members):
-            if k := draw_weight(self, i):
+            k = draw_weight(self, i)
+            if k:
                 learn(self.base, first + m, t, y, weight * k)
             if self.delta:  # as in MOA, the error is taken after learning
                 vote(self.base, first + m, t)

@@ -39,7 +39,7 @@ NODES, LEAVES = range(2)  # counted beyond the root
 
 
 class Tree(Model):
-    grace: int
+    grace: float
     confidence: float
     tie: float
     key: int

@@ -11,14 +11,43 @@ from learners.registry import LEARNERS
 from streamsweep import Grid
 from tests.support import build, drive, events, mixed_rows
 
+EAGER = {"grace_period": 15, "split_confidence": 0.2, "tie_threshold": 0.3}
+TREE = Grid("ht", **EAGER, memory=0.1)
+JUMPY = {"members": 3, "delta": 0.9}
 # Small grids that cross every interval and capacity within a few hundred rows. Each learner must have one.
 GRIDS = {
     "no-change": Grid("no-change"),
     "majority": Grid("majority"),
     "rpl": Grid("rpl", neurons=[50, 7, 20], momentum=[0.3, 1], learning_rate=[0.05, 3], loss=["log", "squared"])
     + Grid("rpl", activation=["relu", "relu-inc", "rbf"], neurons=[33, 5], scale="minmax", learning_rate=[0.1, 1]),
+    "naive-bayes": Grid("naive-bayes"),
+    "sgd": Grid("sgd", loss=["hinge", "log", "squared"], scale=["standard", "none"], l2=0.5)
+    + Grid("sgd", multiclass=["moa-binary", "moa-multiclass"], encoding="index", missing="zero"),
+    "knn": Grid("knn", k=[30, 1, 4], window=[20, 50]),
+    "ht": Grid("ht", **EAGER, leaf=["nb", "majority", "nb-adaptive", "sgd"], memory=[0.004, 1], subspace=[1, 0.5])
+    + Grid(
+        "ht", **EAGER, leaf=[Grid("knn", k=[1, 3], window=9), "naive-bayes"], leaf_memory=0.002, leaf_rule="adaptive"
+    )
+    + Grid("ht", **EAGER, leaf=[TREE, Grid("arf", members=2, base=TREE), Grid("stacked", ensemble=TREE)], memory=0.01),
+    "bagging": Grid("bagging", members=3, base=[TREE, "sgd", Grid("stacked", ensemble="naive-bayes", neurons=5)]),
+    "adwin-bagging": Grid("adwin-bagging", **JUMPY, base=[TREE, Grid("knn", window=20)]),
+    "leveraging-bagging": Grid("leveraging-bagging", **JUMPY, base=[TREE, Grid("bagging", members=2, base="sgd")]),
+    "arf": Grid("arf", **JUMPY, warning_delta=0.95, base=[{"grace_period": 20}, "naive-bayes"]),
+    "filtered": Grid(
+        "filtered", neurons=[20, 5], activation=["relu-inc", "rbf"], base=[TREE, "sgd", Grid("knn", window=9)]
+    )
+    + Grid("filtered", ratio=1, encoding="index", base=Grid("sgd-f", neurons=7)),
+    "stacked": Grid("stacked", ensemble=Grid("lb-ht", **JUMPY, base=TREE), top=["sgd", "naive-bayes"], neurons=[9, 20]),
+    "sgd-f": Grid("sgd-f", base__learning_rate=[0.001, 0.01]),
+    "knn-f": Grid("knn-f", ratio=2, base={"k": [1, 5], "window": 30}),
+    "ht-f": Grid("ht-f", ratio=2, base=EAGER),
+    "ht-knn": Grid("ht-knn", **EAGER, leaf__window=25, leaf_rule=["always", "adaptive"]),
+    "ht-sgd": Grid("ht-sgd", **EAGER, leaf__loss=["hinge", "log"]),
+    "ht-sgd-f": Grid("ht-sgd-f", **EAGER, leaf__ratio=[2, 10]),
+    "lb-ht": Grid("lb-ht", **JUMPY, base=EAGER),
+    "lb-sgd-f": Grid("lb-sgd-f", **JUMPY),
 }
-RANDOM = {"rpl"}
+NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd"}
 ROWS = 400
 SCHEDULES = {"plain": {}, "hidden-and-late": {"labelled": 0.6, "delay": 7, "holdout": 0.1}}
 
@@ -169,4 +198,4 @@ def test_the_seed_matters_to_random_learners_alone(subject, stream):
         (drive(subject.build(settings, schema, 1), chunk) != drive(subject.build(settings, schema, 2), chunk)).any()
         for settings in subject.banks(schema)
     ]
-    assert any(differs) == (subject.name in RANDOM)
+    assert any(differs) == (subject.name not in NOT_RANDOM)

@@ -3,10 +3,10 @@ import pytest
 
 from learners.compiled.jit import kernel
 from learners.compiled.simd import exp, load, store
-from learners.features import ONE_HOT_LIMIT, one_hot_widths
+from learners.features import one_hot_widths
 from learners.features.layer import draw_neurons
 from learners.features.scaler import Scaler
-from learners.schema import Column, Schema
+from learners.schema import ONE_HOT_LIMIT, Column, Schema
 from streamsweep import Grid, Stream, run
 from tests.plain import features
 from tests.plain.rpl import rpl

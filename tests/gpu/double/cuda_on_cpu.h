@@ -91,3 +91,4 @@ static int launch(unsigned grid, unsigned threads, bool reverse, std::function<v
 static void __syncthreads() { emu::wait(emu::AT_BLOCK); }
 template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return emu::shuffle(value, threadIdx.x % 32 ^ mask); }
 template <class T> T atomicAdd(T* at, T value) { T old = *at; *at += value; return old; }
+static double __dmul_rn(double a, double b) { return a * b; }

@@ -27,7 +27,7 @@ class RawModule:
         path = folder / hashlib.sha256(f"{code}{options}{SHIM.read_text()}".encode()).hexdigest()
         if not path.exists():
             aside = path.with_suffix(f".{os.getpid()}")
-            flags = ["-O1", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", "-include", SHIM, *options]
+            flags = ["-O1", "-U_FORTIFY_SOURCE", "-shared", "-Wl,-Bsymbolic", "-fPIC", "-include", SHIM, *options]
             subprocess.run(["g++", *flags, "-x", "c++", "-", "-o", aside], input=code.encode(), check=True)
             aside.replace(path)
         self.library = ctypes.CDLL(path)

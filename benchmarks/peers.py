@@ -1,0 +1,94 @@
+"""The tree, leveraging bagging, the forest and kNN beside MOA, samlb and River, on one core each.
+
+The peers are not dependencies. Give MOA's jar, and a Python that has the other two:
+
+    pip download --no-deps capymoa==0.15.1 && unzip -j capymoa-*.whl capymoa/jar/moa.jar
+    python -m venv peers && peers/bin/pip install river==0.27.0 samlb==0.6.0
+    python -m benchmarks.peers --moa moa.jar --python peers/bin/python
+
+Times are CPU microseconds per row, as medians. They leave out reading (for MOA, the time of its NoChange learner) and
+compilation. MOA's are those of its evaluation thread, so its JIT and garbage collector are not counted.
+"""
+
+import csv
+import itertools
+import lzma
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import ROOT, arguments, hardware
+from learners.registry import find_learner
+from orchestrator.evaluation.loop import Evaluation
+from orchestrator.evaluation.schedule import Schedule
+from orchestrator.streams import StreamData
+from streamsweep import Grid, Stream
+
+STREAMS = {"Covertype": ("covtypeNorm.arff.xz", 100_000), "ELEC": ("elecNormNew.arff.xz", 45_312)}
+MOA = {
+    "ht": "trees.HoeffdingTree",
+    "lb-ht": "(meta.LeveragingBag -s 10)",
+    "arf": "(meta.AdaptiveRandomForest -s 10)",
+    "knn": "(lazy.kNN -k 10 -w 1000)",
+}
+
+
+def ours(grid: Grid, data: StreamData, rows: int) -> float:
+    settings, began = grid.settings(), time.process_time()
+    bank = find_learner(settings[0]["learner"]).build(settings, data.schema, 0)
+    evaluation = Evaluation(bank, data, Schedule(rows, 0))
+    while not evaluation.done:
+        evaluation.step()
+    return 1e6 * (time.process_time() - began) / rows
+
+
+def moa(jar: str, learner: str, file: Path, rows: int) -> float:
+    task = f"EvaluateInterleavedTestThenTrain -l {learner} -s (ArffFileStream -f {file}) -i {rows} -f {rows}"
+    done = subprocess.run(["java", "-XX:+UseSerialGC", "-cp", jar, "moa.DoTask", task], capture_output=True, check=True)
+    lines = itertools.dropwhile(lambda line: not line.startswith("learning"), done.stdout.decode().strip().splitlines())
+    return 1e6 * float(list(csv.DictReader(lines))[-1]["evaluation time (cpu seconds)"]) / rows
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--moa", help="the path of moa.jar")
+    parser.add_argument("--python", help="a Python with river and samlb")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--python-rows", type=int, default=3000, help="samlb and River are timed once, on these rows")
+    parser.add_argument("streams", nargs="*", default=list(STREAMS))
+    options = parser.parse_args()
+
+    def median(function: object, *args: object) -> float:
+        return statistics.median(function(*args) for _ in range(options.repeats))  # type: ignore[operator]
+
+    print(hardware())
+    for name in options.streams:
+        path, rows = options.data / "streams" / STREAMS[name][0], STREAMS[name][1]
+        data = Stream(path, rows=rows).load()
+        with tempfile.TemporaryDirectory() as scratch:
+            arff, arrays, few = Path(scratch, "stream.arff"), Path(scratch, "stream.npz"), options.python_rows
+            arff.write_bytes(lzma.decompress(path.read_bytes()))
+            np.savez(arrays, x=data.x[:few], y=data.y[:few], sizes=data.schema.sizes)
+            reading = median(moa, options.moa, "functions.NoChange", arff, rows) if options.moa else 0
+            for learner, theirs in MOA.items():
+                ours(Grid(learner), data, 10)  # compiles
+                own = median(ours, Grid(learner), data, rows)
+                line = f"{name} {learner}: {own:.1f} us"
+                if options.moa:
+                    other = median(moa, options.moa, theirs, arff, rows) - reading
+                    line += f"; MOA {other:.0f} us, {other / own:.1f}x"
+                for peer in ("samlb", "river") if options.python else ():
+                    script = [options.python, ROOT / "benchmarks/peers_python.py", peer, learner, arrays]
+                    other = float(subprocess.check_output(script))
+                    line += f"; {peer} {other:.0f} us, {other / median(ours, Grid(learner), data, min(few, rows)):.1f}x"
+                print(line, flush=True)
+        one, twenty = (median(ours, Grid("knn", k=ks), data, rows) for ks in (10, range(1, 41, 2)))
+        print(f"{name}: k = 1, 3, ..., 39 together cost {twenty / one:.2f} times k = 10 alone", flush=True)
+
+
+if __name__ == "__main__":
+    main()
