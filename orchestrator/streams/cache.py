@@ -3,52 +3,116 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 
 from learners.errors import InputError
 from orchestrator.streams.data import FORMAT_VERSION, DataWriter, StreamData
 
-READER_VERSION = 2  # raise it when a reader or generator would give other arrays for the same input
+READER_VERSION = 3  # raise it when a reader or generator would give other arrays for the same input
 _ABANDONED_SECONDS = 24 * 3600
+_SETTLED_SECONDS = 3  # after which a further change to a file is sure to change its time
+_digests: dict[tuple[object, ...], str] = {}
 
 
-def cache_folder() -> Path:
+class Entry(NamedTuple):
+    folder: Path
+    data: StreamData | None  # None if it is damaged, or from another version
+    bytes: int
+    used: float  # when it was last loaded
+
+
+def cache_folder(part: str = "streams") -> Path:
     root = os.environ.get("STREAMSWEEP_CACHE") or platformdirs.user_cache_dir("streamsweep")
-    return Path(root).expanduser().absolute() / "streams"
+    return Path(root).expanduser().absolute() / part
 
 
-def cached(key: object, build: Callable[[DataWriter], None]) -> StreamData:
+def file_digest(path: Path) -> str:
+    """The hash of a file's bytes. A process reads an untouched file for it only once."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        key = path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if key in _digests:
+            return _digests[key]
+        settled = time.time() - status.st_ctime > _SETTLED_SECONDS
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if settled and os.name == "posix":  # where nobody can set the time of the last change back
+        _digests[key] = digest
+    return digest
+
+
+def cached(key: object, source: str, build: Callable[[DataWriter], None]) -> StreamData:
     """The entry for a JSON-able `key`, which `build` writes if it is absent or damaged."""
     name = hashlib.sha256(json.dumps([FORMAT_VERSION, READER_VERSION, key], sort_keys=True).encode()).hexdigest()
     folder = cache_folder() / name[:32]
+    if data := _open(folder):
+        with suppress(OSError):  # the cache may be read-only
+            os.utime(folder)
+        return data
     try:
-        if folder.exists():
-            with suppress(InputError):
-                return StreamData(folder)
-            shutil.rmtree(folder, ignore_errors=True)
-        _build(folder, build)
+        _build(folder, source, build)
     except OSError as error:
-        raise InputError(
-            f"Cannot write to the cache {folder.parent}: {error.strerror or error}. "
-            "Set STREAMSWEEP_CACHE to a writable folder with room."
-        ) from error
+        raise unwritable(error) from error
     return StreamData(folder)
 
 
-def _build(folder: Path, build: Callable[[DataWriter], None]) -> None:
-    aside = folder.with_name(f".{uuid.uuid4().hex}.tmp")
+def unwritable(error: OSError) -> InputError:
+    return InputError(
+        f"Cannot write to the cache {cache_folder('')}: {error.strerror or error}. "
+        "Set STREAMSWEEP_CACHE to a writable folder with room, or make room with `streamsweep cache clear`."
+    )
+
+
+def entries() -> Iterator[Entry]:
+    for folder in cache_folder().glob("*"):
+        if re.fullmatch("[0-9a-f]{32}", folder.name):
+            with suppress(OSError):  # removed meanwhile
+                size = sum(path.stat().st_size for path in folder.iterdir())
+                yield Entry(folder, _open(folder), size, folder.stat().st_mtime)
+
+
+def remove(folder: Path) -> None:
+    """Take an entry away in one step, so that no run finds half of it. Arrays that are open stay readable."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(_aside()), ignore_errors=True)
+
+
+def remove_abandoned(seconds: float = _ABANDONED_SECONDS) -> None:
+    """Remove what killed processes left half built or half downloaded, once it has been still for so long."""
+    for aside in (*cache_folder().glob(".*.tmp"), *cache_folder("datasets").glob(".*.tmp")):
+        with suppress(OSError):
+            if time.time() - max(path.stat().st_mtime for path in [aside, *aside.glob("*")]) > seconds:
+                shutil.rmtree(aside) if aside.is_dir() else aside.unlink()
+
+
+def _open(folder: Path) -> StreamData | None:
+    try:
+        return StreamData(folder)
+    except InputError:
+        return None
+
+
+def _aside() -> Path:
+    return cache_folder() / f".{uuid.uuid4().hex}.tmp"
+
+
+def _build(folder: Path, source: str, build: Callable[[DataWriter], None]) -> None:
+    aside = _aside()
     aside.mkdir(parents=True)
     try:
-        _remove_abandoned(folder.parent)
-        with closing(DataWriter(aside)) as writer:
+        remove_abandoned()
+        with closing(DataWriter(aside, source)) as writer:
             build(writer)
+        if folder.exists() and not _open(folder):
+            remove(folder)
         try:
             aside.rename(folder)
         except OSError:
@@ -56,12 +120,3 @@ def _build(folder: Path, build: Callable[[DataWriter], None]) -> None:
                 raise
     finally:
         shutil.rmtree(aside, ignore_errors=True)
-
-
-def _remove_abandoned(root: Path) -> None:
-    """Remove what killed processes left half built."""
-    for aside in root.glob(".*.tmp"):
-        with suppress(OSError):
-            touched = max(path.stat().st_mtime for path in [aside, *aside.iterdir()])
-            if time.time() - touched > _ABANDONED_SECONDS:
-                shutil.rmtree(aside)

@@ -1,17 +1,21 @@
 """A stream on disk: a folder that holds two raw arrays and their description."""
 
+import errno
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from learners.errors import InputError
 from learners.schema import Schema
 from orchestrator.files import write_atomically
+from orchestrator.streams.limits import check_shape
 
 FORMAT_VERSION = 2
 BLOCK_CELLS = 1 << 19
@@ -42,7 +46,7 @@ class StreamData:
 
     `x` is float64, rows by columns; a nominal value is its category's position and a missing one is NaN.
     `y` is int32: the class's position, or -1 for a row with no label.
-    `target` is the name of the class column, and `left_out` are those of the columns that were of no use.
+    `target` is the name of the class column. `source` and `details` tell people what was read, and how.
     `ranges` is None, or the lows and the highs that `normalize` used: 2 by columns, NaN where it scaled nothing.
     `drifts` are the rows at which the source is known to change.
     """
@@ -58,12 +62,13 @@ class StreamData:
             self.content_hash: str = description["content_hash"]
             self.notices: tuple[str, ...] = tuple(description["notices"])
             self.target: str = description["target"]
-            self.left_out: tuple[str, ...] = tuple(description["left_out"])
+            self.source: str = description["source"]
+            self.details: dict[str, Any] = description["details"]
             self.drifts: tuple[int, ...] = tuple(description["drifts"])
             self.ranges = None if description["ranges"] is None else np.array(description["ranges"], float)
             self.x = np.memmap(self.folder / _X, _X_TYPE, "r", shape=(self.rows, len(self.schema.columns)))
             self.y = np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
-        except (OSError, ValueError, KeyError) as error:
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder} does not hold a whole stream ({error}). Delete it and run again.") from error
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -76,22 +81,48 @@ class StreamData:
 class DataWriter:
     """Fills the folder of a StreamData a block at a time, so that memory does not grow with the stream."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, source: str) -> None:
         self.rows = 0
+        self._source = source
         self._folder = folder
         self._width = 0
         self._ranges: list[list[float | None]] | None = None
         self._x = (folder / _X).open("w+b")
         self._y = (folder / _Y).open("w+b")
+        self._thread = ThreadPoolExecutor(1)  # writes one block while the next is read
+        self._pending: Future[None] | None = None
 
     def close(self) -> None:
         with self._x, self._y:
-            pass
+            self._thread.shutdown()
+
+    def expect(self, rows: int, width: int) -> None:
+        """Refuse at once a stream that is known to be too large."""
+        check_shape(self._source, width, rows)
+        needed, free = rows * (width * _X_TYPE.itemsize + _Y_TYPE.itemsize), shutil.disk_usage(self._folder).free
+        if needed > free > 0:  # some filesystems report nothing
+            raise OSError(errno.ENOSPC, f"the stream needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free")
 
     def append(self, x: np.ndarray, y: np.ndarray) -> None:
-        self._put(self.rows, x, y)
+        """Add rows. The arrays must not be changed afterwards."""
+        check_shape(self._source, x.shape[1], self.rows + len(y))
+        self._wait()
+        self._pending = self._thread.submit(self._put, self.rows, x, y)
         self.rows += len(y)
         self._width = x.shape[1]
+
+    def restart(self) -> None:
+        self._wait()
+        self.rows = 0
+
+    def relabel(self, positions: np.ndarray) -> None:
+        """Replace each label by its entry in `positions`."""
+        self._wait()
+        for start in range(0, self.rows, BLOCK_CELLS):
+            self._y.seek(start * _Y_TYPE.itemsize)
+            y = np.frombuffer(self._y.read(min(BLOCK_CELLS, self.rows - start) * _Y_TYPE.itemsize), _Y_TYPE)
+            self._y.seek(start * _Y_TYPE.itemsize)
+            self._y.write(positions[y].astype(_Y_TYPE).data)
 
     def rewrite(self, change: Callable[[np.ndarray, np.ndarray], Rows]) -> None:
         """Replace each block by `change(x, y)`, in place. Columns may be removed but not added."""
@@ -119,30 +150,35 @@ class DataWriter:
         rows: int | None = None,
         *,
         drifts: Iterable[int] = (),
-        left_out: Iterable[str] = (),
+        details: Mapping[str, Any] | None = None,
     ) -> None:
         """Keep the first `rows` rows, and write the description that makes the folder readable."""
+        self._wait()
         self.rows = min(self.rows, rows or self.rows)
         digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
-        with ThreadPoolExecutor(1) as pool:
-            for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
-                file.truncate(self.rows * row_bytes)
-                file.seek(0)
-                flushed = pool.submit(os.fsync, file.fileno())  # the disk works while the hash is computed
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-                flushed.result()
+        for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
+            file.truncate(self.rows * row_bytes)
+            file.seek(0)
+            flushed = self._thread.submit(os.fsync, file.fileno())  # the disk works while the hash is computed
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+            flushed.result()
         description = {
             "format_version": FORMAT_VERSION,
             "rows": self.rows,
             "content_hash": digest.hexdigest(),
             "notices": list(notices),
             "target": target,
-            "left_out": list(left_out),
+            "source": self._source,
+            "details": details or {},
             "drifts": sorted({int(row) for row in drifts if 0 < row < self.rows}),
             "ranges": self._ranges,
             "schema": schema.to_dict(),
         }
         write_atomically(self._folder / _DESCRIPTION, json.dumps(description).encode())
+
+    def _wait(self) -> None:
+        if self._pending:
+            self._pending.result()
 
     def _put(self, start: int, x: np.ndarray, y: np.ndarray) -> None:
         # Equal tables must have equal bytes, so there is one zero and one NaN.
@@ -154,6 +190,7 @@ class DataWriter:
         self._y.write(np.ascontiguousarray(y, _Y_TYPE).data)
 
     def _blocks(self) -> Iterator[tuple[int, Rows]]:
+        self._wait()
         step = block_rows(self._width)
         for start in range(0, self.rows, step):
             count = min(step, self.rows - start)

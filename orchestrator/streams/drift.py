@@ -11,6 +11,7 @@ from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows, StreamData, block_rows, made_up
 from orchestrator.streams.generators.base import random_sources
 from orchestrator.streams.generators.imbalance import IMBALANCE
+from orchestrator.streams.limits import MAX_CLASSES
 from orchestrator.streams.options import COMMON, SEED
 from orchestrator.streams.sources import GENERATED_ROWS, Source
 
@@ -59,12 +60,13 @@ class DriftSource(Source):
         second = self._load("after", asked and asked - mix.before_taken(asked), int(seeds.integers(2**62)), options)
         rows = min(mix.position(True, second.data.rows), asked or 2**63)
         schema = _join(first, second, self.name)
+        writer.expect(rows, len(schema.columns))
         step = block_rows(len(schema.columns))
         for start in range(0, rows, step):
             later = mix.later(start, min(start + step, rows))
             x, y = np.empty((len(later), len(schema.columns))), np.empty(len(later), int)
             for part, chosen in (first, ~later), (second, later):
-                x[chosen], y[chosen] = part.take(np.count_nonzero(chosen), schema)
+                x[chosen], y[chosen] = part.take(int(chosen.sum()), schema)
             writer.append(x, y)
         notices = [f"In {part.side}: {notice}" for part in (first, second) for notice in part.data.notices]
         if not set(first.data.schema.classes) & set(second.data.schema.classes):
@@ -168,7 +170,10 @@ def _join(first: _Part, second: _Part, owner: str) -> Schema:
                 f"{owner}: column {column.name!r} is numeric in one stream and nominal in the other. {remedy}"
             )
         columns.append(Column(column.name, _pooled(column.categories or (), other.categories or ()) or None))
-    return Schema(tuple(columns), _pooled(first.data.schema.classes, second.data.schema.classes))
+    classes = _pooled(first.data.schema.classes, second.data.schema.classes)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{owner}: the streams have {len(classes):,} classes, and the limit is {MAX_CLASSES:,}.")
+    return Schema(tuple(columns), classes)
 
 
 def _pooled(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:

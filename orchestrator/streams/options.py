@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -17,7 +17,7 @@ class Reading:
 
     rows: int | None = None
     normalize: bool = False
-    target: str | int = -1
+    target: str | int | None = None
     drop: Sequence[str | int] = ()
     nominal: Sequence[str | int] = ()
     missing: Sequence[str] | None = None
@@ -28,7 +28,12 @@ class Reading:
     separator: str | None = None
     header: bool | None = None
     skip: int | None = None
+    footer: int | None = None
     like: Schema | None = None  # the schema of a trained model, which the table must be made to fit
+    like_target: str | None = None  # the name of that model's class column
+    # What an earlier attempt found out too late: by column, where words follow numbers; that commas mark decimals.
+    worded: Mapping[int, str] = field(default_factory=dict)
+    decimal_comma: bool = False
 
     @property
     def limit(self) -> int | None:
@@ -112,7 +117,7 @@ COMMON = (
 )
 TABLE = (
     *COMMON,
-    Columns("target", str, -1, "the column that holds the class"),
+    Columns("target", str, None, "the column that holds the class"),
     Columns("drop", list, (), "columns to leave out"),
     Columns("nominal", list, (), "columns to treat as categories"),
     Text("missing", list, None, "a list of the spellings of a missing value"),
@@ -126,6 +131,7 @@ FILE = (
     Separator("separator", str, None, "one character such as ';' or '\\t', or ' ' for runs of spaces"),
     Param("header", bool, None, "whether the first row names the columns"),
     Param("skip", int, None, "how many lines lie above the table", low=0),
+    Param("footer", int, None, "how many lines that are not empty lie below the table", low=0, high=100),
 )
 SEED = Param("seed", int, None, "a seed of the stream's own, in place of the cell's", low=0)
 

@@ -4,7 +4,8 @@ import copy
 import itertools
 import json
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from orchestrator.streams.cache import cached
 from orchestrator.streams.data import DataWriter, StreamData
 from orchestrator.streams.drift import DriftSource
 from orchestrator.streams.options import SCHEDULE, SEED, Reading, check_options
-from orchestrator.streams.sources import FileSource, FrameSource, GeneratedSource, Source, TableSource
+from orchestrator.streams.sources import DatasetSource, FileSource, FrameSource, GeneratedSource, Source, TableSource
+
+_SOURCES = ("path", "generator", "dataset")
 
 
 class Stream:
@@ -25,8 +28,8 @@ class Stream:
     (1000, 10)
     """
 
-    def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
-        self._configure(FileSource(_absolute(path, None)), options)
+    def __init__(self, path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **options: Any) -> None:
+        self._configure(_files(path, None), options)
 
     @classmethod
     def from_arrays(cls, X: Any, y: Any, **options: Any) -> "Stream":
@@ -50,25 +53,32 @@ class Stream:
         return cls._generated(generator, options, None)
 
     @classmethod
+    def dataset(cls, name: str, **options: Any) -> "Stream":
+        """A well-known data set (elec, covt, poker or susy), which `load` downloads on first use."""
+        return cls._of(DatasetSource(name), options)
+
+    @classmethod
     def coerce(cls, spec: Any, base: Path | None = None) -> "Stream":
         """A Stream from a Stream, path, DataFrame, (X, y) or sweep file entry. Relative paths start at `base`."""
         if isinstance(spec, Stream):
             return spec
-        if isinstance(spec, str | os.PathLike):
-            return cls(_absolute(spec, base))
+        if isinstance(spec, str | os.PathLike | list):
+            return cls._of(_files(spec, base), {})
         if isinstance(spec, tuple) and len(spec) == 2:
             return cls.from_arrays(*spec)
         if isinstance(spec, Mapping):
             options = dict(spec)
-            if "path" in options and "generator" in options:
-                raise InputError("A stream has either a path or a generator. Remove one of them.")
+            if len(given := [key for key in _SOURCES if key in options]) > 1:
+                raise InputError(f"A stream has either a {given[0]} or a {given[1]}. Remove one of them.")
             if "path" in options:
-                return cls._of(FileSource(_absolute(options.pop("path"), base)), options)
+                return cls._of(_files(options.pop("path"), base), options)
             if "generator" in options:
                 return cls._generated(options.pop("generator"), options, base)
-            hints = (suggest(name, ["path", "generator"]) for name in options)
+            if "dataset" in options:
+                return cls._of(DatasetSource(options.pop("dataset")), options)
+            hints = (suggest(name, _SOURCES) for name in options)
             hint = next((hint for hint in hints if hint.endswith("?")), "Add one of them.")
-            raise InputError(f"The stream {options} has neither a path nor a generator. {hint}")
+            raise InputError(f"The stream {options} has no path, generator or dataset. {hint}")
         if _is_frame(spec):
             return cls.from_frame(spec)
         raise InputError(
@@ -115,17 +125,14 @@ class Stream:
         from orchestrator.streams.tables.frames import data_table
         from orchestrator.streams.tables.matching import write_like
 
-        source = self._source
-        options = self._array_options("normalize")
+        options, like = self._array_options("normalize"), {"like": schema, "like_target": target}
 
         def build(writer: DataWriter) -> None:
-            if isinstance(source, TableSource):
-                reading = Reading(**options, like=schema)
-                with source.open(reading) as table:
-                    write_like(table, reading, schema, target, writer)
+            if isinstance(self._source, TableSource):
+                self._source.write(writer, options | like)
             else:
-                table = data_table(self.with_options(normalize=None).load(), source.name)
-                write_like(table, Reading(), schema, target, writer)
+                table = data_table(self.with_options(normalize=None).load(), self._source.name)
+                write_like(table, Reading(like=schema, like_target=target), writer)
 
         return self._cached([options, schema.to_dict(), target], build)
 
@@ -158,7 +165,7 @@ class Stream:
             if self._source.fingerprint() != fingerprint:
                 raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
 
-        return cached([fingerprint, key], build)
+        return cached([fingerprint, key], self._source.name, build)
 
     @classmethod
     def _generated(cls, generator: str, options: dict[str, Any], base: Path | None) -> "Stream":
@@ -188,12 +195,18 @@ class Stream:
         self.holdout: float = schedule["holdout"]
 
 
+def _files(paths: Any, base: Path | None) -> FileSource:
+    return FileSource([_absolute(path, base) for path in (paths if isinstance(paths, list | tuple) else [paths])])
+
+
 def _absolute(path: Any, base: Path | None) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(
             f"A stream's path must be text or a Path, not {type(path).__name__}. "
             "For data in memory use Stream.from_arrays or Stream.from_frame."
         )
+    if "\0" in str(path) or re.match("(https?|s3|gs|ftp):/", str(path)):
+        raise InputError(f"{str(path)!r} is not the path of a file. Download the file, and give its path.")
     return Path(base or "", os.path.expanduser(path)).absolute()
 
 

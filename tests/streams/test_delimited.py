@@ -62,6 +62,9 @@ SAVED = {
     "day first": dated(r"\3/\2/\1"),
     "month first": dated(r"\2/\3/\1"),
     "dotted dates": dated(r"\3.\2.\1 00:00"),
+    "joined files": CLEAN.replace("2024-02", "\ufeffday,size,colour,label\n2024-02"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "totals": CLEAN + "Total,1236.25,,\n",
     "separate accent": CLEAN.replace("ü", "u\u0308"),
     **{f"missing as {word}": CLEAN.replace(",,", f",{word},") for word in ("?", "NA", "nan", "None", "#DIV/0!")},
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "latin-1")},
@@ -147,7 +150,6 @@ def test_encoding_is_guessed_aloud_and_can_be_set(read):
         ("oops,1,u\n2,3,v\n4,5,u\n", "line 1: .*header = true"),
         ("1,u\n2,3,v\n4,5,u\n6,7,v\n", "line 1: found 2 values.*skip = 1"),
         ("a,b,y\nkg,m,\n1,2,u\n3,4,v\n", "line 2: column 'a' holds numbers, but 'kg'"),
-        ("+1 1:0.5 3:1\n-1 2:1 3:1\n", "LIBSVM"),
         ("<!DOCTYPE html>\n<p>Not found", "web page"),
         (bytes(range(32)) * 4, "not a text file"),
         (gzip.compress(CLEAN.encode())[:-20], "damaged or cut short"),
@@ -191,9 +193,37 @@ def test_types_that_show_late(read):
 @pytest.mark.usefixtures("small_chunks")
 def test_a_category_is_not_half_taken_as_missing(read):
     text = "a,b,y\n" + "none,1,u\n" * 200 + "high,2,v\n"
-    with pytest.raises(InputError, match=r"'none' was taken for a missing number.*nominal"):
-        read(text)
-    assert read(text, nominal="a").x[:, 0].tolist() == [1] * 200 + [0]
+    assert read(text).x[:, 0].tolist() == [1] * 200 + [0]
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_guess_that_proves_wrong_late_is_made_again(read):
+    data = read("doors,y\n" + "2,u\n4,v\n" * 150 + "5more,v\n" * 50)
+    assert data.schema.columns[0].categories == ("2", "4", "5more")
+    assert data.x[:, 0].tolist() == [0, 1] * 150 + [2] * 50
+    data = read("a;y\n" + "7;u\n" * 300 + "2,5;v\n")
+    assert (data.x[-2:, 0].tolist(), "decimal marks" in data.notices[0]) == ([7, 2.5], True)
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("total", ["Total,45,", "TOTAL:,45,u", "Average,1.5,", '"Grand total",45,\n\n,,'])
+def test_a_row_of_totals_is_left_out(read, total):
+    table = "shop,sales,y\n" + "north,1,u\nsouth,2,v\n" * 15
+    data = read(table + total)
+    assert data.content_hash == read(table).content_hash
+    assert "Line 32 looks like totals" in data.notices[0]
+    assert read(table + total, footer=0).rows == 31
+
+
+@pytest.mark.parametrize("rows", ["total,1,u\npartial,2,v\ntotal,3,u\n", "good,1,u\nbad,2,v\naverage,3,u\n"])
+def test_a_category_is_not_taken_for_totals(read, rows):
+    assert read("kind,n,y\n" + rows).rows == 3
+
+
+def test_notes_below_the_table_need_footer(read):
+    with pytest.raises(InputError, match=r"line 7: expected 4 values.*set footer"):
+        read(CLEAN + "\nSource: a survey\n")
+    assert read(CLEAN + "\nSource: a survey\n\n", footer=1).content_hash == read(CLEAN).content_hash
 
 
 @pytest.mark.usefixtures("small_chunks")

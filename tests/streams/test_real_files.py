@@ -1,26 +1,30 @@
 import csv
+import json
 
 import numpy as np
 import pytest
 
-from learners.errors import InputError
 from orchestrator.streams import Stream
 
-REFUSED = {"ReutersCorn-test.arff": "no usable feature", "heart_scale": "LIBSVM", "gas-batch4.dat": "LIBSVM"}
 
-
-def test_every_format_gives_the_expected_counts(data):
+def test_every_format_gives_the_expected_counts(data, command):
+    keys = "rows", "features", "classes", "missing_cells"
     for expected in csv.DictReader((data / "formats" / "EXPECTED.csv").read_text().splitlines()):
         name = expected["file"]
-        stream = Stream(data / "formats" / name)
-        if name in REFUSED or not expected["classes"]:
-            with pytest.raises(InputError, match=REFUSED.get(name, "holds dates")):
-                stream.load(0)
-            continue
-        loaded = stream.load(0)
-        features = loaded.x.shape[1] + sum("is left out" in notice for notice in loaded.notices)
-        counts = [loaded.rows, features, len(set(loaded.y)), np.isnan(loaded.x).sum()]
-        assert counts == [int(expected[key]) for key in ("rows", "features", "classes", "missing_cells")], name
+        status, output = command("inspect", data / "formats" / name, "--json")
+        if name == "ReutersCorn-test.arff" or not expected["classes"]:
+            assert status == 2
+            assert ("no usable feature" if expected["classes"] else "holds dates") in output
+        else:
+            assert [json.loads(output)[key] for key in keys] == [int(expected[key]) for key in keys], name
+
+
+@pytest.mark.parametrize("name", ["heart_scale", "gas-batch4.dat"])
+def test_libsvm_agrees_with_scikit_learn(data, name):
+    X, y = pytest.importorskip("sklearn.datasets").load_svmlight_file(data / "formats" / name)
+    loaded = Stream(data / "formats" / name).load()
+    np.testing.assert_array_equal(loaded.x, X.toarray())
+    np.testing.assert_array_equal(np.array(loaded.schema.classes, float)[loaded.y], y)
 
 
 def test_dense_and_sparse_rows_with_strings_and_dates(data):
@@ -35,6 +39,7 @@ def test_dense_and_sparse_rows_with_strings_and_dates(data):
         ("elecNormNew.arff.xz", (45_312, 8), 85.33, 57.55),
         ("weather.csv.xz", (18_159, 8), 68.03, 68.62),
         ("outdoor.csv.xz", (4_000, 21), 90.25, 2.50),
+        ("gas_drift_batches1-6.libsvm.xz", (5_933, 128), 99.11, 26.61),
         ("bank-additional-full.csv.xz", (41_188, 20), 84.71, 88.73),
         ("shuttle.csv.xz", (49_097, 9), 86.82, 92.85),
         ("optdigits.arff.xz", (5_620, 64), 9.25, 10.18),

@@ -124,3 +124,29 @@ def test_a_copied_folder_opens_read_only_without_heavy_imports(read, tmp_path):
         "print(StreamData(sys.argv[1]).x.sum(), {'pandas', 'pyarrow', 'pydantic', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, copy.folder], text=True) == "7.5 set()\n"
+
+
+def test_a_file_is_hashed_again_once_it_changes(read, monkeypatch):
+    monkeypatch.setattr("orchestrator.streams.cache._SETTLED_SECONDS", -1)
+    assert [read(TABLE).rows, read(TABLE * 2).rows] == [3, 6]
+
+
+def test_a_full_disk_is_reported(read, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(DataWriter, "_put", fail)
+    with pytest.raises(InputError, match=r"No space left on device.*STREAMSWEEP_CACHE"):
+        read(TABLE)
+    assert list(cache_folder().iterdir()) == []
+
+
+@pytest.mark.slow
+def test_a_killed_build_is_never_taken_for_an_entry(read):
+    script = (
+        "import os; from orchestrator.streams import Stream, data; "
+        "data.write_atomically = lambda *_: os.kill(os.getpid(), 9); Stream.generate('sea', rows=99).load()"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    assert [path.suffix for path in cache_folder().iterdir()] == [".tmp"]
+    assert Stream.generate("sea", rows=99).load().rows == 99

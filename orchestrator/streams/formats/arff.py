@@ -1,25 +1,33 @@
 """ARFF, the format of Weka and MOA, with dense or sparse rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from learners.errors import InputError, suggest
 from orchestrator.streams.formats.rows import Record, Syntax, read_blocks
+from orchestrator.streams.formats.sparse import Entries
 from orchestrator.streams.formats.text import TextFile, open_text
+from orchestrator.streams.limits import check_shape
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.table import Field, Table
+from orchestrator.streams.tables.table import Block, Field, Table, table_rows
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _VALUE = rf"""({_QUOTED}|(?!['"])[^,\t]*+)"""
 _CELL = re.compile(rf"\s*+{_VALUE} *(\s*,|\t|$)")
 _ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++{_VALUE}\s*(,|$)")
+_PLAIN_ENTRY = r"""[0-9]{1,9} (?:[^\s,'"{}\\]+|'[^,'?\\]+')"""
+_PLAIN_SPARSE = rf"^\{{ *(?:{_PLAIN_ENTRY}(?:, ?{_PLAIN_ENTRY})*)? *\}},?$"
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNORECASE)
+_EMPTY_LINE = re.compile("\n\n")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _TYPES = ("numeric", "real", "integer", "string", "date")
 _JAVA_DATES = {
@@ -36,12 +44,11 @@ def recognises(path: Path, reading: Reading) -> bool:
 
 @contextmanager
 def open_arff(path: Path, reading: Reading) -> Iterator[Table]:
-    for option in "separator", "header", "skip", "decimal":
-        if getattr(reading, option) is not None:
-            raise InputError(f"{path} is an ARFF file, to which {option} does not apply. Remove the option.")
     with open_text(path, reading.encoding) as file:
         fields = _read_header(file, reading)
-        yield Table(file.name, fields, read_blocks(_Arff(file, fields), fields, reading.limit), file.notices)
+        yield Table(
+            file.name, fields, read_blocks(_Arff(file, fields), fields, reading.limit), file.notices, file.detected
+        )
 
 
 class _Arff(Syntax):
@@ -51,10 +58,52 @@ class _Arff(Syntax):
         super().__init__(file)
         # What a sparse row leaves out is zero: a nominal's first value. The text that zero stands for is unknown.
         self._zeros = [f.categories[0] if f.categories else "0" if f.kind == "number" else None for f in fields]
+        self._numeric = np.array([field.kind == "number" for field in fields])
+
+    def cleaned(self, text: str) -> list[str] | None:
+        if "%" in text or text.startswith("\n") or _EMPTY_LINE.search(text):
+            return list(map(_without_comment, text.split("\n")[:-1]))
+        return None
+
+    def quick(self, text: str, positions: Sequence[int], fields: list[Field]) -> Iterable[Block] | None:
+        if not text.startswith("{"):
+            return super().quick(text, positions, fields)
+        lines = pa.array(text.split("\n")[:-1], pa.string())
+        if pc.match_substring_regex(lines, _PLAIN_SPARSE).false_count:
+            return None
+        bodies = pc.ascii_trim(pc.ascii_rtrim(lines, ","), "{ }")
+        pairs = pc.split_pattern(bodies, ",")
+        entries = Entries.of(pa.ListArray.from_arrays(pairs.offsets, pc.ascii_ltrim(pairs.values, " ")), " ")
+        if entries.columns.max(initial=0) >= len(fields) or entries.first_repeat() is not None:
+            return None
+        values = pc.ascii_trim(pc.if_else(pc.equal(entries.values, "?"), None, entries.values), "'")
+        numeric = self._numeric & [field.kind == "number" for field in fields]
+        try:
+            numbers = pc.if_else(numeric[entries.columns], values, None).cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+        return self._filled(entries._replace(values=values), numbers.to_numpy(zero_copy_only=False), numeric, positions)
+
+    def _filled(
+        self, entries: Entries, numbers: np.ndarray, numeric: np.ndarray, positions: Sequence[int]
+    ) -> Iterator[Block]:
+        """Sparse rows in full. A column of text is first noted as positions in one list of all the texts."""
+        worded = np.flatnonzero(~numeric)
+        texts = pa.concat_arrays([entries.values, pa.array([self._zeros[i] for i in worded], pa.string())])
+        cells = np.where(numeric[entries.columns], numbers, np.arange(len(numbers)))
+        for start in range(0, len(positions), step := table_rows(len(numeric))):
+            part = slice(*np.searchsorted(entries.rows, [start, start + step]))
+            matrix = np.zeros((len(numeric), len(positions[start : start + step])))
+            matrix[worded] = len(numbers) + np.arange(len(worded))[:, None]
+            matrix[entries.columns[part], entries.rows[part] - start] = cells[part]
+            columns = [None] * len(numeric)
+            for i in worded:
+                columns[i] = texts.take(matrix[i].astype(int))
+            yield Block(columns, positions[start : start + step], matrix)
 
     def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
         quotes = [quote for quote in "'\"" if quote in text]
-        if len(quotes) > 1 or any(mark in text for mark in "%{\\\t"):
+        if len(quotes) > 1 or any(mark in text for mark in "{\\\t"):
             return None
         if any(
             f" {quote}" in text or f"{quote}?" in text or 2 * quote in text or text.count(quote) % 2 for quote in quotes
@@ -99,7 +148,7 @@ def _read_header(file: TextFile, reading: Reading) -> list[Field]:
         if statement.lower() == "@data" and fields:
             return fields
         if statement.lower().startswith("@relation"):
-            if (labels := re.search(r":.*-C (-?\d+)", statement)) and abs(int(labels[1])) > 1 and not reading.drop:
+            if re.search(r"-C -?([2-9]|[1-9][0-9])", statement.partition(":")[2]) and not reading.drop:
                 raise file.error(line, "there are several targets (-C). Set target to one, and drop the others.")
             continue
         if not (match := _ATTRIBUTE.fullmatch(statement)):
@@ -111,6 +160,7 @@ def _read_header(file: TextFile, reading: Reading) -> list[Field]:
                 raise file.error(line, f"the values of {name!r} have no closing brace. Add it.")
             kind += more
         fields.append(_field(name, kind, file, line))
+        check_shape(file.name, len(fields) - 1)
     raise InputError(f"{file.name} has no @data line. Check that it is a whole ARFF file.")
 
 

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import pyarrow.csv
@@ -13,7 +14,8 @@ import pyarrow.csv
 from learners.errors import InputError
 from orchestrator.streams.formats import layout
 from orchestrator.streams.formats.rows import Syntax, read_blocks
-from orchestrator.streams.formats.text import MAX_LINE, TextFile, open_text
+from orchestrator.streams.formats.text import TextFile, open_text
+from orchestrator.streams.limits import MAX_FEATURES, MAX_LINE, check_shape
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.categories import tidy
 from orchestrator.streams.tables.numbers import guess_decimal
@@ -22,6 +24,9 @@ from orchestrator.streams.tables.table import Field, Table
 _SEPARATORS = "\t;|, "  # in order of preference
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 20, 200, 50_000
 _LINES_IN_A_CELL = 1_000
+_AHEAD = 1 << 16  # characters read ahead, so that the last chunk is known as such and holds any footer whole
+_SURE = "(grand |sub-? ?)?total(s|e|es|t)?|totaal|summe|gesamt(summe)?|somme|suma"
+_TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 
 
 @contextmanager
@@ -34,28 +39,39 @@ def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
         separator = _announced_separator(file)
         first, sample = file.line, file.read(_SAMPLE_CHARACTERS)
         _refuse_other_text(sample, path)
+        if len(top := sample.lstrip().partition("\n")[0]) > MAX_FEATURES:  # before the costly search for a separator
+            check_shape(file.name, max(map(top.count, reading.separator or "\t;|,")) - 1)
         syntaxes = [_Delimited(file, candidate) for candidate in reading.separator or separator or _SEPARATORS]
         samples = {syntax: syntax.sample(sample, first) for syntax in syntaxes}
         syntax = max(syntaxes, key=lambda syntax: layout.plausibility(samples[syntax], syntax.separator))
-        names, start = layout.find_table(samples[syntax], file, reading)
+        names, header, start = layout.find_table(samples[syntax], file, reading)
         file.unread(sample.split("\n", start - first)[-1])
         decimal = reading.decimal or guess_decimal(c for line, cells in samples[syntax] if line >= start for c in cells)
+        decimal = decimal or ("," if reading.decimal_comma else None)
         if decimal == "," and not reading.decimal:
             file.notices.append("Commas in numbers are read as decimal marks (set decimal to change this).")
         syntax.decimal = decimal or "."
+        syntax.footer = reading.footer
+        if header:
+            syntax.header = sample.split("\n", header - first + 1)[header - first]
+        file.detected |= {"separator": syntax.separator, "header": bool(header), "decimal": syntax.decimal}
         fields = [Field(tidy(name)) for name in names]
         blocks = read_blocks(syntax, fields, reading.limit)
-        yield Table(file.name, fields, blocks, file.notices, decimal=decimal)
+        yield Table(file.name, fields, blocks, file.notices, file.detected, decimal=decimal)
 
 
 class _Delimited(Syntax):
     null = ""
+    footer: int | None = None
+    header = ""  # as it is written
 
     def __init__(self, file: TextFile, separator: str) -> None:
         super().__init__(file)
         self.separator = separator
         escaped = re.escape(separator)
-        self._empty_row = re.compile(rf'\n[\s"{escaped}]*?\n')
+        self._filler = f' \t"{separator}'
+        self._tail = sys.maxsize  # the first of the file's last few lines, once they are known
+        self._empty_row = re.compile(rf'\n[ \t"{escaped}]*+\n')
         self._space_after_quote = re.compile(rf'" +(?=[{escaped}\n])')
 
     def chunk(self) -> str:
@@ -64,12 +80,55 @@ class _Delimited(Syntax):
         while quotes % 2 and len(lines) < _LINES_IN_A_CELL:
             lines.append(self.file.read())
             quotes += lines[-1].count('"')
-        return self._single_spaced("".join(lines))
+        ahead = self.file.read(_AHEAD)
+        beyond = self.file.read()
+        if beyond:
+            self.file.unread(ahead + beyond)
+        text = "".join(lines) if beyond else "".join([*lines, ahead])
+        if self.header and (repeated := f"\n{self.header}\n") in "\n" + text and self._names_only():
+            self.file.note("The header occurs again among the rows, and is left out there.")
+            text = ("\n" + text).replace(repeated, "\n\n").replace(repeated, "\n\n")[1:]
+        return self._single_spaced(text if beyond else self._without_footer(text))
+
+    def cleaned(self, text: str) -> list[str] | None:
+        if not self._empty_row.search("\n" + text):
+            return None
+        return [line if line.strip(self._filler) else "" for line in text.split("\n")[:-1]]
+
+    def advice(self, line: int) -> str:
+        return " For notes below the table, set footer to the number of their lines." * (line >= self._tail)
+
+    def _names_only(self) -> bool:
+        """Whether the header could not also be a row of data."""
+        return bool(re.search(r"[^\W\d]", self.header))
+
+    def _without_footer(self, text: str) -> str:
+        """The last lines of the file, with those below the table made empty."""
+        lines = text.split("\n")
+        filled = list(islice((i for i in reversed(range(len(lines))) if lines[i].strip(self._filler)), 100))
+        first = self.file.line - len(lines) + 1
+        self._tail = first + min(filled[:5], default=0)
+        below = filled[: self.footer or 0]
+        if self.footer is None:
+            below = list(takewhile(lambda i: self._is_total(lines[i], text), filled[:-1]))
+        for i in below:
+            if self.footer is None:
+                self.file.note(f"Line {first + i} looks like totals, and is left out (set footer = 0 to keep it).")
+            lines[i] = ""
+        return "\n".join(lines)
+
+    def _is_total(self, line: str, text: str) -> bool:
+        """Whether a line starts with a word for totals that is no value elsewhere."""
+        cells = [cell.strip(self._filler) for cell in line.strip(self._filler).split(self.separator)]
+        if not (match := _TOTALS.fullmatch(cells[0])) or text.count(cells[0]) > 1:
+            return False
+        # 'Average' may be a rare category, so it also needs the class cell to be empty.
+        return bool(match["sure"]) or not line.rsplit(self.separator)[-1].strip(self._filler)
 
     def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
         if '"' in text and (text.count('"') % 2 or (self.separator != " " and ' "' in text)):
             return None
-        return None if self._empty_row.search("\n" + text) else pyarrow.csv.ParseOptions(delimiter=self.separator)
+        return pyarrow.csv.ParseOptions(delimiter=self.separator)
 
     def records(self, text: str, line: int) -> Iterator[layout.Row]:
         lines = io.StringIO(self._space_after_quote.sub('"', text))
@@ -110,7 +169,7 @@ def _announced_separator(file: TextFile) -> str | None:
     line = file.read()
     if match := re.fullmatch(r'"?sep=([\t;|, :])"?\n', line, re.IGNORECASE):
         return match[1]
-    file.unread(line + file.read(_SAMPLE_CHARACTERS))
+    file.unread(line)
     return None
 
 
@@ -118,7 +177,6 @@ def _refuse_other_text(sample: str, path: Path) -> None:
     if not sample.strip():
         raise InputError(f"{path} is empty. Check that it was written in full.")
     signs = {
-        "LIBSVM data": r"\S+( +\d+:[-+.\deE]+){2,} *\n",
         "JSON": r'\s*(\[\s*)?\{\s*"',
         "a web page or XML": r"(?i)\s*<(!doctype|html|\?xml)",
         "a Git LFS pointer": r"version https://git-lfs",

@@ -24,8 +24,8 @@ def plausibility(rows: list[Row], separator: str) -> float:
     return (len(fitting) + values / width) / len(rows) * (0.7 if separator == " " else 1)
 
 
-def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[str], int]:
-    """The names of the columns, and the line where the data starts."""
+def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[str], int | None, int]:
+    """The names of the columns, the line of the header if there is one, and the line where the data starts."""
     width = _width(rows)
     if width < (1 if reading.like and len(reading.like.columns) == 1 else 2):
         raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set separator.")
@@ -56,11 +56,11 @@ def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[
     if not header:
         if reading.header is None:
             file.notices.append("There is no header, so the columns are named x0, x1, ... (set header to change this).")
-        return [f"x{i}" for i in range(width)], line
+        return [f"x{i}" for i in range(width)], None, line
     if reading.header is None and any(map(_is_value, cells)):
         file.notices.append(f"Line {line} is taken for a header, though it holds numbers (set header to change this).")
     start = next((number for number, _ in rows if number > line), line + 1 + "".join(cells).count("\n"))
-    return [cells[0].removeprefix("# "), *cells[1:]], start
+    return [cells[0].removeprefix("# "), *cells[1:]], line, start
 
 
 def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool | None:
@@ -74,6 +74,8 @@ def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool
 def _is_header(rows: list[Row], missing: frozenset[str]) -> bool | None:
     """Whether the first row names the columns; None if the evidence points both ways."""
     top, *body = (cells for _, cells in rows)
+    if top in body and not any(map(_is_value, top)) and any(_is_value(cell) for cells in body for cell in cells):
+        body = [cells for cells in body if cells != top]  # files that were joined, each with its header
     words = recurring = 0  # words above columns of numbers; words that occur again in their columns
     numbers = []  # numbers above columns of numbers
     for name, *column in zip(top, *body, strict=True):

@@ -5,16 +5,15 @@ knows the whole syntax and can name the line at fault.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import pyarrow as pa
 import pyarrow.csv
 
-from orchestrator.streams.data import block_rows
 from orchestrator.streams.formats.text import TextFile
-from orchestrator.streams.tables.table import Block, Field
+from orchestrator.streams.tables.table import Block, Field, table_rows
 
 CHUNK = 1 << 22  # characters
 _TYPES = {"number": pa.float64(), "nominal": pa.dictionary(pa.int32(), pa.string())}
@@ -36,6 +35,15 @@ class Syntax(ABC):
         return self.file.read(CHUNK)
 
     @abstractmethod
+    def cleaned(self, text: str) -> list[str] | None:
+        """The lines without comments, and empty where they hold no row; None if that would change nothing."""
+
+    def quick(self, text: str, positions: Sequence[int], fields: list[Field]) -> Iterable[Block] | None:
+        """The blocks of lines that each hold one row, unless they need `records`."""
+        columns = _parse_plain(self, text, len(positions), fields)
+        return [Block(columns, positions)] if columns else None
+
+    @abstractmethod
     def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
         """The options with which pyarrow would read these lines rightly, if there are any."""
 
@@ -43,29 +51,36 @@ class Syntax(ABC):
     def records(self, text: str, line: int) -> Iterator[Record]:
         """The rows in `text`, which starts at `line`."""
 
+    def advice(self, line: int) -> str:
+        """A further remedy for a row of the wrong width."""
+        return ""
+
 
 def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Iterator[Block]:
     """The blocks of the rest of the file. Faults beyond the first `limit` rows go unnoticed."""
     rows = 0
     while True:
         line = syntax.file.line
-        if not (chunk := syntax.chunk()):
+        if not (text := syntax.chunk()):
             return
-        text = chunk.lstrip("\n")
-        line += len(chunk) - len(text)
-        if columns := _parse_plain(syntax, text, syntax.file.line - line, fields):
-            rows += len(columns[0])
-            yield Block(columns, range(line, syntax.file.line))
+        positions: Sequence[int] = range(line, syntax.file.line)
+        bare = text
+        if (lines := syntax.cleaned(text)) is not None:
+            positions = list(compress(positions, lines))
+            bare = "\n".join([*filter(None, lines), ""])
+        if bare and (blocks := syntax.quick(bare, positions, fields)) is not None:
+            rows += len(positions)
+            yield from blocks
             continue
         records = islice(syntax.records(text, line), None if limit is None else limit - rows)
-        while batch := list(islice(records, max(500, block_rows(len(fields))))):
+        while batch := list(islice(records, table_rows(len(fields)))):
             rows += len(batch)
-            cells = [_fit(record, len(fields), syntax.file) for record in batch]
+            cells = [_fit(record, len(fields), syntax) for record in batch]
             yield Block(_to_columns(cells, fields, syntax.decimal), [line for line, _ in batch])
 
 
 def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> list[pa.Array] | None:
-    if not text or (options := syntax.plain(text)) is None:
+    if (options := syntax.plain(text)) is None:
         return None
     content = text.encode()
     piece = max(1 << 19, min(len(content), 1_000 * len(content) // lines))  # for each of pyarrow's threads
@@ -104,15 +119,15 @@ def _to_columns(rows: list[Sequence[str | None]], fields: list[Field], decimal: 
     return [done[i] if i in done else pa.array(column, pa.string()) for i, column in enumerate(cells)]
 
 
-def _fit(record: Record, width: int, file: TextFile) -> Sequence[str | None]:
+def _fit(record: Record, width: int, syntax: Syntax) -> Sequence[str | None]:
     line, cells = record
     if len(cells) == width:
         return cells
     if len(cells) < width or any(cell is None or cell.strip() for cell in cells[width:]):
         shown = ", ".join("?" if cell is None else cell for cell in cells)
-        raise file.error(
+        raise syntax.file.error(
             line,
             f"expected {width} values but found {len(cells)}: {shown[:80]!r}. "
-            "Correct or remove the line; a value that holds the separator needs quotes.",
+            "Correct or remove the line; a value that holds the separator needs quotes." + syntax.advice(line),
         )
     return cells[:width]

@@ -30,6 +30,7 @@ class Categories:
         self.declared = declared is not None
         self.names = list(declared or ())
         self.counts = np.zeros(len(self.names), np.int64)
+        self.counting = not self.declared  # whether `counts` is kept
         self.missing_seen: set[str] = set()
         self._missing = missing
         self._codes = {tidy(name): code for code, name in enumerate(self.names)}
@@ -40,6 +41,8 @@ class Categories:
         cells = cells.dictionary_encode()
         values = cells.dictionary.to_pylist()
         indices = (cells.indices.fill_null(len(values)) if cells.null_count else cells.indices).to_numpy()
+        if not self.counting and all(value in self._codes for value in values):
+            return np.array([*(self._codes[value] for value in values), np.nan]).take(indices)
         counts = np.bincount(indices, minlength=len(values) + 1)
         codes = np.full(len(counts), np.nan)
         for index in np.flatnonzero(counts[:-1]):
@@ -52,7 +55,7 @@ class Categories:
         known = ~np.isnan(codes)
         self.counts = np.append(self.counts, np.zeros(len(self.names) - len(self.counts), np.int64))
         np.add.at(self.counts, codes[known].astype(int), counts[known])
-        return codes[indices]
+        return codes.take(indices)
 
     def ordered(self) -> tuple[tuple[str, ...], np.ndarray]:
         """The names in their final order, and the final position of each code."""
@@ -77,6 +80,8 @@ class Categories:
         if self.declared and value in self._codes:
             return self._codes[str(value)]
         name = tidy(value)
+        if name == "nan" and isinstance(value, float):
+            return np.nan
         if name not in self._codes:
             if name in self._missing:
                 self.missing_seen.add(name)

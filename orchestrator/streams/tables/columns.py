@@ -1,29 +1,31 @@
 """One column on its way to numbers: its kind is settled by the first block in which it has values."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from learners.errors import InputError
+from orchestrator.streams.limits import MAX_CATEGORIES
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables import dates, numbers
 from orchestrator.streams.tables.categories import Categories, tidy
-from orchestrator.streams.tables.table import CellError, Field, Table
+from orchestrator.streams.tables.table import Block, CellError, Field, Reread, Table
 
-MAX_CATEGORIES = 100_000
 _SAMPLE = 5_000  # distinct values looked at for a unit or a date pattern
 
 
 class ColumnReader:
-    def __init__(self, field: Field, reading: Reading, decimal: str | None, nominal: bool) -> None:
+    def __init__(self, field: Field, reading: Reading, nominal: bool = False, worded: bool = False) -> None:
         self.field = field
         self.guessed = field.kind is None and not nominal
         self.unit: numbers.Unit | None = None
         self.empty = True
         self.counts_rows = False  # whether it starts like 1, 2, 3, ...
-        self._decimal = reading.decimal or decimal
+        self.decimal = reading.decimal
+        self.uncounted = 0  # values that came after there were too many to collect
         self._date_format = reading.date_format
         self._missing_seen: set[str] = set()
         if reading.missing is None:
@@ -31,7 +33,7 @@ class ColumnReader:
         else:
             self._missing = self._missing_number = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
-        if nominal:
+        if nominal or (worded and self.guessed):
             field.kind = "nominal"
         if field.categories is None:
             self.categories = Categories(None, self._missing)
@@ -54,6 +56,11 @@ class ColumnReader:
         return not self.categories.declared and len(self.categories.names) > MAX_CATEGORIES
 
     @property
+    def routine(self) -> bool:
+        """Whether finite numbers can pass without being shown to `read`."""
+        return self.field.kind == "number" and not self.empty and not self._sentinels
+
+    @property
     def missing_words(self) -> set[str]:
         """The less obvious spellings that were taken as missing."""
         return (self._missing_seen | self.categories.missing_seen) - {"", "?"}
@@ -62,6 +69,8 @@ class ColumnReader:
         """The cells as float64. Nominal values get provisional codes, which `categories.ordered` puts right."""
         if self.field.kind is None:
             self._guess(cells)
+        if self.overflowed:
+            self.uncounted += len(cells) - self._trim(cells).null_count
         if self.field.kind is None or self.overflowed:
             return np.full(len(cells), np.nan)
         values = self.categories.encode(cells) if self.field.kind == "nominal" else self._numbers(cells)
@@ -79,10 +88,10 @@ class ColumnReader:
         values, counts = tally.field("values"), tally.field("counts").to_numpy()
         if not len(values):
             return
-        if not numbers.parse_numbers(values, self._decimal).null_count and not self._date_format:
+        if not numbers.parse_numbers(values, self.decimal).null_count and not self._date_format:
             self.field.kind = "number"
             return
-        sample = values[:_SAMPLE].to_pylist()
+        sample = values.take(np.arange(0, len(values), 1 + len(values) // _SAMPLE)).to_pylist()
         if pattern := dates.guess_date_format(sample, self._date_format):
             self.field.kind, self.field.date_format = "date", pattern
         elif numbers.mostly_numbers(values.to_pylist(), counts):
@@ -96,6 +105,7 @@ class ColumnReader:
                 0,
                 f"turns to categories here, after rows in which {min(earlier_words)!r} was taken for a missing "
                 f'number. Set nominal = ["{self.field.name}"].',
+                "words",
             )
         else:
             self.field.kind = "nominal"
@@ -117,10 +127,10 @@ class ColumnReader:
                 pattern = self.field.date_format or dates.ISO
                 cells = pa.array(dates.parse_dates(text.to_pylist(), pattern), from_pandas=True)
             else:
-                cells = numbers.parse_numbers(text, self._decimal, self.unit)
+                cells = numbers.parse_numbers(text, self.decimal, self.unit)
             if cells.null_count > text.null_count:
                 row = pc.index(pc.and_(cells.is_null(), text.is_valid()), True).as_py()
-                raise CellError(row, self.complaint(text[row].as_py()))
+                raise CellError(row, self.complaint(text[row].as_py()), self._doubt(text))
         values = cells.to_numpy(zero_copy_only=False)
         if self._sentinels:
             values = np.where(np.isin(values, self._sentinels), np.nan, values)
@@ -128,6 +138,14 @@ class ColumnReader:
             row = int(infinite.argmax())
             raise CellError(row, f'holds an infinite value. Correct it, or set missing = ["{values[row]}"].')
         return values
+
+    def _doubt(self, text: pa.Array) -> Literal["words", "decimal"] | None:
+        if not self.guessed or self.field.kind != "number" or self.unit:
+            return None
+        cells = text.filter(numbers.parse_numbers(text, self.decimal).is_null()).drop_null()[:_SAMPLE].to_pylist()
+        if not all(map(numbers.looks_like_number, cells)):
+            return "words"
+        return "decimal" if not self.decimal and numbers.guess_decimal(cells) == "," else None
 
     def complaint(self, cell: str) -> str:
         """What to say of a cell that does not fit the column."""
@@ -137,9 +155,9 @@ class ColumnReader:
                 "Correct it, set date_format, or drop the column."
             )
         problem = f"holds numbers, but {cell[:60]!r} is not one. Correct it"
-        if "," in cell and not self._decimal and numbers.looks_like_number(cell):
+        if "," in cell and not self.decimal and numbers.looks_like_number(cell):
             return f'holds {cell!r}, where the comma could mark decimals or thousands. Set decimal = "," or ".".'
-        other_mark = "." if self._decimal == "," else ","
+        other_mark = "." if self.decimal == "," else ","
         if other_mark in cell and numbers.looks_like_number(cell):
             problem += f', or set decimal = "{other_mark}" if that is the decimal mark'
         return (
@@ -149,21 +167,44 @@ class ColumnReader:
 
 
 def read_columns(
-    table: Table, readers: Mapping[int, ColumnReader], limit: int | None
+    table: Table, readers: Mapping[int, ColumnReader], reading: Reading
 ) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
-    """The first `limit` rows in blocks: the values, readers by rows, and the position of each row in the source."""
-    rows = 0
+    """The rows in blocks: the values, readers by rows, and the position of each row in the source."""
+    rows, limit = 0, reading.limit
     for block in table.blocks:
         count = len(block.positions) if limit is None else min(len(block.positions), limit - rows)
-        values = np.empty((len(readers), count))
-        for out, (i, reader) in zip(values, readers.items(), strict=True):
-            try:
-                out[:] = reader.read(block.columns[i][:count])
-            except CellError as error:
-                raise table.error(i, block.positions[error.row], str(error)) from None
-        yield values, block.positions
+        yield _read_block(table, block, count, readers, reading), block.positions
         rows += count
         if rows == limit:
             break
     if not rows:
         raise InputError(f"{table.name} has no rows of data. Check that it was written in full.")
+
+
+def _read_block(
+    table: Table, block: Block, count: int, readers: Mapping[int, ColumnReader], reading: Reading
+) -> np.ndarray:
+    if block.matrix is None:
+        values, finite = np.empty((len(readers), count)), False
+    else:
+        values = block.matrix[list(readers), :count]
+        finite = not np.isinf(values).any()
+    worded = dict(reading.worded)
+    for n, (i, reader) in enumerate(readers.items()):
+        if finite and block.columns[i] is None and reader.routine:
+            continue
+        reader.decimal = reading.decimal or table.decimal
+        try:
+            values[n] = reader.read(block.column(i)[:count])
+        except CellError as error:
+            if error.doubt == "decimal" and not reading.decimal_comma:
+                raise Reread(decimal_comma=True) from None
+            complaint = f"{table.place(i, block.positions[error.row])} {error}"
+            if error.doubt != "words" or i in worded:
+                raise InputError(complaint) from None
+            worded[i] = complaint
+        if i in reading.worded and reader.overflowed:  # so many values are no codes, and the word was a mistake
+            raise InputError(reading.worded[i])
+    if worded != reading.worded:
+        raise Reread(worded=worded)
+    return values

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from learners.errors import InputError
+from learners.features import ONE_HOT_LIMIT
 from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows
+from orchestrator.streams.limits import MAX_CATEGORIES, MAX_CLASSES, check_shape
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.columns import MAX_CATEGORIES, ColumnReader, read_columns
+from orchestrator.streams.tables.columns import ColumnReader, read_columns
 from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers, plain_number
 from orchestrator.streams.tables.table import Table
 
-MAX_CLASSES = 1_000
 _FEW_VALUES = 20  # a column with no more than this is never taken for identifiers
+_MANY_REMARKS = 20
 
 
 def write_table(table: Table, reading: Reading, writer: DataWriter) -> None:
@@ -26,15 +29,18 @@ def write_table(table: Table, reading: Reading, writer: DataWriter) -> None:
         writer.normalize(schema)
     if reading.rows and writer.rows < reading.rows:
         table.notices.append(f"There are only {writer.rows:,} rows, fewer than the {reading.rows:,} asked for.")
-    writer.finish(schema, conversion.target_name, table.notices, reading.rows, left_out=conversion.left_out)
+    writer.finish(schema, conversion.target_name, table.notices, reading.rows, details=conversion.details)
 
 
 class _Conversion:
     def __init__(self, table: Table, reading: Reading) -> None:
         self._table, self._reading = table, reading
-        self._target = table.find(reading.target, "target")
+        check_shape(table.name, len(table.fields) - 1)
+        if not table.fields:
+            raise InputError(f"{table.name} has no columns. Check that it was written in full.")
+        self._target = table.find(table.target if reading.target is None else reading.target, "target")
         self.target_name = table.fields[self._target].name
-        self.left_out: list[str] = []
+        self.details: dict[str, Any] = {"detected": table.detected}
         self._nominal = {table.find(column, "nominal") for column in reading.nominal}
         dropped = {table.find(column, "drop") for column in reading.drop}
         if self._target in dropped:
@@ -45,33 +51,42 @@ class _Conversion:
         if table.fields[self._target].kind == "date":
             raise self._not_classes("holds dates")
         self._readers = {
-            i: ColumnReader(table.fields[i], reading, table.decimal, nominal=i in self._nominal or i == self._target)
+            i: ColumnReader(table.fields[i], reading, i in self._nominal or i == self._target, i in reading.worded)
             for i in (*self._features, self._target)
         }
-        self._first_words: dict[int, tuple[int, str]] = {}  # by column: a position in the source, and the word there
+        self._readers[self._target].categories.counting = True
+        self._first_words: dict[int, tuple[str, str]] = {}  # by column: a place in the source, and the word there
 
     def read(self, writer: DataWriter) -> None:
-        known = dict.fromkeys(self._readers, 0)  # how many categories each column had before this block
-        for values, positions in read_columns(self._table, self._readers, self._reading.limit):
-            for codes, (i, reader) in zip(values, self._readers.items(), strict=True):
-                if len(reader.categories.names) > known[i]:
-                    self._note_first_word(i, known[i], codes, positions)
+        self._check_class_count()
+        if rows := self._table.rows:
+            writer.expect(min(rows, self._reading.limit or rows), len(self._features))
+        # For columns that may prove numeric: how many categories each had before this block.
+        known = {i: 0 for i, reader in self._readers.items() if reader.guessed}
+        known |= {} if self._target in self._nominal else {self._target: 0}
+        rank = {i: n for n, i in enumerate(self._readers)}
+        for values, positions in read_columns(self._table, self._readers, self._reading):
+            for i, count in known.items():
+                reader = self._readers[i]
+                if len(reader.categories.names) > count:
+                    self._note_first_word(i, count, values[rank[i]], positions)
                     known[i] = len(reader.categories.names)
-            if self._readers[self._target].overflowed:
-                raise self._not_classes(f"has over {MAX_CATEGORIES:,} distinct values")
+            self._check_class_count()
             writer.append(values[:-1].T, np.nan_to_num(values[-1], nan=-1))
 
     def settle(self, writer: DataWriter) -> Schema:
         """Judge each column as a whole, and rewrite the arrays with the final columns and category positions."""
-        for i, (position, word) in self._first_words.items():
-            if mostly_numbers(self._readers[i].categories.names, self._readers[i].categories.counts):
-                raise self._table.error(i, position, self._readers[i].complaint(word))
+        for i, (place, word) in self._first_words.items():
+            reader = self._readers[i]
+            if not reader.categories.declared and mostly_numbers(reader.categories.names, reader.categories.counts):
+                raise InputError(self._reading.worded.get(i) or f"{place} {reader.complaint(word)}")
         self._check_target()
         reasons = {i: self._reason_to_leave_out(i) for i in self._features}
         kept = [i for i in self._features if not reasons[i]]
         left_out = [f"Column {self._table.fields[i].name!r} is left out: {why}." for i, why in reasons.items() if why]
         self._require_features(kept, left_out)
-        self.left_out = [self._table.fields[i].name for i, why in reasons.items() if why]
+        self.details["left_out"] = [self._missing_cells(i, writer.rows) for i, why in reasons.items() if why]
+        self.details["dates"] = [n for n, i in enumerate(kept) if self._table.fields[i].kind == "date"]
         self._table.notices += left_out + self._remarks(kept, writer.rows)
 
         nominal = [i for i in (*kept, self._target) if self._table.fields[i].kind == "nominal"]
@@ -88,8 +103,10 @@ class _Conversion:
             for column, i in enumerate(kept):
                 if i in moved:
                     x[:, column] = moved[i][np.nan_to_num(x[:, column], nan=-1).astype(int)]
-            return x, moved[self._target][y] if self._target in moved else y
+            return x, y
 
+        if self._target in moved:
+            writer.relabel(moved.pop(self._target))
         if moved or left_out:
             writer.rewrite(put_right)
         # A nominal column without a single value has nothing to encode, and is as good as an empty numeric one.
@@ -100,11 +117,10 @@ class _Conversion:
     def _note_first_word(self, i: int, known: int, codes: np.ndarray, positions: Sequence[int]) -> None:
         """Remember where a column of guessed categories first holds a word, in case it proves to be numeric."""
         reader = self._readers[i]
-        guessed = reader.guessed or (i == self._target and i not in self._nominal)
-        if guessed and i not in self._first_words:
+        if i not in self._first_words:
             for code, name in enumerate(reader.categories.names[known:], known):
                 if not looks_like_number(name):
-                    self._first_words[i] = positions[int(np.argmax(codes == code))], name
+                    self._first_words[i] = self._table.place(i, positions[int(np.argmax(codes == code))]), name
                     return
 
     def _check_target(self) -> None:
@@ -119,10 +135,21 @@ class _Conversion:
         remedy = f' If these really are classes, set nominal = ["{reader.field.name}"].'
         if fractions and None not in values:
             raise self._not_classes(f"looks continuous, with values such as {fractions[0]}", remedy)
-        if len(names) > MAX_CLASSES or _mostly_distinct(reader):
+        if _mostly_distinct(reader):
             raise self._not_classes(
                 f"looks continuous or like identifiers, with {len(names):,} distinct values", remedy
             )
+
+    def _check_class_count(self) -> None:
+        reader = self._readers[self._target]
+        if len(reader.categories.names) > MAX_CLASSES:
+            kind = "" if reader.categories.declared else "looks continuous or like identifiers: it "
+            raise self._not_classes(f"{kind}has over {MAX_CLASSES:,} values, which is the limit on classes")
+
+    def _missing_cells(self, i: int, rows: int) -> tuple[str, int]:
+        reader = self._readers[i]
+        counted = reader.field.kind == "nominal" and reader.categories.counting
+        return reader.field.name, int(rows - reader.categories.counts.sum() - reader.uncounted) if counted else 0
 
     def _reason_to_leave_out(self, i: int) -> str | None:
         reader = self._readers[i]
@@ -146,12 +173,19 @@ class _Conversion:
                 remarks.append(f"{column} holds dates, which become days since 1970.")
             elif reader.counts_rows:
                 remarks.append(f"{column} counts the rows. If it is an identifier, name it in drop.")
+            elif len(reader.categories.names) > ONE_HOT_LIMIT and reader is not readers[-1]:
+                remarks.append(
+                    f"{column} has {len(reader.categories.names):,} categories. Learners that encode it one-hot fold "
+                    f"them onto {ONE_HOT_LIMIT} inputs, so several categories share each input."
+                )
             elif reader.unit:
                 remarks.append(f"{column} is read as numbers, without the unit {''.join(reader.unit).strip()!r}.")
             elif twins := reader.categories.near_twins():
                 remarks.append(f"{column} holds both {twins[0]!r} and {twins[1]!r}, which count as different values.")
             elif reader.guessed and any(map(looks_like_number, reader.categories.names)):
                 remarks.append(f"{column} is read as categories, though some of its values look like numbers.")
+        if len(remarks) > _MANY_REMARKS:  # the last is kept, since it may be about the classes
+            remarks[_MANY_REMARKS - 2 : -1] = [f"{len(remarks) - _MANY_REMARKS + 1:,} more columns have such notices."]
         if self._reading.missing is None and (words := set().union(*(reader.missing_words for reader in readers))):
             remarks.append(f"Taken as missing: {', '.join(map(repr, sorted(words)))} (set missing to change this).")
         if twice := [name for name, count in Counter(reader.field.name for reader in readers).items() if count > 1]:

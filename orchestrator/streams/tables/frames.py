@@ -12,9 +12,10 @@ from pandas.api import types
 from learners.errors import InputError
 from learners.schema import Column
 from orchestrator.streams.data import StreamData, block_rows
+from orchestrator.streams.limits import check_shape
 from orchestrator.streams.tables.categories import tidy
 from orchestrator.streams.tables.dates import as_days
-from orchestrator.streams.tables.table import Block, Field, Table
+from orchestrator.streams.tables.table import Block, Field, Table, table_rows
 
 
 def join_arrays(X: Any, y: Any) -> pd.DataFrame:
@@ -40,8 +41,9 @@ def join_arrays(X: Any, y: Any) -> pd.DataFrame:
 def frame_table(frame: pd.DataFrame, name: str) -> Table:
     if frame.empty:
         raise InputError(f"{name}: there are no rows or no columns. Pass a table that holds data.")
+    check_shape(name, frame.shape[1] - 1)
     columns = [column.infer_objects() for _, column in frame.items()]
-    return Table(name, [_field(column, name) for column in columns], _blocks(columns), unit="row")
+    return Table(name, [series_field(column, name) for column in columns], _blocks(columns), unit="row")
 
 
 def data_table(data: StreamData, name: str) -> Table:
@@ -73,7 +75,7 @@ def frame_digest(frame: pd.DataFrame, name: str) -> str:
     return digest.hexdigest()
 
 
-def _field(column: pd.Series, owner: str) -> Field:
+def series_field(column: pd.Series, owner: str) -> Field:
     name = str(column.name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = tuple(map(tidy, column.cat.categories))
@@ -90,12 +92,12 @@ def _field(column: pd.Series, owner: str) -> Field:
 
 
 def _blocks(columns: list[pd.Series]) -> Iterator[Block]:
-    rows, step = range(len(columns[0])), max(1_000, block_rows(len(columns)))
+    rows, step = range(len(columns[0])), table_rows(len(columns))
     for start in rows[::step]:
-        yield Block([_cells(column.iloc[start : start + step]) for column in columns], rows[start : start + step])
+        yield Block([series_cells(column.iloc[start : start + step]) for column in columns], rows[start : start + step])
 
 
-def _cells(column: pd.Series) -> pa.Array:
+def series_cells(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy(np.int32)
         names = pa.array(list(map(str, column.cat.categories)), pa.string())

@@ -10,15 +10,17 @@ from orchestrator.streams.tables.columns import ColumnReader, read_columns
 from orchestrator.streams.tables.table import Table, fold
 
 
-def write_like(table: Table, reading: Reading, schema: Schema, target: str | None, writer: DataWriter) -> None:
+def write_like(table: Table, reading: Reading, writer: DataWriter) -> None:
+    schema, target = reading.like, reading.like_target
+    assert schema is not None
     features, labels = _match(table, reading, schema, target)
     expected = dict(zip(features, (column.categories for column in schema.columns), strict=True))
     if labels is not None:
         expected[labels] = schema.classes
-    readers = {i: ColumnReader(table.fields[i], reading, table.decimal, nominal=False) for i in expected}
+    readers = {i: ColumnReader(table.fields[i], reading) for i in expected}
     for i, reader in readers.items():
         reader.expect(expected[i])
-    for values, _ in read_columns(table, readers, reading.rows):
+    for values, _ in read_columns(table, readers, reading):
         y = np.full(values.shape[1], -1) if labels is None else np.nan_to_num(values[-1], nan=-1)
         writer.append(values[: len(features)].T, y)
     for i, reader in readers.items():
@@ -33,7 +35,9 @@ def write_like(table: Table, reading: Reading, schema: Schema, target: str | Non
 def _match(table: Table, reading: Reading, schema: Schema, target: str | None) -> tuple[list[int], int | None]:
     """The position in the table of each feature, and of the class column if there is one."""
     dropped = {table.find(column, "drop") for column in reading.drop}
-    labels = None if reading.target == -1 else table.find(reading.target, "target")
+    labels = None if reading.target is None else table.find(reading.target, "target")
+    if labels is None and table.sparse:
+        labels = table.target
     free = [i for i in range(len(table.fields)) if i not in dropped and i != labels]
     names, wanted = [field.name for field in table.fields], [column.name for column in schema.columns]
     folded = set(map(fold, names))
@@ -42,7 +46,7 @@ def _match(table: Table, reading: Reading, schema: Schema, target: str | None) -
         same_layout = made_up([*wanted, target or ""]) and (target in names or target == f"x{len(names)}")
         by_name = same_layout and set(wanted) <= set(names) and len(free) > len(wanted)
     else:
-        by_name = not made_up(wanted) or any(fold(name) in folded for name in wanted)
+        by_name = not (made_up(wanted) or table.sparse) or any(fold(name) in folded for name in wanted)
     if by_name:
         return _by_name(table, free, wanted, target, labels)
     if labels is None and len(free) == len(wanted) + 1:
@@ -68,7 +72,8 @@ def _by_name(
 
     def take(name: str) -> int | None:
         """Columns that share a name are taken in their order."""
-        found = next((i for i in exact.get(name) or loose.get(fold(name), ()) if i not in taken), None)
+        candidates = exact.get(name, []) or loose.get(fold(name), [])
+        found = next((i for i in candidates if i not in taken), None)
         taken.update(() if found is None else [found])
         return found
 
@@ -84,5 +89,5 @@ def _by_name(
 
 def _unnamed(names: list[str]) -> bool:
     """Whether these are the names given to a file without a header, to arrays, or by pandas to a bare frame."""
-    stems = [name.removeprefix("x") for name in (names[:-1] if names[-1] == "y" and len(names) > 1 else names)]
+    stems = [name.removeprefix("x") for name in (names[:-1] if names[1:][-1:] == ["y"] else names)]
     return stems == [str(i) for i in range(len(stems))]

@@ -1,13 +1,16 @@
 """What every reader hands over: named columns, in blocks."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
 from learners.errors import InputError, suggest
+from orchestrator.streams.data import block_rows
 
 Kind = Literal["number", "date", "nominal"]
 
@@ -24,10 +27,19 @@ class Field:
 
 @dataclass
 class Block:
-    """Consecutive rows. A column holds float64 or text, which may be dictionary-encoded; null is missing."""
+    """Consecutive rows. A column holds float64 or text, which may be dictionary-encoded; null is missing.
 
-    columns: Sequence[pa.Array]
+    A column that is None lies in `matrix` instead, which spares wide tables the handling of each column.
+    """
+
+    columns: Sequence[pa.Array | None]
     positions: Sequence[int]  # of each row in the source
+    matrix: np.ndarray | None = None  # all columns by rows
+
+    def column(self, i: int) -> pa.Array:
+        if self.columns[i] is None and self.matrix is not None:
+            return pa.array(self.matrix[i], from_pandas=True)
+        return self.columns[i]
 
 
 @dataclass
@@ -36,8 +48,12 @@ class Table:
     fields: list[Field]
     blocks: Iterator[Block]
     notices: list[str] = field(default_factory=list)
+    detected: dict[str, Any] = field(default_factory=dict)  # how the file is read, mostly as stream options
     unit: str = "line"  # what the positions count
     decimal: str | None = None  # the decimal mark of numbers in text, if it is known
+    target: int = -1  # the column of classes, unless the user names one
+    rows: int | None = None  # if that is known beforehand
+    sparse: bool = False  # whether the features are numbered, and any that is never named is zero
 
     def find(self, column: str | int, option: str) -> int:
         """The position of the column that an option names."""
@@ -50,14 +66,19 @@ class Table:
                     raise InputError(f"{owner} names {column!r}, which fits the columns at {found}. Give a position.")
                 if found:
                     return found[0]
-            if not column.removeprefix("-").isdecimal():  # a position from the command line arrives as text
+            if not re.fullmatch("-?[0-9]{1,18}", column):  # a position from the command line arrives as text
                 raise InputError(f"{owner} names {column!r}, but there is no such column. {suggest(column, names)}")
         if not -len(names) <= int(column) < len(names):
             raise InputError(f"{owner} must be a position from {-len(names)} to {len(names) - 1}, not {column}.")
         return int(column) % len(names)
 
-    def error(self, column: int, position: int, problem: str) -> InputError:
-        return InputError(f"{self.name}, {self.unit} {position}: column {self.fields[column].name!r} {problem}")
+    def place(self, column: int, position: int) -> str:
+        return f"{self.name}, {self.unit} {position}: column {self.fields[column].name!r}"
+
+
+def table_rows(width: int) -> int:
+    """Rows in a block: enough to make the work on each column worthwhile, as far as memory allows."""
+    return max(block_rows(width), min(500, 16 * block_rows(width)))
 
 
 def fold(name: str) -> str:
@@ -68,6 +89,15 @@ def fold(name: str) -> str:
 class CellError(Exception):
     """A cell cannot be read. Conversion adds the file, the line and the column."""
 
-    def __init__(self, row: int, problem: str) -> None:
+    def __init__(self, row: int, problem: str, doubt: Literal["words", "decimal"] | None = None) -> None:
         super().__init__(problem)
         self.row = row
+        self.doubt = doubt  # the guess, if any, that may be at fault instead of the cell
+
+
+class Reread(Exception):
+    """A guess from the first rows has proved wrong. The table must be read again, with these changes to the Reading."""
+
+    def __init__(self, **changes: Any) -> None:
+        super().__init__()
+        self.changes = changes

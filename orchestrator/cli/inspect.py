@@ -1,0 +1,88 @@
+"""`streamsweep inspect`."""
+
+import json
+import tomllib
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from learners.errors import InputError
+
+_SHOWN = 60  # columns, or classes
+
+
+def inspect(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="DATAFILE...", help="A data file, or the parts of one stream.")
+    ],
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The class column. [default: the last]")] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="OPTION=VALUE", help="A stream option, such as header=false or drop=id,name."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+) -> None:
+    """Show how a data file is read: its columns, classes, missing cells and baselines."""
+    from orchestrator.streams import Stream
+    from orchestrator.streams.inspection import summarize
+
+    summary = summarize(Stream.coerce({"path": files, "target": target} | dict(map(_option, options or []))).load())
+    print(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
+
+
+def _option(entry: str) -> tuple[str, Any]:
+    """The value is read as TOML if it is valid as such, so plain words need no quotes."""
+    name, equals, text = entry.partition("=")
+    if not equals:
+        raise InputError(f"--set takes OPTION=VALUE, such as header=false, not {entry!r}.")
+    try:
+        return name.strip(), tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return name.strip(), text.split(",") if name in ("drop", "nominal", "missing") else text.replace("\\t", "\t")
+
+
+def _lines(summary: dict[str, Any]) -> list[str]:
+    rows, counts, columns = summary["rows"], summary["class_counts"], summary["columns"]
+    labelled = rows - summary["unlabelled_rows"]
+    facts = [
+        ["Read as", ", ".join(f"{name} = {json.dumps(value)}" for name, value in summary["detected"].items())],
+        ["Rows", f"{rows:,}" + (f" ({rows - labelled:,} without a label)" if labelled < rows else "")],
+        ["Features", f"{summary['features']:,}"],
+        ["Missing cells", f"{summary['missing_cells']:,} ({summary['missing_cells'] / rows / len(columns):.1%})"],
+        ["Classes", f"{summary['classes']:,}, in column {summary['target']!r}"],
+        ["No-change accuracy", f"{summary['no_change_accuracy']:.2%}"],
+        ["Majority accuracy", f"{summary['majority_accuracy']:.2%}"],
+    ]
+    features = [[column["name"], column["type"], f"{column['missing']:,}", _values(column)] for column in columns]
+    classes = [[name, f"{count:,}", f"{count / labelled:.1%}"] for name, count in counts.items()]
+    remarks = [f"Notice: {text}" for text in summary["notices"]] + [f"Warning: {text}" for text in summary["warnings"]]
+    return [
+        *_table(facts, "<<"),
+        "",
+        *_table([["Column", "Type", "Missing", "Values"], *features], "<<><"),
+        "",
+        *_table([["Class", "Rows", "Share"], *classes], "<>>"),
+        *([""] if remarks else []),
+        *remarks,
+    ]
+
+
+def _values(column: dict[str, Any]) -> str:
+    if categories := column.get("categories"):
+        listed = ", ".join(categories[:30])
+        return f"{len(categories):,}: {listed if len(listed) <= 60 else listed[:57] + '...'}"
+    if "low" not in column:
+        return ""
+    bounds = column["low"], column["high"]
+    if column["type"] == "date" and bounds[0] > -700_000 and bounds[1] < 2_900_000:  # the years that Python knows
+        return " to ".join(str((datetime(1970, 1, 1) + timedelta(days)).date()) for days in bounds)
+    return " to ".join(f"{bound:.7g}" for bound in bounds)
+
+
+def _table(rows: list[list[str]], alignments: str) -> list[str]:
+    shown = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows[: _SHOWN + 1]]
+    widths = [min(40, max(map(len, column))) for column in zip(*shown, strict=True)]
+    lines = ["  ".join(map("{:{}{}}".format, row, alignments, widths)).rstrip() for row in shown]
+    return lines + ([f"... and {len(rows) - len(shown):,} more (--json lists all)"] if len(rows) > len(shown) else [])

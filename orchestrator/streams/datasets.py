@@ -1,0 +1,167 @@
+"""Well-known data sets, downloaded from their public homes on first use."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from learners.errors import InputError, suggest
+from orchestrator.files import write_atomically
+from orchestrator.streams.cache import cache_folder, file_digest, unwritable
+
+_UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
+_MOA = "https://downloads.sourceforge.net/project/moa-datastream/Datasets/Classification"
+_TIMEOUT = 60  # seconds of silence from a server
+
+
+@dataclass(frozen=True)
+class Dataset:
+    file: str
+    urls: tuple[str, ...]
+    credit: str
+    sha256: str | None = None  # of the text inside the archive, so that packing it anew does no harm
+    shape: tuple[int, int] | None = None  # lines and columns, where no checksum is known
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+DATASETS = {
+    "elec": Dataset(
+        "elecNormNew.arff.zip",
+        (f"{_MOA}/elecNormNew.arff.zip",),
+        "Electricity, by M. Harries (1999); analysed by J. Gama, and normalised for MOA by A. Bifet.",
+        "2d86fbc74c69a5c04bcde0119bce280dd6d8efa0115987edc75b77ccf024d7f2",
+    ),
+    "covt": Dataset(
+        "covtype.data.gz",
+        (f"{_UCI}/covtype/covtype.data.gz", "https://ndownloader.figshare.com/files/5976039"),
+        "Covertype, by J. A. Blackard, D. J. Dean and C. W. Anderson, with labels from the US Forest Service (UCI).",
+        "0a9371cef7c964b5475d6053cc3e0894a5aa6f65ad1ed3ecb01c45aa96217945",
+        options={"header": False},
+    ),
+    "poker": Dataset(
+        "poker-lsn.arff.zip",
+        (f"{_MOA}/poker-lsn.arff.zip",),
+        "Poker Hand, by R. Cattral and F. Oppacher (UCI); sorted and de-duplicated for MOA by A. Bifet.",
+        "7c395a6d5bdd45155e37cd857f8ae7f5a44175e41361be5dd2e9a7d9a3f66d77",
+    ),
+    "susy": Dataset(
+        "SUSY.csv.gz",
+        (f"{_UCI}/00279/SUSY.csv.gz",),
+        "SUSY, by P. Baldi, P. Sadowski and D. Whiteson (2014) (UCI).",
+        shape=(5_000_000, 19),
+        options={"header": False, "target": 0},
+    ),
+}
+
+
+def find_dataset(name: object) -> Dataset:
+    if not isinstance(name, str) or name not in DATASETS:
+        raise InputError(f"There is no data set {name!r}. {suggest(name, DATASETS)}")
+    return DATASETS[name]
+
+
+def dataset_path(name: str) -> Path:
+    return cache_folder("datasets") / find_dataset(name).file
+
+
+def fetch(name: str) -> Path:
+    """The data set's file, downloaded unless a sound copy is in the cache. A copy put there by hand will do."""
+    dataset, path = find_dataset(name), dataset_path(name)
+    problems = []
+    try:
+        if path.exists():
+            if _stamp(path).exists() and _stamp(path).read_bytes() == file_digest(path).encode():
+                return path
+            if not (problem := _fault(path, dataset)):
+                return _approve(path)
+            problems.append(f"{path}: {problem}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mirror = os.environ.get("STREAMSWEEP_MIRROR")
+        for url in [f"{mirror.rstrip('/')}/{dataset.file}"] if mirror else dataset.urls:
+            aside = path.with_name(f".{uuid.uuid4().hex}.tmp")
+            try:
+                if not (problem := _download(url, aside, name) or _fault(aside, dataset)):
+                    return _approve(aside.replace(path))
+            finally:
+                aside.unlink(missing_ok=True)
+            problems.append(f"{url}: {problem}")
+    except OSError as error:
+        raise unwritable(error) from error
+    raise InputError(
+        f"Cannot get the data set {name!r}. {'. '.join(problems)}. Try again, or download it elsewhere and save it "
+        f"as {path}, or set STREAMSWEEP_MIRROR to the address of a folder that holds {dataset.file}."
+    )
+
+
+def forget(name: str) -> None:
+    path = dataset_path(name)
+    _stamp(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+
+
+def _stamp(path: Path) -> Path:
+    """Holds the digest of the file as it was when its content was checked, which spares unpacking it again."""
+    return path.with_name(f"{path.name}.checked")
+
+
+def _approve(path: Path) -> Path:
+    write_atomically(_stamp(path), file_digest(path).encode())
+    return path
+
+
+def _fault(path: Path, dataset: Dataset) -> str | None:
+    from orchestrator.streams.formats.text import DAMAGE, decompress
+
+    digest, lines, commas = hashlib.sha256(), 0, 0
+    try:
+        with ExitStack() as stack:
+            file = decompress(path, stack, {})
+            while content := file.read(1 << 20):
+                digest.update(content)
+                lines, commas = lines + content.count(b"\n"), commas + content.count(b",")
+    except (*DAMAGE, InputError):
+        return "the file is damaged or cut short"
+    shaped = dataset.shape and (lines, commas) == (dataset.shape[0], dataset.shape[0] * (dataset.shape[1] - 1))
+    return None if shaped or digest.hexdigest() == dataset.sha256 else "the content is not that of the data set"
+
+
+def _download(url: str, path: Path, name: str) -> str | None:
+    """What went wrong, if anything did."""
+    import pooch
+    from rich import console, progress
+
+    columns = "{task.description}", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    with path.open("wb") as file, progress.Progress(*columns, console=console.Console(stderr=True)) as display:
+        bar = _Bar(display, display.add_task(f"Downloading {name}", total=None), file)
+        try:
+            pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=_TIMEOUT)(url, file, None)
+        except (OSError, ValueError) as error:
+            if isinstance(error, OSError) and error.errno:  # from the disk: those of the network carry no number
+                raise
+            if (response := getattr(error, "response", None)) is not None:
+                return f"the server answered {response.status_code} {response.reason}"
+            return f"the connection broke after {file.tell():,} bytes" if bar.started else "there is no connection"
+        os.fsync(file.fileno())
+    return None
+
+
+class _Bar:
+    """A progress bar of rich's, behind the few calls that pooch makes."""
+
+    total: int | None = None
+
+    def __init__(self, display: Any, task: Any, file: Any) -> None:
+        self._display, self._task, self._file = display, task, file
+
+    @property
+    def started(self) -> bool:
+        return self.total is not None
+
+    def update(self, _: int = 0) -> None:
+        self._display.update(self._task, total=self.total or None, completed=self._file.tell())
+
+    reset = close = update

@@ -1,0 +1,86 @@
+"""Several files in order, as one table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from learners.errors import InputError
+from orchestrator.streams.data import made_up
+from orchestrator.streams.tables.table import Block, Field, Table, fold
+
+
+@contextmanager
+def open_several(paths: Sequence[Path], open_one: Callable[[Path], AbstractContextManager[Table]]) -> Iterator[Table]:
+    """Each file is opened twice: first for its columns, so that a misfit is refused before any rows are read."""
+    whole = None
+    for path in paths:
+        with open_one(path) as part:
+            if whole is None:
+                whole = replace(part, fields=[replace(field) for field in part.fields], notices=[], rows=None)
+            _merge(whole, part)
+    assert whole is not None
+    name = f"{whole.name} (with {len(paths) - 1:,} more)"
+
+    def blocks() -> Iterator[Block]:
+        for path in paths:
+            with open_one(path) as part:
+                order = _order(whole, part)
+                for field, i in zip(whole.fields, order, strict=True):
+                    if i >= 0 and not part.fields[i].kind:
+                        part.fields[i].kind = field.kind  # known types parse faster
+                whole.name, whole.unit, whole.decimal = part.name, part.unit, part.decimal
+                try:
+                    yield from (_arrange(block, order) for block in part.blocks)
+                finally:
+                    whole.notices += [notice for notice in part.notices if notice not in whole.notices]
+        whole.name = name
+
+    with closing(blocks()) as whole.blocks:  # type: ignore[type-var]
+        yield whole
+
+
+def _merge(whole: Table, part: Table) -> None:
+    """Widen what the whole declares to take in this part."""
+    if whole.sparse and part.sparse:
+        indices = [int(field.name) for field in (*whole.fields[1:], *part.fields[1:])] or [0]
+        whole.fields[1:] = [Field(str(index), "number") for index in range(min(indices), max(indices) + 1)]
+        return
+    for field, i in zip(whole.fields, _order(whole, part), strict=True):
+        other = part.fields[i]
+        if field.kind and other.kind and (field.kind, field.date_format) != (other.kind, other.date_format):
+            raise InputError(
+                f"{part.name}: column {other.name!r} is declared otherwise than in {whole.name}. Give both one type."
+            )
+        field.kind = field.kind or other.kind
+        declared = field.categories and other.categories and (*field.categories, *other.categories)
+        field.categories = tuple(dict.fromkeys(declared)) if declared else None
+
+
+def _order(whole: Table, part: Table) -> list[int]:
+    """Where each column of the whole lies in this part; -1 for one that a sparse part never names."""
+    names, own = ([fold(field.name) for field in table.fields] for table in (whole, part))
+    position = {name: i for i, name in enumerate(own)}
+    if whole.sparse and part.sparse:
+        return [position.get(name, -1) for name in names]
+    if len(own) != len(names):
+        problem = f"has {len(own):,} columns, but {whole.name} has {len(names):,}"
+    elif whole.sparse != part.sparse:
+        problem = f"and {whole.name} are not both LIBSVM files"
+    elif own == names or made_up(own):  # a file that was split has its header in the first part only
+        return list(range(len(own)))
+    elif sorted(own) == sorted(names) and len(position) == len(own):
+        return [position[name] for name in names]
+    else:
+        problem = f"has a column {min(set(own) - set(names) or own)!r} that has no one match in {whole.name}"
+    raise InputError(f"{part.name} {problem}. The files of one stream must have the same columns.")
+
+
+def _arrange(block: Block, order: list[int]) -> Block:
+    matrix = block.matrix
+    if matrix is not None:
+        matrix = matrix[order]
+        matrix[np.less(order, 0)] = 0
+    return Block([block.columns[i] if i >= 0 else None for i in order], block.positions, matrix)
