@@ -8,22 +8,42 @@ if TYPE_CHECKING:
     from cluster.errors import ClusterError
     from grids.grid import Grid
     from learners.errors import InputError
+    from orchestrator.models.export import export
+    from orchestrator.models.model import Model
+    from orchestrator.report.page import report
     from orchestrator.results.coordinates import cube
     from orchestrator.results.ranking import rank
     from orchestrator.results.store import load
     from orchestrator.runs.api import run
     from orchestrator.streams import Stream
+    from streamsweep import plots
 
-__all__ = ["ClusterError", "Grid", "InputError", "Stream", "cube", "load", "rank", "run"]
+__all__ = [
+    "ClusterError",
+    "Grid",
+    "InputError",
+    "Model",
+    "Stream",
+    "cube",
+    "export",
+    "load",
+    "plots",
+    "rank",
+    "report",
+    "run",
+]
 
 _HOMES = {
     "ClusterError": "cluster.errors",
     "Grid": "grids.grid",
     "InputError": "learners.errors",
+    "Model": "orchestrator.models.model",
     "Stream": "orchestrator.streams",
     "cube": "orchestrator.results.coordinates",
+    "export": "orchestrator.models.export",
     "load": "orchestrator.results.store",
     "rank": "orchestrator.results.ranking",
+    "report": "orchestrator.report.page",
     "run": "orchestrator.runs.api",
 }
 
@@ -33,6 +53,8 @@ def __getattr__(name: str) -> Any:
         from importlib.metadata import version
 
         return version("streamsweep")
+    if name == "plots":
+        return import_own("streamsweep.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'streamsweep' has no attribute {name!r}")
     return getattr(import_own(_HOMES[name]), name)

@@ -1,17 +1,38 @@
-"""`streamsweep rank`."""
+"""`streamsweep rank`, and the options that the other commands on results share with it."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or a results.nc file.")]
+Metric = Annotated[str, typer.Option(metavar="M", help="Any number that the results hold for each cell.")]
+Select = Annotated[
+    str | None,
+    typer.Option(metavar="prefix|online|other-streams|hindsight", help="How settings are chosen. [default: prefix]"),
+]
+Prefix = Annotated[float, typer.Option(metavar="SHARE", help="How much of each stream `prefix` chooses on.")]
+
 
 def rank(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or a results.nc file.")],
-    metric: Annotated[str, typer.Option(help="The metric to rank by.")] = "accuracy",
-    top: Annotated[int, typer.Option(help="How many settings to show for each stream.")] = 10,
+    folder: Folder,
+    metric: Metric = "accuracy",
+    select: Select = None,
+    prefix: Prefix = 0.2,
+    by: Annotated[
+        str, typer.Option(metavar="setting|learner", help="Rank settings, or each learner's best.")
+    ] = "setting",
+    top: Annotated[
+        int | None, typer.Option(metavar="N", help="Settings to show. [default: 10, or 5 for several streams]")
+    ] = None,
+    across: Annotated[bool, typer.Option("--across", help="Print only the table across streams.")] = False,
+    format: Annotated[str, typer.Option(metavar="table|csv|markdown|latex", help="How to print.")] = "table",
 ) -> None:
-    """Print the best settings of a run, beside the baselines."""
-    from orchestrator.results import ranking
+    """Choose settings on some rows, and print their scores on others, beside the baselines."""
+    from orchestrator.results import ranking, tables
 
-    print(ranking.rank(folder, metric, top))
+    ranked = ranking.rank(folder, metric, select=select, by=by, top=top, prefix=prefix)
+    print(ranked.render(format, across))
+    if format == "csv":
+        for warning in ranked.warnings:
+            typer.echo(f"Warning: {tables.one_line(warning)}", err=True)

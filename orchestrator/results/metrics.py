@@ -11,11 +11,18 @@ METRICS = {
     "g_mean": "geometric mean of the recalls of the classes that occur",
     "macro_f1": "mean F1 of the classes that occur or are predicted",
 }
+BY_CLASS = ("kappa", "balanced_accuracy", "g_mean", "macro_f1")  # the others follow from accuracies
+FRACTIONS = (*METRICS, "holdout_accuracy", "drift_loss")
+LOWER_IS_BETTER = ("seconds", "drift_loss", "drift_recovery", "drift_detection_delay", "false_alarms")
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(bottom != 0, np.divide(top, bottom), np.nan)
+
+
+def kappa(accuracy: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    return ratio(accuracy - baseline, 1 - baseline)
 
 
 def compute_metrics(
@@ -31,9 +38,9 @@ def compute_metrics(
     mentions = predicted + support
     return {
         "accuracy": accuracy,
-        "kappa": ratio(accuracy - chance, 1 - chance),
-        "kappa_t": ratio(accuracy - no_change, 1 - no_change),
-        "kappa_m": ratio(accuracy - majority, 1 - majority),
+        "kappa": kappa(accuracy, chance),
+        "kappa_t": kappa(accuracy, no_change),
+        "kappa_m": kappa(accuracy, majority),
         "balanced_accuracy": ratio(recall.sum(-1), occurs.sum(-1)),
         "g_mean": np.exp(ratio(log_recall.sum(-1), occurs.sum(-1))),
         "macro_f1": ratio((2.0 * hits / np.maximum(mentions, 1)).sum(-1), (mentions > 0).sum(-1)),

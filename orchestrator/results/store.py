@@ -13,17 +13,23 @@ from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.parts import check_version
 
 _PACKED = {"zlib": True, "complevel": 1, "shuffle": True}
+_DETAIL = ("period_hits", "period_predicted", "confusion")
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
     """The results in a run folder, finished or not, or in a results.nc file."""
-    folder = RunFolder(path)
+    return read(path, detail=True)
+
+
+def read(path: str | os.PathLike[str], detail: bool) -> xr.Dataset:
+    """Without `detail`, the largest variables may be left out."""
+    folder, skipped = RunFolder(path), () if detail else _DETAIL
     if folder.path.is_file():
-        return _read(folder.path)
+        return _read(folder.path, skipped)
     if folder.results.is_file() and not folder.manifest.exists():
-        return _read(folder.results)
+        return _read(folder.results, skipped)
     manifest = folder.read_manifest()
-    results = _stored(folder, folder.fingerprint(manifest))
+    results = _stored(folder, folder.fingerprint(manifest), skipped)
     return _build(folder, manifest) if results is None else results
 
 
@@ -44,19 +50,19 @@ def _build(folder: RunFolder, manifest: Manifest) -> xr.Dataset:
     return results.assign_attrs(fingerprint=fingerprint)
 
 
-def _stored(folder: RunFolder, fingerprint: str) -> xr.Dataset | None:
+def _stored(folder: RunFolder, fingerprint: str, skipped: tuple[str, ...] = ()) -> xr.Dataset | None:
     try:
-        results = _read(folder.results)
+        results = _read(folder.results, skipped)
     except InputError:
         return None
     current = results.attrs.get("fingerprint") == fingerprint and results.attrs["format_version"] == FORMAT_VERSION
     return results if current else None
 
 
-def _read(path: Path) -> xr.Dataset:
+def _read(path: Path, skipped: tuple[str, ...]) -> xr.Dataset:
     try:
         with path.open("rb") as file:
-            results = xr.load_dataset(file, engine="h5netcdf")
+            results = xr.load_dataset(file, engine="h5netcdf", drop_variables=skipped)
         version = results.attrs["format_version"]
     except (OSError, ValueError, KeyError, RuntimeError):
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None

@@ -8,7 +8,7 @@ import xarray as xr
 from sklearn import metrics
 
 from orchestrator.results.coordinates import config_coordinates
-from streamsweep import Grid, InputError, Stream, cube, load, rank, run
+from streamsweep import Grid, InputError, Model, Stream, cube, load, rank, run
 from tests.support import build, drive, events, mixed_rows
 
 GRID = Grid("rpl", activation=["relu", "rbf"], gamma=[0.1, 1], neurons=[5, 30]) + Grid("no-change")
@@ -87,7 +87,7 @@ def test_one_class_one_row_and_unlabelled_rows():
     assert results.rows.values.tolist() == [[5, 5], [1, 1], [3, 3]]
     assert results.accuracy.sel(config=1).values.tolist() == [1, 1, 1 / 3]
     assert results[["kappa", "kappa_t", "kappa_m"]].sel(stream="one class").isnull().all().to_array().all()
-    assert "one class" in str(rank(results.expand_dims("seed", axis=-1), metric="kappa"))
+    assert "one class" in str(rank(results, metric="kappa"))
 
 
 def test_detail_is_dropped_when_it_is_too_large(folder, monkeypatch):
@@ -122,10 +122,23 @@ def test_cube_has_an_axis_for_each_varied_parameter(folder):
         cube(results, "rlp")
 
 
-def test_ranking_orders_by_the_mean_over_seeds_and_shows_the_baselines(folder):
-    results, ranking = load(folder), rank(folder, top=3)
-    expected = np.sort(results.accuracy.sel(stream="sea").mean("seed"))[::-1][:3]
-    np.testing.assert_allclose(ranking.table.query("stream == 'sea'").accuracy, expected)
-    assert all(word in str(ranking) for word in ("kappa_t", "no-change (baseline)", "majority (baseline)"))
-    with pytest.raises(InputError, match="Did you mean 'kappa_t'"):
-        rank(results, metric="kappa-t")
+def test_the_kappas_of_ten_rows_worked_by_hand():
+    # labels     a a b b b a b b a a
+    # no-change  a a a b b b a b b a   6 right, and says a 5 times
+    # majority   a a a a a b a b b b   3 right, and says a 6 times
+    results = quick((np.zeros((10, 1)), list("aabbbabbaa")), Grid("no-change") + Grid("majority")).squeeze()
+    np.testing.assert_allclose(results.accuracy, [0.6, 0.3])
+    np.testing.assert_allclose(results.kappa, [0.2, -0.4])  # the labels are half and half, so chance is 0.5
+    np.testing.assert_allclose(results.kappa_t, [0, -0.75])
+    np.testing.assert_allclose(results.kappa_m, [3 / 7, 0])
+
+
+@pytest.mark.slow
+def test_the_best_setting_comes_back_with_its_types(tmp_path):
+    grid = Grid("filtered", bias=[True, False], base=["naive-bayes", {"learner": "sgd", "row_weights": False}])
+    grid += Grid("filtered", neurons=5) + Grid("ht", leaf=["majority", {"learner": "sgd"}])
+    quick({"größe 流": {"generator": "sea", "rows": 60}}, grid, out=tmp_path)
+    plain = xr.load_dataset(tmp_path / "results.nc")
+    for config, setting in enumerate(grid.settings()):
+        best = rank(plain.sel(config=config)).best("größe 流")
+        assert json.dumps(Model(**best).setting, sort_keys=True) == json.dumps(setting, sort_keys=True)

@@ -1,0 +1,40 @@
+"""`streamsweep export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.rank import Folder, Metric, Prefix, Select
+
+
+def export(
+    folder: Folder,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save. [default: DIR/model.npz]")] = None,
+    stream: Annotated[str | None, typer.Option(metavar="NAME", help="The stream, if the run has several.")] = None,
+    learner: Annotated[str | None, typer.Option(metavar="NAME", help="Choose among this learner's settings.")] = None,
+    config: Annotated[int | None, typer.Option(metavar="N", help="Take this setting instead of choosing.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="One of the run's seeds. [default: the first]")] = None,
+    metric: Metric = "accuracy",
+    select: Select = None,
+    prefix: Prefix = 0.2,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The stream's file, if it has moved.")] = None,
+) -> None:
+    """Train the setting that `rank` chooses, and save it as a model."""
+    from orchestrator.models import export as exporting
+
+    out = out or (folder.parent if folder.is_file() else folder) / "model.npz"
+    model = exporting.export(
+        folder,
+        out,
+        stream=stream,
+        learner=learner,
+        config=config,
+        seed=seed,
+        metric=metric,
+        select=select,
+        prefix=prefix,
+        data=data,
+    )
+    typer.echo(f"Trained {model!r} on {model.rows:,} rows.", err=True)
+    print(out)

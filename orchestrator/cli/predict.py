@@ -1,0 +1,57 @@
+"""`streamsweep predict`."""
+
+import csv
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from learners.errors import InputError
+
+
+def predict(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `export` wrote.")],
+    file: Annotated[Path, typer.Argument(metavar="DATAFILE", help="Rows to label. The class column may be absent.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here instead of printing it.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The class column, if it has a new name.")] = None,
+    learn: Annotated[bool, typer.Option("--learn", help="Learn from each row after predicting it.")] = False,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="With --learn, save the model afterwards.")] = None,
+) -> None:
+    """Print a model's class for each row of a file, as CSV."""
+    import numpy as np
+
+    from orchestrator.files import write_atomically
+    from orchestrator.models.model import Model
+    from orchestrator.models.storage import check_destination
+    from orchestrator.results.tables import csv_text
+
+    if save and not learn:
+        raise InputError("Without --learn the model does not change. Add --learn, or leave out --save.")
+    model, taken = Model.load(model_file), {file.expanduser().resolve(): "the data file"}
+    for path, what in ((save or model_file, "the model"), (model_file, "the model"), (out, "the predictions")):
+        if path and taken.setdefault(check_destination(path).resolve(), what) != what:
+            raise InputError(
+                f"{path} would be both {taken[path.expanduser().resolve()]} and {what}. Choose another name."
+            )
+    data = model.read(file, target=target)
+    predicted = np.concatenate(list(model.steps(data.x, data.y if learn else None)))
+
+    text, names = io.StringIO(), [[csv_text(name)] for name in data.schema.classes]
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["prediction"])
+    writer.writerows(names[i] for i in predicted)
+    if save:
+        model.save(save)
+    if out is None:
+        sys.stdout.write(text.getvalue())
+    else:
+        try:
+            write_atomically(out.expanduser(), text.getvalue().encode())
+        except OSError as error:
+            raise InputError(f"Cannot write to {out}: {error.strerror}. Choose another place.") from None
+    if labelled := (data.y >= 0).sum():
+        typer.echo(
+            f"Accuracy on the {labelled:,} labelled rows: {(predicted == data.y).sum() / labelled:.2%}", err=True
+        )

@@ -1,0 +1,245 @@
+"""One setting of any learner, to train and to ask."""
+
+import copy
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from grids.axes import listed
+from grids.grid import Grid
+from learners.bank import Bank, Chunk
+from learners.errors import InputError
+from learners.params import Param, Setting
+from learners.randomness import MAX_SEED
+from learners.registry import find_learner
+from orchestrator.models import storage
+from orchestrator.models.encoding import Cells, Encoder, in_order
+from orchestrator.streams import Stream, StreamData
+from orchestrator.streams.data import block_rows
+
+SEED = Param("seed", int, 0, "The seed of the learner.", low=0, high=MAX_SEED)
+OPEN_ROWS = 1000  # kept by a new model, which learns them again if it meets a new class, category or column
+_MEANING = ("missing", "date_format")
+_LAYOUT = ("format", "encoding", "separator", "header", "skip", "decimal")
+
+
+class Model:
+    """A learner with one value for each parameter, as `Grid` takes them.
+
+    `X` is an array, a list of rows or a DataFrame; or a path or `Stream`, which then also gives the labels. Columns are
+    matched by name where both sides have names. A label of None or NaN leaves its row unlabelled.
+
+    A new model takes its columns, categories and classes from its first 1,000 rows, or from all of its first batch.
+    Give `classes` if some come later, and name in `nominal` the columns whose numbers stand for categories.
+
+    >>> model = Model("no-change").partial_fit([[0.5], [0.7]], ["down", "up"])
+    >>> model.predict_one([0.6])
+    'up'
+    """
+
+    def __init__(
+        self,
+        learner: str,
+        *,
+        seed: int = 0,
+        classes: Iterable[Any] | None = None,
+        nominal: Iterable[str | int] = (),
+        **params: Any,
+    ) -> None:
+        settings = Grid(learner, **params).settings()
+        if len(settings) > 1:
+            raise InputError(f"A model has one setting, but these values make {len(settings):,}. Give one of each.")
+        self._setting, self.seed, self.rows = settings[0], SEED.check(seed, "Model"), 0
+        self._declared = _declared(classes)
+        self._nominal = listed(nominal)
+        self._fitted: tuple[Encoder, Bank] | None = None
+        self._kept: list[tuple[Cells, np.ndarray]] | None = []  # None once the schema is fixed
+
+    def __repr__(self) -> str:
+        params = (f"{name}={value!r}" for name, value in self._setting.items() if name != "learner")
+        return f"Model({', '.join([repr(self._setting['learner']), *params, f'seed={self.seed}'])})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A bank holds addresses of compiled objects, so a copy builds its own."""
+        return vars(self) | {"_fitted": self._fitted and (self._fitted[0], self._fitted[1].get_state())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _kept=copy.copy(state["_kept"]))
+        if state["_fitted"]:
+            self._start(state["_fitted"][0]).set_state(state["_fitted"][1])
+
+    @property
+    def setting(self) -> Setting:
+        return copy.deepcopy(self._setting)
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(self._fitted[0].labels if self._fitted else self._declared)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A class for each row, taken as held out: the model stays as it is, and no row affects another."""
+        if self._fitted is None:
+            if _is_stream(X) or not self.classes:
+                raise InputError("The model has learned nothing yet. Call partial_fit first.")
+            return self._labels([np.zeros(len(Cells.of(X).values), np.int32)])
+        x = self.read(X).x if _is_stream(X) else self._features(Cells.of(X))
+        return self._labels(self.steps(x, None))
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Iterable[Any] | None = None) -> Self:
+        """Learn from the rows, in order."""
+        if classes is not None and self._fitted is None:
+            self._declared = _declared(classes)
+        self._learn(X, y)
+        return self
+
+    def test_then_train(self, X: Any, y: Any = None) -> np.ndarray:
+        """Predict each row and then learn from it, exactly as a run does. Returns the predictions."""
+        return self._labels([self._learn(X, y)])
+
+    def predict_one(self, x: Any) -> Any:
+        """The class that a run would predict if this row came next, or None if none is known yet.
+
+        Unlike `predict`, this lets the running scaler see the row, and then puts the model back as it was.
+        """
+        if self._fitted is None:
+            return next(iter(self.classes), None)
+        (encoder, bank), row = self._fitted, self._features(Cells.one(x))
+        state = bank.get_state()
+        try:
+            return encoder.labels[bank.advance(_chunk(encoder.scaled(row), np.array([-1])))[0, 0]]
+        finally:
+            bank.set_state(state)
+
+    def learn_one(self, x: Any, y: Any) -> None:
+        self._learn_cells(Cells.one(x), np.array([y], object))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as plain arrays and JSON."""
+        if self._fitted is None:
+            raise InputError("The model has learned nothing yet, so there is nothing to save. Call partial_fit first.")
+        encoder, bank = self._fitted
+        storage.write(Path(path), storage.Saved(self._setting, self.seed, self.rows, encoder, bank.get_state()[0]))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Read what `save` or `streamsweep export` wrote. No code in the file is run."""
+        return cls.restore(storage.read(Path(path)))
+
+    @classmethod
+    def restore(cls, saved: storage.Saved) -> "Model":
+        model = cls(**saved.setting, seed=saved.seed)
+        model._setting, model.rows, model._kept = saved.setting, saved.rows, None
+        model._start(saved.encoder).set_state([saved.state])
+        return model
+
+    def read(self, source: Stream | str | os.PathLike[str], **options: Any) -> StreamData:
+        """A file or stream in the model's columns. A file is read as the training file was, if it is of its kind."""
+        assert self._fitted
+        encoder = self._fitted[0]
+        if not isinstance(source, Stream):
+            alike = Path(source).suffixes[-1:] == Path(str(encoder.options.get("path", "?.?"))).suffixes[-1:]
+            kept = _MEANING + _LAYOUT * alike
+            source = Stream(source, **{name: encoder.options.get(name) for name in kept} | options)
+        data = source.load_like(encoder.schema, encoder.target)
+        for notice in data.notices:
+            warnings.warn(notice, stacklevel=3)
+        return data
+
+    def steps(self, x: np.ndarray, y: np.ndarray | None) -> Iterator[np.ndarray]:
+        """Positions of predicted classes, block by block. With `y`, rows are learned as they go."""
+        assert self._fitted
+        (encoder, bank), step = self._fitted, min(8192, block_rows(x.shape[1]))
+        for start in range(0, len(x), step):
+            chunk = _chunk(encoder.scaled(x[start : start + step]), None if y is None else y[start : start + step])
+            predicted = bank.advance(chunk)[:, 0]
+            self.rows += 0 if y is None else len(chunk)
+            yield predicted
+
+    def _learn(self, X: Any, y: Any) -> np.ndarray:
+        if not _is_stream(X):
+            cells = Cells.of(X)
+            if y is None or np.shape(y) not in ((len(cells.values),), (len(cells.values), 1)):
+                found = "None" if y is None else f"the shape {np.shape(y)}"
+                raise InputError(f"y must hold one label for each of the {len(cells.values):,} rows, not {found}.")
+            return self._learn_cells(cells, np.array(y, object).ravel())
+        if y is not None:
+            raise InputError("A file or stream brings its own labels. Leave out y.")
+        if self._fitted is None:
+            stream = Stream.coerce(X)
+            self._start(Encoder.like(stream.load(self.seed), stream.options))
+        if isinstance(X, Stream) and X.follows_seed:
+            X = X.with_options(seed=self.seed)
+        data, self._kept = self.read(X), None
+        return _joined(self.steps(data.x, data.y))
+
+    def _learn_cells(self, cells: Cells, y: np.ndarray) -> np.ndarray:
+        if not len(y):
+            return _joined([])
+        fits = False
+        if not (self._fitted or self._declared or in_order(y)):  # these rows wait for the first label
+            self._kept, self.rows = [*(self._kept or []), (cells, y)], self.rows + len(y)
+            return np.zeros(len(y), np.int32)
+        if self._fitted:
+            x, known = self._fitted[0].features(cells, lenient=self._kept is not None)
+            classes = self._fitted[0].classes(y)
+            fits = classes.min() >= -1 and (known or self._kept is None)
+            if not fits and self._kept is None:
+                raise InputError(
+                    f"The model has no class {y[classes.argmin()]!r}, and its classes are fixed by now. "
+                    "Name them all from the start, with Model(..., classes=[...])."
+                )
+        predicted = _joined(self.steps(x, classes)) if fits else self._learn_again([*(self._kept or []), (cells, y)])
+        if self._kept is not None:
+            self._kept = [*self._kept, (cells, y)] if self.rows < OPEN_ROWS else None
+        return predicted
+
+    def _learn_again(self, batches: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
+        """Start afresh with a schema that fits all these rows. Returns the predictions for the last batch."""
+        met = in_order(label for _, y in batches for label in y)
+        encoder = Encoder.infer([cells for cells, _ in batches], self._declared or met, self._nominal)
+        x = np.concatenate([encoder.features(cells)[0] for cells, _ in batches])
+        labels = np.concatenate([y for _, y in batches])
+        if (classes := encoder.classes(labels)).min() < -1:
+            raise InputError(
+                f"The label {labels[classes.argmin()]!r} is not among the model's classes. Add it to them."
+            )
+        self._start(encoder)
+        self.rows = 0
+        return _joined(self.steps(x, classes))[-len(batches[-1][1]) :]
+
+    def _start(self, encoder: Encoder) -> Bank:
+        bank = find_learner(self._setting["learner"]).build([self._setting], encoder.schema, self.seed)
+        self._fitted = encoder, bank
+        return bank
+
+    def _features(self, cells: Cells) -> np.ndarray:
+        assert self._fitted
+        return self._fitted[0].features(cells, lenient=self._kept is not None)[0]
+
+    def _labels(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        classes = self.classes or [None]
+        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)[_joined(blocks)]
+
+
+def _declared(classes: Iterable[Any] | None) -> list[Any]:
+    """In the order given, which decides ties."""
+    given = [] if classes is None else listed(classes)
+    return list(dict.fromkeys(one.item() if isinstance(one, np.generic) else one for one in given if not pd.isna(one)))
+
+
+def _is_stream(X: Any) -> bool:
+    return isinstance(X, Stream | str | os.PathLike)
+
+
+def _chunk(x: np.ndarray, y: np.ndarray | None) -> Chunk:
+    labels = np.full(len(x), -1, np.int32) if y is None else np.array(y, np.int32)
+    return Chunk(x, labels, new=np.full(len(x), y is not None), asked=np.ones(len(x), bool))
+
+
+def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.int32), *blocks])

@@ -1,0 +1,85 @@
+"""The model file: a NumPy .npz of the learner's arrays, and of a JSON description under the name `about`."""
+
+import io
+import json
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from grids.identity import setting_key
+from learners.bank import State
+from learners.errors import InputError
+from learners.params import Setting
+from learners.schema import Schema
+from orchestrator.files import write_atomically
+from orchestrator.models.encoding import Encoder
+from orchestrator.runs.parts import check_version
+
+FORMAT_VERSION = 1
+_STATE = "state."
+
+
+class Saved(NamedTuple):
+    setting: Setting
+    seed: int
+    rows: int
+    encoder: Encoder
+    state: State
+
+
+def check_destination(path: Path) -> Path:
+    """Refuse, before any training, a place where the model could not be written."""
+    path = path.expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise InputError(f"Cannot write to {path}: {problem}. Give the name of a file in a folder that exists.")
+    return path
+
+
+def write(path: Path, saved: Saved) -> None:
+    encoder = saved.encoder
+    about = {
+        "format": "streamsweep model",
+        "format_version": FORMAT_VERSION,
+        "setting": saved.setting,
+        "key": setting_key(saved.setting),
+        "seed": saved.seed,
+        "rows": saved.rows,
+        "schema": encoder.schema.to_dict(),
+        "labels": encoder.labels,
+        "target": encoder.target,
+        "options": encoder.options,
+    }
+    arrays = {_STATE + name: array for name, array in saved.state.items()}
+    arrays |= {} if encoder.ranges is None else {"ranges": encoder.ranges}
+    content = io.BytesIO()
+    np.savez_compressed(content, allow_pickle=False, about=json.dumps(about, default=str).encode(), **arrays)
+    try:
+        write_atomically(check_destination(path), content.getbuffer())
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another place.") from None
+
+
+def read(path: Path) -> Saved:
+    try:
+        with path.expanduser().open("rb") as opened, np.load(opened, allow_pickle=False) as file:
+            about = json.loads(file["about"].item())
+            if about["format"] != "streamsweep model":
+                raise ValueError
+            check_version(about["format_version"], FORMAT_VERSION, path)
+            state = {name.removeprefix(_STATE): file[name] for name in file.files if name.startswith(_STATE)}
+            schema = Schema.from_dict(about["schema"])
+            encoder = Encoder(schema, about["labels"], about["target"], file.get("ranges"), about["options"])
+            saved, key = Saved(about["setting"], about["seed"], about["rows"], encoder, state), about["key"]
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
+    except (OSError, BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, NotImplementedError):
+        raise InputError(f"{path} is not a whole streamsweep model. Give a file that `export` wrote.") from None
+    if key != setting_key(saved.setting):
+        raise InputError(f"{path} holds another version of {saved.setting['learner']}. Export the model again.")
+    return saved

@@ -1,0 +1,165 @@
+"""Plots that set learners or settings against each other."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from learners.errors import InputError
+from orchestrator.report import style
+from orchestrator.results.layout import with_unit
+from orchestrator.results.ranking import Ranking
+from orchestrator.results.selection import Selection, over_seeds
+from orchestrator.results.statistics import ALPHA
+from orchestrator.results.study import BASELINES
+
+_ROWS_PER_POINT, _FEWEST_POINTS = 400, 25  # short periods are merged, since noise would hide the curves
+
+
+def over_time(selection: Selection, top: int = 4) -> Figure:
+    stream, settings = selection.stream, selection.settings
+    if not len(selection.order) or not stream.rows():
+        raise InputError(f"No setting has a score on {stream.name!r}, so there is nothing to draw.")
+    firsts = {settings.learner(config): config for config in selection.order[::-1]}
+    firsts = {learner: config for learner, config in firsts.items() if learner not in BASELINES}
+    configs = (selection.among(np.array(list(firsts.values()))) if len(firsts) > 1 else selection.order)[:top]
+    traces = {
+        name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
+        for name in sorted(map(str, stream.study.results.data_vars))
+        if name.startswith("trace_")
+    }
+    traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
+    kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel
+    made, panels = style.figure(
+        f"{stream.name}: accuracy over time", str(selection), 3.8 + 1.1 * len(kinds), (3, *[1] * len(kinds))
+    )
+    axes, edges = panels[0], stream.period_edges()
+    middles, rows = edges.mean(0), stream.period_rows.max(0)
+    used = np.flatnonzero(rows)
+    merged = max(1, min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS))
+
+    def points(by_period: np.ndarray) -> np.ndarray:
+        starts = np.arange(0, len(used), merged)
+        return np.add.reduceat((by_period * rows)[used], starts) / np.add.reduceat(rows[used], starts)
+
+    x, entries = points(middles), dict[str, Artist]()
+    look: dict[str, Any]
+    for i, config in enumerate(configs):
+        look = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
+        accuracy = over_seeds(stream.array("period_accuracy", "config", "period", "seed")[config])
+        (entries[settings.label(config)],) = axes.plot(x, 100 * points(accuracy), **look)
+    for panel, kind in zip(panels[1:], kinds, strict=True):
+        panel.set_ylabel(style.plain(kind))
+        entries |= _draw_traces(panel, middles, {name: v for name, v in traces.items() if name.split("_")[0] == kind})
+    for name, look in style.BASELINE.items():
+        accuracy = over_seeds(stream.array(f"period_{name.replace('-', '_')}_accuracy", "period", "seed"))
+        (entries[f"{name} (baseline)"],) = axes.plot(x, 100 * points(accuracy), zorder=1.5, **look)
+    if selection.method == "prefix":
+        entries["prefix"] = axes.axvspan(edges[0, 0], edges[0, selection.start], color="#F0F0F0", zorder=0)
+    drifts = stream.array("drift_row", "drift") if "drift_row" in stream.study.results else np.array([])
+    for row, panel in itertools.product(drifts[~np.isnan(drifts)], panels):
+        entries["drift"] = panel.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
+    axes.set(ylabel=f"accuracy (%) per {merged * rows[used].mean():,.0f} rows", xlim=(edges.min(), edges.max()))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    panels[-1].set_xlabel("row")
+    style.legend(made, entries)
+    return made
+
+
+def _draw_traces(panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray]) -> dict[str, Artist]:
+    """The first series for every setting. The rest are its factors, drawn for the first setting that has them."""
+    (_, main), *factors = traces.items()
+    for i, values in enumerate(main):
+        known = ~np.isnan(values)
+        if known.any():
+            panel.plot(x[known], values[known], linewidth=1.2, markevery=(0.025 * i, 0.1), **style.series(i))
+    entries: dict[str, Artist] = {}
+    for (name, series), dashes in zip(factors, itertools.cycle(["--", ":", "-."])):
+        i = int(np.isnan(series).all(1).argmin())
+        known, colour = ~np.isnan(series[i]), style.series(i)["color"]
+        (entries[name],) = panel.plot(x[known], series[i, known], color=colour, linestyle=dashes, linewidth=0.9)
+    return entries
+
+
+def front(seconds: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """The positions, fastest first, of the points that no other beats on one count and equals on the other."""
+    order = np.lexsort((-merit, seconds))
+    return order[merit[order] > np.maximum.accumulate(np.concatenate([[-np.inf], merit[order][:-1]]))]
+
+
+def pareto(selection: Selection) -> Figure:
+    stream, settings = selection.stream, selection.settings
+    seconds = over_seeds(stream.array("seconds", "config", "seed"))
+    configs = np.flatnonzero(np.isfinite(selection.reported) & (seconds > 0))
+    if not len(configs):
+        raise InputError(f"No setting has a {selection.metric} on {stream.name!r}, so there is nothing to draw.")
+    scores = style.factor(selection.metric) * selection.reported
+    made, (axes,) = style.figure(
+        f"{stream.name}: {selection.metric} against time",
+        f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight.",
+    )
+    entries: dict[str, Artist] = {}
+    look: dict[str, Any]
+    many = len(configs) > 500
+    for i, (learner, own) in enumerate(settings.of.items()):
+        if len(own := np.intersect1d(own, configs)):
+            crowded = len(own) > 500
+            look = style.series(i) | {"markersize": 2 if crowded else 6, "markeredgewidth": 0, "linestyle": ""}
+            axes.plot(seconds[own], scores[own], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
+            (entries[learner],) = axes.plot([], [], **look | {"markersize": 6})
+    best = configs[front(seconds[configs], selection.sign * scores[configs])]
+    look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 10, "fillstyle": "none"}
+    (entries["Pareto front"],) = axes.plot(seconds[best], scores[best], drawstyle="steps-post", **look)
+    axes.set(
+        xscale="log", xlabel="seconds (the setting's share of its bank's time)", ylabel=with_unit(selection.metric)
+    )
+    style.legend(made, entries | style.no_change_line(axes, selection))
+    return made
+
+
+def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
+    """The first and last of each longest run of rising ranks that lie within the critical difference."""
+    lasts = np.searchsorted(ranks, ranks + difference) - 1
+    return [(i, int(last)) for i, last in enumerate(lasts) if last > i and (i == 0 or last > lasts[i - 1])]
+
+
+def critical_difference(ranking: Ranking) -> Figure:
+    if (tests := ranking.tests) is None:
+        raise InputError(f"A critical-difference diagram needs two {ranking.entrant}s with scores on two streams.")
+    ranks, difference = tests.average_ranks.sort_values(kind="stable"), tests.critical_difference
+    count, groups = len(ranks), cliques(ranks.to_numpy(), tests.critical_difference)
+    half, longest = (count + 1) // 2, max(map(len, ranks.index))
+    first_label, step = 0.6 + 0.4 * len(groups), 1 if longest <= 28 else 2.2
+    depth = first_label + step * (half - 0.4)
+    hindsight = " Settings were chosen in hindsight." * any(s.method == "hindsight" for s in ranking.selections)
+    made, (axes,) = style.figure(
+        f"Average rank by {ranking.metric} on {tests.streams} streams",
+        f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: p = {tests.p:.2g}.{hindsight}",
+        height=1 + 0.24 * (depth + 2.6),
+    )
+    axes.set_axis_off()
+    right = max(count, 1 + difference)
+    gap, room = 0.04 * (right - 1), (0.25 + 0.024 * min(longest, 28)) * (right - 1)
+    axes.set(xlim=(1 - room, right + room), ylim=(depth, -2.6))
+    axes.plot([1, count], [0, 0], color="black", linewidth=1)
+    for tick in range(1, count + 1, -(-count // 12)):
+        axes.plot([tick, tick], [0, -0.25], color="black", linewidth=1)
+        axes.text(tick, -0.35, str(tick), ha="center", va="bottom", size=9)
+    axes.plot([1, 1 + difference], [-1.6, -1.6], color="black", linewidth=1, marker="|")
+    axes.text(1, -1.8, f"critical difference {difference:.2f}", va="bottom", size=9)
+    for i, (name, value) in enumerate(ranks.items()):
+        side, end, level = (-1, 1, i) if i < half else (1, count, count - 1 - i)
+        y = first_label + step * level
+        axes.plot([value, value, end + side * gap], [0, y, y], color="#444444", linewidth=0.9)
+        label = style.plain(f"{name} ({value:.2f})", 36)
+        size = 9 if step == 1 else 7.5
+        axes.text(end + side * 1.5 * gap, y, label, ha="left" if side > 0 else "right", va="center", size=size)
+    for i, (first, last) in enumerate(groups):
+        span = ranks.iloc[first] - gap / 4, ranks.iloc[last] + gap / 4
+        axes.plot(span, [0.4 + 0.4 * i] * 2, color=style.COLOURS[0], linewidth=3.5, solid_capstyle="round")
+    return made

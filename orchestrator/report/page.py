@@ -1,0 +1,150 @@
+"""The report: one HTML file that needs no network."""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from learners.errors import InputError
+from learners.params import Param
+from orchestrator.files import write_atomically
+from orchestrator.report import comparisons, findings, parameters
+from orchestrator.results import layout
+from orchestrator.results.ranking import Ranking
+from orchestrator.results.selection import PREFIX, Selection, select_all
+from orchestrator.results.study import Results, Study
+from orchestrator.runs.folder import RunFolder
+
+PLOTS = Param("plots", str, None, "The format of the plot files.", choices=("pdf", "png"))
+LISTED_SETTINGS = 3000  # over all streams, so that the page stays small and sorts at once
+_HERE = Path(__file__).parent
+
+
+def report(
+    results: Results,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    metric: str = "accuracy",
+    select: str | None = None,
+    prefix: float = PREFIX.default,
+    plots: str | None = None,
+) -> Path:
+    """Write the findings, tables, plots and provenance of a run as one HTML file, and return its path.
+
+    `results`, `metric`, `select` and `prefix` are as for `rank`. `out` defaults to report.html in the run folder, or
+    for a Dataset in the working folder. With `plots` as "pdf" or "png", each plot is also saved in plots/ beside it.
+    """
+    plots = None if plots is None else PLOTS.check(plots, "report")
+    study = Study(results, metric)
+    selections = select_all(study, metric, select, prefix)
+    path = _destination(results, out)
+    by_learner = Ranking(selections, "learner")
+    ranking = by_learner if len(study.settings.of) > 1 else Ranking(selections, "setting")
+
+    def draw(name: str, plot: Callable[[], Figure]) -> Iterator[dict[str, str]]:
+        try:
+            figure = plot()
+        except InputError:  # these results hold nothing for this plot
+            return
+        if plots:
+            _write(path.parent / "plots" / f"{name}.{plots}", _encoded(figure, plots))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
+            image = base64.b64encode(_encoded(figure, "svg")).decode()
+        yield {"title": figure.get_suptitle().replace(r"\$", "$"), "svg": image}
+
+    streams = []
+    for selection, learners, stem in zip(selections, by_learner.rows, _stems(study), strict=True):
+        fixed = Selection(selection.stream, metric, "prefix", prefix) if selection.method == "online" else selection
+        listed = selection.top(max(20, LISTED_SETTINGS // len(selections)))
+        streams.append(
+            {
+                "name": selection.stream.name,
+                "learners": layout.stream_table(selection, learners) if ranking is by_learner else None,
+                "settings": layout.stream_table(selection, listed),
+                "unlisted": 0 if selection.method == "online" else len(selection.order) - len(listed),
+                "plots": [image for name, plot in _plots(fixed) for image in draw(f"{stem}-{name}", plot)],
+            }
+        )
+    script = (_HERE / "report.js").read_text("utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
+        findings=list(findings.findings(ranking)),
+        warnings=ranking.warnings,
+        key=layout.key(ranking),
+        across=layout.across_table(ranking) if ranking.compares else None,
+        pairs=findings.pairs_table(ranking),
+        diagram=list(draw("critical-difference", partial(comparisons.critical_difference, ranking))),
+        streams=streams,
+        failures=findings.failures_table(study),
+        data=findings.data_table(study),
+        sweep=_sweep_lines(json.loads(study.results.attrs.get("sweep", "{}"))),
+        versions=json.loads(study.results.attrs.get("versions", "{}")),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    _write(path, page.encode(errors="replace"))
+    return path
+
+
+def _plots(selection: Selection) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    yield "over-time", partial(comparisons.over_time, selection)
+    for width in ("neurons", "ratio"):
+        yield f"by-{width}", partial(parameters.by_neurons, selection, x=width)
+    yield "importance", partial(parameters.importance, selection)
+    yield "heat-map", partial(parameters.heat_map, selection)
+    if len(selection.order) > 1 and selection.metric != "seconds":
+        yield "pareto", partial(comparisons.pareto, selection)
+
+
+def _encoded(figure: Figure, format: str) -> bytes:
+    content = io.BytesIO()
+    # TrueType in PDF, which publishers ask for; and no dates or random ids, so that equal results give equal files.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}):
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
+        figure.savefig(content, format=format, dpi=150, metadata=undated)
+    return content.getvalue()
+
+
+def _stems(study: Study) -> list[str]:
+    """The streams' names as parts of file names, distinct even where case is ignored."""
+    stems = [re.sub(r"[^\w]+", "-", stream.name).strip("-")[:60] for stream in study.streams]
+    folded = [stem.casefold() for stem in stems]
+    return [s if s and folded.count(s.casefold()) == 1 else f"{s or 'stream'}.{i + 1}" for i, s in enumerate(stems)]
+
+
+def _sweep_lines(sweep: dict[str, Any]) -> list[str]:
+    entries = [(key, value) for key, value in sweep.items() if key not in ("streams", "grid")]
+    entries += [("grid", table) for table in sweep.get("grid", [])]
+    return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in entries]
+
+
+def _destination(results: Results, out: str | os.PathLike[str] | None) -> Path:
+    if out is None:
+        home = RunFolder(results).path if isinstance(results, str | os.PathLike) else Path()
+        return (home if home.is_dir() else home.parent) / "report.html"
+    path = Path(out).expanduser()
+    if not path.is_dir() and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"The report cannot be written to {path}. Give a folder that exists, or a name ending in .html."
+        )
+    return path / "report.html" if path.is_dir() else path
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place for the report.") from None

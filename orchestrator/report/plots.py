@@ -1,0 +1,83 @@
+"""Plots of results, as matplotlib figures.
+
+`results` is whatever `rank` takes, and `metric` and `select` mean what they do there. `stream` may be left out if
+there is only one, and `learner` defaults to the best that the plot can show.
+"""
+
+from matplotlib.figure import Figure
+
+from learners.errors import InputError
+from orchestrator.report import comparisons, parameters
+from orchestrator.results.ranking import TOP, rank
+from orchestrator.results.selection import Selection
+from orchestrator.results.study import Results, Study
+
+
+def over_time(results: Results, stream: str | None = None, *, select: str | None = None, top: int = 4) -> Figure:
+    """Accuracy by period of the best learners, or of one learner's best settings, with drift marks and traces."""
+    return comparisons.over_time(_selection(results, stream, "accuracy", select), TOP.check(top, "over_time"))
+
+
+def by_neurons(
+    results: Results,
+    stream: str | None = None,
+    *,
+    learner: str | None = None,
+    x: str = "neurons",
+    hue: str = "activation",
+    metric: str = "accuracy",
+    select: str | None = None,
+) -> Figure:
+    """The score against the width of the layer, or any numeric parameter `x`, with a curve for each value of `hue`."""
+    return parameters.by_neurons(_selection(results, stream, metric, select), learner, x, hue)
+
+
+def heat_map(
+    results: Results,
+    stream: str | None = None,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    learner: str | None = None,
+    metric: str = "accuracy",
+    select: str | None = None,
+) -> Figure:
+    """The score by two parameters, by default the two that matter most. The others are chosen for each cell."""
+    return parameters.heat_map(_selection(results, stream, metric, select), learner, x, y)
+
+
+def importance(
+    results: Results,
+    stream: str | None = None,
+    *,
+    learner: str | None = None,
+    metric: str = "accuracy",
+    select: str | None = None,
+) -> Figure:
+    """The share of the score's variance over the grid that each parameter explains."""
+    return parameters.importance(_selection(results, stream, metric, select), learner)
+
+
+def pareto(
+    results: Results, stream: str | None = None, *, metric: str = "accuracy", select: str | None = None
+) -> Figure:
+    """Every setting's score against its seconds, with the Pareto front."""
+    return comparisons.pareto(_selection(results, stream, metric, select))
+
+
+def critical_difference(
+    results: Results,
+    *,
+    by: str = "learner",
+    metric: str = "accuracy",
+    select: str | None = None,
+    top: int | None = None,
+) -> Figure:
+    """The average ranks across streams, joined where Nemenyi's test finds no difference."""
+    return comparisons.critical_difference(rank(results, metric, select=select, by=by, top=top))
+
+
+def _selection(results: Results, stream: str | None, metric: str, select: str | None) -> Selection:
+    if select == "online":
+        raise InputError("This plot shows single settings, and online selection follows many. Select by prefix.")
+    return Selection(Study(results, metric).stream(stream), metric, select)

@@ -1,0 +1,62 @@
+"""What the plots share. Colours are Okabe and Ito's, and no series is told apart by its colour alone."""
+
+import textwrap
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from orchestrator.results.metrics import FRACTIONS
+from orchestrator.results.selection import Selection
+from orchestrator.results.tables import one_line
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+BASELINE: dict[str, dict[str, Any]] = {
+    "no-change": {"color": "black", "linestyle": (0, (4, 2)), "linewidth": 1},
+    "majority": {"color": "#777777", "linestyle": (0, (1, 2)), "linewidth": 1.2},
+}
+WIDTH = 7.5  # inches
+
+
+def plain(text: str, width: int = 90) -> str:
+    """Wrapped, and safe from being read as mathematics."""
+    return textwrap.fill(one_line(text), width, max_lines=3, placeholder=" ...").replace("$", r"\$")
+
+
+def series(i: int) -> dict[str, Any]:
+    return {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)], "markersize": 4}
+
+
+def factor(metric: str) -> int:
+    return 100 if metric in FRACTIONS else 1
+
+
+def figure(
+    title: str, subtitle: str, height: float = 4.2, heights: tuple[int, ...] = (1,)
+) -> tuple[Figure, list[Axes]]:
+    """A figure that pyplot does not know of, so that nothing has to close it. Its panels share their x axis."""
+    made = Figure(figsize=(WIDTH, height), layout="constrained")
+    panels = list(made.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
+    made.suptitle(plain(title, 75), fontweight="bold", fontsize=11)
+    panels[0].set_title(plain(subtitle, 100), fontsize=8.5, color="#444444")
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#E6E6E6", linewidth=0.6)
+        axes.set_axisbelow(True)
+    return made, panels
+
+
+def legend(made: Figure, entries: dict[str, Artist]) -> None:
+    """Below the panels, which keep their size."""
+    columns = max(1, min(4, 100 // (8 + max(map(len, entries)))))
+    labels = [plain(label, 100) for label in entries]
+    lines = -(-len(labels) // columns) + sum(label.count("\n") for label in labels)
+    made.set_figheight(made.get_figheight() + 0.19 * lines)
+    made.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5)
+
+
+def no_change_line(axes: Axes, selection: Selection) -> dict[str, Artist]:
+    level = selection.baselines()[0][selection.metric] * factor(selection.metric)
+    return {"no-change (baseline)": axes.axhline(level, **BASELINE["no-change"])} if level == level else {}

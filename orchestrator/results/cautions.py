@@ -1,0 +1,111 @@
+"""Warnings that keep a ranking from being read as more than it shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from learners.errors import InputError
+from learners.registry import find_learner
+from orchestrator.results.selection import Row, Selection
+from orchestrator.results.settings import is_number, shown
+from orchestrator.results.statistics import streams_needed
+from orchestrator.results.study import BASELINES, Study
+
+_MOST_NAMES = 8
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def gaps(selections: list[Selection]) -> Iterator[str]:
+    cells = sum((selection.stream.cells for selection in selections), Counter())
+    if lacking := [f"{n:,} {status}" for status, n in cells.items() if status not in ("ok", "diverged")]:
+        yield (
+            f"Of {cells.total():,} cells, some have no score: {', '.join(lacking)}. A setting that lacks some seeds is "
+            "ranked after the others, and one that lacks all is left out."
+        )
+    if cells["diverged"]:
+        yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
+    for obstacle in dict.fromkeys(selection.obstacle for selection in selections if selection.obstacle):
+        names = listed(selection.stream.name for selection in selections if selection.obstacle == obstacle)
+        yield f"Settings were chosen in hindsight on {names}: {obstacle}."
+
+
+def baselines_unbeaten(selection: Selection, chosen: list[Row]) -> Iterator[str]:
+    for baseline in selection.baselines():
+        rivals = [row for row in chosen if row["learner"] not in BASELINES]
+        if losers := [row["learner"] for row in rivals if row["accuracy"] <= baseline["accuracy"]]:
+            who = "the chosen setting is" if len(chosen) == 1 else f"{listed(losers)} {'are' if losers[1:] else 'is'}"
+            yield (
+                f"On {selection.stream.name}, {who} no better than {baseline['learner']} "
+                f"({100 * baseline['accuracy']:.2f}% accuracy on the same rows)."
+            )
+
+
+def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]:
+    """A value is on the edge if it ends an axis of three or more, beats its neighbour, and could go further."""
+    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for selection, rows in zip(selections, chosen, strict=True):
+        settings = selection.settings
+        for config, learner in ((row["position"], row["learner"]) for row in rows):
+            for name in settings.varied[learner]:
+                value = settings.flat[config].get(name)
+                line = settings.line(config, name) if is_number(value) else np.array([])
+                if len(line) >= 3 and config in line[[0, -1]] and not _at_limit(settings.dicts[config], name):
+                    neighbour = line[1] if config == line[0] else line[-2]
+                    if selection.merit[config] > selection.merit[neighbour]:
+                        found[learner][f"{name}={shown(value)}"].append(selection.stream.name)
+    for learner, values in found.items():
+        where = "; ".join(f"{value} on {listed(names)}" for value, names in values.items())
+        yield f"{learner}: the best value lies on the edge of its axis, so a better one may lie beyond: {where}."
+
+
+def _at_limit(setting: dict, name: str) -> bool:
+    *path, last = name.split("__")
+    for step in path:
+        setting = setting[step]
+    try:
+        params = find_learner(setting["learner"]).params
+    except InputError:  # a learner that is not installed here
+        return False
+    return any(param.name == last and setting[last] in (param.low, param.high) for param in params)
+
+
+def idle_parameters(study: Study) -> Iterator[str]:
+    """A parameter changed nothing if settings that differ only in it have equal accuracy in every period and seed."""
+    settings, prints = study.settings, []
+    for stream in study.streams:
+        curves = np.nan_to_num(stream.array("period_accuracy", "config", "seed", "period")).reshape(len(settings), -1)
+        prints.append((curves * np.random.default_rng(0).random(curves.shape[1])).sum(1))
+    for learner, own in settings.of.items():
+        for name in settings.varied[learner]:
+            lines, idle = settings.lines(learner, name), []
+            for stream, fingerprints in zip(study.streams, prints, strict=True):
+                usable = stream.scored[own].all(1) & (settings.axes[name].codes[own] >= 0)
+                along = pd.Series(fingerprints[own][usable]).groupby(lines[usable])
+                if along.ngroups < usable.sum() and (along.min() == along.max()).all():
+                    idle.append(stream.name)
+            if idle:
+                yield f"{learner}: {name} changed nothing on {listed(idle)}."
+
+
+def weak_tests(study: Study, across: pd.DataFrame) -> Iterator[str]:
+    """`across` is entrants by the streams that are compared."""
+    complete = across.notna().all(axis=1)
+    if not complete.all():
+        yield f"Left out of the average ranks and tests, for lack of a score: {listed(across.index[~complete])}."
+    if complete.sum() < 2:
+        return
+    if (streams := across.shape[1]) < (needed := streams_needed(complete.sum())):
+        yield (
+            f"Too few streams for a test: Wilcoxon-Holm needs at least {needed} to find any difference among "
+            f"{complete.sum()} {across.index.name}s, and has {streams}."
+        )
+    compared = [study.stream(name) for name in across.columns]
+    if twins := [one.name for one in compared if sum(map(one.shares_data, compared)) > 1]:
+        yield f"The tests take the streams as independent, but these share data: {listed(twins)}."

@@ -1,0 +1,78 @@
+"""The settings of a run as a table: which parameters vary, and what to call each setting."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from learners.params import Setting
+from orchestrator.results.coordinates import flatten
+
+
+class Axis(NamedTuple):
+    values: list[Any]  # numbers rising, then words
+    codes: np.ndarray  # each setting's position among them, or -1 where the parameter does not apply
+
+
+class Settings:
+    """Methods take and give positions along `config`."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.dicts: list[Setting] = json.loads(f"[{','.join(texts)}]")
+        self.flat = [flatten(setting) for setting in self.dicts]
+        learners = np.array([setting["learner"] for setting in self.dicts], object)
+        self.of = {name: np.flatnonzero(learners == name) for name in dict.fromkeys(learners)}
+        self.axes = {}
+        for name in dict.fromkeys(name for params in self.flat for name in params):
+            column = [params.get(name) for params in self.flat]
+            values = sorted(set(column) - {None}, key=lambda value: (isinstance(value, str), value))
+            places = {value: i for i, value in enumerate(values)}
+            self.axes[name] = Axis(values, np.array([places.get(value, -1) for value in column]))
+        self.varied = {learner: self.varying(own) for learner, own in self.of.items()}
+
+    def __len__(self) -> int:
+        return len(self.dicts)
+
+    def learner(self, config: int) -> str:
+        return self.dicts[config]["learner"]
+
+    def varying(self, configs: np.ndarray) -> list[str]:
+        """The parameters that take several values among these settings."""
+        return [name for name, axis in self.axes.items() if (np.unique(axis.codes[configs]) >= 0).sum() > 1]
+
+    def label(self, config: int) -> str:
+        """The learner, and the parameters that tell this setting from its others."""
+        learner, params = self.learner(config), self.flat[config]
+        return " ".join([learner, *(f"{n}={shown(params[n])}" for n in self.varied[learner] if n in params)])
+
+    def lines(self, learner: str, name: str, dependents: bool = True) -> np.ndarray:
+        """For each of a learner's settings, a number that is equal where only this parameter differs.
+
+        Without `dependents`, parameters that apply to only some of this one's values may differ too.
+        """
+        own = self.of[learner]
+        line, levels = np.zeros(len(own), np.int64), self.axes[name].codes[own]
+        for other in set(self.varied[learner]) - {name}:
+            values, codes = self.axes[other]
+            if not dependents and set(levels[codes[own] >= 0]) < set(levels[levels >= 0]):
+                continue
+            line = pd.factorize(line * (len(values) + 1) + codes[own] + 1)[0]
+        return line
+
+    def line(self, config: int, name: str) -> np.ndarray:
+        """The settings that differ from this one in that parameter at most, by its numeric values, rising."""
+        learner, (values, codes) = self.learner(config), self.axes[name]
+        own, lines = self.of[learner], self.lines(learner, name)
+        line = [c for c in own[lines == lines[own == config]] if codes[c] >= 0 and is_number(values[codes[c]])]
+        return np.array(sorted(line, key=codes.__getitem__), int)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def shown(value: Any) -> str:
+    """A value as a sweep file would have it, without quotes."""
+    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")

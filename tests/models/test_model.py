@@ -1,0 +1,135 @@
+import copy
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from learners.registry import LEARNERS
+from streamsweep import Grid, InputError, Model, Stream
+from tests.support import build, drive, events, mixed_rows
+
+
+def table(rows=300):
+    """A frame with text categories, missing values, and a class that comes late."""
+    x, y, _ = mixed_rows(rows)
+    frame = pd.DataFrame(x[:, :4], columns=list("abcd"))
+    frame["shape"] = [None if np.isnan(code) else "wxyz"[int(code)] for code in x[:, 4]]
+    return frame, np.array(["low", "mid", "high"])[y]
+
+
+def unbroken(model, frame, labels):
+    data = Stream.from_arrays(frame, labels).load()
+    predicted = drive(build([model.setting], data.schema, model.seed), events(data.x, data.y))[:, 0]
+    return np.array(data.schema.classes)[predicted]
+
+
+@pytest.mark.parametrize(
+    "learner", [name if name == "rpl" else pytest.param(name, marks=pytest.mark.slow) for name in LEARNERS]
+)
+def test_every_learner_carries_on_as_an_unbroken_run(learner, tmp_path):
+    (frame, labels), first = table(), Model(learner, seed=2)
+    first.partial_fit(frame[:211], labels[:211]).save(tmp_path / "m")
+    model = Model.load(tmp_path / "m")
+    assert model.predict(frame).tolist() == first.predict(frame).tolist()
+    predicted = []
+    for row, label in zip(frame[211:250].to_dict("records"), labels[211:], strict=False):
+        model.predict_one(dict.fromkeys("abcd", 1e6))  # which must leave no mark
+        predicted.append(model.predict_one(row))
+        model.learn_one(row, label)
+    predicted += model.test_then_train(frame[250:], labels[250:]).tolist()
+    assert predicted == unbroken(model, frame, labels)[211:].tolist()
+
+
+def test_a_new_model_meets_classes_and_categories_one_row_at_a_time():
+    (frame, labels), model, predicted = table(), Model("rpl", neurons=20), []
+    for row, label in zip(frame.to_dict("records"), labels, strict=True):
+        predicted.append(model.predict_one(row))
+        model.learn_one(row, label)
+    assert (predicted[:2], model.classes) == ([None, labels[0]], ["high", "low", "mid"])
+    assert predicted[200:] == unbroken(model, frame, labels)[200:].tolist()
+
+
+def test_before_the_first_label():
+    assert Model("rpl", classes=["b", "a"]).predict([[1], [2]]).tolist() == ["b", "b"]
+    (frame, labels), model = table(), Model("rpl")
+    labels = np.where(np.arange(300) < 30, None, labels)
+    assert set(model.test_then_train(frame[:30], labels[:30])) == {None}
+    assert model.test_then_train(frame[30:], labels[30:]).tolist() == unbroken(model, frame, labels)[30:].tolist()
+
+
+def test_a_class_that_comes_too_late_is_refused_and_nothing_is_lost(monkeypatch):
+    monkeypatch.setattr("orchestrator.models.model.OPEN_ROWS", 2)
+    model = Model("no-change").partial_fit([[0], [1]], [7, 5])
+    with pytest.raises(InputError, match="no class 9"):
+        model.partial_fit([[0], [1]], [7, 9])
+    assert (model.predict([[0]]).tolist(), model.rows) == ([5], 2)
+    declared = Model("no-change", classes=[9, 7]).partial_fit([[0], [1]], [7, 7])
+    assert declared.test_then_train([[0], [0], [0]], [9, None, 7.0]).tolist() == [7, 9, 9]
+
+
+def test_columns_by_name_or_position_and_what_counts_as_missing():
+    frame, labels = table()
+    model = Model("rpl").partial_fit(frame, labels)
+    expected = model.predict(frame).tolist()
+    assert model.predict(frame[frame.columns[::-1]].assign(extra="x")).tolist() == expected
+    assert model.predict(frame.convert_dtypes()).tolist() == expected
+    assert model.predict(frame.to_numpy().tolist()).tolist() == expected
+    assert model.predict(frame.assign(shape="new")).tolist() == model.predict(frame.assign(shape=None)).tolist()
+    assert model.predict(frame.assign(a="?")).tolist() == model.predict(frame.assign(a=np.nan)).tolist() != expected
+    assert model.predict(frame[:0]).tolist() == []
+
+
+def test_dates_are_days_as_in_a_stream():
+    frame = pd.DataFrame({"day": pd.date_range("1970-01-01", periods=60), "code": np.arange(60) % 3})
+    labels = np.array(["a", "b", "c"])[frame.code]
+    model = Model("rpl", scale="none", nominal=["code"])
+    predicted = model.test_then_train(frame, labels)
+    assert predicted.tolist() == unbroken(model, frame.astype({"code": "category"}), labels).tolist()
+    assert model.predict(frame.astype(str)).tolist() == model.predict(frame).tolist()
+
+
+def test_a_copy_is_independent():
+    frame, labels = table()
+    model = Model("rpl").partial_fit(frame[:200], labels[:200])
+    twins = [copy.deepcopy(model), pickle.loads(pickle.dumps(model)), model]
+    first, *others = (twin.test_then_train(frame[200:], labels[200:]).tolist() for twin in twins)
+    assert others == [first, first]
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda model, frame: Model("rpl", neurons=[1, 2]), "one setting"),
+        (lambda model, frame: Model("rpl", nominal="shapes").partial_fit(frame, frame.d), "Did you mean 'shape'"),
+        (lambda model, frame: Model("rpl").predict(frame), "learned nothing"),
+        (lambda model, frame: Model("rpl", classes=[0]).learn_one({"a": 1}, 1), "not among"),
+        (lambda model, frame: model.predict(frame.rename(columns={"shape": "shapes"})), "Did you mean 'shapes'"),
+        (lambda model, frame: model.predict([[1, 2]]), "5 features, but the rows have 2"),
+        (lambda model, frame: model.predict([1, 2, 3, 4, 5]), r"shape \(rows, features\)"),
+        (lambda model, frame: model.predict(frame.assign(a="1 kg")), "'a' is numeric, but holds '1 kg'"),
+        (lambda model, frame: model.predict_one({"A": 1}), "none of the model's columns"),
+        (lambda model, frame: model.partial_fit(frame, ["low"]), "one label for each"),
+    ],
+)
+def test_bad_input(misuse, message, tmp_path):
+    frame, labels = table(20)
+    Model("majority").partial_fit(frame, labels).save(tmp_path / "m")
+    with pytest.raises(InputError, match=message):
+        misuse(Model.load(tmp_path / "m"), frame)
+
+
+def test_only_whole_and_current_files_load_and_never_a_pickle(tmp_path, monkeypatch):
+    path = tmp_path / "m.npz"
+    Model("rpl").partial_fit(*table(20)).save(path)
+    whole = path.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setitem(LEARNERS, "rpl", replace(LEARNERS["rpl"], version=99))
+        with pytest.raises(InputError, match="another version of rpl"):
+            Model.load(path)
+    np.savez(path, about=np.array({"format": 1}))
+    for content in (path.read_bytes(), pickle.dumps(Grid("rpl")), whole[:-40], b""):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match="not a whole streamsweep model"):
+            Model.load(path)
