@@ -10,6 +10,7 @@ import contextlib
 import time
 import uuid
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import cloudpickle
 from distributed import Client, KilledWorker
 
 from cluster.errors import ClusterError, GpuError
-from cluster.pool import Capacity, GpuCheck, Job, Listener, Lost, Outcomes, Pool
+from cluster.pool import Capacity, Job, Lost, Outcomes, Pool, Work
 from cluster.roster import Roster, Worker
 from cluster.transfer import provide
 from cluster.worker import end_run, run_check, run_job
@@ -26,12 +27,17 @@ from cluster.worker import end_run, run_check, run_job
 POLL = 0.5  # seconds between looks at the cluster
 PATIENCE = 10  # seconds without a worker before the user is told
 
+Tend = Callable[[list[Worker], list[tuple[Job, Worker]]], None]  # gets the workers, and which job runs on which
+
 
 class DaskPool(Pool):
-    """The workers of a client, which stays open. An unfit worker is left idle, or closed if the cluster is `ours`."""
+    """The workers of a client, which stays open. An unfit worker is left idle, or closed if the cluster is `ours`.
 
-    def __init__(self, client: Client, ours: bool = False) -> None:
-        self.client, self.ours = client, ours
+    Whoever supplies the workers can `tend` them, between one look at the cluster and the next.
+    """
+
+    def __init__(self, client: Client, ours: bool = False, tend: Tend = lambda workers, running: None) -> None:
+        self.client, self.ours, self.tend = client, ours, tend
 
     def capacity(self, device: str) -> Capacity:
         if device == "gpu" and not self.client.nthreads():
@@ -42,16 +48,19 @@ class DaskPool(Pool):
         slots, gpus = sum(worker.threads for worker in workers), sum(bool(worker.gpu) for worker in workers)
         return Capacity(max(1, slots), gpus, "no worker of the cluster has both a GPU and CuPy")
 
-    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
-        dispatcher = _Dispatcher(self, jobs, listen, check_gpu)
+    def run(self, work: Work) -> Outcomes:
+        dispatcher = _Dispatcher(self, work)
         try:
-            while jobs or any(task.job for task in dispatcher.running.values()):
+            while (work.jobs and not work.stop) or any(task.job for task in dispatcher.running.values()):
                 dispatcher.start()
                 ended = dispatcher.collect()
                 try:
                     dispatcher.start()  # workers carry on while the caller stores what has ended
                 finally:
                     yield from ended
+                if not work.stop:
+                    running = [(task.job, task.worker) for task in dispatcher.running.values() if task.job]
+                    self.tend(list(dispatcher.roster.workers.values()), running)
         finally:
             dispatcher.close()
 
@@ -65,19 +74,24 @@ class _Task:
 
 
 class _Dispatcher:
-    def __init__(self, pool: DaskPool, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None) -> None:
-        self.client, self.ours, self.jobs, self.listen, self.check_gpu = pool.client, pool.ours, jobs, listen, check_gpu
+    def __init__(self, pool: DaskPool, work: Work) -> None:
+        self.client, self.ours, self.work = pool.client, pool.ours, work
+        self.jobs, self.listen = work.jobs, work.listen
         self.name = f"streamsweep-{uuid.uuid4().hex}"
-        self.roster = Roster(self.client, find_gpus=check_gpu is not None)
+        self.roster = Roster(self.client, find_gpus=work.check_gpu is not None)
         self.running: dict[str, _Task] = {}
         self.messages: deque[Any] = deque()
         self.busy_at = time.monotonic()
+        self.recalled = False
         self.client.subscribe_topic(self.name, lambda event: self.messages.append(event[1]))
 
     def start(self) -> None:
         """Give the next job that it can run to each idle thread. CPU workers choose first."""
         if time.monotonic() - self.roster.looked >= POLL:
             self.roster.look()
+        if self.work.stop:
+            self._recall()
+            return
         tasks = defaultdict(list)
         for task in self.running.values():
             tasks[task.worker.address].append(task)
@@ -88,13 +102,14 @@ class _Dispatcher:
             gpu_free = worker.gpu and not any(task.job is None or task.job.gpu for task in own)
             job = next((job for job in self.jobs if job.gpu), None) if gpu_free else None
             if job and not worker.checked:
-                own.append(self._submit(None, worker, run_check, cloudpickle.dumps(self.check_gpu)))
+                own.append(self._submit(None, worker, run_check, cloudpickle.dumps(self.work.check_gpu)))
                 continue
             job = job or next((job for job in self.jobs if not job.gpu), None)
-            if job and (folder := self._folder(worker, job.folder)):
+            if job and (inputs := self._inputs(worker, job)):
                 self.jobs.remove(job)
                 payload = cloudpickle.dumps(job)  # as bytes, which Dask does not search for futures
-                own.append(self._submit(job, worker, run_job, payload, folder, self.name))
+                own.append(self._submit(job, worker, run_job, payload, *inputs, self.name))
+                self.listen(job, 0.0)
         self._notice_waiting()
 
     def collect(self) -> list[tuple[Job, Any]]:
@@ -115,6 +130,8 @@ class _Dispatcher:
                     self._dismiss(task, outcome)
                 elif task.job is None:
                     task.worker.checked = True
+                elif outcome is None:
+                    self.jobs.appendleft(task.job)
                 else:
                     ended.append((task.job, outcome))
         return ended
@@ -125,8 +142,19 @@ class _Dispatcher:
                 task.result.cancel()
             if self.running and self.client.status == "running":
                 self.client.cancel([task.future for task in self.running.values()])
-                self.client.run(end_run, self.name, on_error="ignore")
+                self._recall()
             self.client.unsubscribe_topic(self.name)
+
+    def _recall(self) -> None:
+        """Ask the running jobs to return. Their answers are not awaited, since one dead node would hold up the rest."""
+        if self.running and not self.recalled:
+            self.recalled = True
+            for address in {task.worker.address for task in self.running.values()}:
+                asyncio.run_coroutine_threadsafe(self._end_run(address), self.client.loop.asyncio_loop)
+
+    async def _end_run(self, address: str) -> None:
+        with contextlib.suppress(Exception):
+            await self.client.run(end_run, self.name, workers=[address], on_error="ignore")
 
     def _submit(self, job: Job | None, worker: Worker, function: Any, *args: Any) -> _Task:
         key = f"streamsweep-{uuid.uuid4().hex}"
@@ -146,9 +174,14 @@ class _Dispatcher:
             task.future.cancel()
             return Lost(task.worker.address)
         try:
-            return task.result.result()
+            outcome, leaving = task.result.result()
         except (KilledWorker, concurrent.futures.CancelledError):
             return Lost(task.worker.address)
+        finally:
+            task.future.release()
+        if leaving:
+            task.worker.threads = 0
+        return outcome
 
     def _dismiss(self, task: _Task, outcome: GpuError | Lost) -> None:
         reason = "It died during its self-check." if isinstance(outcome, Lost) else outcome
@@ -168,13 +201,16 @@ class _Dispatcher:
         elif time.monotonic() - self.busy_at > PATIENCE:
             self.listen(None, f"Waiting for a {'GPU ' if self.jobs[0].gpu else ''}worker to join the cluster.")
 
-    def _folder(self, worker: Worker, folder: Path) -> Path | None:
-        """The worker's path to an input folder, or None if the worker has just gone."""
-        if folder not in worker.folders:
-            try:
-                worker.folders[folder] = provide(self.client, worker.address, folder)
-            except OSError as error:
-                if isinstance(error.errno, int) and not isinstance(error, ConnectionError):
-                    raise ClusterError(f"Cannot copy a stream to the worker at {worker.address}: {error}.") from error
-                return None
-        return worker.folders[folder]
+    def _inputs(self, worker: Worker, job: Job) -> tuple[Path, Path | None] | None:
+        """The worker's paths to a job's folder and saved file, or None if the worker has just gone."""
+        saved = job.saved
+        try:
+            if job.folder not in worker.folders:
+                worker.folders[job.folder] = provide(self.client, worker.address, job.folder)
+            with contextlib.suppress(FileNotFoundError):  # which the job will find too
+                saved = saved and provide(self.client, worker.address, saved)
+        except OSError as error:
+            if isinstance(error.errno, int) and not isinstance(error, ConnectionError):
+                raise ClusterError(f"Cannot copy input to the worker at {worker.address}: {error}.") from error
+            return None
+        return worker.folders[job.folder], saved

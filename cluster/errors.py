@@ -7,7 +7,3 @@ class ClusterError(RuntimeError):
 
 class GpuError(ClusterError):
     """A GPU gives wrong answers, or none."""
-
-
-class Stopped(BaseException):
-    """Raised inside a job to end it early, once its result is no longer wanted."""

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import sys
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
@@ -13,10 +12,10 @@ from typing import Any
 
 from cluster.errors import GpuError
 from cluster.gpus import Gpus, find_gpus
-from cluster.pool import Capacity, GpuCheck, Listener, Outcomes, Pool
+from cluster.pool import Capacity, Outcomes, Pool, Work
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-_QUIET = {
+QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.tick.limit": "1h",
@@ -25,12 +24,12 @@ _QUIET = {
     "distributed.scheduler.work-stealing": False,
     "distributed.nanny.pre-spawn-environ": ONE_THREAD | {"MALLOC_TRIM_THRESHOLD_": None},
 }
-_WORKER = {
-    "host": "127.0.0.1",
+WORKER = {
+    "preload": ["cluster.worker"],
     "dashboard_address": "127.0.0.1:0",
     "memory_limit": 0,  # Dask would count the memory-mapped stream against each worker
-    "silence_logs": logging.CRITICAL,
 }
+_WORKER = WORKER | {"host": "127.0.0.1", "silence_logs": logging.CRITICAL}
 _CLUSTER = _WORKER | {"threads_per_worker": 1, "processes": True, "scheduler_kwargs": {"dashboard": False}}
 
 
@@ -42,34 +41,41 @@ def usable_cores() -> int:
 
 
 class LocalPool(Pool):
-    """Starts a dask-cuda worker for each GPU, and CPU workers on the other cores: never more workers than jobs."""
+    """Starts a dask-cuda worker for each GPU, and CPU workers on the other cores: never more workers than jobs.
 
-    def __init__(self, workers: int | None = None) -> None:
-        self.workers = workers
+    With `tls`, the machine's other users cannot connect to them.
+    """
+
+    def __init__(self, workers: int | None = None, tls: bool = False) -> None:
+        self.workers, self.tls = workers, tls
 
     def capacity(self, device: str) -> Capacity:
         gpus = Gpus([]) if device == "cpu" else find_gpus()
         return Capacity(self.workers or usable_cores(), len(gpus.devices[: self.workers]), gpus.why_none)
 
-    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
+    def run(self, work: Work) -> Outcomes:
         from cluster.dispatch import DaskPool
 
-        slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in jobs)
+        slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.jobs)
         gpus = find_gpus().devices[: self.workers][:gpu_jobs] if gpu_jobs else []
-        with local_client(max(0, min(slots - len(gpus), len(jobs) - gpu_jobs)), gpus) as client:
-            yield from DaskPool(client, ours=True).run(jobs, listen, check_gpu)
+        with local_client(max(0, min(slots - len(gpus), len(work.jobs) - gpu_jobs)), gpus, self.tls) as client:
+            yield from DaskPool(client, ours=True).run(work)
 
 
 @contextmanager
-def local_client(cpu_workers: int, gpus: Sequence[str] = ()) -> Iterator[Any]:
+def local_client(cpu_workers: int, gpus: Sequence[str] = (), tls: bool = False) -> Iterator[Any]:
     import dask
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, Security
 
+    secure = {"security": Security.temporary(), "protocol": "tls://"} if tls else {}
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_QUIET))
+        stack.enter_context(dask.config.set(QUIET))
         stack.enter_context(_spawning())
         with _interrupts_blocked():
-            cluster = _cuda_cluster(gpus, cpu_workers) if gpus else LocalCluster(n_workers=cpu_workers, **_CLUSTER)
+            if gpus:
+                cluster = _cuda_cluster(gpus, cpu_workers, secure)
+            else:
+                cluster = LocalCluster(n_workers=cpu_workers, **_CLUSTER, **secure)
             stack.enter_context(cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
         if gpus:
@@ -77,16 +83,16 @@ def local_client(cpu_workers: int, gpus: Sequence[str] = ()) -> Iterator[Any]:
         yield client
 
 
-def _cuda_cluster(gpus: Sequence[str], cpu_workers: int) -> Any:
+def _cuda_cluster(gpus: Sequence[str], cpu_workers: int, secure: dict[str, Any]) -> Any:
     from distributed import Nanny
 
     try:
         from dask_cuda import LocalCUDACluster
 
-        cluster = LocalCUDACluster(CUDA_VISIBLE_DEVICES=list(gpus), device_memory_limit=None, **_CLUSTER)
+        cluster = LocalCUDACluster(CUDA_VISIBLE_DEVICES=list(gpus), device_memory_limit=None, **_CLUSTER, **secure)
     except Exception as error:
         raise GpuError(f"dask-cuda could not start its workers: {error!r}.") from error
-    options = _WORKER | {"nthreads": 1, "dashboard": False, "env": {"CUDA_VISIBLE_DEVICES": ""}}
+    options = _WORKER | secure | {"nthreads": 1, "dashboard": False, "env": {"CUDA_VISIBLE_DEVICES": ""}}
     cluster.worker_spec |= {f"cpu-{i}": {"cls": Nanny, "options": dict(options)} for i in range(cpu_workers)}
     cluster.scale(len(cluster.worker_spec))
     return cluster

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from cluster.errors import GpuError
 from cluster.gpus import find_gpus
+from cluster.signals import Stop
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,19 @@ class Context:
     """What a running job knows of its surroundings."""
 
     folder: Path  # the job's input folder, or this worker's copy of it
-    report: Callable[[Any], None]  # sends a small message to the coordinator; raises Stopped if the run is ending
+    saved: Path | None  # likewise, the file that it carries on from
+    report: Callable[[Any], None]  # sends a small message to the coordinator
+    stopping: Callable[[], bool]  # whether to return soon, because the run or this worker is ending
 
 
 class Job(Protocol):
     @property
     def folder(self) -> Path:
-        """Input files that never change under this folder's name."""
+        """Input files that many jobs read, and that never change under this folder's name."""
+
+    @property
+    def saved(self) -> Path | None:
+        """A file that this job alone reads. It may have gone."""
 
     @property
     def gpu(self) -> bool:
@@ -46,8 +53,15 @@ class Capacity(NamedTuple):
     why_no_gpu: str = ""
 
 
-Listener = Callable[[Any, Any], None]  # gets a job and a message from it, or None and a sentence from the pool
-GpuCheck = Callable[[], str]  # runs on a GPU worker before its first GPU job, and raises if it is unfit
+@dataclass(frozen=True)
+class Work:
+    jobs: deque[Any]  # taken from the left; the caller may add to them meanwhile
+    # Gets a job and a message from it (0.0 as it starts), or None and a sentence from the pool.
+    listen: Callable[[Any, Any], None] = lambda job, message: None
+    check_gpu: Callable[[], str] | None = None  # runs on a GPU worker before its first GPU job, and raises if unfit
+    stop: Stop = field(default_factory=Stop)  # once it is set no job starts, and running ones are asked to return
+
+
 Outcomes = Generator[tuple[Any, Any], None, None]
 
 
@@ -57,8 +71,8 @@ class Pool(ABC):
         """What there is to run on, for the device "auto", "cpu" or "gpu"."""
 
     @abstractmethod
-    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
-        """Take jobs from the left, and yield each with its outcome as it ends. The caller may add jobs meanwhile."""
+    def run(self, work: Work) -> Outcomes:
+        """Yield each job with its outcome as it ends."""
 
 
 class InlinePool(Pool):
@@ -70,12 +84,13 @@ class InlinePool(Pool):
         gpus = find_gpus(("cupy",))
         return Capacity(1, len(gpus.devices[:1]), gpus.why_none)
 
-    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
-        if check_gpu:
+    def run(self, work: Work) -> Outcomes:
+        if work.check_gpu:
             try:
-                check_gpu()
+                work.check_gpu()
             except Exception as error:
                 raise GpuError(f"The GPU failed its self-check: {error}.") from error
-        while jobs:
-            job = jobs.popleft()
-            yield job, job.run(Context(job.folder, partial(listen, job)))
+        while work.jobs and not work.stop:
+            job = work.jobs.popleft()
+            work.listen(job, 0.0)
+            yield job, job.run(Context(job.folder, job.saved, partial(work.listen, job), lambda: bool(work.stop)))

@@ -1,13 +1,11 @@
 """A cluster that someone else started, reached through its scheduler."""
 
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from cluster.errors import ClusterError
-from cluster.pool import Capacity, GpuCheck, Listener, Outcomes, Pool
+from cluster.pool import Capacity, Outcomes, Pool, Work
 
 
 class RemotePool(Pool):
@@ -22,9 +20,9 @@ class RemotePool(Pool):
         with self._connect() as pool:
             return pool.capacity(device)
 
-    def run(self, jobs: deque[Any], listen: Listener, check_gpu: GpuCheck | None = None) -> Outcomes:
+    def run(self, work: Work) -> Outcomes:
         with self._connect() as pool:
-            yield from pool.run(jobs, listen, check_gpu)
+            yield from pool.run(work)
 
     @contextmanager
     def _connect(self) -> Iterator[Pool]:

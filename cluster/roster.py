@@ -1,5 +1,6 @@
 """Which workers a cluster has, and which of them own a GPU."""
 
+import os
 import time
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -9,14 +10,17 @@ from typing import Any
 from cluster.errors import ClusterError
 from cluster.gpus import own_gpu
 
+JOB_VARIABLE = "STREAMSWEEP_JOB"  # set by the scripts of worker jobs
+
 
 @dataclass
 class Worker:
     address: str
-    threads: int
+    threads: int  # 0 once it is leaving
+    batch_job: str | None = None  # the id of the job that started it
     gpu: str | None = None  # of several workers that see one GPU, only one owns it
     checked: bool = False  # its GPU has passed the self-check
-    folders: dict[Path, Path] = field(default_factory=dict)  # its paths to input folders
+    folders: dict[Path, Path] = field(default_factory=dict)  # its own paths to input folders
 
 
 class Roster:
@@ -50,6 +54,9 @@ class Roster:
                 has = f"streamsweep {theirs}" if isinstance(theirs, str) else "no streamsweep"
                 raise ClusterError(f"The worker at {address} has {has}. Install version {ours} on every worker.")
             self.workers[address] = Worker(address, threads[address])
+        for address, job in self._ask(addresses, os.getenv, JOB_VARIABLE).items():
+            if address in self.workers:
+                self.workers[address].batch_job = job
         for address, gpu in (self._ask(addresses, own_gpu) if self.find_gpus else {}).items():
             taken = self.dismissed | {worker.gpu for worker in self.workers.values()}
             if isinstance(gpu, str) and gpu not in taken and address in self.workers:

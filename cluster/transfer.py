@@ -1,4 +1,4 @@
-"""Getting a folder of input files to a worker: by its path if the worker sees it, else through Dask, once."""
+"""Getting input files to a worker: by their path if the worker sees them, else through Dask."""
 
 import shutil
 import uuid
@@ -8,14 +8,16 @@ from typing import Any
 PIECE = 16 * 2**20
 
 
-def provide(client: Any, address: str, folder: Path) -> Path:
-    """Where the worker at `address` finds the folder's files."""
+def provide(client: Any, address: str, source: Path) -> Path:
+    """Where the worker at `address` finds a folder or a file. A folder is copied once, and a file for each use."""
 
     def call(function: Any, *args: Any) -> Any:
         return client.run(function, *args, workers=[address])[address]
 
-    sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
-    there, complete = call(_locate, folder, sizes)
+    whole = source.is_dir()
+    folder = source if whole else source.parent
+    sizes = {path.name: path.stat().st_size for path in (folder.iterdir() if whole else [source])}
+    there, complete = call(_locate, folder, sizes, folder.name if whole else uuid.uuid4().hex)
     if not complete:
         aside = there.with_name(f"{there.name}.{uuid.uuid4().hex}")
         for name, size in sizes.items():
@@ -23,7 +25,7 @@ def provide(client: Any, address: str, folder: Path) -> Path:
                 for _ in range(0, size or 1, PIECE):
                     call(_append, aside / name, file.read(PIECE))
         call(_install, aside, there)
-    return there
+    return there if whole else there / source.name
 
 
 def _holds(folder: Path, sizes: dict[str, int]) -> bool:
@@ -33,10 +35,10 @@ def _holds(folder: Path, sizes: dict[str, int]) -> bool:
         return False
 
 
-def _locate(folder: Path, sizes: dict[str, int], dask_worker: Any) -> tuple[Path, bool]:
+def _locate(folder: Path, sizes: dict[str, int], copy_name: str, dask_worker: Any) -> tuple[Path, bool]:
     if _holds(folder, sizes):
         return folder, True
-    copy = Path(dask_worker.local_directory, "streamsweep", folder.name)
+    copy = Path(dask_worker.local_directory, "streamsweep", copy_name)
     return copy, _holds(copy, sizes)
 
 

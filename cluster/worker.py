@@ -1,46 +1,78 @@
 """What runs on a Dask worker."""
 
+import os
 import pickle
+import shutil
+import signal
+import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import get_worker
 
-from cluster.errors import GpuError, Stopped
+from cluster.errors import GpuError
 from cluster.pool import Context
+from cluster.signals import ENDING
 
 REPORT_INTERVAL = 0.5  # seconds between two reports of progress
+LEAVING_SECONDS = 120  # the longest that a signalled worker waits for its job to be collected
 
-_ended: set[str] = set()  # the runs whose jobs should stop
+_ended: set[str] = set()  # the runs whose jobs should return
+_leaving = threading.Event()
+
+
+class Answer(NamedTuple):
+    outcome: Any  # None if the job was not started
+    leaving: bool  # the worker takes no more jobs
+
+
+def dask_setup(worker: Any) -> None:
+    """Preloaded by the workers that we start: a signal lets the running job hand in its work before the worker ends."""
+
+    def leave() -> None:
+        _leaving.wait()
+        for _ in range(LEAVING_SECONDS):
+            time.sleep(1)
+            if not worker.state.tasks:
+                break
+        os._exit(0)
+
+    threading.Thread(target=leave, daemon=True).start()
+    for number in ENDING:
+        signal.signal(number, lambda *_: _leaving.set())
 
 
 def end_run(run: str) -> None:
     _ended.add(run)
 
 
-def run_check(payload: bytes) -> str | GpuError:
+def run_check(payload: bytes) -> Answer:
     try:
-        return pickle.loads(payload)()
+        outcome = pickle.loads(payload)()
     except Exception as error:
-        return GpuError(f"It failed its self-check: {error}.")
+        outcome = GpuError(f"It failed its self-check: {error}.")
+    return Answer(outcome, _leaving.is_set())
 
 
-def run_job(payload: bytes, folder: Path, run: str) -> Any:
+def run_job(payload: bytes, folder: Path, saved: Path | None, run: str) -> Answer:
     worker, last = get_worker(), time.monotonic()
-    key = worker.get_current_task()
+    key, job = worker.get_current_task(), pickle.loads(payload)
 
     def report(message: Any) -> None:
         nonlocal last
-        if run in _ended:
-            raise Stopped
         if isinstance(message, str) or time.monotonic() - last >= REPORT_INTERVAL:
             last = time.monotonic()
             worker.log_event(run, {"key": key, "message": message})
 
+    def stopping() -> bool:
+        return run in _ended or _leaving.is_set()
+
     try:
-        return pickle.loads(payload).run(Context(folder, report))
-    except Stopped:
-        return None
+        outcome = None if stopping() else job.run(Context(folder, saved, report, stopping))
     except GpuError as error:
-        return error
+        outcome = error
+    finally:
+        if saved and saved != job.saved:  # this worker's own copy
+            shutil.rmtree(saved.parent, ignore_errors=True)
+    return Answer(outcome, _leaving.is_set())

@@ -2,66 +2,130 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cluster.signals import Stopped
 from learners.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.runs.execute import Run
+    from orchestrator.runs.ledger import Cells
+    from orchestrator.runs.sweep import Sweep
+
+# What `submit` takes too.
+File = Annotated[
+    Path, typer.Argument(metavar="SWEEP.toml|DATAFILE", help="A sweep file, or a data file to try a starter grid on.")
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/SWEEP]")]
+Streams = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=FILE", help="Read this stream from another file, or add it.")
+]
+Target = Annotated[str | None, typer.Option(metavar="COL", help="The class column of a DATAFILE.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where learners with a GPU path run.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Also run the cells that failed.")]
+CheckpointEvery = Annotated[float, typer.Option(metavar="SECONDS", help="How often a running bank is saved.")]
 
 
 def run(
-    file: Annotated[
-        Path,
-        typer.Argument(metavar="SWEEP.toml|DATAFILE", help="A sweep file, or a data file to try a starter grid on."),
-    ],
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/SWEEP]")] = None,
-    stream: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=FILE", help="Read this stream from another file, or add it.")
-    ] = None,
-    target: Annotated[str | None, typer.Option(metavar="COL", help="The class column of a DATAFILE.")] = None,
+    file: File,
+    out: Out = None,
+    stream: Streams = None,
+    target: Target = None,
     workers: Annotated[
         int | None, typer.Option(metavar="N", help="Local workers; 0 runs in this process. [default: one per core]")
     ] = None,
-    device: Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where learners with a GPU path run.")] = "auto",
+    device: Device = "auto",
     scheduler: Annotated[str | None, typer.Option(metavar="ADDR", help="Run on this Dask scheduler.")] = None,
     scheduler_file: Annotated[Path | None, typer.Option(metavar="F", help="The same, by its scheduler file.")] = None,
-    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also run the cells that failed.")] = False,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="SITE.toml", help="Get workers from this site's batch queue.")
+    ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run one of N equal shares; I counts from 0.")
+    ] = None,
+    retry_failed: RetryFailed = False,
+    checkpoint_every: CheckpointEvery = 300,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate time, memory and disk; store nothing.")] = False,
 ) -> None:
     """Run the cells of a sweep that its folder lacks, and print a ranking."""
     try:
-        from orchestrator.runs.api import choose_pool
-        from orchestrator.runs.execute import execute
+        from cluster.queues.site import Site
+        from orchestrator.runs.api import choose_pool, one_place
+        from orchestrator.runs.execute import Options, Run
         from orchestrator.runs.folder import RunFolder
-        from orchestrator.runs.progress import Progress, count
-        from orchestrator.runs.sweep import Sweep
+        from orchestrator.runs.plan import Plan
+        from orchestrator.runs.progress import Progress
+        from orchestrator.runs.shards import parse_shard, run_share, share_of
+        from orchestrator.runs.submission import elastic
 
-        folder, progress = RunFolder(out or Path("runs", file.name.split(".")[0])), Progress()
-        pool = choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        results = execute(
-            Sweep.from_file(file, _stream_files(stream or []), target), folder, pool, progress, device, retry_failed
-        )
-    except KeyboardInterrupt:
-        typer.echo("Stopped. Finished cells are kept: run the same command to do the rest.", err=True)
-        raise typer.Exit(1) from None
-
-    from orchestrator.results.ranking import rank
-
-    print(rank(results))
-    progress.say(f"Results are in {folder.results}")
-    errors = results["error"].values[results["status"].values == "failed"]
-    for cause, cells in Counter(errors).most_common(5):
-        progress.say(f"{count(cells, 'cell')} failed: {cause}")
-    if len(errors):
-        progress.say("The results' `traceback` variable has the details. Add --retry-failed to run these cells again.")
-    if results["status"].isin(["failed", "pending"]).any():
+        folder, progress = RunFolder(out_path(file, out)), Progress()
+        options, place = Options(device, retry_failed, checkpoint_every), parse_shard(shard) if shard else None
+        one_place({"--workers": workers, "--scheduler": scheduler or scheduler_file, "--cluster": cluster})
+        site = Site.read(cluster) if cluster else None
+        submission, pool = elastic(folder, site, options) if site else (None, None)
+        pool = pool or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
+        plan = Plan.of(read_sweep(file, stream, target), progress.say)
+        share = share_of(plan, *place, device) if place else None
+        name, index = submission.path.name if submission else None, place[0] if place else None
+        this = Run(plan, folder, pool, progress, options, name, index)
+        if dry_run:
+            return _dry_run(this, share)
+        if submission:
+            submission.open()
+        done = _run_whole(this) if share is None else run_share(this, this.begin(), share)
+    except (KeyboardInterrupt, Stopped):
+        typer.echo("Stopped. The work so far is kept: run the same command to do the rest.", err=True)
+        done = False
+    if not done:
         raise typer.Exit(1)
 
 
-def _stream_files(entries: list[str]) -> dict[str, Path]:
+def out_path(file: Path, out: Path | None) -> Path:
+    return out or Path("runs", file.name.split(".")[0])
+
+
+def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sweep":
+    from orchestrator.runs.sweep import Sweep
+
     files = {}
-    for entry in entries:
+    for entry in streams or []:
         name, _, path = entry.partition("=")
         if not name or not path:
             raise InputError(f"--stream takes NAME=FILE, such as elec=data/elec.arff, not {entry!r}.")
         files[name] = Path(path)
-    return files
+    return Sweep.from_file(file, files, target)
+
+
+def _run_whole(this: "Run") -> bool:
+    from orchestrator.runs.progress import count
+
+    results, say = this.whole(), this.progress.say
+
+    from orchestrator.results.ranking import rank
+
+    print(rank(results))
+    say(f"Results are in {this.folder.results}")
+    errors = results["error"].values[results["status"].values == "failed"]
+    for cause, cells in Counter(errors).most_common(5):
+        say(f"{count(cells, 'cell')} failed: {cause}")
+    if len(errors):
+        say("The results' `traceback` variable has the details. Add --retry-failed to run these cells again.")
+    return not results["status"].isin(["failed", "pending"]).any()
+
+
+def _dry_run(this: "Run", share: "Cells | None") -> None:
+    from cluster.queues.pools import SitePool
+    from orchestrator.runs.devices import find_capacity
+    from orchestrator.runs.estimate import estimate
+    from orchestrator.runs.execute import summary
+    from orchestrator.runs.ledger import Ledger
+
+    capacity, ledger = find_capacity(this.pool, this.options.device), Ledger(this.folder, this.plan.manifest)
+    missing = this.missing(ledger, share)
+    print(summary(this.plan, missing), flush=True)
+    if jobs := this.plan.jobs(missing, capacity, ledger):
+        print(estimate(this.plan, jobs, capacity, this.progress))
+        if isinstance(this.pool, SitePool):
+            print(f"\nEach node would run this script:\n\n{this.pool.script(list(jobs))}", end="")

@@ -11,8 +11,9 @@ from cluster.pool import InlinePool, Pool
 from cluster.remote import RemotePool
 from learners.errors import InputError
 from learners.params import Param
-from orchestrator.runs.execute import execute
+from orchestrator.runs.execute import CHECKPOINT_EVERY, Options, Run
 from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress
 from orchestrator.runs.sweep import Sweep
 
@@ -33,6 +34,7 @@ def run(
     workers: int | None = None,
     device: str = "auto",
     retry_failed: bool = False,
+    checkpoint_every: float = CHECKPOINT_EVERY.default,
     progress: bool = True,
 ) -> "xr.Dataset":
     """Score every setting of a grid on every stream, test-then-train, and return the results.
@@ -48,6 +50,7 @@ def run(
         workers: The size of that cluster; by default one worker for each core. With 0, all runs in this process.
         device: "auto" uses GPUs if there are any, "gpu" insists on them, and "cpu" leaves them alone.
         retry_failed: Also run the cells that failed before.
+        checkpoint_every: The seconds after which a running bank is saved, and again each time they have passed.
         progress: Print progress and notices to standard error.
 
     Raises:
@@ -61,18 +64,23 @@ def run(
         raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
     seeds, periods = sweep.seeds if seeds is None else seeds, sweep.periods if periods is None else periods
     sweep = Sweep.of(sweep.streams, sweep.grid, seeds, periods)
-    pool = choose_pool(workers, client)
+    pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
+    shown = Progress(progress)
+    plan = Plan.of(sweep, shown.say)
     with ExitStack() as stack:
         path = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamsweep-")) if out is None else out
-        return execute(sweep, RunFolder(path), pool, Progress(progress), device, retry_failed)
+        return Run(plan, RunFolder(path), pool, shown, options).whole()
+
+
+def one_place(given: dict[str, Any]) -> None:
+    if len(names := [name for name, value in given.items() if value is not None]) > 1:
+        raise InputError(f"Both {names[0]} and {names[1]} say where to run. Give only one of them.")
 
 
 def choose_pool(
     workers: int | None = None, client: Any = None, scheduler: str | None = None, scheduler_file: Path | None = None
 ) -> Pool:
-    given = {"workers": workers, "a client": client, "a scheduler": scheduler, "a scheduler file": scheduler_file}
-    if len(names := [name for name, value in given.items() if value is not None]) > 1:
-        raise InputError(f"Both {names[0]} and {names[1]} say where to run. Give only one of them.")
+    one_place({"workers": workers, "a client": client, "a scheduler": scheduler, "a scheduler file": scheduler_file})
     if client is not None:
         from distributed import Client
 

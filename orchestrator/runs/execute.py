@@ -1,107 +1,167 @@
-"""Running the missing cells of a sweep and storing them."""
+"""Running the missing cells of a sweep and storing them. Every way to run comes through here."""
 
 from collections import deque
-from contextlib import closing
-from dataclasses import replace
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from cluster.errors import ClusterError, GpuError
-from cluster.pool import Capacity, InlinePool, Lost, Pool
+from cluster.pool import Capacity, InlinePool, Lost, Pool, Work
+from cluster.signals import Stop, Stopped, stop_on
+from learners.params import Param
 from orchestrator.evaluation.selfcheck import gpu_banks, self_check
-from orchestrator.runs.devices import announce, find_capacity
+from orchestrator.runs.activity import heartbeat
+from orchestrator.runs.devices import DEVICE, announce, find_capacity
 from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.job import BankJob
-from orchestrator.runs.parts import Part
+from orchestrator.runs.job import BadCheckpoint, BankJob, Finished, Halve, Outcome, Paused
+from orchestrator.runs.ledger import Cells, Ledger, total
+from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress, count
-from orchestrator.runs.sweep import Sweep
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MAX_DEATHS = 3  # of workers, before the one setting that they were running is blamed
+MAX_DEATHS = 3  # of workers in a row, before the one setting that they were running is blamed
+CHECKPOINT_EVERY = Param("checkpoint_every", float, 300.0, "Seconds between two checkpoints of a bank.", above=0)
 
 
-def execute(
-    sweep: Sweep, folder: RunFolder, pool: Pool, progress: Progress, device: str = "auto", retry_failed: bool = False
-) -> "xr.Dataset":
-    """Run what the folder lacks, and write results.nc. That is written after Ctrl-C too, with the rest pending."""
+@dataclass(frozen=True)
+class Options:
+    device: str = DEVICE.default
+    retry_failed: bool = False
+    checkpoint_every: float = CHECKPOINT_EVERY.default
+
+    def __post_init__(self) -> None:
+        DEVICE.check(self.device, "run")
+        CHECKPOINT_EVERY.check(self.checkpoint_every, "run")
+
+
+@dataclass
+class Run:
+    plan: Plan
+    folder: RunFolder
+    pool: Pool
+    progress: Progress
+    options: Options
+    submission: str | None = None  # for `status`: the name of its folder under jobs/
+    shard: int | None = None
+    stored: int = 0  # how many parts and checkpoints it has added
+
+    def whole(self) -> "xr.Dataset":
+        """Run what the folder lacks, and write results.nc. That is written after a stop too, with the rest pending."""
+        capacity = self.begin()
+        try:
+            self.work(capacity)
+        except (KeyboardInterrupt, Stopped, ClusterError):
+            write_results(self.folder, self.plan.manifest)
+            raise
+        return write_results(self.folder, self.plan.manifest)
+
+    def begin(self) -> Capacity:
+        capacity = find_capacity(self.pool, self.options.device)
+        self.folder.begin(self.plan.manifest)
+        return capacity
+
+    def work(self, capacity: Capacity, share: Cells | None = None, stop: Stop | None = None) -> None:
+        """Run the missing cells, or those of them in a share. A signal raises, once the running banks are saved."""
+        ledger = Ledger(self.folder, self.plan.manifest, verify=share is None)
+        ledger.tidy()
+        self.progress.say(summary(self.plan, self.missing(ledger, share)))
+        run_baselines(self.plan, ledger, share if self.shard else None)
+        try:
+            self._run(ledger, share, capacity, self.options.device, stop)
+        except GpuError as error:
+            ledger = Ledger(self.folder, self.plan.manifest)
+            if self.options.device == "gpu" or ledger.ran_on["gpu"].any():
+                raise GpuError(f"{error} See `streamsweep doctor`, or finish with --device cpu.") from None
+            self.progress.say(f"{error} Running on the CPU instead.")
+            self._run(ledger, share, capacity._replace(gpus=0), "cpu", stop)
+
+    def missing(self, ledger: Ledger, share: Cells | None) -> Cells:
+        missing = ledger.missing(self.options.retry_failed)
+        return missing if share is None else {case: cells & share[case] for case, cells in missing.items()}
+
+    def _run(self, ledger: Ledger, share: Cells | None, capacity: Capacity, device: str, stop: Stop | None) -> None:
+        planned = self.plan.jobs(self.missing(ledger, share), capacity, ledger)
+        if not planned:
+            return
+        self._announce(planned, ledger, capacity, device)
+        on_gpu = [job.settings[0] for job in planned if job.gpu]
+        check = partial(self_check, gpu_banks(on_gpu)) if on_gpu else None
+        jobs = deque(replace(job, pause_after=self.options.checkpoint_every) for job in planned)
+        with (
+            stop_on() if stop is None else nullcontext(stop) as stop,
+            self.progress.tracking(planned),
+            heartbeat(self.folder, self.progress.snapshot, self.submission, self.shard),
+            closing(self.pool.run(Work(jobs, self.progress.listen, check, stop))) as outcomes,
+        ):
+            for job, outcome in outcomes:
+                if stop:
+                    self.progress.say("Stopping. Saving the running banks.")
+                following = [job] if stop and isinstance(outcome, Lost) else self._settle(ledger, job, outcome)
+                jobs.extendleft(following)
+                self.progress.ended(job, following)
+        if jobs:
+            stop.raise_if_asked()
+
+    def _announce(self, planned: list[BankJob], ledger: Ledger, capacity: Capacity, device: str) -> None:
+        gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))
+        announce(capacity, device, gpu_cells, cpu_cells, self.progress.say)
+        for learner in self.plan.mixed_learners(planned, ledger):
+            self.progress.say(f"This folder will hold {learner} cells from both CPU and GPU, which round differently.")
+        if resumed := sum(len(job.keys) for job in planned if job.start):
+            furthest = max(job.first_row for job in planned)
+            self.progress.say(f"Resuming {count(resumed, 'cell')} from checkpoints, the furthest at row {furthest:,}.")
+
+    def _settle(self, ledger: Ledger, job: BankJob, outcome: Outcome | Lost) -> list[BankJob]:
+        """Store what a job has brought, and return the jobs that take its place."""
+        match outcome:
+            case Finished(part):
+                ledger.add_part(job.case.key, job.keys, part)
+                self.stored += 1
+                return []
+            case Paused(row, checkpoint):
+                start = ledger.add_checkpoint(job.case.key, job.keys, row, checkpoint)
+                self.stored += 1
+                return [replace(job, start=start, deaths=0)]
+            case Halve():
+                return job.halves()
+            case BadCheckpoint(cause):
+                if job.saved and job.saved.exists():
+                    self.folder.set_aside(job.saved, cause)
+                return [replace(job, start=None)]
+            case Lost(worker):
+                self.progress.say(f"The worker at {worker} died. Its cells will run again.")
+                return self._after_death(ledger, replace(job, deaths=job.deaths + 1))
+        return [job]
+
+    def _after_death(self, ledger: Ledger, job: BankJob) -> list[BankJob]:
+        """One death may be chance. After two the bank is halved, to find the cause."""
+        if len(job.keys) > 1 and job.deaths > 1:
+            return [replace(half, deaths=1) for half in job.halves()]
+        if job.deaths < MAX_DEATHS:
+            return [job]
+        error = "WorkerDied: this setting ended each worker that ran it, perhaps by running out of memory."
+        return self._settle(ledger, job, job.failure("", error))
+
+
+def run_baselines(plan: Plan, ledger: Ledger, share: Cells | None = None) -> None:
+    """They run here and first, so that even an unfinished run can be ranked against them."""
+    jobs = deque(job for job in plan.baseline_jobs(ledger) if share is None or share[job.case.key].any())
+    for job, outcome in InlinePool().run(Work(jobs)):
+        ledger.add_part(job.case.key, job.keys, outcome.part)
+
+
+def write_results(folder: RunFolder, manifest: Manifest) -> "xr.Dataset":
     from orchestrator.results.store import refresh
 
-    plan = Plan(sweep, progress.say)
-    capacity = find_capacity(pool, device)
-    folder.begin(plan.manifest)
-    try:
-        stored = plan.progress(folder)
-        missing = plan.missing(stored, retry_failed)
-        progress.say(_summary(plan, missing))
-        # Baselines run here and first, so that even an unfinished run can be ranked against them.
-        for job, parts in InlinePool().run(deque(plan.baseline_jobs(stored)), lambda job, message: None):
-            _store(folder, job, parts)
-        try:
-            _run_jobs(plan, missing, folder, pool, capacity, device, progress)
-        except GpuError as error:
-            missing = plan.missing(plan.progress(folder), retry_failed)
-            if device == "gpu" or plan.stored_devices.get("gpu"):
-                raise GpuError(f"{error} See `streamsweep doctor`, or finish with --device cpu.") from None
-            progress.say(f"{error} Running on the CPU instead.")
-            _run_jobs(plan, missing, folder, pool, capacity._replace(gpus=0), "cpu", progress)
-    except (KeyboardInterrupt, ClusterError):
-        progress.say("Stopping. Saving what is done.")
-        refresh(folder, plan.manifest)
-        raise
-    return refresh(folder, plan.manifest)
+    with folder.writing():
+        return refresh(folder, manifest)
 
 
-def _summary(plan: Plan, missing: dict[str, np.ndarray]) -> str:
+def summary(plan: Plan, missing: Cells) -> str:
     sizes = {"stream": plan.manifest.streams, "setting": plan.settings, "seed": plan.manifest.sweep["seeds"]}
     shape = " x ".join(count(len(items), noun) for noun, items in sizes.items())
-    left = sum(int(wanted.sum()) for wanted in missing.values())
-    return f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {left:,} to run."
-
-
-def _run_jobs(
-    plan: Plan,
-    missing: dict[str, np.ndarray],
-    folder: RunFolder,
-    pool: Pool,
-    capacity: Capacity,
-    device: str,
-    progress: Progress,
-) -> None:
-    if not any(wanted.any() for wanted in missing.values()):
-        return
-    planned = plan.jobs(missing, capacity)
-    gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))
-    announce(capacity, device, gpu_cells, cpu_cells, progress.say)
-    for learner in plan.mixed_learners(planned):
-        progress.say(f"This folder will hold {learner} cells from both CPU and GPU, which round differently.")
-    check = partial(self_check, gpu_banks(job.settings[0] for job in planned if job.gpu)) if gpu_cells else None
-    jobs = deque(planned)
-    with progress.tracking(planned), closing(pool.run(jobs, progress.listen, check)) as outcomes:
-        for job, outcome in outcomes:
-            if isinstance(outcome, Lost):
-                progress.say(f"The worker at {outcome.worker} died. Its cells will run again.")
-                again, outcome = _after_death(job)
-                jobs.extendleft(again)
-            _store(folder, job, outcome)
-            progress.ended(job, finished=bool(outcome))
-
-
-def _store(folder: RunFolder, job: BankJob, parts: list[bytes]) -> None:
-    for content in parts:
-        folder.add_part(job.case.key, content)
-
-
-def _after_death(job: BankJob) -> tuple[list[BankJob], list[bytes]]:
-    """Jobs to run instead, or a failure. One death may be chance; after two the bank is halved to find the cause."""
-    job = replace(job, deaths=job.deaths + 1)
-    if len(job.keys) > 1 and job.deaths > 1:
-        return [replace(half, deaths=1) for half in job.halves()], []
-    if job.deaths < MAX_DEATHS:
-        return [job], []
-    error = "WorkerDied: this setting ended each worker that ran it, perhaps by running out of memory."
-    return [], [Part.failure(job.case.key, job.keys, "", error).to_bytes()]
+    return f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {total(missing):,} to run."

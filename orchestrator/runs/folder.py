@@ -1,20 +1,30 @@
 """The run folder. Files in it are written whole and never changed, so many writers need no locks."""
 
+import errno
 import hashlib
 import os
+import time
 import uuid
 import warnings
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from tokenize import TokenError
+from typing import TypeVar
 from zipfile import BadZipFile
 
+from cluster.errors import ClusterError
 from learners.errors import InputError
 from orchestrator.files import write_atomically
+from orchestrator.runs.checkpoints import Checkpoint
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.parts import Part
 
-_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError)
+ABANDONED_SECONDS = 3600  # after which a file that is still being written must have lost its writer
+_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, SyntaxError, TokenError)
+_Content = TypeVar("_Content")
 
 
 class RunFolder:
@@ -23,7 +33,11 @@ class RunFolder:
         self.manifest = self.path / "manifest.json.gz"
         self.results = self.path / "results.nc"
         self.parts = self.path / "parts"
+        self.checkpoints = self.path / "checkpoints"
         self.damaged = self.path / "damaged"
+        self.activity = self.path / "activity"
+        self.jobs = self.path / "jobs"
+        self.streams = self.path / "streams"
 
     def begin(self, manifest: Manifest) -> None:
         """Make this the folder of a sweep. Parts from earlier sweeps stay."""
@@ -35,6 +49,17 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.") from None
 
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Explains a full disk, or whatever else keeps a file from being written."""
+        try:
+            yield
+        except OSError as error:
+            raise ClusterError(
+                f"Cannot write to {self.path}: {error.strerror or error}. "
+                "What is stored there is intact. Make room, and run the same command to do the rest."
+            ) from None
+
     def read_manifest(self) -> Manifest:
         try:
             return Manifest.read(self.manifest)
@@ -45,34 +70,68 @@ class RunFolder:
         except (OSError, *_DAMAGE) as error:
             raise InputError(f"Cannot read {self.manifest} ({error}). Run the sweep again to restore it.") from None
 
-    def add_part(self, case: str, content: bytes) -> None:
-        write_atomically(self.parts / f"{case}-{uuid.uuid4().hex[:16]}.npz", content)
+    def add_part(self, case: str, content: bytes) -> Path:
+        return self._add(self.parts, case, content)
 
-    def read_parts(self, cases: Collection[str]) -> Iterator[Part]:
-        """The parts of these cases. A damaged one is set aside, so that its cells count as missing."""
-        for name in self._part_names():
+    def add_checkpoint(self, case: str, content: bytes) -> Path:
+        return self._add(self.checkpoints, case, content)
+
+    def read_parts(self, cases: Collection[str], counts: bool = True) -> Iterator[Part]:
+        """The parts of these cases. A damaged one is set aside, so that its cells count as missing.
+
+        Without their `counts` they are read faster, but damage to those goes unnoticed.
+        """
+        return (part for _, part in self._read(self.parts, cases, partial(Part.read, counts=counts)))
+
+    def read_checkpoints(self, cases: Collection[str]) -> Iterator[tuple[Path, Checkpoint]]:
+        """The checkpoints of these cases, without their states."""
+        return self._read(self.checkpoints, cases, partial(Checkpoint.read, states=False))
+
+    def fingerprint(self, manifest: Manifest) -> str:
+        """Changes whenever the results would."""
+        return hashlib.sha256(manifest.to_bytes() + " ".join(_names(self.parts)).encode()).hexdigest()
+
+    def set_aside(self, path: Path, cause: object) -> None:
+        warnings.warn(f"{path} is damaged ({cause}). It is set aside, and its cells must run again.", stacklevel=2)
+        with suppress(OSError):  # a read-only folder can still be ranked
+            self.damaged.mkdir(exist_ok=True)
+            path.replace(self.damaged / path.name)
+
+    def remove_abandoned(self) -> None:
+        """Remove what killed processes left half written."""
+        for folder in (self.path, self.parts, self.checkpoints, self.activity):
+            for path in folder.glob(f".*.{'[0-9a-f]' * 32}.tmp"):
+                with suppress(OSError):
+                    if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                        path.unlink()
+
+    def _add(self, folder: Path, case: str, content: bytes) -> Path:
+        path = folder.absolute() / f"{case}-{uuid.uuid4().hex[:16]}.npz"
+        with self.writing():
+            folder.mkdir(exist_ok=True)
+            write_atomically(path, content)
+        return path
+
+    def _read(
+        self, folder: Path, cases: Collection[str], read: Callable[[Path], _Content]
+    ) -> Iterator[tuple[Path, _Content]]:
+        for name in _names(folder):
             if name.partition("-")[0] not in cases:
                 continue
+            path = folder.absolute() / name
             try:
-                yield Part.read(self.parts / name)
-            except FileNotFoundError:  # another reader has just set it aside
+                yield path, read(path)
+            except FileNotFoundError:  # another process has just removed it
                 continue
             except InputError:
                 raise
             except _DAMAGE as error:
-                self._set_aside(self.parts / name, error)
+                self.set_aside(path, error)
+            except OSError as error:
+                if error.errno not in (None, errno.EINVAL):  # which is a seek to where a damaged index points
+                    raise InputError(f"Cannot read {path}: {error.strerror}. Check its rights and disk.") from None
+                self.set_aside(path, error)
 
-    def fingerprint(self, manifest: Manifest) -> str:
-        """Changes whenever the results would."""
-        return hashlib.sha256(manifest.to_bytes() + " ".join(self._part_names()).encode()).hexdigest()
 
-    def _part_names(self) -> list[str]:
-        return sorted(path.name for path in self.parts.glob("[!.]*.npz"))
-
-    def _set_aside(self, path: Path, error: Exception) -> None:
-        warnings.warn(f"{path} is damaged ({error}). Its cells count as missing until the next run.", stacklevel=2)
-        try:
-            self.damaged.mkdir(exist_ok=True)
-            path.replace(self.damaged / path.name)
-        except OSError:  # a read-only folder can still be ranked
-            pass
+def _names(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("[!.]*.npz"))

@@ -1,11 +1,13 @@
-"""The work that a worker is given: one bank over one case."""
+"""The work that a worker is given: one bank over one case, up to the stream's end or the next checkpoint."""
 
+import math
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +18,40 @@ from learners.gpu import context_works, free_bytes
 from learners.params import Setting
 from learners.registry import find_learner
 from learners.schema import Schema
+from orchestrator.runs.checkpoints import Checkpoint, Saved
 from orchestrator.runs.manifest import Case
 from orchestrator.runs.parts import Part, Status
 from orchestrator.streams import StreamData
 
+if TYPE_CHECKING:
+    from learners.compiled.watch import CompilerClock
+    from orchestrator.evaluation.loop import Evaluation
+
 GPU_SHARE = 0.7  # of the free memory that a bank may plan to use; chunks and scores need the rest
+
+
+@dataclass(frozen=True)
+class Finished:
+    part: bytes
+
+
+@dataclass(frozen=True)
+class Paused:
+    row: int
+    checkpoint: bytes
+
+
+@dataclass(frozen=True)
+class Halve:
+    """The bank raised, or found too little memory. Its halves run instead, until one setting is to blame."""
+
+
+@dataclass(frozen=True)
+class BadCheckpoint:
+    cause: str
+
+
+Outcome = Finished | Paused | Halve | BadCheckpoint | None  # None: it had to stop, and has nothing to keep
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,37 +60,51 @@ class BankJob:
     folder: Path  # of the stream's arrays
     settings: list[Setting]
     keys: list[str]
-    costs: np.ndarray  # each setting's estimated seconds
+    costs: np.ndarray  # each setting's estimated seconds for the whole stream
     gpu: bool = False
-    deaths: int = 0  # of workers that were running it
+    start: Saved | None = None
+    pause_after: float = math.inf  # seconds
+    deaths: int = 0  # of workers that were running it, since it last got further
+
+    @property
+    def saved(self) -> Path | None:
+        return self.start.path if self.start else None
+
+    @property
+    def first_row(self) -> int:
+        return self.start.row if self.start else 0
 
     @property
     def cost(self) -> float:
-        return float(self.costs.sum())
+        """Of the rows that are left."""
+        return float(self.costs.sum()) * (1 - self.first_row / self.case.schedule.rows)
 
     def halves(self) -> list["BankJob"]:
         parts = slice(len(self.keys) // 2), slice(len(self.keys) // 2, None)
         return [replace(self, settings=self.settings[p], keys=self.keys[p], costs=self.costs[p]) for p in parts]
 
-    def run(self, context: Context) -> list[bytes]:
-        """The content of its part files. Reports the share that is done, and sentences for the user."""
-        return [part.to_bytes() for part in self._parts(StreamData(context.folder), context.report)]
+    def failure(self, device: str, error: str) -> Finished:
+        return Finished(Part.failure(self.case.key, self.keys, device, error).to_bytes())
 
-    def _parts(self, data: StreamData, report: Callable[[Any], None]) -> Iterator[Part]:
-        """A bank that raises, or finds too little memory, is halved until it runs or one setting is to blame."""
+    def run(self, context: Context) -> Outcome:
+        """Reports the share that is done, and sentences for the user."""
+        data = StreamData(context.folder)
         try:
-            if self._fits(data.schema):
-                yield self._evaluate(data, report)
-                return
+            if not self._fits(data.schema):
+                return Halve()
+            with timed(self.gpu, context) as clock:
+                return _Leg(self, context, self.evaluation(data), clock).run()
         except Exception as cause:
             error = traceback.format_exc()
             if self.gpu and not context_works():
                 raise GpuError(f"Its CUDA context is dead: {cause}.") from None
-        if len(self.keys) == 1:
-            yield Part.failure(self.case.key, self.keys, "gpu" if self.gpu else "cpu", error)
-        else:
-            for half in self.halves():
-                yield from half._parts(data, report)
+        return Halve() if len(self.keys) > 1 else self.failure("gpu" if self.gpu else "cpu", error)
+
+    def evaluation(self, data: StreamData) -> "Evaluation":
+        from orchestrator.evaluation.loop import Evaluation
+
+        learner, schedule = find_learner(self.settings[0]["learner"]), self.case.schedule
+        return Evaluation(learner.build(self.settings, data.schema, schedule.seed, self.gpu), data, schedule)
 
     def _fits(self, schema: Schema) -> bool:
         if not self.gpu:
@@ -69,20 +114,82 @@ class BankJob:
             len(self.keys) == 1 or sum(family.memory for family in families(self.settings, schema)) < GPU_SHARE * free
         )
 
-    def _evaluate(self, data: StreamData, report: Callable[[Any], None]) -> Part:
-        from learners.compiled.watch import watch_compiler
-        from orchestrator.evaluation.loop import Evaluation
 
-        schedule = self.case.schedule
-        with watch_compiler(lambda: report("Compiling kernels, which later runs will reuse.")) as compiler:
-            began = time.perf_counter()
-            bank = find_learner(self.settings[0]["learner"]).build(self.settings, data.schema, schedule.seed, self.gpu)
-            evaluation = Evaluation(bank, data, schedule)
-            while not evaluation.done:
-                evaluation.step()
-                report(evaluation.row / schedule.rows)
-            arrays = evaluation.counts()  # which waits for a GPU to finish
-            seconds = time.perf_counter() - began - compiler.seconds
-        arrays["seconds"] = seconds * self.costs / self.cost
-        status = np.where(bank.diverged(), Status.DIVERGED, Status.OK).astype(np.int8)
-        return Part(self.case.key, self.keys, status, bank.device, arrays=arrays)
+class Clock:
+    """A bank's seconds, compiling aside: this thread's CPU time, or for a GPU the time that passes."""
+
+    def __init__(self, gpu: bool, compiler: "CompilerClock") -> None:
+        self.gpu, self.compiler, self.seconds = gpu, compiler, 0.0
+        self.last = self._now()
+
+    def read(self) -> float:
+        before, self.last = self.last, self._now()
+        passed, busy = (now - then for now, then in zip(self.last, before, strict=True))
+        self.seconds += passed if self.gpu else min(passed, busy)
+        return self.seconds
+
+    def _now(self) -> tuple[float, float]:
+        return time.perf_counter() - self.compiler.seconds, time.thread_time()
+
+
+@contextmanager
+def timed(gpu: bool, context: Context) -> Iterator[Clock]:
+    import orchestrator.evaluation.loop  # noqa: F401  (so that the clock does not count its import)
+    from learners.compiled.watch import watch_compiler
+
+    with watch_compiler(lambda: context.report("Compiling kernels, which later runs will reuse.")) as compiler:
+        yield Clock(gpu, compiler)
+
+
+class _Leg:
+    """One stretch of a bank's way through the stream."""
+
+    def __init__(self, job: BankJob, context: Context, evaluation: "Evaluation", clock: Clock) -> None:
+        self.job, self.context, self.evaluation, self.clock = job, context, evaluation, clock
+        self.device, self.earlier = evaluation.bank.device, np.zeros(len(job.keys))
+
+    def run(self) -> Outcome:
+        job, evaluation = self.job, self.evaluation
+        if self.context.saved:
+            try:
+                self._resume(Checkpoint.read(self.context.saved))
+            except Exception as error:
+                if isinstance(error, MemoryError) or (job.gpu and not context_works()):
+                    raise
+                return BadCheckpoint(str(error) or repr(error))
+        pause_at = time.monotonic() + job.pause_after
+        while True:
+            evaluation.step()
+            self.clock.read()
+            self.context.report((evaluation.row - job.first_row) / (job.case.schedule.rows - job.first_row))
+            if evaluation.done:
+                return self._finish()
+            if (stopping := self.context.stopping()) or time.monotonic() >= pause_at:
+                if (paused := self._pause()) or stopping:
+                    return paused
+                pause_at = math.inf
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        places = {key: i for i, key in enumerate(checkpoint.keys)}
+        own = [places[key] for key in self.job.keys]
+        self.evaluation.set_state([checkpoint.states[i] for i in own])
+        self.earlier = checkpoint.seconds[own]
+        self.device = self.device if checkpoint.device == self.device else "mixed"
+
+    def _seconds(self) -> np.ndarray:
+        return self.earlier + self.clock.read() * self.job.costs / self.job.costs.sum()
+
+    def _pause(self) -> Paused | None:
+        job, row = self.job, self.evaluation.row
+        try:
+            states = self.evaluation.get_state()
+            return Paused(row, Checkpoint(job.case.key, row, self.device, job.keys, self._seconds(), states).to_bytes())
+        except Exception as error:  # the bank may well be able to finish
+            self.context.report(f"A bank of {job.settings[0]['learner']} goes without checkpoints: {error!r}")
+            return None
+
+    def _finish(self) -> Finished:
+        arrays = self.evaluation.counts()  # which waits for a GPU to finish
+        arrays["seconds"] = self._seconds()
+        status = np.where(self.evaluation.bank.diverged(), Status.DIVERGED, Status.OK).astype(np.int8)
+        return Finished(Part(self.job.case.key, self.job.keys, status, self.device, arrays=arrays).to_bytes())

@@ -59,12 +59,12 @@ class Part:
         return buffer.getvalue()
 
     @classmethod
-    def read(cls, source: Path | io.BytesIO) -> "Part":
+    def read(cls, source: Path | io.BytesIO, counts: bool = True) -> "Part":
         with np.load(source, allow_pickle=False) as file:
             about = json.loads(file["about"].item())
             check_version(about["format_version"], FORMAT_VERSION, source)
-            arrays = {name: file[name] for name in file.files if name != "about"}
-        keys, status = arrays.pop("keys").astype(str).tolist(), arrays.pop("status")
+            keys, status = file["keys"].astype(str).tolist(), file["status"]
+            arrays = {name: file[name] for name in file.files if counts and name not in ("about", "keys", "status")}
         arrays = {name: a.astype(np.int64) if a.dtype.kind == "u" else a for name, a in arrays.items()}
         return cls(about["case"], keys, status, about["device"], about["error"], arrays)
 

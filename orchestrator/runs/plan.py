@@ -1,9 +1,13 @@
-"""From a sweep to its cells, and from the missing cells to jobs."""
+"""From a sweep to its cells, and from cells to jobs and shards."""
 
+import heapq
+import itertools
+import json
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +19,9 @@ from learners.errors import InputError
 from learners.params import Setting
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
-from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.checkpoints import Saved
 from orchestrator.runs.job import BankJob
+from orchestrator.runs.ledger import Cells, Ledger
 from orchestrator.runs.manifest import Case, Manifest
 from orchestrator.runs.parts import Status
 from orchestrator.runs.sweep import Sweep
@@ -24,22 +29,59 @@ from orchestrator.streams import StreamData
 
 BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
 BANKS_PER_SLOT = 4  # so that the last bank to start is a small part of the run
-SHORTEST, LONGEST = 0.25, 60.0  # estimated seconds of a bank that is not halved further
+SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
+SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 2 * 2**30
-GPU_SPEED = 50  # a guess at how many cores a GPU is worth, which only weighs jobs against each other
+GPU_SPEED = 50  # a guess at how many cores a GPU is worth
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
+
+
+class _Piece(NamedTuple):
+    """Settings that could form one bank, on one case and from one row."""
+
+    case: Case
+    family: Family
+    start: Saved | None
+
+    @property
+    def scale(self) -> float:
+        """The seconds that a cost of one nanosecond a row comes to, over the whole stream."""
+        schedule = self.case.schedule
+        return schedule.rows * 1e-9 * (1.5 if schedule.delay else 1) / (GPU_SPEED if self.family.gpu else 1)
+
+    @property
+    def left(self) -> float:
+        return 1 - self.start.row / self.case.schedule.rows if self.start else 1.0
+
+    @property
+    def seconds(self) -> float:
+        return self.family.cost * self.scale * self.left
+
+    def banks(self, seconds: float) -> Iterator["_Piece"]:
+        memory = GPU_BANK_BYTES if self.family.gpu else BANK_BYTES
+        return (self._replace(family=bank) for bank in split(self.family, seconds / self.scale / self.left, memory))
+
+
+class Shards(NamedTuple):
+    owners: Cells  # the shard of each cell, or -1
+    seconds: list[float]  # estimated, for each shard
+
+    def cells(self, index: int) -> Cells:
+        return {case: owners == index for case, owners in self.owners.items()}
 
 
 class Plan:
     """A sweep with its streams read and its cells named. Making one starts no worker and writes no result."""
 
-    def __init__(self, sweep: Sweep, say: Callable[[str], None]) -> None:
-        by_json = settings_by_json(sweep.grid)
-        self.settings = list(by_json.values())
-        self.data: dict[str, StreamData] = {}  # by case key
+    def __init__(self, manifest: Manifest, settings: list[Setting], data: dict[str, StreamData]) -> None:
+        self.manifest, self.settings, self.data = manifest, settings, data  # the data by case
+        self.cases = {case.key: case for case in manifest.cases}  # two names for one stream are computed once
         self._families: dict[tuple[Schema, bool], list[Family]] = {}
-        self.stored_devices: dict[str, set[str]] = {}  # the keys of the settings that each has run
-        cases, shapes = [], {}
+
+    @classmethod
+    def of(cls, sweep: Sweep, say: Callable[[str], None]) -> "Plan":
+        by_json = settings_by_json(sweep.grid)
+        cases, shapes, loaded = [], {}, {}
         for name, stream in sweep.streams.items():
             for seed in sweep.seeds:
                 if stream.follows_seed or seed == sweep.seeds[0]:
@@ -51,11 +93,11 @@ class Plan:
                 schedule = Schedule(data.rows, seed, *labels, sweep.periods, stream.drifts(data))
                 key = digest(to_json([data.content_hash, asdict(schedule)]))
                 cases.append(Case(name, key, data.content_hash, schedule))
-                self.data[key] = data
+                loaded[key] = data
             shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
             for notice in data.notices:
                 say(f"{name}: {notice}")
-        self.manifest = Manifest(
+        manifest = Manifest(
             sweep.describe(),
             shapes,
             cases,
@@ -64,59 +106,76 @@ class Plan:
             baselines={setting["learner"]: setting_key(setting) for setting in BASELINES},
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         )
-        self.cases = {case.key: case for case in cases}  # two names for one stream are computed once
+        return cls(manifest, list(by_json.values()), loaded)
 
-    def progress(self, folder: RunFolder) -> dict[str, dict[str, int]]:
-        """The status of every stored cell, by case and setting."""
-        found: dict[str, dict[str, int]] = {key: {} for key in self.cases}
-        for part in folder.read_parts(found):
-            self.stored_devices.setdefault(part.device, set()).update(part.keys if part.arrays else ())
-            cells = found[part.case]
-            for key, status in zip(part.keys, part.status.tolist(), strict=True):
-                cells[key] = max(status, cells.get(key, status))
-        return found
+    @classmethod
+    def restore(cls, manifest: Manifest, data: dict[str, StreamData]) -> "Plan":
+        """The plan that a manifest was made from, with no need of the sweep file."""
+        settings = json.loads(f"[{','.join(manifest.settings)}]")
+        if manifest.keys != [setting_key(*pair) for pair in zip(settings, manifest.settings, strict=True)]:
+            raise InputError("A learner has changed since this sweep was submitted. Submit it again.")
+        return cls(manifest, settings, data)
 
-    def baseline_jobs(self, stored: dict[str, dict[str, int]]) -> list[BankJob]:
+    def everything(self) -> Cells:
+        """Every cell but the baselines', which run apart."""
+        baselines = set(self.manifest.baselines.values())
+        return dict.fromkeys(self.cases, np.array([key not in baselines for key in self.manifest.keys]))
+
+    def baseline_jobs(self, ledger: Ledger) -> list[BankJob]:
         return [
             BankJob(case, self.data[case.key].folder, [setting], [key], np.ones(1))
             for case in self.cases.values()
             for setting, key in zip(BASELINES, self.manifest.baselines.values(), strict=True)
-            if stored[case.key].get(key) != Status.OK
+            if ledger.status[case.key][ledger.columns[key]] != Status.OK
         ]
 
-    def missing(self, stored: dict[str, dict[str, int]], retry_failed: bool) -> dict[str, np.ndarray]:
-        """For each case, which settings are left to run. Baselines are not: they run apart."""
-        enough = Status.FAILED + retry_failed
-        baselines = dict.fromkeys(self.manifest.baselines.values(), Status.OK)
-        left = {}
-        for case, cells in stored.items():
-            cells = cells | baselines
-            left[case] = np.array([cells.get(key, Status.PENDING) < enough for key in self.manifest.keys])
-        return left
-
-    def jobs(self, missing: dict[str, np.ndarray], capacity: Capacity) -> list[BankJob]:
+    def jobs(self, wanted: Cells, capacity: Capacity, ledger: Ledger | None = None) -> list[BankJob]:
         """Banks of about equal cost, longest first. With GPUs, every setting that has a GPU path takes it."""
-        work = [
-            (self.cases[key], left)
-            for key, wanted in missing.items()
-            for family in self._families_of(self.cases[key], capacity.gpus > 0)
-            if len(left := family.only(wanted))
-        ]
-        on_cpu, on_gpu = (sum(f.cost * _seconds(case, f) for case, f in work if f.gpu == gpu) for gpu in (False, True))
-        cpu_limits = min(max(on_cpu / (capacity.slots * BANKS_PER_SLOT), SHORTEST), LONGEST), BANK_BYTES
-        gpu_limits = on_gpu / max(capacity.gpus, 1) * 1.001, GPU_BANK_BYTES  # it takes a large bank to fill a GPU
-        jobs = []
-        for case, family in work:
-            seconds, memory = gpu_limits if family.gpu else cpu_limits
-            jobs += [self._job(case, bank) for bank in split(family, seconds / _seconds(case, family), memory)]
-        return sorted(jobs, key=lambda job: -job.cost)
+        pieces = list(self._pieces(wanted, capacity.gpus > 0, ledger))
+        on_cpu, on_gpu = (sum(piece.seconds for piece in pieces if piece.family.gpu == gpu) for gpu in (False, True))
+        cpu_limit = min(max(on_cpu / (capacity.slots * BANKS_PER_SLOT), SHORTEST), LONGEST)
+        gpu_limit = on_gpu / max(capacity.gpus, 1) * 1.001  # it takes a large bank to fill a GPU
+        banks = (bank for piece in pieces for bank in piece.banks(gpu_limit if piece.family.gpu else cpu_limit))
+        return sorted(map(self._job, banks), key=lambda job: -job.cost)
 
-    def mixed_learners(self, jobs: list[BankJob]) -> list[str]:
+    def shards(self, wanted: Cells, count: int, gpu: bool, ledger: Ledger | None = None) -> Shards:
+        """Shares of about equal cost. The same input gives the same shards.
+
+        A shard's cores and GPUs work side by side, so their work is evened out separately.
+        """
+        owners = {case: np.full(len(cells), -1, np.int32) for case, cells in wanted.items()}
+        pieces, seconds = list(self._pieces(wanted, gpu, ledger)), [0.0] * count
+        for on_gpu in (True, False):
+            for index, bank in _deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
+                owners[bank.case.key][bank.family.members] = index
+                seconds[index] += float(bank.seconds)
+        return Shards(owners, seconds)
+
+    def has_gpu_path(self, wanted: Cells) -> bool:
+        return any(piece.family.gpu for piece in self._pieces(wanted, True, None))
+
+    def mixed_learners(self, jobs: list[BankJob], ledger: Ledger) -> list[str]:
         """The learners of which these jobs would run cells on one kind of device, beside stored ones from the other."""
-        learners = {key: setting["learner"] for key, setting in zip(self.manifest.keys, self.settings, strict=True)}
-        stored = {(learners.get(key), device) for device, keys in self.stored_devices.items() for key in keys}
-        other = {(setting["learner"], "cpu" if job.gpu else "gpu") for job in jobs for setting in job.settings}
-        return sorted(learner for learner, _ in other & stored)
+        mixed = set()
+        for gpu, other in (True, "cpu"), (False, "gpu"):
+            if len(stored := np.flatnonzero(ledger.ran_on[other][: len(self.settings)])):
+                planned = {setting["learner"] for job in jobs if job.gpu == gpu for setting in job.settings}
+                mixed |= planned & {self.settings[i]["learner"] for i in stored}
+        return sorted(mixed)
+
+    def _pieces(self, wanted: Cells, gpu: bool, ledger: Ledger | None) -> Iterator[_Piece]:
+        for key, cells in wanted.items():
+            if not cells.any():
+                continue
+            saved: Mapping[int, Saved] = ledger.saved[key] if ledger else {}
+            numbers = {start: number for number, start in enumerate(dict.fromkeys(saved.values()), 1)}
+            starts, sources = [None, *numbers], np.zeros(len(cells), np.int32)
+            sources[list(saved)] = [numbers[start] for start in saved.values()]
+            for family in self._families_of(self.cases[key], gpu):
+                if len(family := family.only(cells)):
+                    for source in np.unique(sources[family.members]):
+                        own = family.only(sources == source) if saved else family
+                        yield _Piece(self.cases[key], own, starts[source])
 
     def _families_of(self, case: Case, gpu: bool) -> list[Family]:
         schema = self.data[case.key].schema
@@ -126,13 +185,29 @@ class Plan:
             self._families[schema, gpu] = families(self.settings, schema, counts, gpu)
         return self._families[schema, gpu]
 
-    def _job(self, case: Case, bank: Family) -> BankJob:
-        members = bank.members.tolist()
+    def _job(self, bank: _Piece) -> BankJob:
+        family, members = bank.family, bank.family.members.tolist()
         settings, keys = [self.settings[i] for i in members], [self.manifest.keys[i] for i in members]
-        costs = bank.shares * bank.cost * _seconds(case, bank)
-        return BankJob(case, self.data[case.key].folder, settings, keys, costs, bank.gpu)
+        costs = family.shares * family.cost * bank.scale
+        return BankJob(bank.case, self.data[bank.case.key].folder, settings, keys, costs, family.gpu, bank.start)
 
 
-def _seconds(case: Case, family: Family) -> float:
-    """What a cost of one nanosecond a row comes to."""
-    return case.schedule.rows * 1e-9 * (1.5 if case.schedule.delay else 1) / (GPU_SPEED if family.gpu else 1)
+def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece]]:
+    """Banks go longest first to the shard that has least. Each gets several, so that errors of cost even out."""
+    banks: list[tuple[float, int, _Piece]] = []
+    loads, order = [(0.0, index) for index in range(count)], itertools.count()
+
+    def add(new: list[_Piece]) -> float:
+        for bank in new:
+            heapq.heappush(banks, (-bank.seconds, next(order), bank))
+        return sum(bank.seconds for bank in new)
+
+    limit = sum(piece.seconds for piece in pieces) / (count * BANKS_PER_SLOT)
+    total = add([bank for piece in pieces for bank in piece.banks(limit)])
+    while banks:
+        (load, index), bank = loads[0], heapq.heappop(banks)[2]
+        if load + bank.seconds > SHARD_SLACK * total / count and len(halves := [*bank.banks(0.9 * bank.seconds)]) > 1:
+            total += add(halves) - bank.seconds
+        else:
+            heapq.heapreplace(loads, (load + bank.seconds, index))
+            yield index, bank

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -12,7 +12,14 @@ from rich.progress import Progress as Bar
 
 from orchestrator.runs.job import BankJob
 
+REDRAW = 0.2  # seconds
 LINE_INTERVALS = (5, 300)  # plain lines start this many seconds apart, and thin out to this
+
+
+class Snapshot(NamedTuple):
+    running: int  # cells
+    cost_left: float  # in estimated seconds
+    speed: float | None  # estimated seconds done in each real one
 
 
 class Progress:
@@ -32,8 +39,8 @@ class Progress:
         self._cells, self._cost = sum(len(job.keys) for job in jobs), sum(job.cost for job in jobs)
         self._cells_done, self._cost_done = 0, 0.0
         self._running: dict[BankJob, float] = {}
-        self._began = self._printed = time.monotonic()
-        self._first: tuple[float, float] | None = None  # the time and share at the first sign of work
+        self._began = self._printed = self._shown = time.monotonic()
+        self._first: tuple[float, float] | None = None  # the time and cost done at the first sign of work
         if not (self.console.is_terminal or self.console.is_jupyter):
             yield
             return
@@ -50,20 +57,31 @@ class Progress:
             self._running[job] = message
             self._show()
 
-    def ended(self, job: BankJob, finished: bool) -> None:
+    def ended(self, job: BankJob, following: Sequence[BankJob]) -> None:
+        """`following` are the jobs that take its place."""
         self._running.pop(job, None)
-        if finished:
-            self._cells_done += len(job.keys)
-            self._cost_done += job.cost
+        self._cells_done += len(job.keys) - sum(len(other.keys) for other in following)
+        self._cost_done += job.cost - sum(other.cost for other in following)
         self._show()
+
+    def snapshot(self) -> Snapshot:
+        """Any thread may ask."""
+        now, running = time.monotonic(), self._running.copy()
+        done = min(self._cost, self._cost_done + sum(job.cost * share for job, share in running.items()))
+        since, before = self._first or (now, done)
+        if done > 0:
+            self._first = since, before
+        speed = (done - before) / (now - since) if done > before and now - since > 1 else None
+        return Snapshot(sum(len(job.keys) for job in running), self._cost - done, speed)
 
     def _show(self) -> None:
         now = time.monotonic()
-        share = min(1.0, (self._cost_done + sum(job.cost * done for job, done in self._running.items())) / self._cost)
-        since, before = self._first = self._first or (now, share)
-        text = f"{self._cells_done:,} of {self._cells:,} cells"
-        if before < share < 1 and now - since > 1:
-            text += f", {timedelta(seconds=round((now - since) * (1 - share) / (share - before)))} left"
+        if now - self._shown < REDRAW and self._cells_done < self._cells:
+            return
+        self._shown, (_, left, speed) = now, self.snapshot()
+        share, text = 1 - left / self._cost, f"{self._cells_done:,} of {self._cells:,} cells"
+        if speed and self._cells_done < self._cells:
+            text += f", {timedelta(seconds=round(left / speed))} left"
         interval = min(max((now - self._began) / 4, LINE_INTERVALS[0]), LINE_INTERVALS[1])
         if self._bar:
             self._bar.update(self._task, completed=share, description=text)

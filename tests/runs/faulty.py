@@ -2,11 +2,13 @@
 
 import os
 import time
+from dataclasses import replace
 
 from learners.baselines import NoChange
 from learners.declaration import Cost, Learner
 from learners.params import Param
 from learners.registry import LEARNERS
+from learners.rpl import RPL
 
 
 class Faulty(NoChange):
@@ -21,9 +23,22 @@ class Faulty(NoChange):
             os._exit(1)
         if "dawdle" in faults:
             time.sleep(len(chunk) / 1000)
+        if "sleep in a kernel" in faults:
+            _sleep_in_a_kernel()
         predictions = super().advance(chunk)
         chunk.x[:], chunk.y[:] = 0, 0  # which must not reach any other bank
         return predictions + 99 * ("nonsense" in faults)
+
+
+def _sleep_in_a_kernel():
+    import numba
+
+    from learners.compiled.jit import kernel
+
+    sleep = numba.types.ExternalFunction("sleep", numba.uint32(numba.uint32))
+    with open(os.environ["KERNEL_LOG"], "a") as file:
+        file.write("began\n")
+    kernel(lambda: sleep(16))()
 
 
 FAULTY = Learner(
@@ -32,11 +47,12 @@ FAULTY = Learner(
     f"{__name__}:Faulty",
     lambda setting, schema: Cost(1),
     (
-        Param("fault", str, "none", "", choices=("none", "raise", "die", "nonsense", "dawdle")),
+        Param("fault", str, "none", "", choices=("none", "raise", "die", "nonsense", "dawdle", "sleep in a kernel")),
         Param("tag", int, 0, ""),
     ),
 )
+DAWDLER = replace(RPL, name="dawdler", bank="tests.runs.dawdler:Dawdler", gpu=lambda setting: None)
 
 
 def register():
-    LEARNERS["faulty"] = FAULTY
+    LEARNERS.update(faulty=FAULTY, dawdler=DAWDLER)

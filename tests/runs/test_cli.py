@@ -7,26 +7,10 @@ import time
 import pytest
 import xarray as xr
 
-from orchestrator import cli
 from tests.support import command
 
 STREAM = '[streams]\nsea = { generator = "sea", rows = 500 }\n'
 GRID = '[[grid]]\nlearner = "rpl"\n'
-
-
-@pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
-    """Run the command in this process, in an empty folder. Returns its status, output and errors."""
-
-    def call(*args):
-        monkeypatch.setattr(sys, "argv", ["streamsweep", *map(str, args)])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        return ended.value.code, *capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.formatwarning", None)
-    return call
 
 
 def test_run_prints_a_ranking_that_rank_repeats(tmp_path, call):

@@ -7,39 +7,9 @@ import xarray as xr
 from distributed import WorkerPlugin
 
 from cluster import transfer
-from learners.registry import LEARNERS
-from orchestrator.runs.job import BankJob
-from streamsweep import Grid, InputError, Stream, load, run
+from streamsweep import Grid, InputError, Stream, load
 from tests.runs import faulty
-
-SEA = {"sea": {"generator": "sea", "rows": 1500}}
-CHAOTIC = Grid("rpl", activation=["relu", "sigmoid"], neurons=[10, 60], momentum=[0.3, 1], learning_rate=[0.01, 1.01])
-
-
-def quick(*args, **options):
-    return run(*args, **{"workers": None if "client" in options else 0, "progress": False} | options)
-
-
-def assert_same_scores(found, expected):
-    xr.testing.assert_equal(found.drop_vars("seconds"), expected.drop_vars("seconds"))
-
-
-@pytest.fixture
-def computed(monkeypatch):
-    """The settings that run in this process, baselines aside."""
-    seen, original = [], BankJob.run
-
-    def spy(job, context):
-        seen.extend(s for s in job.settings if s["learner"] not in ("no-change", "majority"))
-        return original(job, context)
-
-    monkeypatch.setattr(BankJob, "run", spy)
-    return seen
-
-
-@pytest.fixture
-def _faulty(monkeypatch):
-    monkeypatch.setitem(LEARNERS, "faulty", faulty.FAULTY)
+from tests.runs.support import CHAOTIC, SEA, assert_same_scores, quick
 
 
 class Register(WorkerPlugin):
@@ -104,7 +74,7 @@ def test_results_are_rebuilt_from_the_parts(tmp_path):
     xr.testing.assert_equal(load(tmp_path), expected)
 
 
-@pytest.mark.usefixtures("_faulty")
+@pytest.mark.usefixtures("plugins")
 def test_a_failing_cell_is_recorded_and_the_others_finish(tmp_path, computed):
     grid = Grid("faulty", fault=["none", "raise", "nonsense"]) + Grid("faulty", tag=[1, 2]) + Grid("rpl")
     results = quick(SEA, grid, out=tmp_path).squeeze()
@@ -123,7 +93,7 @@ def test_a_failing_cell_is_recorded_and_the_others_finish(tmp_path, computed):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("_faulty")
+@pytest.mark.usefixtures("plugins")
 def test_a_setting_that_kills_its_workers_is_found(client):
     client.register_plugin(Register())
     results = quick(SEA, Grid("faulty", fault=["none", "die"]), client=client).squeeze()
@@ -132,10 +102,10 @@ def test_a_setting_that_kills_its_workers_is_found(client):
     client.wait_for_workers(2)
 
 
-@pytest.mark.usefixtures("_faulty")
+@pytest.mark.usefixtures("plugins")
 def test_an_interrupt_frees_the_callers_workers(client, tmp_path, monkeypatch):
     def interrupt(progress, job, message):
-        if isinstance(message, float):
+        if isinstance(message, float) and message > 0:
             raise KeyboardInterrupt
 
     client.register_plugin(Register())
@@ -162,18 +132,21 @@ def test_workers_that_cannot_see_the_stream_get_it_once(client, monkeypatch):
 
     def restore():
         transfer._holds, transfer._install = transfer.holds, transfer.install
-        for folder in set(transfer.sent):
+        streams = [folder for folder in transfer.sent if folder.exists()]  # copies of checkpoints go after use
+        for folder in set(streams):
             shutil.rmtree(folder)
-        return len(transfer.sent)
+        return len(streams), len(transfer.sent) - len(streams)
 
     monkeypatch.setattr(transfer, "PIECE", 10_000)
     client.run(blind)
     try:
-        found = [quick(SEA, CHAOTIC, client=client) for _ in range(2)]
+        found = [quick(SEA, CHAOTIC, client=client, checkpoint_every=seconds) for seconds in (300, 1e-9)]
     finally:
         copies = client.run(restore)
-    assert list(copies.values()) == [1, 1]
-    assert_same_scores(found[1], quick(SEA, CHAOTIC))
+    assert [streams for streams, _ in copies.values()] == [1, 1]
+    assert sum(checkpoints for _, checkpoints in copies.values()) >= 2
+    for results in found:
+        assert_same_scores(results, quick(SEA, CHAOTIC))
 
 
 def test_a_foreign_results_file_is_not_overwritten(tmp_path):
@@ -189,6 +162,7 @@ def test_a_foreign_results_file_is_not_overwritten(tmp_path):
         ({"seeds": -1}, "seeds must be"),
         ({"seeds": []}, "seeds has no values"),
         ({"periods": 0}, "periods must be"),
+        ({"checkpoint_every": 0}, "checkpoint_every must be"),
         ({"workers": -1}, "workers must be"),
         ({"client": "tcp://127.0.0.1:1"}, "distributed.Client"),
     ],

@@ -1,0 +1,230 @@
+"""A Dask scheduler in this process, with workers on other nodes. They talk over TLS, with keys made for one run."""
+
+import logging
+import math
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cluster.errors import ClusterError
+from cluster.local import QUIET
+from cluster.node import security
+from cluster.pool import Capacity, Job, Outcomes, Pool, Work
+from cluster.queues.schedulers import Queued, Scheduler, job_name
+from cluster.queues.scripts import worker_script
+from cluster.queues.site import Site
+from cluster.roster import Worker
+
+if TYPE_CHECKING:
+    from cluster.dispatch import Tend
+
+CANCELLED = "cancelled"  # a file of this name in its folder makes an elastic pool stop
+LOOKS = (1, 30)  # looks at the queue start this many seconds apart, and thin out to this
+MAX_FAILURES = 3  # jobs in a row that bring no worker, once some job has
+
+
+class SitePool(Pool):
+    """`folder` takes the script, the logs and the keys. The nodes must see it."""
+
+    def __init__(self, site: Site, folder: Path) -> None:
+        self.site, self.folder = site, folder.absolute()
+
+    def capacity(self, device: str) -> Capacity:
+        gpus = 0 if device == "cpu" else self.site.gpus * self.site.size
+        return Capacity(self.site.cores * self.site.size, gpus, "the site file asks for no GPU")
+
+    def script(self, jobs: list[Job], address: str = "tls://SCHEDULER", keys: Path = Path("KEYS")) -> str:
+        """What each node runs. It starts no more workers than there are jobs for."""
+        gpus = self.site.gpus if any(job.gpu for job in jobs) else 0
+        cpu_workers = min(self.site.cores - gpus, math.ceil(sum(not job.gpu for job in jobs) / self.site.size))
+        return worker_script(self.site, self.folder, address, keys, cpu_workers, gpus)
+
+    def run(self, work: Work) -> Outcomes:
+        from cluster.dispatch import DaskPool
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with _keys(self.folder) as keys, self._scheduler(keys) as client:
+            if self.site.dashboard:
+                work.listen(None, f"The Dask dashboard is at {client.dashboard_link}")
+            script = self.folder / "workers.sh"
+            script.write_text(self.script(list(work.jobs), client.scheduler.address, keys))
+            with self._workers(script, work) as tend:
+                yield from DaskPool(client, ours=True, tend=tend).run(work)
+
+    @property
+    def _interface(self) -> str | None:
+        return self.site.interface
+
+    @abstractmethod
+    def _workers(self, script: Path, work: Work) -> AbstractContextManager["Tend"]:
+        """Keep workers coming, and end them afterwards."""
+
+    @contextmanager
+    def _scheduler(self, keys: Path) -> Iterator[Any]:
+        import dask
+        import psutil
+        from distributed import Client, SpecCluster
+        from distributed import Scheduler as DaskScheduler
+
+        if self._interface and self._interface not in (known := psutil.net_if_addrs()):
+            raise ClusterError(
+                f"This machine has no network interface {self._interface!r}, only {', '.join(known)}. "
+                "Set interface or login_interface in the site file."
+            )
+        tls = security(str(keys))
+        options = {"protocol": "tls", "port": 0, "interface": self._interface, "security": tls}
+        options |= {"dashboard": bool(self.site.dashboard), "dashboard_address": self.site.dashboard or "127.0.0.1:0"}
+        with ExitStack() as stack:
+            stack.enter_context(dask.config.set(QUIET))
+            spec = {"cls": DaskScheduler, "options": options}
+            cluster = stack.enter_context(SpecCluster(scheduler=spec, security=tls, silence_logs=logging.CRITICAL))
+            yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+class AllocationPool(SitePool):
+    """Inside a Slurm job: workers on each of its nodes."""
+
+    @contextmanager
+    def _workers(self, script: Path, work: Work) -> Iterator["Tend"]:
+        def tend(workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
+            nonlocal seen
+            if workers:
+                seen = time.monotonic()
+            elif step.poll() is not None or time.monotonic() - seen > self.site.start_timeout:
+                raise _no_worker("No node has a worker", self.folder)
+
+        # The loss of one node must not end the others' workers.
+        options = ["--ntasks-per-node=1", f"--cpus-per-task={self.site.cores}", "--kill-on-bad-exit=0", "--no-kill"]
+        step = subprocess.Popen(["srun", *options, "--wait=0", "--export=ALL", "bash", str(script)])
+        seen = time.monotonic()
+        try:
+            yield tend
+        finally:
+            step.send_signal(signal.SIGUSR2)  # which srun passes on
+            try:
+                step.wait(20)
+            except subprocess.TimeoutExpired:
+                step.terminate()
+
+
+class ElasticPool(SitePool):
+    """From a login node: worker jobs are queued while there is work for them, and cancelled when there is none."""
+
+    @property
+    def _interface(self) -> str | None:
+        return self.site.login_interface or self.site.interface
+
+    @contextmanager
+    def _workers(self, script: Path, work: Work) -> Iterator["Tend"]:
+        supply = _Supply(self.site, script, work)
+        try:
+            yield supply.tend
+        finally:
+            supply.scheduler.cancel(supply.scheduler.jobs(supply.name))
+
+
+class _Supply:
+    """Dask's adaptive scaling cannot do this: it goes by the scheduler's queue, which our dispatcher keeps empty."""
+
+    def __init__(self, site: Site, script: Path, work: Work) -> None:
+        self.site, self.script, self.work = site, script, work
+        self.scheduler, self.name = Scheduler.named(site.scheduler), job_name(script.parent)
+        self.awaited: dict[str, float | None] = {}  # jobs that have brought no worker yet, and since when they run
+        self.joined: set[str | None] = set()
+        self.idle: set[str] = set()  # the jobs that had nothing to do at the last look
+        self.failures = 0
+        self.began, self.next_look = time.monotonic(), 0.0
+
+    def tend(self, workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
+        self.joined |= {worker.batch_job for worker in workers}
+        if (self.script.parent / CANCELLED).exists():
+            self.work.stop.signal = signal.SIGTERM
+        if (now := time.monotonic()) < self.next_look or self.work.stop:
+            return
+        self.next_look = now + min(max((now - self.began) / 10, LOOKS[0]), LOOKS[1])
+        try:
+            queued = self.scheduler.jobs(self.name)
+        except ClusterError as error:
+            if not self.joined:
+                raise
+            self.work.listen(None, f"{error} Carrying on with the workers that there are.")
+            return
+        self._check_starts(queued, now)
+        if self.work.jobs:
+            self.idle = set()
+            self._grow(self._wanted([*self.work.jobs, *(job for job, _ in running)]) - len(queued), bool(queued))
+        else:
+            idle = {job.id for job in queued} - {worker.batch_job for _, worker in running}
+            self._cancel([job for job in queued if job.id in idle & self.idle])
+            self.idle = idle
+
+    def _wanted(self, jobs: list[Job]) -> int:
+        on_gpus = sum(job.gpu for job in jobs) / max(self.site.gpus, 1)
+        return min(self.site.size, math.ceil(max(on_gpus, len(jobs) / self.site.cores)))
+
+    def _grow(self, count: int, has_jobs: bool) -> None:
+        try:
+            for _ in range(min(count, 20)):  # a few at a time, so that workers are not kept waiting for banks
+                self.awaited[self.scheduler.submit(self.script)] = None
+                has_jobs = True
+        except ClusterError as error:  # often a limit on one user's jobs
+            if not has_jobs:
+                raise
+            self.work.listen(None, f"{error} Carrying on with fewer jobs.")
+        self.work.listen(None, f"Worker jobs are queued as {self.name}. Their logs are in {self.script.parent}")
+
+    def _cancel(self, jobs: list[Queued]) -> None:
+        self.scheduler.cancel(jobs)
+        for job in jobs:
+            self.awaited.pop(job.id, None)
+
+    def _check_starts(self, queued: list[Queued], now: float) -> None:
+        """A job may wait as long as it likes, but once it runs it must bring a worker."""
+        by_id = {job.id: job for job in queued}
+        for id, since in list(self.awaited.items()):
+            if id in self.joined:
+                del self.awaited[id]
+                self.failures = 0
+            elif id not in by_id:
+                self._fail(id, "ended without starting a worker")
+            elif not by_id[id].running or since is None:
+                self.awaited[id] = now if by_id[id].running else None
+            elif now - since > self.site.start_timeout:
+                self.scheduler.cancel([by_id[id]])
+                self._fail(id, f"has run for {self.site.start_timeout} seconds, and no worker of it has connected")
+
+    def _fail(self, id: str, how: str) -> None:
+        del self.awaited[id]
+        self.failures += 1
+        if not self.joined or self.failures >= MAX_FAILURES:
+            raise _no_worker(f"Job {id} {how}", self.script.parent)
+        self.work.listen(None, f"Job {id} {how}. Its log is in {self.script.parent}")
+
+
+def _no_worker(what: str, logs: Path) -> ClusterError:
+    return ClusterError(f"{what}. Read the log in {logs}, and check setup, python and interface in the site file.")
+
+
+@contextmanager
+def _keys(folder: Path) -> Iterator[Path]:
+    """A new key and certificate, in a file that only its owner can read."""
+    from distributed import Security
+
+    for stale in folder.glob("*.pem"):  # of a job that was killed
+        stale.unlink(missing_ok=True)
+    made = Security.temporary()
+    descriptor, path = tempfile.mkstemp(".pem", "keys-", folder)
+    try:
+        with open(descriptor, "w") as file:
+            file.write(made.tls_worker_cert + made.tls_worker_key)
+        yield Path(path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(path)

@@ -1,0 +1,21 @@
+"""`streamsweep cancel`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def cancel(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]) -> None:
+    """End this sweep's batch jobs, and no others. Running jobs save their work first."""
+    from orchestrator.runs.folder import RunFolder
+    from orchestrator.runs.progress import count
+    from orchestrator.runs.submission import submissions
+
+    run_folder = RunFolder(folder)
+    if not (found := submissions(run_folder)):
+        run_folder.read_manifest()  # which refuses any other kind of folder
+    if jobs := sum(submission.cancel() for submission in found):
+        print(f"Cancelled {count(jobs, 'job')}. The work so far is kept: run or submit the sweep to do the rest.")
+    else:
+        print("This sweep has no jobs in the queue.")

@@ -1,0 +1,175 @@
+"""What a sweep will cost, from a short timed pilot of a few of its banks."""
+
+import math
+from collections import defaultdict, deque
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cluster.local import LocalPool
+from cluster.pool import Capacity, Context, InlinePool, Work
+from grids.partition import families
+from orchestrator.runs.checkpoints import Checkpoint
+from orchestrator.runs.job import BankJob, timed
+from orchestrator.runs.plan import GPU_SPEED, Plan
+from orchestrator.runs.progress import Progress, count
+from orchestrator.streams import StreamData
+
+PILOT_SECONDS = 6.0  # in all, compiling aside
+SHORTEST_TRIAL = 0.1
+TRIALS = 6  # at most, for each learner
+PROCESS_BYTES = 400 * 2**20  # of a worker or coordinator that holds nothing yet
+COPIES = 4  # of a bank's state at once, while it is being saved
+
+
+class Timing(NamedTuple):
+    seconds: float  # for the whole stream
+    state_bytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A bank over the first rows of its stream. It stores nothing."""
+
+    job: BankJob
+    seconds: float
+    gpu: bool
+    folder: Path
+    saved: None = None
+
+    def run(self, context: Context) -> Timing | str:
+        try:
+            with timed(self.gpu, context) as clock:
+                evaluation = self.job.evaluation(StreamData(context.folder))
+                evaluation.step()  # the first pays for loading kernels
+                marks = [(evaluation.row, clock.read())]
+                while not evaluation.done and (len(marks) < 2 or marks[-1][1] - marks[0][1] < self.seconds):
+                    evaluation.step()
+                    marks.append((evaluation.row, clock.read()))
+                states = evaluation.get_state()  # which waits for a GPU
+                if self.gpu:
+                    marks[-1] = evaluation.row, clock.read()
+            size = len(Checkpoint("", 0, "", self.job.keys, self.job.costs, states).to_bytes())
+        except Exception as error:
+            return repr(error)
+        # The later half is nearer to the speed of a grown model. A GPU's steps cannot be told apart.
+        (row, then), (last, now) = marks[0 if self.gpu else (len(marks) - 1) // 2], marks[-1]
+        return Timing(now + (self.job.case.schedule.rows - last) * (now - then) / max(last - row, 1), size)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    cells: int
+    banks: int
+    cpu_seconds: float
+    gpu_seconds: float
+    gpu_timed: bool  # or else guessed from the CPU
+    longest: float  # bank
+    capacity: Capacity
+    worker_bytes: float
+    results_bytes: float  # in memory, while results.nc is built
+    disk_bytes: float
+    checkpoint_bytes: float
+
+    def __str__(self) -> str:
+        slots, gpus = self.capacity.slots, self.capacity.gpus
+        wall = max(self.longest, self.cpu_seconds / slots, self.gpu_seconds / max(gpus, 1))
+        machines = count(slots, "core") + (f" and {count(gpus, 'GPU')}" if self.gpu_seconds else "")
+        guess = "" if self.gpu_timed else f", a guess: there is no GPU here, so one is taken for {GPU_SPEED} cores"
+        rows = {
+            "Work": f"{count(self.cells, 'cell')} in {count(self.banks, 'bank')}",
+            "CPU time": self.cpu_seconds and _hours(self.cpu_seconds),
+            "GPU time": self.gpu_seconds and _hours(self.gpu_seconds) + guess,
+            "Wall time": f"{_duration(wall)} on {machines}; the longest bank takes {_duration(self.longest)}",
+            "Memory": f"{_size(self.worker_bytes)} for each worker; {_size(self.results_bytes)} to build results.nc",
+            "Disk": f"{_size(self.disk_bytes)}, and up to {_size(self.checkpoint_bytes)} of checkpoints",
+        }
+        lines = [f"{name:<11}{text}" for name, text in rows.items() if text]
+        return "\n".join([*lines, "The times come from a short pilot on this machine. Ask for about twice as much."])
+
+
+def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Progress) -> Estimate:
+    """The planner's costs, corrected for each learner by what its trials took."""
+    kinds = defaultdict(list)
+    for job in jobs:
+        kinds[job.settings[0]["learner"], job.gpu].append(job)
+    samples = {kind: _sample(own) for kind, own in kinds.items()}
+    progress.say("Timing a short pilot.")
+    timings, gpu_timed = _pilot([job for sample in samples.values() for job in dict.fromkeys(sample)], progress)
+    seconds: dict[BankJob, float] = {}
+    for kind, own in kinds.items():
+        ratios = [timings[job].seconds / job.costs.sum() for job in samples[kind] if job in timings]
+        seconds |= {job: job.cost * float(np.mean(ratios or [1])) for job in own}
+    largest = max(jobs, key=lambda job: len(job.keys))
+    planned = (families(job.settings, plan.data[job.case.key].schema) for job in [*timings, largest])
+    state = max(
+        [timing.state_bytes for timing in timings.values()] + [family.memory for found in planned for family in found]
+    )
+    counts = sum(len(job.keys) * _counts(plan, job) for job in jobs)
+    classes, periods = max(len(data.schema.classes) for data in plan.data.values()), plan.manifest.sweep["evaluation"]
+    every_cell = len(plan.manifest.cases) * len(plan.settings)
+    details = min(8 * every_cell * periods["periods"] * classes, 2**29)
+    return Estimate(
+        cells=(cells := sum(len(job.keys) for job in jobs)),
+        banks=len(jobs),
+        cpu_seconds=sum(taken for job, taken in seconds.items() if not job.gpu),
+        gpu_seconds=sum(taken for job, taken in seconds.items() if job.gpu),
+        gpu_timed=gpu_timed,
+        longest=max(seconds.values()),
+        capacity=capacity,
+        worker_bytes=PROCESS_BYTES + COPIES * state,
+        results_bytes=PROCESS_BYTES + 2 * details + every_cell * (1000 + 32 * periods["periods"]),
+        disk_bytes=4096 * len(jobs) + cells * (200 + 4 * periods["periods"]) + 2.5 * counts,
+        checkpoint_bytes=state * min(len(jobs), 2 * capacity.slots),
+    )
+
+
+def _counts(plan: Plan, job: BankJob) -> int:
+    """How many numbers are stored for one cell."""
+    classes = len(plan.data[job.case.key].schema.classes)
+    return classes * (2 * job.case.schedule.periods + min(classes, 100))
+
+
+def _sample(jobs: list[BankJob]) -> list[BankJob]:
+    """Banks at even steps through the total cost, so that a dear one may come twice."""
+    ends = np.cumsum([job.cost for job in jobs])
+    return [jobs[i] for i in np.searchsorted(ends, (np.arange(TRIALS) + 0.5) / TRIALS * ends[-1])]
+
+
+def _pilot(jobs: list[BankJob], progress: Progress) -> tuple[dict[BankJob, Timing], bool]:
+    each, timings = max(PILOT_SECONDS / len(jobs), SHORTEST_TRIAL), {}
+    on_gpu = [job for job in jobs if job.gpu]
+    gpu_timed = bool(on_gpu and LocalPool().capacity("auto").gpus)
+    if gpu_timed:  # on a worker, so that this process opens no CUDA context
+        work = Work(deque(Trial(job, each, True, job.folder) for job in on_gpu), check_gpu=str)
+        timings |= {trial.job: outcome for trial, outcome in LocalPool(1).run(work)}
+    here = {replace(job, gpu=False): job for job in jobs if job not in timings}
+    work = Work(deque(Trial(job, each, False, job.folder) for job in here), lambda _, text: text and progress.say(text))
+    for trial, outcome in InlinePool().run(work):
+        job = here[trial.job]
+        guessed = job.gpu and isinstance(outcome, Timing)
+        timings[job] = outcome._replace(seconds=outcome.seconds / GPU_SPEED) if guessed else outcome
+    for job, outcome in timings.items():
+        if not isinstance(outcome, Timing):
+            progress.say(f"A bank of {job.settings[0]['learner']} failed in the pilot: {outcome}")
+    return {job: outcome for job, outcome in timings.items() if isinstance(outcome, Timing)}, gpu_timed
+
+
+def _hours(seconds: float) -> str:
+    hours = (
+        f"{seconds / 3600:,.0f}"
+        if seconds >= 36_000
+        else np.format_float_positional(seconds / 3600, 2, fractional=False, trim="-")
+    )
+    return f"{hours} hours" + (f" ({_duration(seconds)})" if seconds < 3600 else "")
+
+
+def _duration(seconds: float) -> str:
+    unit, size = next((pair for pair in (("h", 3600), ("min", 60)) if seconds >= 2 * pair[1]), ("s", 1))
+    return f"{seconds / size:,.1f} {unit}"
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"

@@ -1,0 +1,97 @@
+"""What a run folder holds for each cell of a sweep: a result, a checkpoint, or nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from orchestrator.runs.checkpoints import Saved
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.parts import Status
+
+Cells = dict[str, np.ndarray]  # by case, a value for each setting
+
+
+class Ledger:
+    """Read from the folder once. After that it knows only of what is stored through it.
+
+    With `verify`, every part is read to its end, so that damage is found now.
+    """
+
+    def __init__(self, folder: RunFolder, manifest: Manifest, verify: bool = False) -> None:
+        self.folder, self.settings = folder, len(manifest.keys)
+        self.columns = {key: i for i, key in enumerate(manifest.keys)}
+        self.baselines = [self.columns.setdefault(key, len(self.columns)) for key in manifest.baselines.values()]
+        self.status: Cells = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
+        self.causes: dict[str, dict[int, str]] = defaultdict(dict)  # of failures, by case and setting
+        self.ran_on = {device: np.zeros(len(self.columns), bool) for device in ("cpu", "gpu")}  # by setting
+        self.saved: dict[str, dict[int, Saved]] = defaultdict(dict)  # the latest checkpoints, by case and setting
+        self._needed: Counter[Path] = Counter()  # by how many cells
+        self._read_parts(verify)
+        self._read_checkpoints()
+
+    def missing(self, retry_failed: bool = False) -> Cells:
+        """Which settings are left to run. Baselines are not: they run apart."""
+        left = {case: status < Status.FAILED + retry_failed for case, status in self.status.items()}
+        for wanted in left.values():
+            wanted[self.baselines] = False
+        return {case: wanted[: self.settings] for case, wanted in left.items()}
+
+    def add_part(self, case: str, keys: list[str], content: bytes) -> None:
+        self.folder.add_part(case, content)
+        self._supersede(case, keys)
+
+    def add_checkpoint(self, case: str, keys: list[str], row: int, content: bytes) -> Saved:
+        saved = Saved(self.folder.add_checkpoint(case, content), row)
+        self._supersede(case, keys)
+        self.saved[case] |= {self.columns[key]: saved for key in keys}
+        self._needed[saved.path] = len(keys)
+        return saved
+
+    def tidy(self) -> None:
+        """Delete the checkpoints that no cell needs any more."""
+        self._delete_unneeded(list(self._needed))
+        self.folder.remove_abandoned()
+
+    def _supersede(self, case: str, keys: list[str]) -> None:
+        if latest := self.saved[case]:
+            older = Counter(saved.path for key in keys if (saved := latest.pop(self.columns[key], None)))
+            self._needed.subtract(older)
+            self._delete_unneeded(older)
+
+    def _delete_unneeded(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if not self._needed[path]:
+                del self._needed[path]
+                with suppress(OSError):
+                    path.unlink()
+
+    def _columns_of(self, keys: list[str]) -> np.ndarray:
+        """-1 for a setting that is not in this sweep."""
+        return np.array([self.columns.get(key, -1) for key in keys])
+
+    def _read_parts(self, verify: bool) -> None:
+        for part in self.folder.read_parts(self.status, counts=verify):
+            columns, status = self._columns_of(part.keys), self.status[part.case]
+            own = columns[columns >= 0]
+            status[own] = np.maximum(status[own], part.status[columns >= 0])
+            if part.error:
+                self.causes[part.case] |= dict.fromkeys(own.tolist(), part.cause)
+            elif part.device in self.ran_on:
+                self.ran_on[part.device][own] = True
+
+    def _read_checkpoints(self) -> None:
+        found = sorted(self.folder.read_checkpoints(self.status), key=lambda pair: -pair[1].row)
+        for path, checkpoint in found:
+            columns, latest = self._columns_of(checkpoint.keys), self.saved[checkpoint.case]
+            unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] == Status.PENDING)
+            own = [column for column in columns[unfinished].tolist() if column not in latest]
+            latest |= dict.fromkeys(own, Saved(path, checkpoint.row))
+            self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those
+
+
+def total(cells: Cells) -> int:
+    return sum(int(wanted.sum()) for wanted in cells.values())

@@ -1,0 +1,45 @@
+"""Running one share of a sweep, beside other processes that run the rest."""
+
+import re
+from collections.abc import Callable
+
+from cluster.pool import Capacity
+from cluster.signals import Stop
+from learners.errors import InputError
+from orchestrator.runs.execute import Run, write_results
+from orchestrator.runs.ledger import Cells, Ledger, total
+from orchestrator.runs.parts import Status
+from orchestrator.runs.plan import Plan
+from orchestrator.runs.progress import count
+
+MAX_SHARDS = 100_000
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not int(found[1]) < int(found[2]) <= MAX_SHARDS:
+        raise InputError(f"--shard takes I/N, where I counts from 0 and is below N, such as 0/4; not {text!r}.")
+    return int(found[1]), int(found[2])
+
+
+def share_of(plan: Plan, index: int, shards: int, device: str) -> Cells:
+    """It depends on neither the folder nor the machine, so shards are disjoint wherever and whenever they start."""
+    return plan.shards(plan.everything(), shards, gpu=device == "gpu").cells(index)
+
+
+def run_share(
+    run: Run, capacity: Capacity, share: Cells, stop: Stop | None = None, is_last: Callable[[], bool] = lambda: False
+) -> bool:
+    """Returns whether none of the share's cells failed. Whoever finds the sweep complete builds results.nc."""
+    run.work(capacity, share, stop)
+    ledger = Ledger(run.folder, run.plan.manifest)
+    ledger.tidy()
+    if left := total(ledger.missing()):
+        run.progress.say(f"This shard is done. Other shards have {count(left, 'cell')} left.")
+    if not left or is_last():
+        write_results(run.folder, run.folder.read_manifest())
+        run.progress.say(f"Results are in {run.folder.results}")
+    failed = total({case: ledger.status[case][: len(own)][own] == Status.FAILED for case, own in share.items()})
+    if failed:
+        run.progress.say(f"{count(failed, 'cell')} failed. `streamsweep status` has the causes.")
+    return not failed

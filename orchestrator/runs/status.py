@@ -1,0 +1,96 @@
+"""How far a run has come, from its folder and its queue."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+
+from cluster.errors import ClusterError
+from cluster.queues.schedulers import Queued
+from orchestrator.runs.activity import Activity, live_activity
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.ledger import Ledger
+from orchestrator.runs.parts import Status
+from orchestrator.runs.progress import count
+from orchestrator.runs.submission import Submission, submissions
+
+CAUSES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """The four counts after `cells` add up to it."""
+
+    cells: int
+    done: int
+    running: int
+    pending: int
+    failed: int
+    checkpointed: int  # running or pending cells that will not start over
+    failures: dict[str, int]  # cells by cause
+    jobs: list[dict[str, object]]
+    queue_error: str | None
+    processes: int  # coordinators at work
+    seconds_left: int | None  # at the present speed
+
+    def __str__(self) -> str:
+        lines = [f"{count(self.cells, 'cell')}"]
+        for name in ("done", "running", "pending", "failed"):
+            lines.append(f"  {name:<8}{getattr(self, name):>{len(f'{self.cells:,}')},}")
+        lines += [f"    {count(cells, 'cell')}: {cause}" for cause, cells in list(self.failures.items())[:CAUSES_SHOWN]]
+        if len(self.failures) > CAUSES_SHOWN:
+            lines.append(f"    and {count(len(self.failures) - CAUSES_SHOWN, 'other cause')}")
+        if self.checkpointed:
+            lines.append(f"Saved in mid-stream: {count(self.checkpointed, 'cell')}")
+        states = Counter(f"{job['state']} ({job['reason']})" if job["reason"] else job["state"] for job in self.jobs)
+        if states or self.queue_error:
+            described = ", ".join(f"{count(jobs, 'job')} {state}" for state, jobs in states.items())
+            lines.append(f"Queue: {self.queue_error or described}")
+        if self.seconds_left is not None:
+            lines.append(f"Time left: about {timedelta(seconds=self.seconds_left)}")
+        if self.pending and not (self.processes or self.jobs or self.queue_error):
+            lines.append("Nothing is running. Run or submit the sweep again to do the rest.")
+        if self.failed:
+            lines.append("To run the failed cells again, run or submit the sweep with --retry-failed.")
+        return "\n".join(lines)
+
+
+def read_status(folder: RunFolder) -> RunStatus:
+    manifest = folder.read_manifest()
+    ledger, active = Ledger(folder, manifest), live_activity(folder)
+    counts, failures, checkpointed = np.zeros(len(Status), int), Counter[str](), 0
+    for case in manifest.cases:
+        status = ledger.status[case.key][: len(manifest.keys)]
+        counts += np.bincount(status, minlength=len(Status))
+        failures.update(ledger.causes[case.key][i] for i in np.flatnonzero(status == Status.FAILED).tolist())
+        checkpointed += len(ledger.saved[case.key])
+    try:
+        queued, queue_error = [(one, one.queued()) for one in submissions(folder)], None
+    except ClusterError as error:
+        queued, queue_error = [], str(error)
+    unfinished, failed = int(counts[Status.PENDING]), int(counts[Status.FAILED])
+    running = min(unfinished, sum(activity.running for activity in active))
+    return RunStatus(
+        cells=int(counts.sum()),
+        done=int(counts.sum()) - unfinished - failed,
+        running=running,
+        pending=unfinished - running,
+        failed=failed,
+        checkpointed=checkpointed,
+        failures=dict(failures.most_common()),
+        jobs=[{"name": one.name} | job._asdict() for one, jobs in queued for job in jobs],
+        queue_error=queue_error,
+        processes=len(active),
+        seconds_left=_seconds_left(active, queued) if unfinished else 0 if active else None,
+    )
+
+
+def _seconds_left(active: list[Activity], queued: list[tuple[Submission, list[Queued]]]) -> int | None:
+    """Shards that wait in the queue are taken to follow those that run now, at their speed."""
+    timed = [(activity.cost_left, activity.speed) for activity in active if activity.speed]
+    if not timed:
+        return None
+    waiting = sum(float(np.mean(one.shards)) for one, jobs in queued if one.shards for job in jobs if not job.running)
+    together = (waiting + sum(left for left, _ in timed)) / sum(speed for _, speed in timed)
+    return round(max(together, *(left / speed for left, speed in timed)))

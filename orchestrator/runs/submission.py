@@ -1,0 +1,165 @@
+"""Sending a sweep to a batch queue. Each submission has a folder under jobs/ that holds all that its jobs need."""
+
+import io
+import json
+import os
+import shutil
+import uuid
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cluster.errors import ClusterError
+from cluster.queues.pools import CANCELLED, ElasticPool
+from cluster.queues.schedulers import Queued, Scheduler, job_name
+from cluster.queues.scripts import script
+from cluster.queues.site import Site
+from grids.identity import digest
+from learners.errors import InputError
+from orchestrator.files import write_atomically
+from orchestrator.runs.activity import live_activity
+from orchestrator.runs.execute import Options
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.ledger import Cells
+from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.parts import check_version
+from orchestrator.runs.plan import Plan, Shards
+from orchestrator.streams import StreamData
+
+FORMAT_VERSION = 1
+_RECORD, _MANIFEST, _SHARDS = "submission.json", "manifest.json.gz", "shards.npz"
+
+
+@dataclass(frozen=True)
+class Submission:
+    path: Path
+    site: Site
+    options: Options
+    shards: list[float] = field(default_factory=list)  # each one's estimated seconds; none for elastic workers
+
+    @classmethod
+    def read(cls, path: Path) -> "Submission":
+        try:
+            record = json.loads((path / _RECORD).read_bytes())
+            check_version(record["format_version"], FORMAT_VERSION, path / _RECORD)
+            return cls(path, Site(**record["site"]), Options(**record["options"]), record["shards"])
+        except (OSError, json.JSONDecodeError, KeyError, TypeError) as error:
+            raise InputError(f"Cannot read {path / _RECORD} ({error}). Delete {path} and submit again.") from None
+
+    @classmethod
+    def freeze(cls, folder: RunFolder, plan: Plan, shards: Shards, site: Site, options: Options) -> "Submission":
+        """Write the plan, the streams and the script into the run folder, so that the jobs need nothing else."""
+        manifest, owners = plan.manifest.to_bytes(), np.stack([shards.owners[case] for case in plan.cases])
+        name = digest(f"{site} {options} {folder.fingerprint(plan.manifest)} {shards.seconds}")[:8]
+        submission = cls((folder.jobs / name).resolve(), site, options, shards.seconds)
+        text = script(site, submission.path, "orchestrator.runs.batch", [submission.path], len(shards.seconds))
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, owners=owners)
+        with folder.writing():
+            for data in plan.data.values():
+                _place(data.folder, folder.streams / data.content_hash[:32])
+            submission.path.mkdir(parents=True, exist_ok=True)
+            write_atomically(submission.path / _MANIFEST, manifest)
+            write_atomically(submission.path / _SHARDS, buffer.getvalue())
+            write_atomically(submission.script, text.encode())
+            submission.write()
+        return submission
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.path.parent.parent)
+
+    @property
+    def script(self) -> Path:
+        return self.path / "job.sh"
+
+    @property
+    def name(self) -> str:
+        """Of its jobs, in the queue."""
+        return job_name(self.path)
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return Scheduler.named(self.site.scheduler)
+
+    def write(self) -> None:
+        record = {"site": asdict(self.site), "options": asdict(self.options), "shards": self.shards}
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path / _RECORD, json.dumps(record | {"format_version": FORMAT_VERSION}).encode())
+
+    def open(self) -> None:
+        """Record a run with elastic workers, so that `status` and `cancel` find its jobs."""
+        if self.site.nodes:
+            raise ClusterError("A site with nodes is one allocation, which `submit` starts. For `run`, give jobs.")
+        clear_queue(self.folder, self.site)
+        with self.folder.writing():
+            self.write()
+
+    def thaw(self, index: int) -> tuple[Plan, Cells]:
+        """The plan, and one shard's cells. A script that was queued by hand also makes the plan the folder's."""
+        folder, manifest = self.folder, Manifest.read(self.path / _MANIFEST)
+        if not folder.manifest.exists() or folder.manifest.stat().st_mtime < (self.path / _MANIFEST).stat().st_mtime:
+            folder.begin(manifest)
+        data = {case.key: StreamData(folder.streams / case.content_hash[:32]) for case in manifest.cases}
+        plan = Plan.restore(manifest, data)
+        with np.load(self.path / _SHARDS) as file:
+            return plan, dict(zip(plan.cases, file["owners"] == index, strict=True))
+
+    def queued(self) -> list[Queued]:
+        return self.scheduler.jobs(self.name)
+
+    def cancel(self) -> int:
+        """Returns how many jobs there were."""
+        if not self.shards:
+            (self.path / CANCELLED).touch()  # or its coordinator would queue others
+        self.scheduler.cancel(jobs := self.queued())
+        return len(jobs)
+
+
+def submissions(folder: RunFolder) -> list[Submission]:
+    return [Submission.read(path.parent) for path in sorted(folder.jobs.glob(f"*/{_RECORD}"))]
+
+
+def clear_queue(folder: RunFolder, site: Site) -> None:
+    """Before new jobs are queued: refuse if a submission is still at work, and cancel the workers of a dead run."""
+    scheduler = Scheduler.named(site.scheduler)
+    if not shutil.which(scheduler.submitter):
+        raise ClusterError(f"There is no {scheduler.submitter} here. Run this on the cluster's login node.")
+    alive = {activity.submission for activity in live_activity(folder)}
+    for earlier in submissions(folder):
+        if earlier.site.scheduler != site.scheduler or not (jobs := earlier.queued()):
+            continue
+        if earlier.shards or earlier.path.name in alive:
+            raise ClusterError(
+                f"{folder.path} still has jobs in the queue, named {earlier.name}. "
+                "Wait for them, or end them with `streamsweep cancel`."
+            )
+        scheduler.cancel(jobs)
+
+
+def elastic(folder: RunFolder, site: Site, options: Options) -> tuple[Submission, ElasticPool]:
+    """A pool of worker jobs, and its record. `Submission.open` must come before the pool runs."""
+    submission = Submission((folder.jobs / uuid.uuid4().hex[:8]).resolve(), site, options)
+    return submission, ElasticPool(site, submission.path)
+
+
+def _place(source: Path, target: Path) -> None:
+    """Put a stream's arrays in the run folder: as links if the disk allows, and else as copies."""
+
+    def link_or_copy(old: str, new: str) -> None:
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copyfile(old, new)
+
+    try:
+        StreamData(target)
+    except InputError:
+        aside = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            shutil.copytree(source, aside, copy_function=link_or_copy)
+            shutil.rmtree(target, ignore_errors=True)
+            aside.rename(target)
+        finally:
+            shutil.rmtree(aside, ignore_errors=True)
