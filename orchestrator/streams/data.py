@@ -19,6 +19,7 @@ from orchestrator.streams.limits import check_shape
 
 FORMAT_VERSION = 2
 BLOCK_CELLS = 1 << 19
+_FLUSH_CELLS = 1 << 21
 _DESCRIPTION, _X, _Y = "stream.json", "x.f64", "y.i32"
 _X_TYPE, _Y_TYPE = np.dtype("<f8"), np.dtype("<i4")
 
@@ -89,12 +90,15 @@ class DataWriter:
         self._ranges: list[list[float | None]] | None = None
         self._x = (folder / _X).open("w+b")
         self._y = (folder / _Y).open("w+b")
-        self._thread = ThreadPoolExecutor(1)  # writes one block while the next is read
-        self._pending: Future[None] | None = None
+        self._threads = ThreadPoolExecutor(2)  # while a block is read, the last is written and those before are flushed
+        self._writing: Future[None] | None = None
+        self._flushing: Future[None] | None = None
+        self._unflushed = 0  # cells
+        self._x_digest = hashlib.sha256()
 
     def close(self) -> None:
         with self._x, self._y:
-            self._thread.shutdown()
+            self._threads.shutdown()
 
     def expect(self, rows: int, width: int) -> None:
         """Refuse at once a stream that is known to be too large."""
@@ -107,7 +111,12 @@ class DataWriter:
         """Add rows. The arrays must not be changed afterwards."""
         check_shape(self._source, x.shape[1], self.rows + len(y))
         self._wait()
-        self._pending = self._thread.submit(self._put, self.rows, x, y)
+        self._writing = self._threads.submit(self._put, self.rows, x, y)
+        self._unflushed += x.size
+        if self._unflushed > _FLUSH_CELLS and (
+            not self._flushing or (self._flushing.done() and not self._flushing.exception())
+        ):
+            self._flushing, self._unflushed = self._threads.submit(os.fsync, self._x.fileno()), 0
         self.rows += len(y)
         self._width = x.shape[1]
 
@@ -154,14 +163,17 @@ class DataWriter:
     ) -> None:
         """Keep the first `rows` rows, and write the description that makes the folder readable."""
         self._wait()
-        self.rows = min(self.rows, rows or self.rows)
-        digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
+        if rows and rows < self.rows:
+            self.rows = rows
+            self.rewrite(lambda x, y: (x, y))  # for the digest of fewer rows
+        if self._flushing:
+            self._flushing.result()
         for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
             file.truncate(self.rows * row_bytes)
             file.seek(0)
-            flushed = self._thread.submit(os.fsync, file.fileno())  # the disk works while the hash is computed
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-            flushed.result()
+            os.fsync(file.fileno())
+        digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
+        digest.update(self._x_digest.digest() + hashlib.file_digest(self._y, "sha256").digest())
         description = {
             "format_version": FORMAT_VERSION,
             "rows": self.rows,
@@ -177,8 +189,8 @@ class DataWriter:
         write_atomically(self._folder / _DESCRIPTION, json.dumps(description).encode())
 
     def _wait(self) -> None:
-        if self._pending:
-            self._pending.result()
+        if self._writing:
+            self._writing.result()
 
     def _put(self, start: int, x: np.ndarray, y: np.ndarray) -> None:
         # Equal tables must have equal bytes, so there is one zero and one NaN.
@@ -186,6 +198,9 @@ class DataWriter:
         x[np.isnan(x)] = np.nan
         self._x.seek(start * x.shape[1] * _X_TYPE.itemsize)
         self._x.write(x.data)
+        if not start:  # blocks always come in order, so this begins a new pass
+            self._x_digest = hashlib.sha256()
+        self._x_digest.update(x.data)
         self._y.seek(start * _Y_TYPE.itemsize)
         self._y.write(np.ascontiguousarray(y, _Y_TYPE).data)
 

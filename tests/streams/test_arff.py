@@ -67,6 +67,7 @@ def test_a_declared_value_is_missing_only_on_request(read):
         ("one,red,no", "column 'size' holds numbers, but 'one'"),
         ("1,redd,no", "column 'the colour' holds 'redd'.*Did you mean 'red'"),
         ("1,red,'no", "a quote is not closed"),
+        ("1,'re'd,no", "a quote is not closed, or text follows it"),
         ("{3 1}", "the index 3 is beyond"),
         ("{0 1, 0 2}", "the index 0 occurs twice"),
         ("{0 1", "a sparse row must look like"),
@@ -92,3 +93,12 @@ def test_a_malformed_row_is_named_by_its_true_line(read, row, message):
 def test_a_malformed_header(read, old, new, message):
     with pytest.raises(InputError, match=message):
         read(HEADER.replace(old, new) + DENSE)
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("odd", ["?,u", " b,u", "b,u"])
+def test_one_letter_values(read, odd):
+    text = "@relation r\n@attribute a {b,a}\n@attribute y {u}\n@data\n" + "a,u\nb,u\n" * 40
+    assert_array_equal(read(text + odd).x[:, 0], [1, 0] * 40 + [np.nan if "?" in odd else 0])
+    with pytest.raises(InputError, match="line 85: column 'a' holds 'c'"):
+        read(text + "c,u")

@@ -174,6 +174,7 @@ def test_refusals(read, content, message):
         ("-inf,a,0", "column 'x' holds an infinite value"),
         ("1e999,a,0", "column 'x' holds an infinite value"),
         ('1,a,"0', "a quote is not closed"),
+        ('1,"a,"b",0"', "a quote is not closed, or text follows it"),
     ],
 )
 def test_a_malformed_row_is_named_by_its_true_line(read, line, row, message):

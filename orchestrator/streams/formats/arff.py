@@ -105,9 +105,7 @@ class _Arff(Syntax):
         quotes = [quote for quote in "'\"" if quote in text]
         if len(quotes) > 1 or any(mark in text for mark in "{\\\t"):
             return None
-        if any(
-            f" {quote}" in text or f"{quote}?" in text or 2 * quote in text or text.count(quote) % 2 for quote in quotes
-        ):
+        if any(f" {quote}" in text or f"{quote}?" in text or 2 * quote in text for quote in quotes):
             return None
         return pyarrow.csv.ParseOptions(quote_char=quotes[0] if quotes else False, double_quote=False)
 
@@ -172,7 +170,7 @@ def _field(name: str, kind: str, file: TextFile, line: int) -> Field:
         return Field(name, "nominal", values)
     word, *rest = kind.split(maxsplit=1)
     if word.lower() not in _TYPES:
-        raise file.error(line, f"{name!r} has the unsupported type {word!r}. {suggest(word.lower(), _TYPES)}")
+        raise file.error(line, f"{name!r} has the unsupported type {word[:60]!r}. {suggest(word[:60].lower(), _TYPES)}")
     if word.lower() == "date":
         return Field(name, "date", date_format=_date_pattern(_unquote(rest[0]), file, line) if rest else None)
     return Field(name, None if word.lower() == "string" else "number")

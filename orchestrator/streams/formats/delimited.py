@@ -25,6 +25,7 @@ _SEPARATORS = "\t;|, "  # in order of preference
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 20, 200, 50_000
 _LINES_IN_A_CELL = 1_000
 _AHEAD = 1 << 16  # characters read ahead, so that the last chunk is known as such and holds any footer whole
+_DIGITS = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 _SURE = "(grand |sub-? ?)?total(s|e|es|t)?|totaal|summe|gesamt(summe)?|somme|suma"
 _TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 
@@ -39,8 +40,10 @@ def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
         separator = _announced_separator(file)
         first, sample = file.line, file.read(_SAMPLE_CHARACTERS)
         _refuse_other_text(sample, path)
-        if len(top := sample.lstrip().partition("\n")[0]) > MAX_FEATURES:  # before the costly search for a separator
-            check_shape(file.name, max(map(top.count, reading.separator or "\t;|,")) - 1)
+        if (
+            len(top := sample.lstrip("\n").partition("\n")[0]) > MAX_FEATURES
+        ):  # before the costly search for a separator
+            check_shape(file.name, (max(map(top.count, "\t;|,")) or len(top.split())) - 1)
         syntaxes = [_Delimited(file, candidate) for candidate in reading.separator or separator or _SEPARATORS]
         samples = {syntax: syntax.sample(sample, first) for syntax in syntaxes}
         syntax = max(syntaxes, key=lambda syntax: layout.plausibility(samples[syntax], syntax.separator))
@@ -52,6 +55,10 @@ def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
             file.notices.append("Commas in numbers are read as decimal marks (set decimal to change this).")
         syntax.decimal = decimal or "."
         syntax.footer = reading.footer
+        if not reading.date_format and reading.missing is None:
+            first_rows = [cells for line, cells in samples[syntax] if line >= start][:3]
+            columns = enumerate(zip(*first_rows, strict=False))
+            syntax.numeric = frozenset(i for i, cells in columns if all(map(_DIGITS.fullmatch, cells)))
         if header:
             syntax.header = sample.split("\n", header - first + 1)[header - first]
         file.detected |= {"separator": syntax.separator, "header": bool(header), "decimal": syntax.decimal}
@@ -126,7 +133,7 @@ class _Delimited(Syntax):
         return bool(match["sure"]) or not line.rsplit(self.separator)[-1].strip(self._filler)
 
     def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
-        if '"' in text and (text.count('"') % 2 or (self.separator != " " and ' "' in text)):
+        if '"' in text and self.separator != " " and ' "' in text:
             return None
         return pyarrow.csv.ParseOptions(delimiter=self.separator)
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 from itertools import chain, compress, islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.tables.table import Block, Field, table_rows
 
 CHUNK = 1 << 22  # characters
-_TYPES = {"number": pa.float64(), "nominal": pa.dictionary(pa.int32(), pa.string())}
 
 Record = tuple[int, Sequence[str | None]]  # a line number and the cells of the row that starts there
 
@@ -26,13 +26,15 @@ class Syntax(ABC):
 
     null: str  # the cell that always means missing
     decimal = "."
+    numeric: frozenset[int] = frozenset()  # the columns that hold only numbers in the first rows
 
     def __init__(self, file: TextFile) -> None:
         self.file = file
+        self.width = 0
 
     def chunk(self) -> str:
         """The next lines, up to the end of a row."""
-        return self.file.read(CHUNK)
+        return self.file.read(min(8, 1 + self.width // 2_000) * CHUNK)  # each chunk costs some work for each column
 
     @abstractmethod
     def cleaned(self, text: str) -> list[str] | None:
@@ -58,7 +60,7 @@ class Syntax(ABC):
 
 def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Iterator[Block]:
     """The blocks of the rest of the file. Faults beyond the first `limit` rows go unnoticed."""
-    rows = 0
+    rows, syntax.width = 0, len(fields)
     while True:
         line = syntax.file.line
         if not (text := syntax.chunk()):
@@ -82,9 +84,11 @@ def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Itera
 def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> list[pa.Array] | None:
     if (options := syntax.plain(text)) is None:
         return None
+    if text.count(options.delimiter, 0, text.find("\n")) > 2 * len(fields) + 100 or _stray_quotes(text, options):
+        return None
     content = text.encode()
     piece = max(1 << 19, min(len(content), 1_000 * len(content) // lines))  # for each of pyarrow's threads
-    typed = {f"f{i}": _TYPES.get(field.kind or "", pa.string()) for i, field in enumerate(fields)}
+    typed = {f"f{i}": _parsed_type(field, i in syntax.numeric) for i, field in enumerate(fields)}
     for types in typed, dict.fromkeys(typed, pa.string()):
         try:
             table = pyarrow.csv.read_csv(
@@ -106,6 +110,21 @@ def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> 
             return None
         return [column.combine_chunks() for column in table.columns[: len(fields)]]
     return None
+
+
+def _parsed_type(field: Field, numeric: bool) -> pa.DataType:
+    if field.kind == "nominal" and not (field.categories and all(len(name) == 1 for name in field.categories)):
+        return pa.dictionary(pa.int32(), pa.string())  # single letters are quicker to look up than to hash
+    return pa.float64() if field.kind == "number" or (numeric and not field.kind) else pa.string()
+
+
+def _stray_quotes(text: str, options: pyarrow.csv.ParseOptions) -> bool:
+    """Whether a quote is left open or has text after it, which pyarrow would let pass."""
+    if not options.quote_char or options.quote_char not in text:
+        return False
+    quote, ends = options.quote_char, f"\\x{ord(options.delimiter):02x}\\n"
+    cell = f"(?:{quote}[^{quote}]*{quote})+|[^{quote}{ends}][^{ends}]*|"
+    return not pc.match_substring_regex(pa.scalar(text), f"^(?:(?:{cell})[{ends}])*$").as_py()
 
 
 def _to_columns(rows: list[Sequence[str | None]], fields: list[Field], decimal: str) -> list[pa.Array]:

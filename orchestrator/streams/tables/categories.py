@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +39,8 @@ class Categories:
 
     def encode(self, cells: pa.Array) -> np.ndarray:
         """The code of each cell, or NaN."""
+        if not self.counting and (codes := self._encode_letters(cells)) is not None:
+            return codes
         cells = cells.dictionary_encode()
         values = cells.dictionary.to_pylist()
         indices = (cells.indices.fill_null(len(values)) if cells.null_count else cells.indices).to_numpy()
@@ -75,6 +78,21 @@ class Categories:
             if twin != name:
                 return twin, name
         return None
+
+    def _encode_letters(self, cells: pa.Array) -> np.ndarray | None:
+        """The codes, if every cell is one byte long and a declared value, as in columns of indicators."""
+        if cells.type != pa.string() or cells.null_count or not len(cells):
+            return None
+        _, offsets, text = cells.buffers()
+        starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+        if (np.diff(starts) != 1).any():
+            return None
+        codes = self._letters.take(np.frombuffer(text, np.uint8, len(cells), starts[0]))
+        return None if np.isnan(codes).any() else codes
+
+    @cached_property
+    def _letters(self) -> np.ndarray:
+        return np.array([self._codes.get(chr(byte), np.nan) for byte in range(128)], float)
 
     def _code(self, value: str | float) -> float:
         if self.declared and value in self._codes:

@@ -12,7 +12,7 @@ MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", 
 MISSING_NUMBER = MISSING | {"na", "Na", "NAN", "Null", "None", "none", "NONE", "missing", "Missing", "-", "--", "."}
 MISSING_NUMBER |= {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 
-_PLAIN = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
+_PLAIN = r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|(?i:inf|infinity|nan))"
 _SPACES = " \u00a0\u202f'"
 _WRITTEN = rf"[+\-\u2212]?\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,]\d+)?"
 _NUMBER_LIKE = re.compile(rf"{_PLAIN}|{_WRITTEN}([eE][+-]?[0-9]+|-)?|\({_WRITTEN}\)")
