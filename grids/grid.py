@@ -144,11 +144,11 @@ def _product(table: dict[str, Any], room: int) -> list[Setting]:
     params = find_learner(table["learner"]).params
     size = 1
     for param in params:
-        size *= len(table.get(param.name, [0])) if param.when is None else 1
+        size *= len(table.get(param.name, [0])) if not param.conditional else 1
     settings = [{"learner": table["learner"]}]
     for param in params:
         values = table.get(param.name, [param.default])
-        affected = [setting for setting in settings if param.applies(setting)] if param.when else settings
+        affected = [setting for setting in settings if param.applies(setting)] if param.conditional else settings
         if max(size, len(settings) + len(affected) * (len(values) - 1)) > room:
             raise InputError(f"The grid has more than {MAX_SETTINGS:,} settings. Shorten its axes, or split the sweep.")
         if values == [None]:

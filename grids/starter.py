@@ -14,5 +14,6 @@ def starter_grid() -> Grid:
         Grid("ht-knn"),
         Grid("lb-ht"),
         Grid("arf"),
+        Grid("ssoe-fp-elm", manifold=[0, 0.3], decay=[0.9, 1]),
     ]
     return sum(grids[1:], grids[0])

@@ -21,7 +21,8 @@ class Param:
     `kind` is int, float, bool, str (only the words in `choices`) or dict (a nested learner). `choices` are allowed
     beside any kind. `low` and `high` are inclusive bounds, `above` and `below` exclusive ones. With
     `when=(name, values)` the parameter has an effect only while an earlier one has one of those values, among
-    which dict stands for any learner. A default of None leaves the parameter out of a setting.
+    which dict stands for any learner. With `unless`, it has none while earlier ones have all of those values.
+    A default of None leaves the parameter out of a setting.
     """
 
     name: str
@@ -34,6 +35,11 @@ class Param:
     above: float | None = None
     below: float | None = None
     when: tuple[str, tuple[Any, ...]] | None = None
+    unless: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def conditional(self) -> bool:
+        return bool(self.when or self.unless)
 
     @property
     def allowed(self) -> str:
@@ -59,7 +65,7 @@ class Param:
 
     def applies(self, setting: Mapping[str, Any]) -> bool:
         if self.when is None:
-            return True
+            return not self.unless or any(setting.get(name) != value for name, value in self.unless)
         value = setting.get(self.when[0])
         return (dict if isinstance(value, dict) else value) in self.when[1]
 

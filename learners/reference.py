@@ -25,6 +25,8 @@ def describe(param: Param) -> tuple[str, str, str, str]:
             "a learner" if value is dict else "not given" if value is None else repr(value) for value in values
         )
         meaning += f" Only while {name} is {words}."
+    if param.unless:
+        meaning += f" No effect while {' and '.join(f'{name} is {value!r}' for name, value in param.unless)}."
     return param.name, "none" if param.default is None else as_toml(param.default), param.allowed, meaning
 
 

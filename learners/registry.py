@@ -3,6 +3,7 @@
 from learners.baselines import MAJORITY, NO_CHANGE
 from learners.bayes import NAIVE_BAYES
 from learners.declaration import Learner
+from learners.elm import ELMS
 from learners.ensembles import ADWIN_BAGGING, ARF, BAGGING, LEVERAGING_BAGGING
 from learners.errors import InputError, suggest
 from learners.filters import FILTERED, STACKED
@@ -16,6 +17,7 @@ _ALL = (
     *(NO_CHANGE, MAJORITY, RPL, NAIVE_BAYES, SGD, KNN, HT),
     *(BAGGING, ADWIN_BAGGING, LEVERAGING_BAGGING, ARF, FILTERED, STACKED),
     *PRESETS,
+    *ELMS,
 )
 LEARNERS: dict[str, Learner] = {learner.name: learner for learner in _ALL}
 

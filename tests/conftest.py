@@ -4,13 +4,20 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy  # noqa: F401 (loads the BLAS that is limited below)
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from cluster.gpus import find_gpus
+from cluster.local import ONE_THREAD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+# Threads only slow small matrices down, and badly so when tests run side by side.
+os.environ.update(ONE_THREAD)
+threadpool_limits(1)
 
 ROOT = Path(__file__).resolve().parent.parent
 DOUBLE = ROOT / "tests/gpu/double"
@@ -48,6 +55,8 @@ def pretend_gpu(_double, monkeypatch):
     """Puts the stand-in for CuPy in its place, here and in the workers started from here. Returns its device."""
     monkeypatch.setitem(sys.modules, "cupy", _double)
     monkeypatch.syspath_prepend(DOUBLE)
+    for name in [name for name in sys.modules if name.split(".")[0] == "cupyx"]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     monkeypatch.setenv("DASK_CUDA_TEST_DISABLE_DEVICE_SPECIFIC", "1")
     used = _double.GPU.used

@@ -14,7 +14,7 @@ from learners.registry import LEARNERS, find_learner
 from learners.schema import Column, Schema
 from orchestrator.evaluation.schedule import Schedule
 
-ROWS, LABELS = 90, 72  # whole blocks of labels, so that the CPU's weights are up to date
+ROWS, LABELS = 140, 120  # past the ELMs' scaling window; whole blocks of labels, so that rpl is up to date
 MIN_AGREEMENT, TOLERANCE = 0.95, 1e-3  # the two kinds of device round differently
 
 
@@ -54,7 +54,7 @@ def _compare(cpu: Bank, gpu: Bank) -> str | None:
     schedule = Schedule(ROWS, seed=0)
     scores = [Scores(len(cpu.settings), 2, classes, device) for device in ("cpu", "gpu")]
     agreed = np.zeros(len(cpu.settings))
-    for part, (start, stop) in enumerate([(0, 70), (70, ROWS)]):
+    for part, (start, stop) in enumerate([(0, 110), (110, ROWS)]):
         chunk = schedule.events(x, y, start, stop)[0]
         found = gpu.advance(chunk)
         agreed += (to_host(found) == cpu.advance(chunk)).sum(axis=0)
@@ -66,7 +66,7 @@ def _compare(cpu: Bank, gpu: Bank) -> str | None:
         return "scores"
     for expected, state in zip(cpu.get_state(), gpu.get_state(), strict=True):
         for name, array in expected.items():
-            margin = TOLERANCE * np.abs(np.nan_to_num(array)).max(initial=0)
+            margin = TOLERANCE * np.abs(np.nan_to_num(array * 1.0)).max(initial=0)
             if array.shape != state[name].shape or not np.allclose(state[name], array, 0, margin, equal_nan=True):
                 return name
     return None

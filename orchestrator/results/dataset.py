@@ -9,7 +9,9 @@ import numpy as np
 import xarray as xr
 
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL, series_in
 from orchestrator.results.coordinates import config_coordinates
+from orchestrator.results.drift import DRIFT_METRICS, accuracy_around_drifts, alarms_around_drifts
 from orchestrator.results.metrics import METRICS, compute_metrics, ratio
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.parts import Part, Status
@@ -18,7 +20,16 @@ FORMAT_VERSION = 1
 DETAIL_BYTES = 512 * 2**20  # in memory, for class counts by period, and again for confusion matrices
 CELL, CASE = ("stream", "config", "seed"), ("stream", "seed")
 
-_OPTIONAL = ("cause", "traceback", "confusion", "predicted_label", "period_hits", "period_predicted")
+_OPTIONAL = (
+    "drift",
+    "drift_row",
+    "cause",
+    "traceback",
+    "confusion",
+    "predicted_label",
+    "period_hits",
+    "period_predicted",
+)
 
 
 def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
@@ -28,7 +39,7 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
     variables = table.cell_variables() | table.case_variables() | _stream_variables(manifest, table.sizes["label"])
     coordinates: dict[str, Any] = {name: np.arange(size) for name, size in table.sizes.items()}
     coordinates |= {"stream": np.array(list(manifest.streams), object), "seed": manifest.sweep["seeds"]}
-    taken = {*variables, *coordinates, *_OPTIONAL}
+    taken = {*variables, *coordinates, *_OPTIONAL, *DRIFT_METRICS}
     coordinates |= config_coordinates(manifest.settings, taken)
     if causes := sorted(set(variables["error"][1].ravel()) - {""}):
         coordinates["cause"] = np.array(causes, object)
@@ -60,6 +71,7 @@ class _Table:
         self.status = np.zeros(shape, np.int8)
         self.texts = {"device": np.full(shape, "", object), "error": np.full(shape, "", object)}
         self.tracebacks: dict[str, str] = {}  # one for each cause
+        self.extras: dict[str, np.ndarray] = {}  # traces and drift figures, made when a cell has them
         self.seconds = np.full(shape, np.nan)
         self.support = np.zeros((shape[0], seeds, periods, labels), np.int64)
         self.held_rows = np.zeros((shape[0], seeds), np.int64)
@@ -115,6 +127,23 @@ class _Table:
         for name, counts in self.counts.items():
             counts[(*cells, *map(slice, values[name].shape[1:]))] = values[name]
 
+        traces = {name: table[wanted] for name, table in series_in(arrays).items()}
+        for name, table in traces.items():
+            sums, recorded = by_period(table[..., :FIRST]), table[..., COUNT].any(1, keepdims=True)
+            trace = sums[..., TOTAL] if name == "alarms" else ratio(sums[..., TOTAL], sums[..., COUNT])
+            self._add_extra(f"trace_{name}", cells, np.where(recorded, trace, np.nan))
+        if schedule.drifts:
+            figures = accuracy_around_drifts(schedule, starts, arrays["hits"][wanted].sum(2), arrays["support"].sum(1))
+            figures |= alarms_around_drifts(schedule, starts, traces["alarms"]) if "alarms" in traces else {}
+            for name, figure in figures.items():
+                self._add_extra(name, cells, figure)
+
+    def _add_extra(self, name: str, cells: Any, values: np.ndarray) -> None:
+        if not np.isnan(values).all():
+            if name not in self.extras:
+                self.extras[name] = np.full(self.status.shape + values.shape[1:], np.nan)
+            self.extras[name][cells] = values
+
     def cell_variables(self) -> dict[str, Any]:
         own = np.s_[:, : self.configs]
         counts = {name: array[own] for name, array in self.counts.items()}
@@ -134,6 +163,9 @@ class _Table:
             "recall": ((*CELL, "label"), ratio(counts["hits"], support)),
             "period_accuracy": ((*CELL, "period"), ratio(counts["right"], period_rows)),
         }
+        for name, extra in sorted(self.extras.items()):
+            about = {"description": DRIFT_METRICS[name]} if name in DRIFT_METRICS else {}
+            variables[name] = ((*CELL, "period")[: extra.ndim], extra[own], about)
         axes = {
             "hits": ("label",),
             "predicted": ("label",),
@@ -167,7 +199,9 @@ class _Table:
 def _stream_variables(manifest: Manifest, labels: int) -> dict[str, Any]:
     shapes, options = manifest.streams.values(), manifest.sweep["streams"].values()
     names = [[*shape["classes"], *[""] * (labels - len(shape["classes"]))] for shape in shapes]
-    return {
+    drifts = list({case.stream: case.schedule.drifts for case in manifest.cases}.values())
+    padded = np.array([[*rows, *[np.nan] * (max(map(len, drifts)) - len(rows))] for rows in drifts], float)
+    return ({"drift_row": (("stream", "drift"), padded)} if padded.size else {}) | {
         "stream_rows": ("stream", [shape["rows"] for shape in shapes]),
         "features": ("stream", [shape["features"] for shape in shapes]),
         "classes": ("stream", [len(shape["classes"]) for shape in shapes]),

@@ -13,6 +13,7 @@ from learners.rpl.gpu import REGISTERS
 from orchestrator.evaluation import scores
 from tests.conftest import ROOT
 
+CUPYX = "import cupyx.scipy.linalg; cupyx.scipy.linalg.solve_triangular; cupyx.errstate(linalg='raise').__enter__()"
 PACKAGES = ("learners", "orchestrator")
 SOURCES = sorted(path for name in PACKAGES for path in (ROOT / name).rglob("*.cu") if path.name != "common.cu")
 
@@ -41,6 +42,7 @@ def test_the_real_cupy_has_every_name_that_the_double_offers(pretend_gpu):
             if not name.startswith("_") and name not in (
                 "GPU",
                 "allocate",
+                "on_host",
                 "np",
                 "SimpleNamespace",
                 "OutOfMemoryError",
@@ -52,7 +54,7 @@ def test_the_real_cupy_has_every_name_that_the_double_offers(pretend_gpu):
     found = subprocess.run([sys.executable, "-c", "import cupy"], capture_output=True)
     if found.returncode:
         pytest.skip("needs CuPy: uv sync --group no-gpu")
-    script = "\n".join(["import cupy", *names(cupy(), "cupy"), "cupy.cuda.memory.OutOfMemoryError"])
+    script = "\n".join(["import cupy", *names(cupy(), "cupy"), "cupy.cuda.memory.OutOfMemoryError", CUPYX])
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -46,6 +46,15 @@ GRIDS = {
     "ht-sgd-f": Grid("ht-sgd-f", **EAGER, leaf__ratio=[2, 10]),
     "lb-ht": Grid("lb-ht", **JUMPY, base=EAGER),
     "lb-sgd-f": Grid("lb-sgd-f", **JUMPY),
+    "elm": Grid("elm", neurons=[30, 8], train_rows=[50, 260], alpha=[0.1, 2]),
+    "os-elm": Grid("os-elm", neurons=[30, 8], partition=[3, 45], decay=[1, 0.9]),
+    "ss-elm": Grid("ss-elm", neurons=[30, 8], train_rows=260, neighbours=[2, "auto"]),
+    "sos-elm": Grid("sos-elm", neurons=[30, 8], partition=45, power=[1, 2]),
+    "ssoe-elm": Grid("ssoe-elm", neurons=[30, 8], partition=120, manifold=[0, 1]),
+    "fp-elm": Grid("fp-elm", neurons=[30, 8], partition=17, h_s=0.1, forgetting=["supervised", "drop"]),
+    "ssoe-fp-elm": Grid(
+        "ssoe-fp-elm", neurons=[70, 8], partition=23, h_s=0.1, h_u=0, forgetting=["hybrid", "unsupervised", "none"]
+    ),
 }
 NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd"}
 ROWS = 400

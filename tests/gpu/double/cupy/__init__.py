@@ -7,10 +7,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ._arrays import GPU, OutOfMemoryError, allocate, ndarray
-from ._kernels import RawModule
-
-__all__ = ["GPU", "RawModule", "asarray", "asnumpy", "cuda", "empty", "get_default_memory_pool", "ndarray", "zeros"]
+from ._arrays import GPU, OutOfMemoryError, allocate, ndarray, on_host
+from ._kernels import RawModule as RawModule
 
 
 def zeros(shape, dtype=float):
@@ -29,6 +27,35 @@ def asarray(a, dtype=None):
 def asnumpy(a):
     GPU.check()
     return np.array(a.host if isinstance(a, ndarray) else a, order="C")
+
+
+def eye(size):
+    return allocate(np.eye(size))
+
+
+def tanh(a):
+    return allocate(np.tanh(on_host(a)))
+
+
+def stack(arrays):
+    return allocate(np.stack(on_host(arrays)))
+
+
+def concatenate(arrays, axis=0):
+    return allocate(np.concatenate(on_host(arrays), axis))
+
+
+def _cholesky(a):
+    """Unless asked to raise, CuPy returns rubbish for a matrix that is not positive definite."""
+    try:
+        return allocate(np.linalg.cholesky(on_host(a)))
+    except np.linalg.LinAlgError:
+        if GPU.linalg == "raise":
+            raise
+        return allocate(np.tril(a.host))
+
+
+linalg = SimpleNamespace(cholesky=_cholesky)
 
 
 def get_default_memory_pool():

@@ -16,7 +16,7 @@ class Gpu:
     def __init__(self):
         self.used, self.memory, self.reported = 0, 2**32, None
         self.reverse, self.dead, self.launches = False, False, []
-        self.has_context = False
+        self.has_context, self.linalg = False, "ignore"
         fault, _, device = os.environ.get("FAKE_GPU_FAULT", "").partition(":")
         self.fault = fault if device in ("", os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[0]) else ""
 
@@ -57,12 +57,46 @@ class ndarray:
     def __len__(self):
         return len(self.host)
 
-    def __getitem__(self, rows):
-        assert isinstance(rows, slice)
-        return ndarray(self.host[rows], self.memory)
+    def __bool__(self):
+        raise TypeError("The product never branches on a device value")
+
+    def __getitem__(self, index):
+        return self._result(self.host[on_host(index)])
+
+    def __setitem__(self, index, value):
+        self.host[on_host(index)] = on_host(value)
+
+    @property
+    def T(self):
+        return self._result(self.host.T)
+
+    def _result(self, values):
+        """A view stays in this array's memory."""
+        return (
+            ndarray(values, self.memory) if np.may_share_memory(values, self.memory) else allocate(np.asarray(values))
+        )
 
     def astype(self, dtype):
         return allocate(self.host.astype(dtype))
 
     def intact(self):
         return (self.memory[:GUARD] == 0xFF).all() and (self.memory[-GUARD:] == 0xFF).all()
+
+
+def on_host(value):
+    """Operands for NumPy. Host arrays are refused, as CuPy refuses them."""
+    if isinstance(value, tuple | list):
+        return type(value)(map(on_host, value))
+    if isinstance(value, np.ndarray):
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+    return value.host if isinstance(value, ndarray) else value
+
+
+def _method(name):
+    return lambda self, *args, **options: self._result(getattr(self.host, name)(*on_host(args), **options))
+
+
+for _name in ("add", "radd", "iadd", "mul", "rmul", "imul", "matmul"):
+    setattr(ndarray, f"__{_name}__", _method(f"__{_name}__"))
+for _name in ("argmax", "reshape", "transpose"):
+    setattr(ndarray, _name, _method(_name))

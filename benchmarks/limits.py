@@ -1,0 +1,27 @@
+"""A worker's private memory on very wide and very long streams."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import hardware, streamsweep
+
+CASES = [
+    ("sgd-f", '"location", side = 50, rows = 2000'),  # 2,500 columns, so 25,000 neurons
+    ("ht", '"rbf", rows = 5_000_000'),
+    ("ssoe-fp-elm", '"sea", rows = 50_000'),
+    ("ssoe-fp-elm", '"sea", rows = 500_000'),
+]
+
+
+def main() -> None:
+    print(hardware())
+    for learner, stream in CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            sweep = Path(scratch, "sweep.toml")
+            sweep.write_text(f'streams.s = {{ generator = {stream} }}\ngrid = [{{ learner = "{learner}" }}]\n')
+            usage = streamsweep("run", sweep, "--out", Path(scratch, "run"), "--workers=1", "--device=cpu")
+        print(f"{learner} on {stream}: {usage.private / 1e6:.0f} MB, {usage.cpu:.0f} CPU s", flush=True)
+
+
+if __name__ == "__main__":
+    main()

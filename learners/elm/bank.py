@@ -1,0 +1,130 @@
+"""The ELM family as a bank: cuts the stream into partitions, whatever its chunks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from learners.bank import Bank, Chunk, Record, State
+from learners.elm import partition_size
+from learners.elm.engine import Engine
+from learners.elm.hidden import WINDOW, FrozenScaler
+from learners.errors import InputError
+from learners.params import Setting
+from learners.schema import Schema
+
+SERIES = ("forgetting", "forgetting_supervised", "forgetting_unsupervised", "alarms")
+_SCORES_AT_ONCE = 2**21
+_BLAS = ThreadpoolController()
+
+
+class ElmBank(Bank):
+    """A partition is a run of new rows, with the late labels that arrive among them. It is learned when it is full."""
+
+    engine_type = Engine
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
+        super().__init__(settings, schema, seed)
+        self.size, self.once = partition_size(settings[0]), "train_rows" in settings[0]
+        self.scaler = FrozenScaler(schema, settings[0]["scale"])
+        self.engine = self.engine_type(settings, schema, seed)
+        self.partitions = 0  # learned so far
+        self._hold(Chunk(np.zeros((0, len(schema.columns))), np.zeros(0, np.int32), *np.zeros((2, 0), bool)))
+        widest = max(len(settings) * len(schema.classes), *self.engine.neurons, schema.inputs)
+        self.most_events = max(1, _SCORES_AT_ONCE // widest)
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        out = self.engine.xp.zeros((len(chunk), len(self.settings)), np.int32)
+        new_rows, start = np.flatnonzero(chunk.new), 0
+        learned: list[tuple[int, dict[str, np.ndarray]]] = []
+        with _BLAS.limit(limits=1):  # these matrices are too small for threads
+            while start < len(chunk):
+                wanted = (self.size if self.scaler.ready else WINDOW) - self.waiting_rows
+                last = np.searchsorted(new_rows, start) + wanted - 1
+                ends = last < len(new_rows) and not self.finished
+                stop = min(int(new_rows[last]) + 1 if ends else len(chunk), start + self.most_events)
+                piece = chunk[start:stop]
+                if self.scaler.ready and piece.asked.any():
+                    out[start:stop] = self.engine.predict(self.engine.layer.outputs(self.scaler.transform(piece.x)))
+                if not self.finished and (kept := piece.new | (piece.y >= 0)).any():
+                    self.waiting.append(piece[kept])
+                    self.waiting_rows += int(piece.new.sum())
+                    learned += [(stop - 1, series) for series in self._learn_full_partitions()]
+                start = stop
+        events = np.array([event for event, _ in learned], np.int64)
+        self.records = [
+            Record(name, events, np.reshape([series[name] for _, series in learned], (len(events), len(self.settings))))
+            for name in (() if self.once else SERIES)
+        ]
+        return out
+
+    @property
+    def finished(self) -> bool:
+        return self.once and self.partitions > 0
+
+    def revise(self, x: np.ndarray, y: np.ndarray, sign: int) -> None:
+        """Take labelled rows out of what has been learned (sign -1), or put them in at once (sign 1)."""
+        for setting in self.settings:
+            rules = (
+                setting["manifold"],
+                setting["class_weights"],
+                setting.get("forgetting", "none"),
+                setting.get("decay", 1),
+            )
+            if rules != (0, "none", "none", 1):
+                raise InputError(
+                    f"Rows cannot be removed from this {setting['learner']}, since their weight in it is not known. "
+                    'That needs manifold = 0, class_weights = "none" and no forgetting, as in os-elm.'
+                )
+        waiting, learned = self._waiting(), np.ones(len(y), bool)
+        if sign > 0 and not self.scaler.ready:
+            self.waiting.append(Chunk(x.copy(), y.copy(), *np.zeros((2, len(y)), bool)))
+            return
+        for t in range(len(y) if sign < 0 else 0):  # a row that still waits for its partition only loses its label
+            same = (waiting.x == x[t]) | (np.isnan(waiting.x) & np.isnan(x[t]))
+            for event in np.flatnonzero(same.all(axis=1) & (waiting.y == y[t]))[:1]:
+                waiting.y[event], learned[t] = -1, False
+        if (self.engine.labels + sign * np.bincount(y[learned], minlength=len(self.schema.classes)) < 0).any():
+            raise InputError("These rows hold more labels of a class than the model has learned. Remove only its own.")
+        self._hold(waiting)
+        if learned.any():
+            self.engine.revise(self.scaler.transform(x[learned]), y[learned], sign)
+
+    def get_state(self) -> list[State]:
+        waiting = self._waiting()
+        shared = {"waiting_x": waiting.x, "waiting_y": waiting.y, "waiting_new": waiting.new}
+        shared |= {"moments": self.scaler.moments.copy(), "partitions": np.array(self.partitions)}
+        return [shared | state for state in self.engine.get_state()]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        first = states[0]
+        self._hold(Chunk(first["waiting_x"], first["waiting_y"], first["waiting_new"], first["waiting_new"]))
+        self.scaler.moments, self.partitions = first["moments"].copy(), int(first["partitions"])
+        self.engine.set_state(states)
+
+    def diverged(self) -> np.ndarray:
+        return self.engine.diverged()
+
+    def _learn_full_partitions(self) -> list[dict[str, np.ndarray]]:
+        """Partitions are held back until enough rows have passed to fix the scaling."""
+        if not self.scaler.ready and self.waiting_rows == WINDOW:
+            waiting = self._waiting()
+            self.scaler.fit(waiting.x[waiting.new])
+        learned = []
+        while self.scaler.ready and self.waiting_rows >= self.size and not self.finished:
+            waiting = self._waiting()
+            stop = np.flatnonzero(waiting.new)[self.size - 1] + 1
+            learned.append(
+                self.engine.learn(self.scaler.transform(waiting.x[:stop]), waiting.y[:stop], waiting.new[:stop])
+            )
+            self.partitions += 1
+            self._hold(waiting[:0] if self.finished else waiting[stop:])
+        return learned
+
+    def _hold(self, events: Chunk) -> None:
+        self.waiting: list[Chunk] = [events]
+        self.waiting_rows: int = int(events.new.sum())
+
+    def _waiting(self) -> Chunk:
+        """The events that have not been learned yet, as a copy."""
+        return Chunk(*(np.concatenate([getattr(c, name) for c in self.waiting]) for name in ("x", "y", "new", "asked")))

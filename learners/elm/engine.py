@@ -1,0 +1,177 @@
+"""Learning a partition, for many settings at once. One body of array code serves NumPy and CuPy."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.bank import State
+from learners.elm import uses_errors
+from learners.elm.forgetting import WATCHED, Forgetting
+from learners.elm.graph import laplacian, nearest, neighbour_count
+from learners.elm.hidden import HiddenLayer
+from learners.elm.systems import Stack
+from learners.gpu import to_host
+from learners.params import Setting
+from learners.schema import Schema
+
+MAX_CLASS_WEIGHT = 50
+
+
+class Engine:
+    """A system is one U and V. Settings that differ only in width share one, unless they use their errors."""
+
+    xp: Any = np
+    stack_type = Stack
+    stack_values = 2**17  # in a stack's U, so that it stays in the cache
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
+        self.classes, self.neurons = len(schema.classes), [setting["neurons"] for setting in settings]
+        chains: dict[str, list[int]] = defaultdict(list)
+        for i, setting in enumerate(settings):
+            own = setting if uses_errors(setting) else setting | {"neurons": 0}
+            chains[repr(sorted((own | {"learner": ""}).items()))].append(i)
+        self.members = [sorted(chain, key=self.neurons.__getitem__) for chain in chains.values()]
+        self.widest = np.array([chain[-1] for chain in self.members])  # the setting that stands for each system
+        self.leads = [settings[i] for i in self.widest]
+        self.system_of, self.columns = np.zeros((2, len(settings)), np.int64)
+        self.stacks = self._stacks()
+        self.device_columns = self.xp.asarray(self.columns)
+
+        self.forgetting = Forgetting(self.leads)
+        self.uses_errors = any(map(uses_errors, self.leads))
+        self.watched = WATCHED if self.forgetting.unsupervised.any() else 0
+        self.layer = HiddenLayer(self.xp, settings[0], schema.inputs, max(*self.neurons, self.watched), seed)
+        self.weighting = np.array([lead["class_weights"] for lead in self.leads])[:, None]
+        self.counts = np.zeros((len(self.leads), self.classes))
+        self.labels = np.zeros(self.classes, np.int64)  # ever learned, of each class
+
+    def predict(self, hidden: Any) -> Any:
+        """Rows by settings: the class with the highest score among those that have had a label."""
+        if not self.labels.any():
+            return self.xp.zeros((len(hidden), len(self.neurons)), np.int64)
+        unseen = self.xp.asarray(np.where(self.labels > 0, 0, -np.inf))
+        best = [(stack.scores(hidden) + unseen).argmax(axis=2) for stack in self.stacks]
+        return self.xp.concatenate(best, axis=1)[:, self.device_columns]
+
+    def learn(self, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
+        """Learn one partition, and return each setting's forgetting series. Only new rows are in the graph."""
+        hidden, labels = self.layer.outputs(z), y[y >= 0]
+        taught, fresh = (hidden[self.xp.asarray(np.flatnonzero(rows))] for rows in (y >= 0, new))
+        errors, tested = np.zeros(len(self.leads)), len(labels) if self.labels.any() else 0
+        if tested and self.uses_errors:
+            errors = (to_host(self.predict(taught)) != labels[:, None]).sum(axis=0)[self.widest]
+        watched = to_host(fresh[:, : self.watched]) if self.watched else np.zeros(0)
+        series = self.forgetting.step(errors, tested, watched, self.counts.sum(axis=1))
+
+        rho, added = series["forgetting"], np.bincount(labels, minlength=self.classes)
+        self.labels += added
+        self.counts = rho[:, None] * self.counts + added
+        self._update(rho, self._class_weights(added), taught, labels, *self._graph_terms(z[new], fresh))
+        return {name: values[self.system_of] for name, values in series.items()}
+
+    def revise(self, z: np.ndarray, labels: np.ndarray, sign: int) -> None:
+        """Add the terms of labelled rows to U and V, or with a sign of -1 take them out."""
+        added = sign * np.bincount(labels, minlength=self.classes)
+        self.labels, self.counts = self.labels + added, self.counts + added
+        weights, no_graph = np.full(self.counts.shape, float(sign)), np.zeros((len(self.leads), 0))
+        self._update(np.ones(len(self.leads)), weights, self.layer.outputs(z), labels, [], no_graph)
+
+    def get_state(self) -> list[State]:
+        states: list[State] = [{} for _ in self.neurons]
+        shared, own = {"labels": self.labels.copy()}, self.forgetting.get_state()
+        for stack in self.stacks:
+            for system, u, v in zip(stack.systems, to_host(stack.u), to_host(stack.v), strict=True):
+                for i in self.members[system]:
+                    n = self.neurons[i]
+                    matrices = {"u": u[:n, :n].copy(), "v": v[:n].copy(), "counts": self.counts[system].copy()}
+                    states[i] = shared | own[system] | matrices
+        return states
+
+    def set_state(self, states: Sequence[State]) -> None:
+        leads = [states[i] for i in self.widest]
+        self.labels, self.counts = leads[0]["labels"].copy(), np.stack([state["counts"] for state in leads])
+        self.forgetting.set_state(leads)
+        for stack in self.stacks:
+            stack.u, stack.v = (self.xp.asarray(np.stack([leads[s][name] for s in stack.systems])) for name in "uv")
+            stack.beta = None
+
+    def diverged(self) -> np.ndarray:
+        finite = np.ones(len(self.leads), bool)
+        for stack in self.stacks:
+            finite[stack.systems] = np.isfinite(to_host(stack.u)).all(axis=(1, 2))
+        return ~finite[self.system_of]
+
+    def _stacks(self) -> list[Stack]:
+        """Also notes each setting's system, and its column among the stacks' predictions."""
+        by_widths = defaultdict(list)
+        for system, members in enumerate(self.members):
+            by_widths[tuple(sorted({self.neurons[i] for i in members}))].append(system)
+        stacks, column = [], 0
+        for widths, systems in sorted(by_widths.items(), key=lambda item: item[0][-1]):
+            size = max(1, self.stack_values // widths[-1] ** 2)
+            for start in range(0, len(systems), size):
+                some = np.array(systems[start : start + size])
+                alphas = np.array([self.leads[system]["alpha"] for system in some])
+                stacks.append(self.stack_type(self.xp, some, alphas, widths, self.classes))
+            for system in systems:
+                for i in self.members[system]:
+                    self.system_of[i], self.columns[i] = system, column + widths.index(self.neurons[i])
+                column += len(widths)
+        return stacks
+
+    def _class_weights(self, added: np.ndarray) -> np.ndarray:
+        """Systems by classes. Those of classes without a label in this partition do not matter."""
+        partition = added.sum() / np.maximum(np.count_nonzero(added) * added, 1)
+        running = self.counts.sum(axis=1, keepdims=True) / np.maximum(np.count_nonzero(self.labels) * self.counts, 1)
+        weights = np.where(self.weighting == "running", np.minimum(running, MAX_CLASS_WEIGHT), partition)
+        return np.where(self.weighting == "none", 1.0, weights)
+
+    def _graph_terms(self, z: np.ndarray, hidden: Any) -> tuple[list[Any], np.ndarray]:
+        """H'LH for each graph that is in use, and each system's coefficient for each."""
+        graphs: dict[tuple[int, int], np.ndarray] = defaultdict(lambda: np.zeros(len(self.leads)))
+        for system, lead in enumerate(self.leads):
+            if lead["manifold"] and (k := neighbour_count(lead["neighbours"], len(z))):
+                graphs[k, lead["power"]][system] = lead["manifold"]
+        if not graphs:
+            return [], np.zeros((len(self.leads), 0))
+        neighbours, lengths = nearest(z, max(graphs)[0])
+        bases = {k: laplacian(neighbours[:, :k], lengths[:, :k]) for k, _ in graphs}
+        hidden, terms = hidden[:, : max(self.neurons)], []
+        for k, power in graphs:
+            dense = isinstance(bases[k], np.ndarray)
+            base, smoothed = (self.xp.asarray(bases[k]), hidden) if dense else (bases[k], to_host(hidden))
+            for _ in range(power):
+                smoothed = base @ smoothed
+            terms.append(hidden.T @ self.xp.asarray(smoothed))
+        return terms, np.column_stack(list(graphs.values()))
+
+    def _update(
+        self,
+        rho: np.ndarray,
+        weights: np.ndarray,
+        hidden: Any,
+        labels: np.ndarray,
+        terms: list[Any],
+        lambdas: np.ndarray,
+    ) -> None:
+        """H'JH is a combination of one product for each class, or of one for each distinct J if those are fewer."""
+        xp, present, hidden = self.xp, np.unique(labels), hidden[:, : max(self.neurons)]
+        kinds, kind_of = np.unique(weights[:, present], axis=0, return_inverse=True)
+        if len(kinds) < len(present):
+            coefficients = np.eye(len(kinds))[kind_of]
+            factors = [hidden * xp.asarray(kind[np.searchsorted(present, labels), None]) for kind in kinds]
+            products = [hidden.T @ factor for factor in factors]
+        else:
+            coefficients = weights[:, present]
+            products = [rows.T @ rows for rows in (hidden[xp.asarray(np.flatnonzero(labels == c))] for c in present)]
+        terms, coefficients = [*products, *terms], np.hstack([coefficients, lambdas])
+        sums = hidden.T @ xp.asarray(1.0 * (labels[:, None] == np.arange(self.classes)))
+        cut = xp.zeros((0, 0))
+        for stack in self.stacks:  # in order of width
+            n = stack.neurons
+            if cut.shape[1] != n * n:
+                cut = xp.stack([term[:n, :n] for term in terms]).reshape(-1, n * n) if terms else xp.zeros((0, n * n))
+            own = (xp.asarray(array[stack.systems]) for array in (rho, coefficients, weights))
+            stack.update(next(own), next(own), cut, next(own), sums)

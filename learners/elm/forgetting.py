@@ -1,0 +1,124 @@
+"""The forgetting parameter, for many settings at once. Equation numbers are those of docs/elm.md."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from learners.bank import State
+from learners.elm import SUPERVISED, UNSUPERVISED
+from learners.params import Setting
+
+WATCHED = 64  # neurons whose outputs the unsupervised factor reads
+BLOCK = 50  # rows that it pools before each test
+SMOOTHING, CAP = 0.95, 9
+
+
+def _column(settings: Sequence[Setting], name: str, default: float = 0.0) -> np.ndarray:
+    return np.array([setting.get(name, default) for setting in settings], float)
+
+
+class ErrorTest:
+    """The supervised factor: a cumulative test that the odds of an error have doubled."""
+
+    def __init__(self, settings: Sequence[Setting]) -> None:
+        self.threshold, self.rate = _column(settings, "h_s"), _column(settings, "eta_s")
+        self.state = np.zeros((6, len(settings)))
+        self.errors, self.labels, self.evidence, self.burst, self.last_errors, self.last_labels = self.state
+        self.burst[:] = 1
+
+    def step(self, errors: np.ndarray, labels: int) -> tuple[np.ndarray, np.ndarray]:
+        """The factor, and the literal one of the mode `drop`."""
+        if labels == 0:
+            return np.ones(len(errors)), np.ones(len(errors))
+        usual = (self.errors + 1) / (self.labels + 2)
+        surprise = (errors * np.log(2) - labels * np.log1p(usual)) / np.maximum(1, self.burst)
+        evidence = np.maximum(0, self.evidence + surprise)  # (10)
+        self.evidence[:] = np.minimum(evidence, self.threshold)  # (11)
+        known, before = self.last_labels > 0, np.maximum(self.last_labels, 1)
+        change = errors / labels - self.last_errors / before
+        pooled = (errors + self.last_errors + 1) / (labels + before + 2)
+        jump = np.minimum(
+            change**2 / (pooled * (1 - pooled) * (1 / labels + 1 / before)), CAP * np.maximum(1, self.burst)
+        )
+        self.burst[known] = (SMOOTHING * self.burst + (1 - SMOOTHING) * jump)[known]  # (12)
+        self.last_errors[:], self.last_labels[:] = errors, labels
+        return np.exp(-self.rate * (evidence - self.evidence)), 1 - known * np.maximum(0, change)
+
+    def remember(self, errors: np.ndarray, labels: int, raw: np.ndarray) -> None:
+        self.errors[:], self.labels[:] = raw * (self.errors + errors), raw * (self.labels + labels)  # (17)
+
+
+class InputTest:
+    """The unsupervised factor: a cumulative test that the inputs have moved."""
+
+    def __init__(self, settings: Sequence[Setting]) -> None:
+        self.threshold, self.rate = _column(settings, "h_u"), _column(settings, "eta_u")
+        self.state = np.zeros((2 + WATCHED, len(settings)))
+        self.evidence, self.weight, self.reference = self.state[0], self.state[1], self.state[2:]
+        self.movement = np.zeros(3 + WATCHED)  # the same for all settings: a, b, blocks so far, and the last mean
+        self.waiting = np.zeros((0, WATCHED))
+
+    def step(self, outputs: np.ndarray) -> np.ndarray:
+        block = self.waiting = np.concatenate([self.waiting, outputs])
+        if len(block) < BLOCK:
+            return np.ones(len(self.rate))
+        self.waiting, mean, (a, b, blocks) = block[:0], block.mean(axis=0), self.movement[:3]
+        factor = np.ones(len(self.rate))
+        if blocks:
+            noise = max(block.var(axis=0, ddof=1).sum() / len(block), a / b if b else 0, 1e-12)
+            distance = np.square(mean[:, None] - self.reference).sum(axis=0)
+            evidence = np.maximum(0, self.evidence + distance / (noise * (1 + 1 / self.weight)) - 2)  # (13)
+            self.evidence[:] = np.minimum(evidence, self.threshold)  # (14)
+            factor = np.exp(-self.rate * (evidence - self.evidence))
+            a, b = SMOOTHING * a + min(np.square(mean - self.movement[3:]).sum() / 2, CAP * noise), SMOOTHING * b + 1
+        self.weight[:] = factor * self.weight + 1  # (15)
+        self.reference += (mean[:, None] - self.reference) / self.weight
+        self.movement = np.concatenate([[a, b, blocks + 1], mean])
+        return factor
+
+
+class Forgetting:
+    def __init__(self, settings: Sequence[Setting]) -> None:
+        modes = np.array([setting.get("forgetting", "none") for setting in settings])
+        self.supervised, self.unsupervised, self.drop = (
+            np.isin(modes, SUPERVISED),
+            np.isin(modes, UNSUPERVISED),
+            modes == "drop",
+        )
+        self.decay, self.keep = _column(settings, "decay", 1.0), _column(settings, "keep", 1.0)
+        self.by_errors, self.by_inputs = ErrorTest(settings), InputTest(settings)
+        self.alarmed = np.zeros(len(settings), bool)
+
+    def step(self, errors: np.ndarray, labels: int, outputs: np.ndarray, memory: np.ndarray) -> dict[str, np.ndarray]:
+        """Rho under "forgetting", and the other series. `memory` is the weight of the labels held."""
+        tested, literal = self.by_errors.step(errors, labels)
+        supervised = np.where(self.supervised, tested, np.where(self.drop, literal, np.nan))
+        unsupervised = np.where(self.unsupervised, self.by_inputs.step(outputs) if len(outputs) else 1, np.nan)
+        raw = np.nan_to_num(supervised, nan=1) * np.nan_to_num(unsupervised, nan=1)  # (16)
+        self.by_errors.remember(errors, labels, raw)
+        onset, self.alarmed = (raw < 1) & ~self.alarmed, raw < 1
+        return {
+            "forgetting": np.maximum(self.decay * raw, self.keep / np.maximum(memory, self.keep)),  # (18)
+            "forgetting_supervised": supervised,
+            "forgetting_unsupervised": unsupervised,
+            "alarms": np.where(self.supervised | self.unsupervised | self.drop, onset, np.nan),
+        }
+
+    def get_state(self) -> list[State]:
+        shared = {"movement": self.by_inputs.movement.copy(), "pooled": self.by_inputs.waiting.copy()}
+        return [
+            {"alarmed": np.array(alarmed)}
+            | ({"error_test": self.by_errors.state[:, i].copy()} if self.supervised[i] or self.drop[i] else {})
+            | ({"input_test": self.by_inputs.state[:, i].copy(), **shared} if self.unsupervised[i] else {})
+            for i, alarmed in enumerate(self.alarmed)
+        ]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        self.by_inputs.weight[:] = 1  # for the settings that do not use this test
+        for i, state in enumerate(states):
+            self.alarmed[i] = state["alarmed"]
+            if "error_test" in state:
+                self.by_errors.state[:, i] = state["error_test"]
+            if "input_test" in state:
+                self.by_inputs.state[:, i] = state["input_test"]
+                self.by_inputs.movement, self.by_inputs.waiting = state["movement"].copy(), state["pooled"].copy()

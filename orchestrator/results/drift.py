@@ -1,0 +1,53 @@
+"""How learners fare around the rows where a stream is known to change. Each figure is a mean over the drifts."""
+
+import numpy as np
+
+from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL
+from orchestrator.results.metrics import ratio
+
+LOSS_ROWS = 500
+RECOVERED = 0.05  # a window this close to the accuracy before the drift has recovered
+ECHO = 1000  # alarms for this many rows after a detection belong to it
+
+DRIFT_METRICS = {
+    "drift_loss": f"accuracy before a drift, less that of the {LOSS_ROWS} rows after it",
+    "drift_recovery": "rows after a drift until accuracy is within 5 points of what it was",
+    "drift_detection_delay": "rows after a drift until the first alarm",
+    "missed_drifts": "drifts with no alarm before the next one",
+    "false_alarms": f"alarms before the first drift, or more than {ECHO} rows after a detection",
+}
+
+
+def accuracy_around_drifts(
+    schedule: Schedule, starts: np.ndarray, right: np.ndarray, rows: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`right` is cells by bins. A cell that does not recover is charged all rows up to the next drift."""
+    running_right, running_rows = np.insert(right.cumsum(1), 0, 0, axis=1), np.insert(rows.cumsum(), 0, 0)
+    losses, recoveries = [], []
+    for edges in schedule.drift_windows:
+        at = np.searchsorted(starts, edges)
+        hits, scored = np.diff(running_right[:, at]), np.diff(running_rows[at])
+        accuracy, soon = ratio(hits, scored), edges[1:-1] < edges[1] + LOSS_ROWS
+        losses.append(accuracy[:, 0] - ratio(hits[:, 1:][:, soon].sum(1), scored[1:][soon].sum()))
+        back = np.insert(accuracy[:, 1:] >= accuracy[:, :1] - RECOVERED, len(edges) - 2, True, axis=1)
+        recoveries.append(edges[1:][back.argmax(1)] - edges[1])
+    return {"drift_loss": np.mean(losses, axis=0), "drift_recovery": np.mean(recoveries, axis=0)}
+
+
+def alarms_around_drifts(schedule: Schedule, starts: np.ndarray, alarms: np.ndarray) -> dict[str, np.ndarray]:
+    """`alarms` is that series' table. A missed drift is charged all rows up to the next; NaN without a detector."""
+    first, counts = alarms[..., FIRST], alarms[..., TOTAL]
+    delays, missed, false = [], [], counts[:, starts < schedule.drifts[0]].sum(1)
+    for drift, following in zip(schedule.drifts, [*schedule.drifts[1:], schedule.rows], strict=True):
+        within = (drift <= starts) & (starts < following)
+        detected = first[:, within].min(1)
+        delays.append(np.minimum(detected + 1, following) - drift)
+        missed.append(np.isinf(detected))
+        false = false + (counts[:, within] * (first[:, within] > detected[:, None] + ECHO)).sum(1)
+    found = {
+        "drift_detection_delay": np.mean(delays, axis=0),
+        "missed_drifts": np.sum(missed, axis=0),
+        "false_alarms": false,
+    }
+    return {name: np.where(alarms[..., COUNT].any(1), values, np.nan) for name, values in found.items()}
