@@ -68,9 +68,7 @@ def large(folder: Path) -> None:
             file.writelines([header + b"\n", *[rows] * copies])
         size = path.stat().st_size / 1e9
         usage = measure(sys.executable, "-c", f"import streamsweep; streamsweep.Stream({str(path)!r}).load()")
-        print(
-            f"{size:.2f} GB loads in {usage.wall:.1f} s ({usage.cpu / size:.1f} CPU s per GB), {usage.private / 1e6:.0f} MB"
-        )
+        print(f"{size:.2f} GB loads in {usage.wall:.1f} s ({usage.cpu:.1f} CPU s), {usage.private / 1e6:.0f} MB")
     (folder / "sweep.toml").write_text(SWEEP.format(path.name))
     usage = streamsweep("run", folder / "sweep.toml", "--out", folder / "run", "--workers", 0)
     print(f"and runs in {usage.wall:.1f} s ({usage.cpu:.1f} CPU s), {usage.private / 1e6:.0f} MB")

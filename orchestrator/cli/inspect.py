@@ -1,6 +1,7 @@
 """`streamsweep inspect`."""
 
 import json
+import sys
 import tomllib
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -29,7 +30,11 @@ def inspect(
     from orchestrator.streams.inspection import summarize
 
     summary = summarize(Stream.coerce({"path": files, "target": target} | dict(map(_option, options or []))).load())
-    print(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
+    text, encoding = (
+        json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)),
+        sys.stdout.encoding or "utf-8",
+    )
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _option(entry: str) -> tuple[str, Any]:

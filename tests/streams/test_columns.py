@@ -130,3 +130,11 @@ def test_labels_are_matched_by_position_and_changed_arrays_are_noticed():
 def test_bad_arrays(X, y, message):
     with pytest.raises(InputError, match=message):
         Stream.from_arrays(X, y).load(0)
+
+
+def test_a_target_of_many_whole_numbers_gets_a_notice_unless_they_are_a_numbering(read):
+    def notices(first):
+        return read("a,y\n" + "".join(f"1,{first + i % 40}\n" for i in range(200))).notices
+
+    assert "looks like a quantity" in notices(18)[0]
+    assert notices(0) == notices(1) == ()

@@ -73,7 +73,7 @@ class Categories:
     def near_twins(self) -> tuple[str, str] | None:
         """Two values that differ only in case, spaces or a final full stop, if there are any."""
         seen: dict[str, str] = {}
-        for name in () if self.declared else self.names:
+        for name in self.names if self.counting else ():
             twin = seen.setdefault("".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."), name)
             if twin != name:
                 return twin, name

@@ -193,6 +193,11 @@ class _Conversion:
         counts = readers[-1].categories.counts
         if unlabelled := rows - counts.sum():
             remarks.append(f"Rows without a label, which are not scored: {unlabelled:,} of {rows:,}.")
+        if self._target not in self._nominal and _like_a_quantity(readers[-1]):
+            remarks.append(
+                f"Column {readers[-1].field.name!r} is taken for {len(counts):,} classes, though it looks like a "
+                "quantity. If it is one, set target to the column of classes."
+            )
         if np.count_nonzero(counts) == 1:
             remarks.append(f"Only one class occurs in column {readers[-1].field.name!r}.")
         return remarks
@@ -209,6 +214,14 @@ class _Conversion:
         return InputError(
             f"{self._table.name}: the target, column {name!r}, {problem}. Set target to the column of classes.{remedy}"
         )
+
+
+def _like_a_quantity(reader: ColumnReader) -> bool:
+    """Whether the values are many numbers, and not just a numbering from 0 or 1."""
+    names = reader.categories.names
+    if reader.categories.declared or len(names) <= _FEW_VALUES or None in map(plain_number, names):
+        return False
+    return not set(names) <= set(map(str, range(len(names) + 1)))
 
 
 def _mostly_distinct(reader: ColumnReader) -> bool:
