@@ -2,17 +2,16 @@
 
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
 from typing import Any
 
 from cluster.errors import GpuError
 from cluster.gpus import Gpus, find_gpus
 from cluster.pool import Capacity, Outcomes, Pool, Work
+from cluster.signals import interrupts_blocked
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 QUIET = {
@@ -71,7 +70,7 @@ def local_client(cpu_workers: int, gpus: Sequence[str] = (), tls: bool = False) 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(QUIET))
         stack.enter_context(_spawning())
-        with _interrupts_blocked():
+        with interrupts_blocked():
             if gpus:
                 cluster = _cuda_cluster(gpus, cpu_workers, secure)
             else:
@@ -112,17 +111,3 @@ def _spawning() -> Iterator[None]:
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
         os.environ.update(environment)
-
-
-@contextmanager
-def _interrupts_blocked() -> Iterator[None]:
-    """Threads and processes started here inherit the block, so Ctrl-C reaches only the coordinator."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # it lifts the block if it has to start later
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

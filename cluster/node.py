@@ -6,6 +6,7 @@ Job scripts run this module. On a signal, the workers hand in what they have and
 import argparse
 import asyncio
 import contextlib
+import logging
 import os
 import signal
 import sys
@@ -13,7 +14,7 @@ from typing import Any
 
 from cluster.gpus import find_gpus
 from cluster.local import QUIET, WORKER
-from cluster.signals import ENDING, OUT_OF_TIME, Stop, stop_on
+from cluster.signals import ENDING, OUT_OF_TIME, Stop, interrupts_blocked, stop_on
 
 DEATH_TIMEOUT = 60  # seconds that a worker tries to reach the scheduler
 
@@ -31,6 +32,7 @@ def _nannies(args: argparse.Namespace) -> list[Any]:
 
     options = WORKER | {"nthreads": 1, "dashboard": False, "death_timeout": DEATH_TIMEOUT}
     options |= {"security": security(args.keys), "interface": args.interface, "protocol": "tls"}
+    options |= {"silence_logs": logging.WARNING}
     nannies = [Nanny(args.scheduler, env={"CUDA_VISIBLE_DEVICES": ""}, **options) for _ in range(args.cpu_workers)]
     if args.gpus:
         found = find_gpus()
@@ -47,8 +49,9 @@ async def _serve(args: argparse.Namespace, stop: Stop) -> None:
     import dask
 
     with dask.config.set(QUIET):
-        nannies = _nannies(args)
-        await asyncio.gather(*nannies)
+        with interrupts_blocked():
+            nannies = _nannies(args)
+            await asyncio.gather(*nannies)
         ended = asyncio.gather(*(nanny.finished() for nanny in nannies))
         while not (stop or ended.done()):
             await asyncio.sleep(0.1)

@@ -93,6 +93,8 @@ class AllocationPool(SitePool):
 
     @contextmanager
     def _workers(self, script: Path, work: Work) -> Iterator["Tend"]:
+        seen = time.monotonic()
+
         def tend(workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
             nonlocal seen
             if workers:
@@ -103,7 +105,6 @@ class AllocationPool(SitePool):
         # The loss of one node must not end the others' workers.
         options = ["--ntasks-per-node=1", f"--cpus-per-task={self.site.cores}", "--kill-on-bad-exit=0", "--no-kill"]
         step = subprocess.Popen(["srun", *options, "--wait=0", "--export=ALL", "bash", str(script)])
-        seen = time.monotonic()
         try:
             yield tend
         finally:

@@ -43,7 +43,7 @@ class Scheduler(ABC):
 
     @staticmethod
     def named(name: str) -> "Scheduler":
-        return {"slurm": Slurm, "pbs": Pbs, "sge": Sge, "lsf": Lsf}[name]()
+        return {"slurm": Slurm(), "pbs": Pbs(), "sge": Sge(), "lsf": Lsf()}[name]
 
     def header(self, site: Site, name: str, logs: Path, count: int = 1) -> list[str]:
         """The directives of one job, or of an array."""
@@ -129,8 +129,9 @@ class Slurm(Scheduler):
     def again(self, script: Path, name: str, index: int, count: int) -> None:
         try:
             _call("scontrol", "requeue", self._own_id())
-        except ClusterError:  # some sites forbid it
-            super().again(script, name, index, count)
+        except ClusterError:  # some sites forbid it; but a requeue that works may also kill the command
+            if "JobState=RUNNING" in self._show():
+                super().again(script, name, index, count)
 
     def evicted(self) -> bool:
         return bool(re.search(r"JobState=RUNNING.*\bPreemptTime=\d|JobState=TIMEOUT", self._show(), re.DOTALL))

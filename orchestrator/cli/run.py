@@ -64,8 +64,8 @@ def run(
         options, place = Options(device, retry_failed, checkpoint_every), parse_shard(shard) if shard else None
         one_place({"--workers": workers, "--scheduler": scheduler or scheduler_file, "--cluster": cluster})
         site = Site.read(cluster) if cluster else None
-        submission, pool = elastic(folder, site, options) if site else (None, None)
-        pool = pool or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
+        submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
+        pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
         plan = Plan.of(read_sweep(file, stream, target), progress.say)
         share = share_of(plan, *place, device) if place else None
         name, index = submission.path.name if submission else None, place[0] if place else None

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -139,14 +139,17 @@ def _sample(jobs: list[BankJob]) -> list[BankJob]:
 
 
 def _pilot(jobs: list[BankJob], progress: Progress) -> tuple[dict[BankJob, Timing], bool]:
-    each, timings = max(PILOT_SECONDS / len(jobs), SHORTEST_TRIAL), {}
+    each = max(PILOT_SECONDS / len(jobs), SHORTEST_TRIAL)
+    timings: dict[BankJob, Any] = {}
     on_gpu = [job for job in jobs if job.gpu]
     gpu_timed = bool(on_gpu and LocalPool().capacity("auto").gpus)
     if gpu_timed:  # on a worker, so that this process opens no CUDA context
         work = Work(deque(Trial(job, each, True, job.folder) for job in on_gpu), check_gpu=str)
         timings |= {trial.job: outcome for trial, outcome in LocalPool(1).run(work)}
     here = {replace(job, gpu=False): job for job in jobs if job not in timings}
-    work = Work(deque(Trial(job, each, False, job.folder) for job in here), lambda _, text: text and progress.say(text))
+    work = Work(
+        deque(Trial(job, each, False, job.folder) for job in here), lambda _, message: progress.listen(None, message)
+    )
     for trial, outcome in InlinePool().run(work):
         job = here[trial.job]
         guessed = job.gpu and isinstance(outcome, Timing)

@@ -92,19 +92,19 @@ class Run:
         check = partial(self_check, gpu_banks(on_gpu)) if on_gpu else None
         jobs = deque(replace(job, pause_after=self.options.checkpoint_every) for job in planned)
         with (
-            stop_on() if stop is None else nullcontext(stop) as stop,
+            stop_on() if stop is None else nullcontext(stop) as asked,
             self.progress.tracking(planned),
             heartbeat(self.folder, self.progress.snapshot, self.submission, self.shard),
-            closing(self.pool.run(Work(jobs, self.progress.listen, check, stop))) as outcomes,
+            closing(self.pool.run(Work(jobs, self.progress.listen, check, asked))) as outcomes,
         ):
             for job, outcome in outcomes:
-                if stop:
+                if asked:
                     self.progress.say("Stopping. Saving the running banks.")
-                following = [job] if stop and isinstance(outcome, Lost) else self._settle(ledger, job, outcome)
+                following = [job] if asked and isinstance(outcome, Lost) else self._settle(ledger, job, outcome)
                 jobs.extendleft(following)
                 self.progress.ended(job, following)
-        if jobs:
-            stop.raise_if_asked()
+        if jobs or stop is None:  # a signal that we caught ourselves is never swallowed
+            asked.raise_if_asked()
 
     def _announce(self, planned: list[BankJob], ledger: Ledger, capacity: Capacity, device: str) -> None:
         gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))

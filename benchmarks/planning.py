@@ -1,0 +1,78 @@
+"""Planning a million cells; and for the paper's grid, the balance of 64 shards, its files, and the dry run's error."""
+
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import ROOT, arguments, hardware, measure
+from cluster.pool import Capacity, InlinePool
+from grids.grid import Grid
+from orchestrator.runs.estimate import estimate
+from orchestrator.runs.execute import Options, Run, write_results
+from orchestrator.runs.folder import RunFolder
+from orchestrator.runs.ledger import Ledger
+from orchestrator.runs.plan import Plan
+from orchestrator.runs.progress import Progress
+from orchestrator.runs.sweep import Sweep
+
+SHARDS, CORES = 64, 32
+MILLIONS = {"settings": (100, 1), "seeds": (2, 50)}  # the learning rates and seeds of two ways to a million cells
+
+
+def plan_a_million(shape: str) -> None:
+    """All that `submit` works out, and then the banks of a whole run."""
+    rates, seeds = MILLIONS[shape]
+    began, axes = time.perf_counter(), {"neurons": range(10, 1001, 10), "momentum": np.arange(50) / 50}
+    grid = Grid("rpl", activation=["sigmoid", "relu"], learning_rate=np.arange(1, rates + 1) / 100, **axes)
+    plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 45_000}}, grid, range(seeds)), print)
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := RunFolder(scratch)).begin(plan.manifest)
+        ledger = Ledger(folder, plan.manifest)
+    plan.shards(ledger.missing(), SHARDS, False, ledger)
+    jobs = plan.jobs(ledger.missing(), Capacity(SHARDS * CORES), ledger)
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    print(
+        f"{len(plan.settings):,} settings x {seeds} seeds in {len(jobs):,} banks: {time.perf_counter() - began:.1f} s,"
+        f" {usage.ru_utime + usage.ru_stime:.1f} CPU s with imports, {usage.ru_maxrss / 1e6:.2f} GB"
+    )
+
+
+def paper_grid(elec: Path) -> None:
+    """Each shard runs here in turn, in the banks that it would form on a node of its own."""
+    plan, quiet = Plan.of(Sweep.read(ROOT / "grids/paper-rpl.toml", {"elec": elec}), print), Progress(False)
+    shards, node = plan.shards(plan.everything(), SHARDS, gpu=False), Capacity(CORES)
+    jobs = [job for index in range(SHARDS) for job in plan.jobs(shards.cells(index), node)]
+    expected = estimate(plan, jobs, node, quiet)
+    with tempfile.TemporaryDirectory() as scratch:
+        run = Run(plan, RunFolder(scratch), InlinePool(), quiet, Options("cpu"))
+        run.begin()
+        for index in range(SHARDS):
+            run.work(node, shards.cells(index))
+        seconds = write_results(run.folder, plan.manifest).seconds.values.ravel()
+        sizes = [path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file()]
+    (owners,) = shards.owners.values()
+    shares = np.bincount(owners, seconds) / seconds.sum() * SHARDS
+    print(f"{SHARDS} shards took {shares.min():.2f} to {shares.max():.2f} times their mean")
+    print(f"{len(sizes)} files, to which a submission adds 7 and a log for each shard")
+    print(f"Estimated {expected.cpu_seconds:.0f} CPU s, took {seconds.sum():.0f}")
+    print(f"Estimated {expected.disk_bytes / 1e6:.0f} MB of disk, took {sum(sizes) / 1e6:.0f}")
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("part", nargs="?", choices=[*MILLIONS, "paper"], help="run only this part")
+    args = parser.parse_args()
+    if args.part in MILLIONS:
+        return plan_a_million(args.part)
+    print(hardware())
+    for shape in [] if args.part else MILLIONS:  # in processes of their own, for their peak memory
+        print(measure(sys.executable, "-m", "benchmarks.planning", shape).output, end="")
+    paper_grid(args.data / "streams/elecNormNew.arff.xz")
+
+
+if __name__ == "__main__":
+    main()
