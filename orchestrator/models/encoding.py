@@ -115,16 +115,16 @@ class Encoder:
                     name, value = self.schema.columns[i].name, cells.values[numbers.index(None), places[i]]
                     raise InputError(f"Column {name!r} is numeric, but holds {value!r}. Correct it.") from None
                 x[:, i], known = np.array(numbers, float), known and None not in numbers
-        x[~np.isfinite(x) | np.isin(x, self._missing_numbers)] = np.nan
-        for at, codes in self._categories.items():
-            if places[at] >= 0:
-                found = self._codes(cells.values[:, places[at]], codes)
-                x[:, at], known = np.where(found < 0, np.nan, found), known and found.min(initial=0) >= -1
+        x[np.isinf(x) | (x[..., None] == self._missing_numbers).any(-1)] = np.nan
+        nominal = [at for at in self._categories if places[at] >= 0]
+        found = np.array([self._codes(cells.values[:, places[at]], self._categories[at]) for at in nominal], float)
+        if found.size:
+            x[:, nominal], known = np.where(found < 0, np.nan, found).T, known and found.min() >= -1
         return x, known
 
     def classes(self, y: np.ndarray) -> np.ndarray:
         """Each label's position, -1 where there is none, and -2 for a class that is not known."""
-        return self._codes(y, self._classes)
+        return np.array(self._codes(y, self._classes), np.int32)
 
     def _places(self, cells: Cells) -> np.ndarray:
         """Where each of the schema's columns is among the cells, or -1."""
@@ -143,17 +143,18 @@ class Encoder:
             raise InputError(f"The rows have no column {name!r}, which the model needs. {suggest(name, given)}")
         return places
 
-    def _codes(self, values: np.ndarray, codes: dict[str, int]) -> np.ndarray:
-        at, distinct = pd.factorize(values) if len(values) > 20 else (slice(len(values)), values)
-        missing = self.options.get("missing", MISSING)
+    def _codes(self, values: np.ndarray, codes: dict[str, int]) -> Sequence[int] | np.ndarray:
+        if len(values) < 50:
+            return [self._code(value, codes) for value in values]
+        at, distinct = pd.factorize(values)
+        return np.array([*(self._code(value, codes) for value in distinct), -1])[at]
 
-        def code(value: Any) -> int:
-            if pd.isna(value):
-                return -1
-            name = value if isinstance(value, str) and value in codes else tidy(value)
-            return codes.get(name, -1 if name in missing else -2)
-
-        return np.array([*map(code, distinct), -1], np.int32)[at]
+    def _code(self, value: Any, codes: dict[str, int]) -> int:
+        if isinstance(value, str) and value in codes:
+            return codes[value]
+        if pd.isna(value):
+            return -1
+        return codes.get(name := tidy(value), -1 if name in self.options.get("missing", MISSING) else -2)
 
     @cached_property
     def _names(self) -> list[str]:

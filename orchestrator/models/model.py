@@ -118,6 +118,14 @@ class Model:
     def learn_one(self, x: Any, y: Any) -> None:
         self._learn_cells(Cells.one(x), np.array([y], object))
 
+    def remove(self, X: Any, y: Any) -> Self:
+        """Take labelled rows out of what an `os-elm` has learned, as if their labels had never come."""
+        return self._revise(X, {-1: y})
+
+    def correct(self, X: Any, wrong: Any, right: Any) -> Self:
+        """Replace the labels with which an `os-elm` learned these rows."""
+        return self._revise(X, {-1: wrong, 1: right})
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as plain arrays and JSON."""
         if self._fitted is None:
@@ -163,10 +171,7 @@ class Model:
     def _learn(self, X: Any, y: Any) -> np.ndarray:
         if not _is_stream(X):
             cells = Cells.of(X)
-            if y is None or np.shape(y) not in ((len(cells.values),), (len(cells.values), 1)):
-                found = "None" if y is None else f"the shape {np.shape(y)}"
-                raise InputError(f"y must hold one label for each of the {len(cells.values):,} rows, not {found}.")
-            return self._learn_cells(cells, np.array(y, object).ravel())
+            return self._learn_cells(cells, _one_each(y, cells))
         if y is not None:
             raise InputError("A file or stream brings its own labels. Leave out y.")
         if self._fitted is None:
@@ -212,6 +217,21 @@ class Model:
         self.rows = 0
         return _joined(self.steps(x, classes))[-len(batches[-1][1]) :]
 
+    def _revise(self, X: Any, labels_by_sign: dict[int, Any]) -> Self:
+        if self._fitted is None:
+            raise InputError("The model has learned nothing yet, so it has no rows to remove.")
+        (encoder, bank), cells = self._fitted, Cells.of(X)
+        if not hasattr(bank, "revise"):
+            raise InputError(f"{self._setting['learner']} cannot take rows out again. Only an os-elm can.")
+        classes = {sign: encoder.classes(_one_each(y, cells)) for sign, y in labels_by_sign.items()}
+        if any((y < 0).any() for y in classes.values()):
+            raise InputError(f"Each of these rows needs a label among the model's classes: {self.classes}.")
+        x = encoder.scaled(self._features(cells))
+        for sign, y in classes.items():
+            bank.revise(x, y, sign)
+        self._kept = None  # learning them again would bring the rows back
+        return self
+
     def _start(self, encoder: Encoder) -> Bank:
         bank = find_learner(self._setting["learner"]).build([self._setting], encoder.schema, self.seed)
         self._fitted = encoder, bank
@@ -230,6 +250,13 @@ def _declared(classes: Iterable[Any] | None) -> list[Any]:
     """In the order given, which decides ties."""
     given = [] if classes is None else listed(classes)
     return list(dict.fromkeys(one.item() if isinstance(one, np.generic) else one for one in given if not pd.isna(one)))
+
+
+def _one_each(y: Any, cells: Cells) -> np.ndarray:
+    if np.shape(y) not in ((len(cells.values),), (len(cells.values), 1)):
+        found = "None" if y is None else f"the shape {np.shape(y)}"
+        raise InputError(f"y must hold one label for each of the {len(cells.values):,} rows, not {found}.")
+    return np.array(y, object).ravel()
 
 
 def _is_stream(X: Any) -> bool:

@@ -40,7 +40,10 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     axes, edges = panels[0], stream.period_edges()
     middles, rows = edges.mean(0), stream.period_rows.max(0)
     used = np.flatnonzero(rows)
-    merged = max(1, min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS))
+    drifts = stream.array("drift_row", "drift") if "drift_row" in stream.study.results else np.array([])
+    drifts = drifts[~np.isnan(drifts)]
+    merged = min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS)
+    merged = max(1, merged, len(used) // (200 if len(drifts) else 50))  # the dips after drifts need more points
 
     def points(by_period: np.ndarray) -> np.ndarray:
         starts = np.arange(0, len(used), merged)
@@ -60,8 +63,7 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
         (entries[f"{name} (baseline)"],) = axes.plot(x, 100 * points(accuracy), zorder=1.5, **look)
     if selection.method == "prefix":
         entries["prefix"] = axes.axvspan(edges[0, 0], edges[0, selection.start], color="#F0F0F0", zorder=0)
-    drifts = stream.array("drift_row", "drift") if "drift_row" in stream.study.results else np.array([])
-    for row, panel in itertools.product(drifts[~np.isnan(drifts)], panels):
+    for row, panel in itertools.product(drifts, panels):
         entries["drift"] = panel.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
     axes.set(ylabel=f"accuracy (%) per {merged * rows[used].mean():,.0f} rows", xlim=(edges.min(), edges.max()))
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
@@ -111,7 +113,8 @@ def pareto(selection: Selection) -> Figure:
             crowded = len(own) > 500
             look = style.series(i) | {"markersize": 2 if crowded else 6, "markeredgewidth": 0, "linestyle": ""}
             axes.plot(seconds[own], scores[own], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
-            (entries[learner],) = axes.plot([], [], **look | {"markersize": 6})
+            look["markersize"] = 6
+            (entries[learner],) = axes.plot([], [], **look)
     best = configs[front(seconds[configs], selection.sign * scores[configs])]
     look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 10, "fillstyle": "none"}
     (entries["Pareto front"],) = axes.plot(seconds[best], scores[best], drawstyle="steps-post", **look)

@@ -37,7 +37,7 @@ def findings(ranking: Ranking) -> Iterator[str]:
         role = f"the highest of {len(rows)} learners" if ranking.by == "learner" else "the chosen setting"
         yield (
             f"On {name}, {role} is {best['setting']}, with {metric} {layout.score(best, metric)}{unit}{own}; "
-            f"no-change has {layout.number(repeat['accuracy'], 'accuracy')}%. {selection}"
+            f"no-change has {layout.number(repeat['accuracy'], 'accuracy')}%."
         )
 
 

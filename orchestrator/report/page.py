@@ -82,7 +82,7 @@ def report(
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
         findings=list(findings.findings(ranking)),
         warnings=ranking.warnings,
-        key=layout.key(ranking),
+        key=f"{layout.how_chosen(ranking)} {layout.key(ranking)}",
         across=layout.across_table(ranking) if ranking.compares else None,
         pairs=findings.pairs_table(ranking),
         diagram=list(draw("critical-difference", partial(comparisons.critical_difference, ranking))),

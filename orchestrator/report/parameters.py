@@ -20,7 +20,7 @@ def learner_with(selection: Selection, learner: str | None, *parameters: str, co
     settings = selection.settings
     if learner is not None and learner not in settings.of:
         raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")
-    ranked = dict.fromkeys(map(settings.learner, selection.order))
+    ranked = dict.fromkeys(map(settings.learner, selection.order[np.isfinite(selection.reported[selection.order])]))
     varied = {name: settings.varying(selection.among(settings.of[name])) for name in ranked if learner in (None, name)}
     for name, own in varied.items():
         if len(own) >= count and set(parameters) <= set(own):
@@ -68,6 +68,7 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
     learner = learner_with(selection, learner, *filter(None, (x, y)), count=2)
     settings, order = selection.settings, selection.among(selection.settings.of[learner])
     rest = [name for name in effects(selection, learner).index if name not in (x, y)]
+    rest.sort(key=lambda name: (settings.axes[name].codes[order] < 0).any())  # those that always apply fill the map
     x, y = x or rest.pop(0), y or rest.pop(0)
     columns, rows = (settings.axes[name].codes[order] for name in (x, y))
     cells = pd.DataFrame({"x": columns, "y": rows, "score": style.factor(selection.metric) * selection.reported[order]})

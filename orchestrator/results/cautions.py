@@ -31,6 +31,8 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
         )
     if cells["diverged"]:
         yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
+    if undefined := [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]:
+        yield f"No setting has a {selections[0].metric} on {listed(undefined)}, so their order there means nothing."
     for obstacle in dict.fromkeys(selection.obstacle for selection in selections if selection.obstacle):
         names = listed(selection.stream.name for selection in selections if selection.obstacle == obstacle)
         yield f"Settings were chosen in hindsight on {names}: {obstacle}."
@@ -41,6 +43,7 @@ def baselines_unbeaten(selection: Selection, chosen: list[Row]) -> Iterator[str]
         rivals = [row for row in chosen if row["learner"] not in BASELINES]
         if losers := [row["learner"] for row in rivals if row["accuracy"] <= baseline["accuracy"]]:
             who = "the chosen setting is" if len(chosen) == 1 else f"{listed(losers)} {'are' if losers[1:] else 'is'}"
+            who = "every learner is" if len(losers) == len(rivals) > 1 else who
             yield (
                 f"On {selection.stream.name}, {who} no better than {baseline['learner']} "
                 f"({100 * baseline['accuracy']:.2f}% accuracy on the same rows)."
@@ -99,7 +102,7 @@ def weak_tests(study: Study, across: pd.DataFrame) -> Iterator[str]:
     complete = across.notna().all(axis=1)
     if not complete.all():
         yield f"Left out of the average ranks and tests, for lack of a score: {listed(across.index[~complete])}."
-    if complete.sum() < 2:
+    if complete.sum() < 2 or across.empty:
         return
     if (streams := across.shape[1]) < (needed := streams_needed(complete.sum())):
         yield (

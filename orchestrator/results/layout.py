@@ -40,6 +40,11 @@ def counted(cells: Counter[str]) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in cells.most_common())
 
 
+def how_chosen(ranking: "Ranking") -> str:
+    methods = dict.fromkeys(selection.method for selection in ranking.selections)
+    return f"Settings are chosen {', or else '.join(_WAYS[method] for method in methods)}."
+
+
 def key(ranking: "Ranking") -> str:
     """How to read the numbers."""
     metric, seeds = ranking.metric, len(ranking.study.seeds)
@@ -61,7 +66,12 @@ def stream_table(selection: Selection, rows: list[Row]) -> Table:
         if "rank" not in row:
             return ["", *("" for _ in evidence), *cells, label]
         chosen_by = number(row["chosen_by"], metric) if selection.method == "prefix" else f"{row['chosen_by']:,.1f}"
-        return [str(row["rank"]), *(chosen_by for _ in evidence), *cells, label]
+        return [
+            "" if math.isnan(row[metric]) and math.isnan(row["chosen_by"]) else str(row["rank"]),
+            *(chosen_by for _ in evidence),
+            *cells,
+            label,
+        ]
 
     header = ["rank", *evidence, metric, *others, "setting"]
     lines = [line(row) for row in rows + selection.baselines()] if stream.rows() else []
@@ -90,8 +100,7 @@ def across_table(ranking: "Ranking") -> Table:
         if not all(math.isnan(row[metric]) for row in rows):
             lines.append([*(score(row, metric) for row in rows), "", *[""] * bool(tests), rows[0]["setting"]])
 
-    methods = dict.fromkeys(selection.method for selection in ranking.selections)
-    notes = [f"Settings are chosen {', or else '.join(_WAYS[method] for method in methods)}."]
+    notes = [how_chosen(ranking)]
     cells_in_all = sum((selection.stream.cells for selection in ranking.selections), Counter())
     notes += [f"Cells: {counted(cells_in_all)}."] * (set(cells_in_all) != {"ok"})
     if normalized := [s.stream.name for s in ranking.selections if s.stream.array("normalized").item()]:

@@ -13,7 +13,7 @@ METRICS = {
 }
 BY_CLASS = ("kappa", "balanced_accuracy", "g_mean", "macro_f1")  # the others follow from accuracies
 FRACTIONS = (*METRICS, "holdout_accuracy", "drift_loss")
-LOWER_IS_BETTER = ("seconds", "drift_loss", "drift_recovery", "drift_detection_delay", "false_alarms")
+LOWER_IS_BETTER = ("seconds", "drift_loss", "drift_recovery", "drift_detection_delay", "missed_drifts", "false_alarms")
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ import pandas as pd
 from learners.params import Setting
 from orchestrator.results.coordinates import flatten
 
+_ABSENT = object()
+
 
 class Axis(NamedTuple):
     values: list[Any]  # numbers rising, then words
@@ -26,8 +28,8 @@ class Settings:
         self.of = {name: np.flatnonzero(learners == name) for name in dict.fromkeys(learners)}
         self.axes = {}
         for name in dict.fromkeys(name for params in self.flat for name in params):
-            column = [params.get(name) for params in self.flat]
-            values = sorted(set(column) - {None}, key=lambda value: (isinstance(value, str), value))
+            column = [params.get(name, _ABSENT) for params in self.flat]
+            values = sorted(set(column) - {_ABSENT}, key=lambda v: (0, v) if is_number(v) else (1, shown(v)))
             places = {value: i for i, value in enumerate(values)}
             self.axes[name] = Axis(values, np.array([places.get(value, -1) for value in column]))
         self.varied = {learner: self.varying(own) for learner, own in self.of.items()}

@@ -1,11 +1,13 @@
 import csv
 import io
+import json
 import re
 
 import numpy as np
 import pytest
 
 from orchestrator.results.ranking import FORMATS
+from orchestrator.results.settings import Settings
 from orchestrator.results.tables import Table, as_latex, as_text, csv_text
 from streamsweep import Grid, InputError, cube, rank
 from tests.analysis.conftest import HOSTILE, quick, spoil
@@ -62,6 +64,7 @@ def test_one_row_and_one_class_beside_a_longer_stream():
     assert warned(ranking, "chosen in hindsight on row: there is only one period")
     undefined = rank(results, "kappa_t")
     assert len(undefined.table) == 4
+    assert warned(undefined, "No setting has a kappa_t on row, class")
     assert undefined.table.kappa_t.isna().all()
     assert all("nan" not in undefined.render(format) for format in FORMATS)
 
@@ -103,15 +106,28 @@ def test_a_setting_that_diverges_after_it_was_chosen_still_counts(results):
     assert warned(ranking, "2 of 26 cells diverged")
 
 
+def test_figures_around_drifts_are_better_when_lower(results):
+
+    results = results.isel(stream=[0], config=[0, 1], seed=[0])
+    for name in ("drift_loss", "drift_recovery", "drift_detection_delay", "missed_drifts", "false_alarms"):
+        results[name] = results.accuracy.copy(data=[[[2.0], [1.0]]])
+        assert rank(results, name).table.config.tolist() == [1, 0]
+
+
 def test_no_better_than_no_change(results):
     runs = (np.random.default_rng(0).random((200, 2)), np.arange(200) // 25 % 2)
     assert warned(rank(quick(runs, Grid("rpl", learning_rate=0.001))), "no better than no-change")
     assert not warned(rank(results), "no better than no-change")
 
 
+@pytest.fixture(scope="module")
+def square():
+    return quick((np.zeros((20, 1)), [0, 1] * 10), Grid("rpl", neurons=[2, 4, 8], momentum=[0, 0.5, 1]), periods=2)
+
+
 @pytest.mark.parametrize(("winner", "edge"), [(0, "neurons=2"), (4, None), (8, "neurons=8"), (7, None)])
-def test_edges_of_axes_but_not_the_limits_of_a_parameter(winner, edge):
-    results = quick((np.zeros((20, 1)), [0, 1] * 10), Grid("rpl", neurons=[2, 4, 8], momentum=[0, 0.5, 1]), periods=2)
+def test_edges_of_axes_but_not_the_limits_of_a_parameter(square, winner, edge):
+    results = square.copy(deep=True)
     results["period_accuracy"][:] = 0.5
     results["period_accuracy"][0, winner] = 0.9
     if winner == 7:  # the neighbour is as good, so there is no sign that going further would help
@@ -125,6 +141,13 @@ def test_a_parameter_that_changed_nothing(results):
     ranking = rank(quick({"sea": {"generator": "sea", "rows": 200}}, grid))
     assert warned(ranking, "changed nothing") == ["rpl: gamma changed nothing on sea."]
     assert not warned(rank(results), "changed nothing")
+
+
+def test_values_of_any_type_tell_settings_apart():
+    values = [None, 5, [1, 2], "auto", 0.5]
+    settings = Settings([json.dumps({"learner": "mine", "depth": value}) for value in values])
+    assert [settings.label(i).removeprefix("mine depth=") for i in range(5)] == ["null", "5", "[1, 2]", "auto", "0.5"]
+    assert settings.line(1, "depth").tolist() == [4, 1]
 
 
 def test_names_stay_text(results):

@@ -65,6 +65,7 @@ def test_a_report_of_an_unfinished_run(results, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error")
 def test_a_report_of_one_row(tmp_path):
     results = quick((np.zeros((1, 1)), ["a"]), Grid("rpl", neurons=[2, 3], momentum=[0, 1]))
     for metric in ("accuracy", "kappa"):
@@ -113,12 +114,11 @@ def test_in_a_browser(request, results):
             return table.locator(f"tbody tr:visible td:nth-child({n})").all_inner_texts()
 
         scores = [float(text) for text in column(4)]
-        assert min(scores) < 0 < max(scores)
         for descending in (False, True):
             table.get_by_role("button", name="kappa_t").click()
             assert [float(text) for text in column(4)] == sorted(scores, reverse=descending)
         table.get_by_role("button", name="rank").click()
-        assert (column(1)[0], column(1)[-2:]) == ("1", ["", ""])
+        assert column(1) == [*map(str, range(1, 14)), "", ""]
         table.get_by_role("searchbox").fill("RELU neurons=3")
         assert sorted(column(5)) == [f"rpl activation=relu learning_rate={rate} neurons=3" for rate in (0.003, 0.1)]
         assert table.locator("output").inner_text() == "2 of 15 rows"

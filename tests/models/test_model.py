@@ -90,6 +90,21 @@ def test_dates_are_days_as_in_a_stream():
     assert model.predict(frame.astype(str)).tolist() == model.predict(frame).tolist()
 
 
+def test_an_os_elm_takes_rows_out_and_corrects_them():
+    frame, labels = table(400)
+    spoilt, hidden = labels.copy(), labels.astype(object)
+    spoilt[100:250], hidden[100:250] = "high", None
+
+    def trained(y):
+        return Model("os-elm", neurons=20).partial_fit(frame, y)
+
+    expected = trained(labels).predict(frame).tolist()
+    assert trained(spoilt).predict(frame).tolist() != expected
+    assert trained(spoilt).correct(frame[100:250], spoilt[100:250], labels[100:250]).predict(frame).tolist() == expected
+    removed = trained(spoilt).remove(frame[100:250], spoilt[100:250])
+    assert removed.predict(frame).tolist() == trained(hidden).predict(frame).tolist()
+
+
 def test_a_copy_is_independent():
     frame, labels = table()
     model = Model("rpl").partial_fit(frame[:200], labels[:200])
@@ -110,6 +125,7 @@ def test_a_copy_is_independent():
         (lambda model, frame: model.predict([1, 2, 3, 4, 5]), r"shape \(rows, features\)"),
         (lambda model, frame: model.predict(frame.assign(a="1 kg")), "'a' is numeric, but holds '1 kg'"),
         (lambda model, frame: model.predict_one({"A": 1}), "none of the model's columns"),
+        (lambda model, frame: model.remove(frame, ["low"] * 20), "majority cannot take rows out"),
         (lambda model, frame: model.partial_fit(frame, ["low"]), "one label for each"),
     ],
 )
