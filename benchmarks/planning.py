@@ -5,21 +5,24 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 from benchmarks.measure import ROOT, arguments, hardware, measure
 from cluster.pool import Capacity, InlinePool
 from grids.grid import Grid
+from orchestrator.evaluation import loop
 from orchestrator.runs.estimate import estimate
 from orchestrator.runs.execute import Options, Run, write_results
 from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.ledger import Ledger
-from orchestrator.runs.plan import Plan
+from orchestrator.runs.plan import Plan, Shards
 from orchestrator.runs.progress import Progress
 from orchestrator.runs.sweep import Sweep
 
 SHARDS, CORES = 64, 32
+TURNS, TURN_ROWS = 20, 480
 MILLIONS = {"settings": (100, 1), "seeds": (2, 50)}  # the learning rates and seeds of two ways to a million cells
 
 
@@ -41,10 +44,27 @@ def plan_a_million(shape: str) -> None:
     )
 
 
-def paper_grid(elec: Path) -> None:
+def balance(plan: Plan, shards: Shards) -> None:
+    """The shards' banks take turns, a chunk each, so that changes in the machine's speed fall on all alike."""
+    (data,), seconds = plan.data.values(), np.zeros(SHARDS)
+    banks = [(i, job.evaluation(data)) for i in range(SHARDS) for job in plan.jobs(shards.cells(i), Capacity(CORES))]
+    with mock.patch.multiple(loop, MIN_ROWS=TURN_ROWS, CHUNK_SECONDS=0):
+        for turn in range(TURNS + 1):
+            for index, evaluation in banks:
+                began = time.thread_time()
+                evaluation.step()
+                seconds[index] += (time.thread_time() - began) * (turn > 0)  # the first loads the kernels
+    print(f"Taking turns over {banks[0][1].row:,} rows, {_spread(seconds)}")
+
+
+def _spread(seconds: np.ndarray) -> str:
+    shares = seconds / seconds.mean()
+    return f"{SHARDS} shards took {shares.min():.2f} to {shares.max():.2f} times their mean"
+
+
+def whole_run(plan: Plan, shards: Shards) -> None:
     """Each shard runs here in turn, in the banks that it would form on a node of its own."""
-    plan, quiet = Plan.of(Sweep.read(ROOT / "grids/paper-rpl.toml", {"elec": elec}), print), Progress(False)
-    shards, node = plan.shards(plan.everything(), SHARDS, gpu=False), Capacity(CORES)
+    node, quiet = Capacity(CORES), Progress(False)
     jobs = [job for index in range(SHARDS) for job in plan.jobs(shards.cells(index), node)]
     expected = estimate(plan, jobs, node, quiet)
     with tempfile.TemporaryDirectory() as scratch:
@@ -55,8 +75,7 @@ def paper_grid(elec: Path) -> None:
         seconds = write_results(run.folder, plan.manifest).seconds.values.ravel()
         sizes = [path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file()]
     (owners,) = shards.owners.values()
-    shares = np.bincount(owners, seconds) / seconds.sum() * SHARDS
-    print(f"{SHARDS} shards took {shares.min():.2f} to {shares.max():.2f} times their mean")
+    print(f"One after another, {_spread(np.bincount(owners, seconds))}")
     print(f"{len(sizes)} files, to which a submission adds 7 and a log for each shard")
     print(f"Estimated {expected.cpu_seconds:.0f} CPU s, took {seconds.sum():.0f}")
     print(f"Estimated {expected.disk_bytes / 1e6:.0f} MB of disk, took {sum(sizes) / 1e6:.0f}")
@@ -64,14 +83,18 @@ def paper_grid(elec: Path) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("part", nargs="?", choices=[*MILLIONS, "paper"], help="run only this part")
+    parser.add_argument("part", nargs="?", choices=[*MILLIONS, "balance", "run"], help="run only this part")
     args = parser.parse_args()
     if args.part in MILLIONS:
         return plan_a_million(args.part)
     print(hardware())
     for shape in [] if args.part else MILLIONS:  # in processes of their own, for their peak memory
         print(measure(sys.executable, "-m", "benchmarks.planning", shape).output, end="")
-    paper_grid(args.data / "streams/elecNormNew.arff.xz")
+    sweep = Sweep.read(ROOT / "grids/paper-rpl.toml", {"elec": args.data / "streams/elecNormNew.arff.xz"})
+    plan = Plan.of(sweep, print)
+    for name, part in {"balance": balance, "run": whole_run}.items():
+        if args.part in (None, name):
+            part(plan, plan.shards(plan.everything(), SHARDS, gpu=False))
 
 
 if __name__ == "__main__":

@@ -49,7 +49,6 @@ class Scheduler(ABC):
         """The directives of one job, or of an array."""
         from dask.utils import parse_bytes
 
-        # Every option is given, so that a user's own dask-jobqueue configuration adds nothing unseen.
         common = {"cores": site.cores, "memory": site.memory, "processes": 1, "queue": site.queue, "job_name": name}
         options = common | {"job_extra_directives": [], "job_directives_skip": [], "walltime": _clock(site.seconds)}
         job = self._job_class()(**options | self._options(site, parse_bytes(site.memory)))

@@ -161,12 +161,7 @@ def _pilot(jobs: list[BankJob], progress: Progress) -> tuple[dict[BankJob, Timin
 
 
 def _hours(seconds: float) -> str:
-    hours = (
-        f"{seconds / 3600:,.0f}"
-        if seconds >= 36_000
-        else np.format_float_positional(seconds / 3600, 2, fractional=False, trim="-")
-    )
-    return f"{hours} hours" + (f" ({_duration(seconds)})" if seconds < 3600 else "")
+    return f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else f"{_duration(seconds)} ({seconds / 3600:.3f} hours)"
 
 
 def _duration(seconds: float) -> str:

@@ -87,7 +87,7 @@ class Ledger:
         found = sorted(self.folder.read_checkpoints(self.status), key=lambda pair: -pair[1].row)
         for path, checkpoint in found:
             columns, latest = self._columns_of(checkpoint.keys), self.saved[checkpoint.case]
-            unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] == Status.PENDING)
+            unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.FAILED)  # or retried
             own = [column for column in columns[unfinished].tolist() if column not in latest]
             latest |= dict.fromkeys(own, Saved(path, checkpoint.row))
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those

@@ -3,6 +3,7 @@
 import gzip
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,11 @@ class Manifest:
     versions: dict[str, str]
 
     def to_bytes(self) -> bytes:
+        return self._bytes
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        """Kept, since a million settings take seconds."""
         content = vars(self) | {"cases": [asdict(case) for case in self.cases], "format_version": FORMAT_VERSION}
         return gzip.compress(json.dumps(content).encode(), compresslevel=1, mtime=0)
 

@@ -198,6 +198,21 @@ def test_cancel_saves_an_allocations_work_and_spares_other_jobs(tmp_path, site, 
 
 
 @pytest.mark.usefixtures("plugins")
+def test_an_allocation_outlives_a_node(tmp_path, site, call, monkeypatch):
+    slow = Dawdling(tmp_path, monkeypatch, rows=6000, seeds=[0, 1])
+    assert call("submit", slow.sweep, "--cluster", site(nodes=2), "--out", slow.out, "--checkpoint-every", 1)[0] == 0
+    wait_for(lambda: len({pid for pid, _ in slow.chunks()}) == 2)
+    try:
+        slurm("scontrol", "update", "nodename=n2", "state=down", "reason=test")
+        wait_for_jobs(slow.out)
+    finally:  # it may have come back by itself
+        subprocess.run(["scontrol", "update", "nodename=n2", "state=resume"], capture_output=True, timeout=60)
+    assert (slow.out / "results.nc").exists(), logs(slow.out)
+    slow.assert_finished()
+    assert logs(slow.out).count("to run.") == 1  # so it was not requeued
+
+
+@pytest.mark.usefixtures("plugins")
 def test_a_job_meets_its_time_limit_and_finishes_after_the_requeue(tmp_path, site, call, monkeypatch):
     slow = Dawdling(tmp_path, monkeypatch, rows=56_000)  # with its start-up, more than the minute allows
     assert call("submit", slow.sweep, "--cluster", site(walltime="00:01:00", warning=5), "--out", slow.out)[0] == 0

@@ -53,11 +53,12 @@ def started(*args, **options):
 
 
 class Dawdling:
-    """A sweep of one slow bank with delayed labels, and the scores that it gives unbroken."""
+    """A sweep of one slow bank for each seed, with delayed labels, and the scores that it gives unbroken."""
 
-    def __init__(self, folder, monkeypatch, rows):
+    def __init__(self, folder, monkeypatch, rows, seeds=0):
         self.sweep, self.out, self.log, self.rows = folder / "slow.toml", folder / "run", folder / "rows.log", rows
         self.sweep.write_text(
+            f"seeds = {seeds}\n"
             f'streams.led = {{ generator = "led", rows = {rows}, labelled = 0.8, delay = 37 }}\n'
             'grid = [{ learner = "dawdler", neurons = 20, momentum = [0.3, 1], learning_rate = 1.01 }]\n'
         )

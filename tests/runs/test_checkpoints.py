@@ -102,6 +102,16 @@ def test_checkpoints_are_picked_up_by_other_banks_and_seconds_add_up(tmp_path, c
     assert not path.exists()
 
 
+def test_a_retried_failure_keeps_its_checkpoints(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(RplBank, "advance", None)
+        assert quick(LATE, Grid("rpl"), out=tmp_path).status.item() == "failed"
+    row = killed(LATE, Grid("rpl"), tmp_path, retry_failed=True)
+    with watching() as rows:
+        assert quick(LATE, Grid("rpl"), out=tmp_path, retry_failed=True).status.item() == "ok"
+    assert rows[0] == row
+
+
 @pytest.mark.parametrize("damage", ["cut short", "one byte"])
 def test_a_damaged_checkpoint_is_set_aside_and_its_cells_start_over(tmp_path, damage):
     killed(LATE, ONE_BANK, tmp_path)

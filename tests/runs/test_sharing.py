@@ -135,5 +135,5 @@ def test_the_pilot_scales_what_it_has_timed_to_the_whole_stream(tmp_path, call, 
     monkeypatch.setattr(Faulty, "advance", count_rows)
     monkeypatch.setattr("orchestrator.runs.job.Clock.read", lambda clock: rows[0] / 100)  # ten milliseconds a row
     (tmp_path / "s.toml").write_text('streams.a = { generator = "sea", rows = 720_000 }\ngrid = "faulty"')
-    assert "CPU time   2 hours" in call("run", "s.toml", "--dry-run")[1]
+    assert "CPU time   2.0 hours" in call("run", "s.toml", "--dry-run")[1]
     assert rows[0] < 2000
