@@ -7,6 +7,7 @@ from streamsweep._imports import import_own
 if TYPE_CHECKING:
     from cluster.errors import ClusterError
     from grids.grid import Grid
+    from learners.bank import Bank
     from learners.errors import InputError
     from orchestrator.models.export import export
     from orchestrator.models.model import Model
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from streamsweep import plots
 
 __all__ = [
+    "Bank",
     "ClusterError",
     "Grid",
     "InputError",
@@ -34,6 +36,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Bank": "learners.bank",
     "ClusterError": "cluster.errors",
     "Grid": "grids.grid",
     "InputError": "learners.errors",

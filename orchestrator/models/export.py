@@ -60,6 +60,9 @@ def export(
         raise InputError(f"The results have no config {config!r}. `rank --format csv` lists each setting's.")
 
     setting, seed, source = study.settings.dicts[position], study.seeds[at], _source(scores, data)
+    declared = find_learner(setting["learner"])
+    if path:
+        storage.check_plain(setting)
     try:
         rows = source.load(seed)
     except InputError as error:
@@ -70,7 +73,7 @@ def export(
             "Give the original with --data (data= in Python), or run the sweep again."
         )
     labels = {name: scores.options[name] for name in ("labelled", "delay", "holdout") if name in scores.options}
-    bank = find_learner(setting["learner"]).build([setting], rows.schema, seed)
+    bank = declared.build([setting], rows.schema, seed)
     evaluation = Evaluation(bank, rows, Schedule(rows.rows, seed, **labels))
     while not evaluation.done:
         evaluation.step()

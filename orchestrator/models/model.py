@@ -44,7 +44,7 @@ class Model:
 
     def __init__(
         self,
-        learner: str,
+        learner: Any,
         *,
         seed: int = 0,
         classes: Iterable[Any] | None = None,
@@ -54,9 +54,11 @@ class Model:
         settings = Grid(learner, **params).settings()
         if len(settings) > 1:
             raise InputError(f"A model has one setting, but these values make {len(settings):,}. Give one of each.")
-        self._setting, self.seed, self.rows = settings[0], SEED.check(seed, "Model"), 0
-        self._declared = _declared(classes)
-        self._nominal = listed(nominal)
+        self._configure(settings[0], seed, _declared(classes), listed(nominal))
+
+    def _configure(self, setting: Setting, seed: int, classes: list[Any], nominal: list[str | int]) -> None:
+        self._setting, self.seed, self.rows = setting, SEED.check(seed, "Model"), 0
+        self._declared, self._nominal = classes, nominal
         self._fitted: tuple[Encoder, Bank] | None = None
         self._kept: list[tuple[Cells, np.ndarray]] | None = []  # None once the schema is fixed
 
@@ -140,8 +142,9 @@ class Model:
 
     @classmethod
     def restore(cls, saved: storage.Saved) -> "Model":
-        model = cls(**saved.setting, seed=saved.seed)
-        model._setting, model.rows, model._kept = saved.setting, saved.rows, None
+        model = cls.__new__(cls)
+        model._configure(saved.setting, saved.seed, [], [])
+        model.rows, model._kept = saved.rows, None
         model._start(saved.encoder).set_state([saved.state])
         return model
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from grids.grid import Grid
 from grids.identity import setting_key
 from learners.bank import State
 from learners.errors import InputError
 from learners.params import Setting
+from learners.registry import find_learner
 from learners.schema import Schema
 from orchestrator.files import write_atomically
 from orchestrator.models.encoding import Encoder
@@ -39,7 +42,23 @@ def check_destination(path: Path) -> Path:
     return path
 
 
+def check_plain(setting: Setting) -> None:
+    """Refuse a learner whose state is a pickle, and one that a file could have imported just by naming it."""
+    name = setting["learner"]
+    if (module := name.partition(":")[0]) != name and module not in sys.modules:
+        raise InputError(f"This model is a {name}. If you trust it, import {module} in Python, and then load it.")
+    if getattr(find_learner(name), "adapter", None):
+        raise InputError(
+            f"{name} can be stored only as a pickle, which model files never hold. "
+            "In Python, export it without a file and pickle the model yourself."
+        )
+    for inner in setting.values():
+        if isinstance(inner, dict):
+            check_plain(inner)
+
+
 def write(path: Path, saved: Saved) -> None:
+    check_plain(saved.setting)
     encoder = saved.encoder
     about = {
         "format": "streamsweep model",
@@ -70,6 +89,8 @@ def read(path: Path) -> Saved:
             if about["format"] != "streamsweep model":
                 raise ValueError
             check_version(about["format_version"], FORMAT_VERSION, path)
+            check_plain(about["setting"])
+            Grid(**about["setting"])
             state = {name.removeprefix(_STATE): file[name] for name in file.files if name.startswith(_STATE)}
             schema = Schema.from_dict(about["schema"])
             encoder = Encoder(schema, about["labels"], about["target"], file.get("ranges"), about["options"])
@@ -78,7 +99,17 @@ def read(path: Path) -> Saved:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
-    except (OSError, BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, NotImplementedError):
+    except (
+        OSError,
+        BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        NotImplementedError,
+    ):
         raise InputError(f"{path} is not a whole streamsweep model. Give a file that `export` wrote.") from None
     if key != setting_key(saved.setting):
         raise InputError(f"{path} holds another version of {saved.setting['learner']}. Export the model again.")

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from learners.errors import InputError
-from learners.registry import find_learner
+from learners.registry import LEARNERS
 from orchestrator.results.selection import Row, Selection
 from orchestrator.results.settings import is_number, shown
 from orchestrator.results.statistics import streams_needed
@@ -72,10 +71,7 @@ def _at_limit(setting: dict, name: str) -> bool:
     *path, last = name.split("__")
     for step in path:
         setting = setting[step]
-    try:
-        params = find_learner(setting["learner"]).params
-    except InputError:  # a learner that is not installed here
-        return False
+    params = LEARNERS[setting["learner"]].params if setting["learner"] in LEARNERS else ()  # a user's has no limits
     return any(param.name == last and setting[last] in (param.low, param.high) for param in params)
 
 

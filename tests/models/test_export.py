@@ -1,10 +1,8 @@
 import json
-import sys
 
 import numpy as np
 import pytest
 
-from orchestrator import cli
 from streamsweep import Grid, InputError, Model, Stream, export, rank, run
 from tests.models.test_model import table
 from tests.support import build, drive, events
@@ -14,19 +12,6 @@ GRID = Grid("rpl", neurons=[5, 20], learning_rate=[0.01, 0.3], scale="none")
 
 def quick(*args, **options):
     return run(*args, workers=0, progress=False, **options)
-
-
-@pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
-    def call(*args):
-        monkeypatch.setattr(sys, "argv", ["streamsweep", *args])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        return ended.value.code, *capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.formatwarning", None)
-    return call
 
 
 @pytest.fixture

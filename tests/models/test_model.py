@@ -1,5 +1,7 @@
 import copy
+import json
 import pickle
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -149,3 +151,29 @@ def test_only_whole_and_current_files_load_and_never_a_pickle(tmp_path, monkeypa
         path.write_bytes(content)
         with pytest.raises(InputError, match="not a whole streamsweep model"):
             Model.load(path)
+
+
+class Echo:
+    last = None
+
+    def predict_one(self, x):
+        return self.last
+
+    def learn_one(self, x, y):
+        self.last = y
+
+
+def test_a_file_neither_holds_a_pickle_nor_has_a_module_imported(tmp_path):
+    model = Model(Echo).partial_fit([[0], [1]], ["a", "b"])
+    assert model.predict_one([0]) == "b"
+    with pytest.raises(InputError, match="only as a pickle"):
+        model.save(tmp_path / "m")
+    for setting, message in (
+        (model.setting, "only as a pickle"),
+        ({"learner": "bagging", "base": {"learner": "this:Zen"}}, "If you trust it"),
+    ):
+        about = {"format": "streamsweep model", "format_version": 1, "setting": setting}
+        np.savez(tmp_path / "m.npz", about=json.dumps(about).encode())
+        with pytest.raises(InputError, match=message):
+            Model.load(tmp_path / "m.npz")
+    assert "this" not in sys.modules
