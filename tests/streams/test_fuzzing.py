@@ -121,8 +121,9 @@ def test_damaged_files(read, monkeypatch, cases):
 )
 def test_long_runs_of_one_piece_do_not_hang(read, start):
     """A pattern that backtracks would take many minutes over these."""
+    length = 200_000 if start else 500_000  # as a first line, too many columns to be read
     for piece in (*"1 \t'\"\\%{:.", ",{", "1 ", "\\'", ",111"):
         try:
-            assert read(gzip.compress((start + piece * (200_000 // len(piece)) + "x,u\n").encode())).rows
+            assert read(gzip.compress((start + piece * (length // len(piece)) + "x,u\n").encode())).rows
         except InputError as error:
             assert len(str(error)) < 1_000  # noqa: PT017
