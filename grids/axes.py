@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,18 @@ from learners.params import Param
 
 MAX_VALUES = 1_000_000
 _BOUND = Param("each number of a range", float, None, "")
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The point of a range that lies at this share of it."""
+
+    table: Mapping[str, Any]
+    share: float
+
+
+def is_range(given: Any) -> bool:
+    return isinstance(given, Mapping) and "from" in given
 
 
 def listed(given: Any) -> list[Any]:
@@ -27,25 +40,49 @@ def axis(param: Param, given: Any, owner: str) -> list[Any]:
     """The checked, distinct values of a value, a range, or a list of those."""
     values: list[Any] = []
     for item in listed(given):
-        values += _expand(item, param, f"{owner}: {param.name}") if isinstance(item, Mapping) else [item]
+        if isinstance(item, Drawn):
+            values.append(_draw(item, param, f"{owner}: {param.name}"))
+        else:
+            values += _expand(item, param, f"{owner}: {param.name}") if isinstance(item, Mapping) else [item]
     if not values:
         raise InputError(f"{owner}: {param.name} has no values, so the grid is empty. Give one, or leave it out.")
-    return list(dict.fromkeys(param.check(value, owner) for value in values))
+    return list({repr(value): value for value in (param.check(value, owner) for value in values)}.values())
+
+
+def _whole(table: Mapping[str, Any], param: Param) -> bool:
+    """Whether a range holds whole numbers. For a user's parameter, that shows in how the range is written."""
+    written = all(isinstance(table[key], int) for key in ("from", "to", "step") if key in table)
+    return (param.kind is int and (written or type(param) is Param)) or (param.kind is object and written)
+
+
+def _draw(drawn: Drawn, param: Param, owner: str) -> float:
+    table = drawn.table
+    if set(table) - {"log"} != {"from", "to"} or not isinstance(table.get("log", False), bool):
+        values = _expand(table, param, owner)
+        return values[int(drawn.share * len(values))]
+    low, high = sorted(param.check(_BOUND.check(table[key], owner), owner) for key in ("from", "to"))
+    if table.get("log") and low <= 0:
+        raise InputError(f"{owner} is a log range, so 'from' and 'to' must be above 0.")
+    top = high + _whole(table, param)
+    point = low * (top / low) ** drawn.share if table.get("log") else low + (top - low) * drawn.share
+    return int(min(math.floor(point), high)) if _whole(table, param) else min(max(float(f"{point:.6g}"), low), high)
 
 
 def _expand(table: Mapping[str, Any], param: Param, owner: str) -> list[float]:
-    if param.kind is int and set(table) == {"from", "to"}:
+    if _whole(table, param) and set(table) == {"from", "to"}:
         table = {**table, "step": 1}
-    if set(table) not in ({"from", "to", "step"}, {"from", "to", "log"}):
+    if set(table) not in ({"from", "to", "step"}, {"from", "to", "log"}) or isinstance(table.get("log"), bool):
         raise InputError(
             f"{owner} has the keys {', '.join(map(str, table)) or '(none)'}. "
-            "Write a range as { from = 0.1, to = 1, step = 0.1 } or { from = 0.001, to = 1, log = 4 }."
+            "Write a range as { from = 0.1, to = 1, step = 0.1 } or { from = 0.001, to = 1, log = 4 }. "
+            "One without points needs a grid with a sample."
         )
     numbers = {key: _BOUND.check(value, owner) for key, value in table.items()}
     if "log" in table:
         points = _logarithmic(numbers["from"], numbers["to"], numbers["log"], owner)
-        return [round(point) for point in points] if param.kind is int else points
-    return _stepped(numbers["from"], numbers["to"], numbers["step"], owner)
+        return [round(point) for point in points] if _whole(table, param) else points
+    points = _stepped(numbers["from"], numbers["to"], numbers["step"], owner)
+    return [int(point) if point == int(point) else point for point in points] if _whole(table, param) else points
 
 
 def _stepped(first: float, last: float, step: float, owner: str) -> list[float]:

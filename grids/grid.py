@@ -7,6 +7,7 @@ from typing import Any
 
 from grids.axes import axis, listed
 from grids.identity import to_json
+from grids.sampling import samples
 from learners.errors import InputError, suggest
 from learners.params import Param, Setting, check_names
 from learners.registry import LEARNERS, find_learner
@@ -21,13 +22,23 @@ class Grid:
     A parameter takes a value, a list of values, or a range such as `{"from": 0.1, "to": 1, "step": 0.1}` or
     `{"from": 0.001, "to": 1, "log": 4}`. Where it has no effect it is dropped, and equal settings merge.
     A nested learner is a name, a Grid or a dict, and its parameters can also be given as `base__grace_period=50`.
+    With `sample=64` or `sample={"count": 64, "method": "sobol"}`, settings are drawn from the lists and ranges instead.
+    The learner may be a class of your own.
 
     >>> len(Grid("rpl", activation=["relu", "rbf"], gamma=[0.1, 1]) + Grid("majority"))
     4
     """
 
-    def __init__(self, learner: str, **params: Any) -> None:
+    def __init__(self, learner: str | type, **params: Any) -> None:
         declared = find_learner(learner)
+        if "sample" in params and all(param.name != "sample" for param in declared.params):
+            rest = {name: value for name, value in params.items() if name != "sample"}
+            drawn = [Grid(declared.name, **one) for one in samples(rest, params["sample"], declared.name)]
+            self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
+            self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
+            return
+        for name in set(declared.required) - set(params):
+            raise InputError(f"{declared.name} has no default for {name}. Give it a value.")
         inner: dict[str, dict[str, Any]] = {name: {} for name in declared.nested}
         for path in list(params):
             name, _, rest = path.partition("__")
@@ -44,7 +55,7 @@ class Grid:
                     raise InputError(f"{declared.name}: give {param.when[0]} or {param.name}, not both.")
                 axes[param.name] = axis(param, params[param.name], declared.name)
         self._given = [{"learner": declared.name, **params, **_paths(inner)}]
-        self._tables: list[dict[str, Any]] = [{"learner": declared.name, **axes}]
+        self._tables = [{"learner": declared.name, **axes}]
 
     def __add__(self, other: "Grid") -> "Grid":
         if not isinstance(other, Grid):
@@ -151,7 +162,7 @@ def _product(table: dict[str, Any], room: int) -> list[Setting]:
         affected = [setting for setting in settings if param.applies(setting)] if param.conditional else settings
         if max(size, len(settings) + len(affected) * (len(values) - 1)) > room:
             raise InputError(f"The grid has more than {MAX_SETTINGS:,} settings. Shorten its axes, or split the sweep.")
-        if values == [None]:
+        if param.name not in table and param.default is None:
             continue
         if len(values) == 1:
             for setting in affected:

@@ -36,7 +36,8 @@ class Learner:
     sharing: Callable[[Setting], tuple[Hashable, ...]] = lambda setting: (None,)
     gpu: Callable[[Setting], GpuPath | None] = lambda setting: None
     grain: int = 1  # banks are most efficient with a multiple of this many settings
-    version: int = 1  # part of a cell's identity: raise it when predictions change
+    required: tuple[str, ...] = ()  # parameters that have no default
+    version: int | str = 1  # part of a cell's identity: raise it when predictions change
 
     @cached_property
     def nested(self) -> tuple[str, ...]:

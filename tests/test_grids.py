@@ -86,3 +86,52 @@ def test_banks_fit_in_memory_and_can_leave_out_finished_cells(paper):
     banks = [bank for family in groups for bank in split(family, np.inf, 4e6)]
     assert sorted(np.concatenate([bank.members for bank in banks])) == np.flatnonzero(wanted).tolist()
     assert max(bank.memory for bank in banks) <= 4e6
+
+
+SPACE = {
+    "activation": ["relu", "rbf"],
+    "neurons": {"from": 1, "to": 4},
+    "momentum": {"from": 0, "to": 1},
+    "learning_rate": {"from": 1e-4, "to": 1, "log": True},
+    "gamma": {"from": 0.1, "to": 10, "log": 3},
+}
+
+
+@pytest.mark.parametrize("method", ["random", "sobol"])
+def test_samples_follow_their_ranges_and_more_keep_the_earlier(method):
+    def draw(count, **more):
+        return Grid("rpl", sample={"count": count, "method": method, **more}, **SPACE).settings()
+
+    many = draw(256)
+    assert many[:37] == draw(37) != draw(37, seed=1)
+    assert {one["neurons"] for one in many} == {1, 2, 3, 4}
+    assert {one.get("gamma") for one in many} == {None, 0.1, 1, 10}
+    slack = 0 if method == "sobol" else 25  # a Sobol sequence fills equal bins exactly
+    for values, bounds in (
+        ([one["momentum"] for one in many], (0, 1)),
+        (np.log10([one["learning_rate"] for one in many]), (-4, 0)),
+    ):
+        assert np.abs(np.histogram(values, 4, bounds)[0] - 64).max() <= slack
+
+
+def test_samples_reach_into_nested_learners():
+    base = [{"learner": "ht", "grace_period": {"from": 10, "to": 1000, "log": True}}, {"learner": "knn", "k": [1, 3]}]
+    drawn = Grid("bagging", sample=30, base=base, poisson={"from": 1, "to": 6}).settings()
+    assert len(drawn) == 30
+    assert {one["base"].get("k") for one in drawn} == {None, 1, 3}
+    assert len({one["base"].get("grace_period") for one in drawn}) > 8
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"momentum": {"from": 0, "to": 1}}, "needs a grid with a sample"),
+        ({"sample": 5}, "nothing to draw from"),
+        ({"sample": 0, **SPACE}, "count must be"),
+        ({"sample": {"count": 5, "methd": "sobol"}, **SPACE}, "Did you mean 'method'"),
+        ({"sample": 5, "momentum": {"from": 0, "to": 2}}, "momentum must be"),
+    ],
+)
+def test_bad_samples_are_refused(params, message):
+    with pytest.raises(InputError, match=message):
+        Grid("rpl", **params)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from learners.features import one_hot_widths
+from learners.features.encoding import OneHot
 from learners.params import Setting
 from learners.schema import Schema
 
@@ -14,34 +14,23 @@ CLIP = 8
 
 class FrozenScaler:
     def __init__(self, schema: Schema, scale: str) -> None:
-        self.scale, widths = scale, one_hot_widths(schema)
-        sizes = np.maximum(widths, 1)
-        self.columns = np.repeat(np.arange(len(sizes)), sizes)
-        self.widths, self.slots = widths[self.columns], np.arange(sizes.sum()) - (sizes.cumsum() - sizes)[self.columns]
-        self.moments = np.zeros((0, len(self.columns)))  # the means and deviations, once they are known
+        self.scale, self.encode = scale, OneHot(schema)
+        self.moments = np.zeros((0, schema.inputs))  # the means and deviations, once they are known
 
     @property
     def ready(self) -> bool:
         return len(self.moments) > 0
 
     def fit(self, x: np.ndarray) -> None:
-        values = np.ma.masked_invalid(self._encode(x))
+        values = np.ma.masked_invalid(self.encode(x))
         variances = values.var(axis=0).filled(0)
         deviations = np.sqrt(np.full_like(variances, variances.mean()) if self.scale == "shared" else variances)
         self.moments = np.stack([values.mean(axis=0).filled(0), np.where(deviations > 1e-9, deviations, 1)])
 
     def transform(self, x: np.ndarray) -> np.ndarray:
-        values, (means, deviations) = self._encode(x), self.moments
+        values, (means, deviations) = self.encode(x), self.moments
         values = np.where(np.isnan(values), means, values)
         return values if self.scale == "none" else np.clip((values - means) / deviations, -CLIP, CLIP)
-
-    def _encode(self, x: np.ndarray) -> np.ndarray:
-        values = x[:, self.columns]
-        if not self.widths.any():
-            return values
-        return np.where(
-            (self.widths == 0) | np.isnan(values), values, values % np.maximum(self.widths, 1) == self.slots
-        )
 
 
 class HiddenLayer:

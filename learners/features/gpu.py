@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from learners.bank import State
+from learners.features.encoding import input_layout
 from learners.features.layer import RELU_INC, RandomLayer
 from learners.features.scaler import Scaler
 from learners.gpu import DeviceArray, cupy, launch, to_device, to_host
@@ -16,10 +17,7 @@ ROWS_PER_THREAD = 8
 class GpuScaler:
     def __init__(self, scaler: Scaler) -> None:
         self.inputs, self.rules = scaler.inputs, (scaler.blank, scaler.mode)
-        sizes = np.maximum(scaler.widths, 1)
-        columns = np.repeat(np.arange(len(sizes)), sizes)
-        slots = np.arange(self.inputs) - (np.cumsum(sizes) - sizes)[columns]
-        self.layout = [to_device(array, np.int64) for array in (columns, slots, scaler.widths)]
+        self.layout = [to_device(array, np.int64) for array in (*input_layout(scaler.widths), scaler.widths)]
         self.set_state(scaler.get_state())
 
     def transform(self, x: DeviceArray, new: DeviceArray) -> DeviceArray:

@@ -29,9 +29,11 @@ SIGMOID, RELU, RELU_INC, RBF = range(4)
 _DEVIATIONS = {"sigmoid": (0.9, 0.2), "relu": (1.0, 0.1), "relu-inc": (1.0, 0.0), "rbf": (1.0, 0.0)}
 
 
-def draw_neurons(activation: str, inputs: int, neurons: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def draw_neurons(
+    activation: str, inputs: int, neurons: int, seed: int, draw: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Weights (or RBF centres) and biases, for 16 neurons at a time, until there are at least `neurons`."""
-    random = random_state(seed, "layer")
+    random = random_state(seed, f"layer {draw}" if draw else "layer")
     weight, bias = _DEVIATIONS[activation]
     for _ in range(0, neurons, LANES):
         table = random.standard_normal((LANES, inputs + 1))
@@ -44,14 +46,23 @@ class RandomLayer:
     def __init__(
         self, activation: str, inputs: int, neurons: int, seed: int, gamma: float = 0.0, bias: bool = True
     ) -> None:
-        self.kind, self.neurons, self.gamma = ACTIVATIONS.index(activation), neurons, gamma
-        width = round_up(neurons, LANES)
-        self.weights = aligned_zeros(width // LANES, inputs, LANES)
-        self.biases = aligned_zeros(width)
-        for i, (weights, biases) in enumerate(draw_neurons(activation, inputs, neurons, seed)):
+        self.kind, self.gamma = ACTIVATIONS.index(activation), gamma
+        self._fill(inputs, neurons, draw_neurons(activation, inputs, neurons, seed), bias)
+
+    def load(self, weights: np.ndarray, biases: np.ndarray) -> None:
+        """Take other neurons, as `draw_neurons` gives them."""
+        pieces = ((weights[j : j + LANES], biases[j : j + LANES]) for j in range(0, len(biases), LANES))
+        self._fill(weights.shape[1], len(biases), pieces)
+
+    def _fill(
+        self, inputs: int, neurons: int, pieces: Iterator[tuple[np.ndarray, np.ndarray]], bias: bool = True
+    ) -> None:
+        self.neurons, width = neurons, round_up(neurons, LANES)
+        self.weights, self.biases = aligned_zeros(width // LANES, inputs, LANES), aligned_zeros(width)
+        for i, (weights, biases) in enumerate(pieces):
             if self.kind == RBF:
                 weights, biases = 2 * weights, -np.square(weights, dtype=np.float64).sum(axis=1)
-            self.weights[i], self.biases[i * LANES : (i + 1) * LANES] = weights.T, biases * bias
+            self.weights[i, :, : len(biases)], self.biases[i * LANES :][: len(biases)] = weights.T, biases * bias
         self.means = np.zeros(width)  # of each neuron's a, for relu-inc
         self.count = np.zeros(1)
 

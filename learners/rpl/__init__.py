@@ -1,6 +1,7 @@
 """The random projection learner of Marrón, Read, Bifet and Navarro (arXiv:1511.00971, sections 4 and 6)."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from learners.declaration import Cost, GpuPath, Learner
 from learners.features import ACTIVATION, GAMMA, SCALE
@@ -31,6 +32,13 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     )
 
 
+def _adaptive_cost(setting: Setting, schema: Schema) -> Cost:
+    units, most = unit_count(schema), setting["max_neurons"]
+    each = 3 + 0.03 * schema.inputs + 0.3 * units + 3 * schema.inputs / setting["interval"]
+    time = 150 + 2e5 / setting["interval"] + min(1.5 * setting["neurons"], most) * each
+    return Cost(time, 8 * schema.inputs, 8 * most * (schema.inputs + units))
+
+
 RPL = Learner(
     "rpl",
     "A fixed random layer, then one sigmoid unit per class, trained by SGD with momentum.",
@@ -55,4 +63,21 @@ RPL = Learner(
     sharing=_sharing,
     gpu=lambda setting: GpuPath("learners.rpl.gpu:GpuRplBank"),
     grain=16,
+)
+RPL_ADAPTIVE = Learner(
+    "rpl-adaptive",
+    "The same, with a layer that replaces its least useful neurons and grows when the error rises.",
+    "learners.rpl.adaptive:AdaptiveBank",
+    _adaptive_cost,
+    params=(
+        replace(ACTIVATION, choices=("sigmoid", "relu", "rbf")),
+        Param("neurons", int, 100, "The width that the layer starts with, and shrinks back to.", low=1, high=1_000_000),
+        *RPL.params[2:],
+        Param("max_neurons", int, 400, "The width that it never exceeds.", low=1, high=1_000_000),
+        Param("growth", float, 0.25, "The share by which it grows when ADWIN sees the error rise.", low=0, high=100),
+        Param("delta", float, 0.002, "ADWIN's confidence.", above=0, below=1),
+        Param("replace", float, 0.05, "The share of the neurons that each review drops.", low=0, high=1),
+        Param("interval", int, 250, "The labelled rows between two reviews.", low=2, high=1_000_000),
+    ),
+    sharing=lambda setting: (setting["scale"], None),
 )

@@ -11,6 +11,7 @@ def learners(
 ) -> None:
     """List the learners, or the parameters of one."""
     from learners import reference
+    from learners.plugins import registered
     from learners.registry import LEARNERS, find_learner
 
     if markdown:
@@ -18,6 +19,8 @@ def learners(
     elif name is None:
         for learner in LEARNERS.values():
             print(f"{learner.name:<20}{learner.summary}")
+        for plugin, target in registered().items():
+            print(f"{plugin:<20}From an installed package: {target}")
     else:
         learner = find_learner(name)
         print(f"{learner.name}: {learner.summary}\n{reference.traits(learner)}")

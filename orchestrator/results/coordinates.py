@@ -19,8 +19,12 @@ def flatten(setting: Setting, prefix: str = "") -> dict[str, Any]:
             flat[prefix + name] = value["learner"]
             flat |= flatten(value, f"{prefix}{name}__")
         elif name != "learner":
-            flat[prefix + name] = value
+            flat[prefix + name] = _hashable(value)
     return flat
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def config_coordinates(texts: Sequence[str], taken: Collection[str]) -> dict[str, Any]:
@@ -71,7 +75,7 @@ def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
     axes = {}
     for name in labels:
         if values := {setting[name] for setting in settings if name in setting}:
-            axes[name] = sorted(values, key=lambda value: (isinstance(value, str), value))
+            axes[name] = sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
     varied = {name: {value: i for i, value in enumerate(values)} for name, values in axes.items() if len(values) > 1}
 
     index = np.full([len(values) for values in varied.values()], -1)
@@ -82,5 +86,7 @@ def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
     if (index < 0).any():
         for variable in (name for name in own.data_vars if "config" in own[name].dims):
             shaped[variable] = shaped[variable].where(at >= 0, "" if own[variable].dtype.kind in "OUT" else np.nan)
-    coordinates = {labels[name]: _typed(values) if name in varied else values[0] for name, values in axes.items()}
+    coordinates = {
+        labels[name]: _typed(values) if name in varied else _typed(values)[0] for name, values in axes.items()
+    }
     return shaped.assign_coords(coordinates | {"learner": learner})

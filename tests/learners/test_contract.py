@@ -1,15 +1,15 @@
 """The promises that every learner keeps: no look-ahead, and the same answer however it is run."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from grids.partition import families
-from learners.bank import Chunk
 from learners.registry import LEARNERS
+from orchestrator.evaluation import contract
 from streamsweep import Grid
-from tests.support import build, drive, events, mixed_rows
+from tests.support import drive, events, mixed_rows
 
 EAGER = {"grace_period": 15, "split_confidence": 0.2, "tie_threshold": 0.3}
 TREE = Grid("ht", **EAGER, memory=0.1)
@@ -20,6 +20,7 @@ GRIDS = {
     "majority": Grid("majority"),
     "rpl": Grid("rpl", neurons=[50, 7, 20], momentum=[0.3, 1], learning_rate=[0.05, 3], loss=["log", "squared"])
     + Grid("rpl", activation=["relu", "relu-inc", "rbf"], neurons=[33, 5], scale="minmax", learning_rate=[0.1, 1]),
+    "rpl-adaptive": Grid("rpl-adaptive", activation=["sigmoid", "rbf"], neurons=[20, 5], interval=[17, 60], delta=0.9),
     "naive-bayes": Grid("naive-bayes"),
     "sgd": Grid("sgd", loss=["hinge", "log", "squared"], scale=["standard", "none"], l2=0.5)
     + Grid("sgd", multiclass=["moa-binary", "moa-multiclass"], encoding="index", missing="zero"),
@@ -57,25 +58,6 @@ GRIDS = {
     ),
 }
 NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd"}
-ROWS = 400
-SCHEDULES = {"plain": {}, "hidden-and-late": {"labelled": 0.6, "delay": 7, "holdout": 0.1}}
-
-
-class Subject:
-    """A learner on one kind of device."""
-
-    def __init__(self, name, gpu):
-        self.name, self.gpu = name, gpu
-
-    def banks(self, schema):
-        """The learner's test settings, in the groups that may share a bank and in no special order."""
-        settings = GRIDS[self.name].settings()
-        groups = [family for family in families(settings, schema, gpu=self.gpu) if family.gpu == self.gpu]
-        assert groups
-        return [[settings[i] for i in sorted(family.members)] for family in groups]
-
-    def build(self, settings, schema, seed=0):
-        return build(settings, schema, seed, self.gpu)
 
 
 def subjects():
@@ -86,125 +68,42 @@ def subjects():
             yield pytest.param((name, "gpu"), id=f"{name}-gpu", marks=pytest.mark.gpu)
 
 
+@functools.cache
+def trials_of(name, device):
+    """The pretend GPU is slow, so it gets only the harder of the two streams."""
+    found = contract.trials(GRIDS[name], gpu=device != "cpu")
+    assert found
+    return found[len(found) // 2 :] if device == "pretend" else found
+
+
 @pytest.fixture(params=list(subjects()))
-def subject(request):
-    name, device = request.param
-    if device == "pretend":
+def trials(request):
+    if request.param[1] == "pretend":
         request.getfixturevalue("pretend_gpu")
-    return Subject(name, gpu=device != "cpu")
+    return trials_of(*request.param)
 
 
-@pytest.fixture(params=[(2, "plain"), (3, "hidden-and-late")], ids=str)
-def stream(request):
-    classes, schedule = request.param
-    x, y, schema = mixed_rows(ROWS, classes)
-    return events(x, y, **SCHEDULES[schedule]), schema
+@pytest.mark.parametrize("check", contract.CHECKS)
+def test_the_public_checks(trials, check):
+    for trial in trials:
+        check(trial)
 
 
-def test_predictions_do_not_depend_on_later_rows_or_on_their_own_label(subject, stream):
-    chunk, schema = stream
-    for settings in subject.banks(schema):
-        expected = drive(subject.build(settings, schema), chunk)
-        for cut in (0, 61, 250):
-            x, y = chunk.x.copy(), chunk.y.copy()
-            x[cut + 1 :, :4] = x[cut + 1 :, :4] * -50 + 9
-            y[cut:] = np.where(y[cut:] >= 0, (y[cut:] + 1) % len(schema.classes), -1)
-            kept = chunk.asked[: cut + 1].sum()
-            changed = drive(subject.build(settings, schema), replace(chunk, x=x, y=y))
-            np.testing.assert_array_equal(changed[:kept], expected[:kept])
+def test_without_labels_the_answer_is_class_0(trials):
+    for trial in trials:
+        assert not drive(trial.bank(), replace(trial.chunk, y=np.full_like(trial.chunk.y, -1))[:150]).any()
 
 
-def test_a_setting_predicts_the_same_alone_and_in_any_company(subject, stream):
-    chunk, schema = stream
-    for settings in subject.banks(schema):
-        together = drive(subject.build(settings, schema), chunk)
-        np.testing.assert_array_equal(drive(subject.build(settings[::-1], schema), chunk), together[:, ::-1])
-        for i, setting in enumerate(settings):
-            np.testing.assert_array_equal(
-                drive(subject.build([setting], schema), chunk)[:, 0], together[:, i], str(setting)
-            )
-
-
-@pytest.mark.parametrize("size", [1, 7, 100])
-def test_chunk_size_changes_nothing(subject, stream, size):
-    chunk, schema = stream
-    for settings in subject.banks(schema):
-        np.testing.assert_array_equal(
-            drive(subject.build(settings, schema), chunk, size), drive(subject.build(settings, schema), chunk)
-        )
-
-
-@pytest.mark.parametrize("cut", [1, 131, 301])
-def test_resumed_equals_unbroken_even_in_other_banks(subject, stream, cut):
-    chunk, schema = stream
-    for settings in subject.banks(schema):
-        unbroken = subject.build(settings, schema)
-        drive(unbroken, chunk[:cut])
-        states = unbroken.get_state()
-        expected = drive(unbroken, chunk[cut:])  # which must leave the states as they were
-        assert all(isinstance(a, np.ndarray) and a.dtype != object for state in states for a in state.values())
-
-        halves = [half for half in (slice(0, None, 2), slice(1, None, 2)) if settings[half]]
-        merged = [None] * len(settings)
-        for half in halves:
-            bank = subject.build(settings[half], schema)
-            bank.set_state(states[half])
-            np.testing.assert_array_equal(
-                drive(bank, chunk[cut : cut + 40]), expected[: chunk.asked[cut:][:40].sum(), half]
-            )
-            merged[half] = bank.get_state()
-        bank = subject.build(settings, schema)
-        bank.set_state(merged)
-        rest = drive(bank, chunk[cut + 40 :])
-        np.testing.assert_array_equal(rest, expected[-len(rest) :])
-
-
-def test_only_asking_changes_nothing(subject, stream):
-    chunk, schema = stream
-    x = mixed_rows(30, seed=5)[0] * [9, 9, 9, 9, 1, 1]
-    question = Chunk(x, np.full(30, -1, np.int32), new=np.zeros(30, bool), asked=np.ones(30, bool))
-    for settings in subject.banks(schema):
-        expected, bank = drive(subject.build(settings, schema), chunk), subject.build(settings, schema)
-        pieces = []
-        for start in range(0, len(chunk), 90):
-            np.testing.assert_array_equal(drive(bank, question), drive(bank, question[::-1])[::-1])
-            pieces.append(drive(bank, chunk[start : start + 90]))
-        np.testing.assert_array_equal(np.concatenate(pieces), expected)
-
-
-def test_input_is_left_alone_and_output_is_classes(subject, stream):
-    chunk, schema = stream
-    x, y = chunk.x.copy(), chunk.y.copy()
-    for settings in subject.banks(schema):
-        predictions = drive(subject.build(settings, schema), chunk)
-        assert predictions.dtype == np.int32
-        assert predictions.shape == (ROWS, len(settings))
-        assert 0 <= predictions.min() <= predictions.max() < len(schema.classes)
-        np.testing.assert_array_equal(chunk.x, x)
-        np.testing.assert_array_equal(chunk.y, y)
-
-
-def test_without_labels_the_answer_is_class_0(subject):
-    x, y, schema = mixed_rows(150)
-    for settings in subject.banks(schema):
-        assert not drive(subject.build(settings, schema), events(x, y, delay=1000)).any()
-
-
-def test_a_column_with_no_values_does_no_harm(subject):
-    x, y, schema = mixed_rows(ROWS)
-    x[:, 2] = np.nan
-    best = 0
-    for settings in subject.banks(schema):
-        bank = subject.build(settings, schema)
+def test_a_column_with_no_values_does_no_harm(trials):
+    x, y, schema = mixed_rows(400)
+    x[:, 2], best = np.nan, 0
+    for trial in (trial for trial in trials if trial.schema == schema):
+        bank = trial.bank()
         best = max(best, (drive(bank, events(x, y)) == y[:, None])[-100:].mean(axis=0).max())
         assert not bank.diverged().any()
-    assert best > (0.2 if subject.name in ("no-change", "majority") else 0.6)
+    assert best > (0.2 if trial.settings[0]["learner"] in ("no-change", "majority") else 0.6)
 
 
-def test_the_seed_matters_to_random_learners_alone(subject, stream):
-    chunk, schema = stream
-    differs = [
-        (drive(subject.build(settings, schema, 1), chunk) != drive(subject.build(settings, schema, 2), chunk)).any()
-        for settings in subject.banks(schema)
-    ]
-    assert any(differs) == (subject.name not in NOT_RANDOM)
+def test_the_seed_matters_to_random_learners_alone(trials):
+    differs = any((drive(trial.bank(seed=1), trial.chunk) != trial.expected).any() for trial in trials)
+    assert differs == (trials[0].settings[0]["learner"] not in NOT_RANDOM)

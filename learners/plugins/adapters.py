@@ -1,0 +1,85 @@
+"""Banks around learners that follow River's or scikit-learn's convention. Classes are given as their positions."""
+
+import math
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.bank import Bank, Chunk, State
+from learners.features.encoding import OneHot
+from learners.params import Setting
+from learners.schema import Schema
+
+SEEDS = ("seed", "random_state")  # parameters that get the cell's seed
+
+
+class _Adapter(Bank):
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
+        super().__init__(settings, schema, seed)
+        self.models = models
+
+    def get_state(self) -> list[State]:
+        import cloudpickle
+
+        return [{"pickle": np.frombuffer(cloudpickle.dumps(model), np.uint8)} for model in self.models]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        self.models = [pickle.loads(state["pickle"].tobytes()) for state in states]
+
+    def position(self, answer: Any) -> int:
+        if answer is None:
+            return 0
+        if answer not in range(len(self.schema.classes)):
+            raise ValueError(f"The learner predicted {answer!r}. It must give None, or a class as it was taught it")
+        return int(answer)
+
+
+class RiverBank(_Adapter):
+    """A row is a dict by column name, with categories as text and without its missing values."""
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        out, columns = np.zeros((len(chunk), len(self.models)), np.int32), self.schema.columns
+        for t, (values, label) in enumerate(zip(chunk.x.tolist(), chunk.y.tolist(), strict=True)):
+            known = ((column, value) for column, value in zip(columns, values, strict=True) if not math.isnan(value))
+            row = {
+                column.name: column.categories[int(value)] if column.categories else value for column, value in known
+            }
+            for i, model in enumerate(self.models):  # each call gets a copy, which it may keep or change
+                if chunk.asked[t]:
+                    out[t, i] = self.position(model.predict_one(dict(row)))
+                if label >= 0:
+                    model.learn_one(dict(row), label)
+        return out
+
+
+class ScikitBank(_Adapter):
+    """A row is an array with nominal columns one-hot, and missing values at the running mean."""
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
+        super().__init__(settings, schema, seed, models)
+        self.encode, self.totals, self.fitted = OneHot(schema), np.zeros((2, schema.inputs)), False
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.arange(len(self.schema.classes))
+        for t, values in enumerate(self.encode(chunk.x)):
+            known = ~np.isnan(values)
+            if chunk.new[t]:
+                self.totals += [np.where(known, values, 0), known]
+            row = np.where(known, values, self.totals[0] / np.maximum(self.totals[1], 1))[None]
+            for i, model in enumerate(self.models):
+                if chunk.asked[t] and self.fitted:
+                    out[t, i] = self.position(model.predict(row.copy())[0])
+                if chunk.y[t] >= 0 and len(classes) > 1:
+                    model.partial_fit(row.copy(), np.array([chunk.y[t]], np.int64), classes=classes)
+            self.fitted |= bool(chunk.y[t] >= 0 and len(classes) > 1)
+        return out
+
+    def get_state(self) -> list[State]:
+        shared = {"totals": self.totals.copy(), "fitted": np.array(self.fitted)}
+        return [shared | state for state in super().get_state()]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        super().set_state(states)
+        self.totals, self.fitted = states[0]["totals"].copy(), bool(states[0]["fitted"])

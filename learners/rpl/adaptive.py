@@ -1,0 +1,168 @@
+"""A random projection learner whose layer grows, and sheds or replaces neurons, as the stream goes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from learners.bank import Bank, Chunk, Record, State
+from learners.compiled.jit import kernel
+from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
+from learners.compiled.subnormals import flush_subnormals
+from learners.ensembles.adwin import SIZE, rises
+from learners.features import one_hot_widths
+from learners.features.layer import RandomLayer, draw_neurons
+from learners.features.scaler import Scaler
+from learners.params import Setting
+from learners.rpl import momentum_of, unit_count
+from learners.schema import Schema
+
+MATURE = 2  # reviews that a new neuron sits out
+LABELS, DRAWS = range(2)  # since the last review; of new neurons
+_PER_NEURON = ("layer_weights", "layer_biases", "ages", "weights", "velocities", "moments")
+_OUTPUTS_AT_ONCE = 2**16
+
+
+class AdaptiveBank(Bank):
+    """Settings share the scaler alone, since each has its own layer."""
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
+        super().__init__(settings, schema, seed)
+        self.scaler = Scaler(one_hot_widths(schema), settings[0]["scale"])
+        self.networks = [Network(setting, schema, seed) for setting in settings]
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        x = self.scaler.transform(chunk.x, chunk.new)
+        out, widths, alarms = np.zeros((3, len(self.networks), len(chunk)), np.int32)
+        with flush_subnormals():
+            for i, network in enumerate(self.networks):
+                network.advance(x, chunk.y, out[i], widths[i], alarms[i])
+        everywhere, new = np.arange(len(chunk)), np.flatnonzero(chunk.new)
+        self.records = [Record("width", new, 1.0 * widths.T[new]), Record("alarms", everywhere, 1.0 * alarms.T)]
+        return np.ascontiguousarray(out.T)
+
+    def get_state(self) -> list[State]:
+        shared = self.scaler.get_state()
+        return [shared | {name: array.copy() for name, array in network.state.items()} for network in self.networks]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        self.scaler.set_state(states[0])
+        for network, state in zip(self.networks, states, strict=True):
+            network.state = {name: state[name].copy() for name in network.state}
+            network.load_layer()
+
+    def diverged(self) -> np.ndarray:
+        return np.array([not np.isfinite(network.state["weights"]).all() for network in self.networks])
+
+
+class Network:
+    """The arrays of _PER_NEURON have neurons as their last axis. The last three are padded to whole vectors."""
+
+    def __init__(self, setting: Setting, schema: Schema, seed: int) -> None:
+        self.setting, self.inputs, self.seed = setting, schema.inputs, seed
+        self.layer = RandomLayer(setting["activation"], self.inputs, 1, seed, setting.get("gamma", 0.0))
+        self.least, units = min(setting["neurons"], setting["max_neurons"]), unit_count(schema)
+        shapes = (self.inputs, 0), (0,), (0,), (units, 0), (units, 0), (2, 0)
+        self.state = {name: np.zeros(shape, np.float32) for name, shape in zip(_PER_NEURON, shapes, strict=True)}
+        self.state |= {"bias": np.zeros((2, units)), "window": np.zeros(SIZE), "counters": np.zeros(2, np.int64)}
+        self._reshape(np.arange(0), self.least)
+
+    @property
+    def width(self) -> int:
+        return len(self.state["ages"])
+
+    def advance(self, x: np.ndarray, y: np.ndarray, out: np.ndarray, widths: np.ndarray, alarms: np.ndarray) -> None:
+        setting, state, start = self.setting, self.state, 0
+        rules = setting["learning_rate"], momentum_of(setting), setting["loss"] == "squared", setting["delta"]
+        while start < len(y):
+            left = setting["interval"] - int(state["counters"][LABELS])
+            rows = slice(start, start + min(max(left, 48), _OUTPUTS_AT_ONCE // self.width + 1))
+            z = self.layer.transform(x[rows], np.zeros(len(y[rows]), bool))
+            z[:, self.width :] = 0
+            arrays = state["weights"], state["velocities"], state["moments"], state["bias"], state["window"]
+            done, labels, alarm = _train(z, y[rows], left, rules, arrays, np.empty(len(state["weights"])), out[rows])
+            widths[start : start + done], alarms[start + done - 1] = self.width, alarm
+            state["counters"][LABELS] += labels
+            start += done
+            if labels == left:
+                self._review()
+            if alarm:
+                added = min(math.ceil(setting["growth"] * self.width), setting["max_neurons"] - self.width)
+                self._reshape(np.arange(self.width), added)
+
+    def load_layer(self) -> None:
+        self.layer.load(self.state["layer_weights"].T, self.state["layer_biases"])
+
+    def _review(self) -> None:
+        """Drop the mature neurons that move the margins least. The bias takes over their mean contribution."""
+        state, width = self.state, self.width
+        seen = self.setting["interval"]
+        means, squares = state["moments"][:, :width].astype(float) / seen
+        weights = state["weights"][:, :width].astype(float)
+        with np.errstate(all="ignore"):  # a setting may have diverged
+            use = (squares - means**2) * np.square(weights).sum(axis=0)
+            order = np.argsort(use, kind="stable")
+            dropped = order[state["ages"][order] >= MATURE][: math.ceil(self.setting["replace"] * width)]
+            state["bias"][0] += (weights[:, dropped] * means[dropped]).sum(axis=1)
+        state["ages"] += 1
+        state["moments"][:], state["counters"][LABELS] = 0, 0
+        self._reshape(np.setdiff1d(np.arange(width), dropped), max(0, self.least - (width - len(dropped))))
+
+    def _reshape(self, kept: np.ndarray, added: int) -> None:
+        """New neurons start with no weight in the margins. The first ones are those of `rpl`."""
+        state, width = self.state, len(kept) + added
+        for name in _PER_NEURON:
+            size = round_up(width, LANES) if name in _PER_NEURON[3:] else width
+            old, state[name] = state[name], np.zeros((*state[name].shape[:-1], size), np.float32)
+            state[name][..., : len(kept)] = old[..., kept]
+        if added:
+            drawn = draw_neurons(
+                self.setting["activation"], self.inputs, added, self.seed, int(state["counters"][DRAWS])
+            )
+            weights, biases = (np.concatenate(pieces)[:added] for pieces in zip(*drawn, strict=True))
+            state["layer_weights"][:, len(kept) :], state["layer_biases"][len(kept) :] = weights.T, biases
+            state["counters"][DRAWS] += 1
+        self.load_layer()
+
+
+@kernel
+def _train(
+    z: np.ndarray,
+    y: np.ndarray,
+    most_labels: int,
+    rules: tuple[float, float, bool, float],
+    arrays: tuple[np.ndarray, ...],
+    margins: np.ndarray,
+    out: np.ndarray,
+) -> tuple[int, int, bool]:
+    """Stops after `most_labels` labels, or an alarm. Returns the events done, the labels, and whether there was one."""
+    (rate, momentum, squared, delta), (weights, velocities, moments, bias, window) = rules, arrays
+    units, width, labels = len(weights), z.shape[1], 0
+    for t in range(len(y)):
+        row, best = z[t], 0
+        for k in range(units):
+            sums = splat(0.0)
+            for j in range(0, width, LANES):
+                sums = fma(load(weights, k * width + j), load(row, j), sums)
+            margins[k] = total(sums) + bias[0, k]
+            best = k if margins[k] > margins[best] else best
+        out[t] = int(margins[0] > 0) if units == 1 else best
+        if y[t] < 0:
+            continue
+        for k in range(units):
+            output = 1 / (1 + math.exp(-margins[k]))
+            step = rate * ((y[t] == k + (units == 1)) - output) * (output * (1 - output) if squared else 1.0)
+            bias[1, k] = momentum * bias[1, k] + step
+            bias[0, k] += bias[1, k]
+            for j in range(0, width, LANES):
+                velocity = fma(splat(momentum), load(velocities, k * width + j), splat(step) * load(row, j))
+                store(velocities, k * width + j, velocity)
+                store(weights, k * width + j, load(weights, k * width + j) + velocity)
+        for j in range(width):
+            moments[0, j] += row[j]
+            moments[1, j] += row[j] * row[j]
+        labels += 1
+        alarm = rises(window, 1.0 * (out[t] != y[t]), delta)
+        if alarm or labels == most_labels:
+            return t + 1, labels, alarm
+    return len(y), labels, False

@@ -1,0 +1,171 @@
+"""The checks that hold a learner to its promises: no look-ahead, and the same answer however it is run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from grids.grid import Grid, as_grid
+from grids.partition import families
+from learners.bank import Bank, Chunk
+from learners.gpu import to_host
+from learners.params import Setting
+from learners.registry import find_learner
+from learners.schema import Column, Schema
+from orchestrator.evaluation.schedule import Schedule
+
+ROWS = 400
+STREAMS: list[tuple[int, dict[str, Any]]] = [(2, {}), (3, {"labelled": 0.6, "delay": 7, "holdout": 0.1})]
+
+
+def mixed_rows(
+    rows: int, classes: int = 3, seed: int = 0, missing: float = 0.03
+) -> tuple[np.ndarray, np.ndarray, Schema]:
+    """A learnable stream with numeric, constant and nominal columns, missing values, and a class that comes late."""
+    random = np.random.default_rng(seed)
+    y = random.integers(classes, size=rows).astype(np.int32)
+    if classes > 2:
+        y[: rows // 2] %= classes - 1
+    x = random.normal(size=(rows, 6))
+    x[:, 0] += 2 * y
+    x[:, 1] = 0.5 * x[:, 1] + (y % 2)
+    x[:, 3] = 0.25
+    x[:, 4] = np.where(random.random(rows) < 0.7, y % 4, random.integers(4, size=rows))
+    x[:, 5] = random.integers(2, size=rows)
+    x[random.random(x.shape) < missing] = np.nan
+    columns = (*(Column(f"x{i}") for i in range(4)), Column("shape", tuple("abcd")), Column("coin", ("h", "t")))
+    return x, y, Schema(columns, tuple(f"class {k}" for k in range(classes)))
+
+
+def drive(bank: Bank, chunk: Chunk, size: int | None = None) -> np.ndarray:
+    """The predictions that were asked for, events by settings."""
+    size = size or len(chunk)
+    pieces = [to_host(bank.advance(chunk[start : start + size])) for start in range(0, len(chunk), size)]
+    return np.concatenate(pieces)[chunk.asked]
+
+
+@dataclass
+class Trial:
+    """Settings that may share a bank, and a stream to try them on."""
+
+    settings: list[Setting]
+    schema: Schema
+    chunk: Chunk
+    gpu: bool = False
+
+    def bank(self, settings: list[Setting] | None = None, seed: int = 0) -> Bank:
+        settings = settings or self.settings
+        return find_learner(settings[0]["learner"]).build(settings, self.schema, seed, self.gpu)
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        return drive(self.bank(), self.chunk[np.arange(len(self.chunk))])
+
+    def require(self, holds: Any, fault: str) -> None:
+        if not holds:
+            raise AssertionError(f"{self.settings[0]['learner']} {fault}.")
+
+    def same(self, found: np.ndarray, expected: np.ndarray, when: str) -> None:
+        self.require(np.array_equal(found, expected), f"predicts differently {when}")
+
+
+def trials(grid: Grid, gpu: bool = False, numeric: bool = False) -> list[Trial]:
+    settings, found = grid.settings(), []
+    for classes, options in STREAMS:
+        x, y, schema = mixed_rows(ROWS, classes, missing=0 if numeric else 0.03)
+        schema = Schema.numeric(x.shape[1], schema.classes) if numeric else schema
+        chunk = Schedule(ROWS, seed=0, **options).events(x, y, 0, ROWS)[0]
+        for family in families(settings, schema, gpu=gpu):
+            if family.gpu == gpu:
+                found.append(Trial([settings[i] for i in sorted(family.members)], schema, chunk, gpu))
+    return found
+
+
+def gives_classes_and_repeats_itself(trial: Trial) -> None:
+    copy = trial.chunk[np.arange(len(trial.chunk))]
+    found = drive(trial.bank(), copy)
+    trial.require(found.shape == (ROWS, len(trial.settings)), "must return predictions as events by settings")
+    trial.require(np.isin(found, range(len(trial.schema.classes))).all(), "predicts something that is not a class")
+    untouched = np.array_equal(copy.x, trial.chunk.x, equal_nan=True) and np.array_equal(copy.y, trial.chunk.y)
+    trial.require(untouched, "changes its input")
+    trial.same(found, trial.expected, "on a second run: take all randomness from the seed, and share no state")
+
+
+def never_looks_ahead(trial: Trial) -> None:
+    chunk = trial.chunk
+    for cut in (0, 61, 250):
+        x, y, kept = chunk.x.copy(), chunk.y.copy(), chunk.asked[: cut + 1].sum()
+        x[cut + 1 :, :4] = x[cut + 1 :, :4] * -50 + 9
+        y[cut:] = np.where(y[cut:] >= 0, (y[cut:] + 1) % len(trial.schema.classes), -1)
+        found = drive(trial.bank(), replace(chunk, x=x, y=y))
+        trial.same(found[:kept], trial.expected[:kept], "when a row's own label or later rows change: it looks ahead")
+
+
+def ignores_chunk_size(trial: Trial) -> None:
+    for size in (1, 7, 100):
+        trial.same(drive(trial.bank(), trial.chunk, size), trial.expected, f"in chunks of {size} events")
+
+
+def ignores_its_company(trial: Trial) -> None:
+    if len(trial.settings) > 1:
+        trial.same(drive(trial.bank(trial.settings[::-1]), trial.chunk), trial.expected[:, ::-1], "in another order")
+        for i, setting in enumerate(trial.settings):
+            trial.same(drive(trial.bank([setting]), trial.chunk)[:, 0], trial.expected[:, i], f"alone, as {setting}")
+
+
+def resumes_in_any_bank(trial: Trial) -> None:
+    chunk, settings = trial.chunk, trial.settings
+    for cut in (1, 131, 301):
+        first = trial.bank()
+        drive(first, chunk[:cut])
+        states = first.get_state()
+        drive(first, chunk[cut : cut + 60])  # which must leave the states as they were
+        arrays = [array for state in states for array in state.values()]
+        plain = len(states) == len(settings) and all(isinstance(a, np.ndarray) and a.dtype != object for a in arrays)
+        trial.require(plain, "must give a dict of plain arrays for each setting as its state")
+        start, stop = (chunk.asked[:at].sum() for at in (cut, cut + 40))
+        for half in [slice(0, None, 2), slice(1, None, 2)][: len(settings)]:
+            bank = trial.bank(settings[half])
+            bank.set_state(states[half])
+            trial.same(drive(bank, chunk[cut : cut + 40]), trial.expected[start:stop, half], "after it is resumed")
+            states[half] = bank.get_state()
+        bank = trial.bank()
+        bank.set_state(states)
+        trial.same(drive(bank, chunk[cut + 40 :]), trial.expected[stop:], "after two banks are joined")
+
+
+def learns_nothing_from_being_asked(trial: Trial) -> None:
+    x = trial.chunk.x[100:130] * [9, 9, 9, 9, 1, 1]
+    question, bank, pieces = (
+        Chunk(x, np.full(30, -1, np.int32), np.zeros(30, bool), np.ones(30, bool)),
+        trial.bank(),
+        [],
+    )
+    for start in range(0, len(trial.chunk), 90):
+        trial.same(drive(bank, question), drive(bank, question[np.arange(29, -1, -1)])[::-1], "when asked twice")
+        pieces.append(drive(bank, trial.chunk[start : start + 90]))
+    trial.same(np.concatenate(pieces), trial.expected, "after it was only asked: predicting must change no state")
+
+
+CHECKS: tuple[Callable[[Trial], None], ...] = (
+    gives_classes_and_repeats_itself,
+    never_looks_ahead,
+    ignores_chunk_size,
+    ignores_its_company,
+    resumes_in_any_bank,
+    learns_nothing_from_being_asked,
+)
+
+
+def check_learner(grid: Any, *, numeric: bool = False) -> None:
+    """Hold a learner to the checks that the built-in ones pass. Raises AssertionError, naming the broken promise.
+
+    Args:
+        grid: A class, a learner's name, or better a `Grid` with a few of its settings.
+        numeric: Try only streams without nominal columns and missing values.
+    """
+    for trial in trials(as_grid(grid), numeric=numeric):
+        for check in CHECKS:
+            check(trial)
