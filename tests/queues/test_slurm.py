@@ -102,6 +102,19 @@ def test_an_array_needs_only_its_folder_and_a_lost_shard_alone_runs_again(sweep,
     assert "Nothing is left to queue" in call("submit", sweep, "--cluster", site(), "--out", out)[2]
 
 
+@needs_dask_cuda
+@pytest.mark.usefixtures("pretend_gpu")
+def test_a_submitted_job_uses_the_gpu_that_it_is_granted(sweep, site, out, call, monkeypatch):
+    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    expected = quick(sweep, device="gpu")
+    monkeypatch.setenv("PYTHONPATH", str(DOUBLE))
+    assert call("submit", sweep, "--cluster", site(gpus=1, cores=2), "--out", out)[0] == 0
+    wait_for_jobs(out)
+    assert "on 1 GPU" in logs(out)
+    assert (out / "results.nc").exists(), logs(out)
+    assert_same_scores(xr.load_dataset(out / "results.nc"), expected)
+
+
 def test_one_allocation_has_workers_on_each_node(sweep, site, out, call):
     expected = quick(sweep)
     noting = site(nodes=2, setup=['echo "on $SLURMD_NODENAME with $OMP_NUM_THREADS thread"'])

@@ -84,6 +84,7 @@ def test_every_learner_resumes_in_mid_stream_and_scores_as_if_unbroken(name, tmp
     assert not list(tmp_path.glob("checkpoints/*"))
 
 
+@pytest.mark.slow
 def test_checkpoints_are_picked_up_by_other_banks_and_seconds_add_up(tmp_path, client, monkeypatch):
     expected, row = quick(LATE, ONE_BANK), killed(LATE, ONE_BANK, tmp_path)
     (path,) = tmp_path.glob("checkpoints/*")
@@ -102,6 +103,7 @@ def test_checkpoints_are_picked_up_by_other_banks_and_seconds_add_up(tmp_path, c
     assert not path.exists()
 
 
+@pytest.mark.slow
 def test_a_retried_failure_keeps_its_checkpoints(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(RplBank, "advance", None)
@@ -127,6 +129,7 @@ def test_a_damaged_checkpoint_is_set_aside_and_its_cells_start_over(tmp_path, da
     assert (tmp_path / "damaged" / path.name).exists()
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("orchestrator.runs.checkpoints.FORMAT_VERSION", 2)
@@ -136,6 +139,7 @@ def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path, monkeypatc
     assert list(tmp_path.glob("checkpoints/*"))
 
 
+@pytest.mark.slow
 def test_a_bank_that_cannot_save_still_finishes(monkeypatch, capsys):
     expected = quick(LATE, ONE_BANK)
     monkeypatch.setattr(RplBank, "get_state", lambda bank: [{"model": np.array([object()])}] * len(bank.settings))
@@ -143,6 +147,7 @@ def test_a_bank_that_cannot_save_still_finishes(monkeypatch, capsys):
     assert "goes without checkpoints" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_cell_resumed_on_the_other_kind_of_device_is_mixed(pretend_gpu, monkeypatch, tmp_path):
     monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
     stream, grid = Stream.generate("sea", rows=300), Grid("rpl", neurons=10, learning_rate=0.001)
@@ -165,7 +170,7 @@ def test_a_signal_saves_the_bank_and_then_ends_the_run(tmp_path, monkeypatch, na
     assert (xr.load_dataset(tmp_path / "results.nc").status == "pending").all()
 
 
-@pytest.mark.parametrize("room", [3, 6])
+@pytest.mark.parametrize("room", [pytest.param(3, marks=pytest.mark.slow), 6])
 def test_a_full_disk_stops_the_run_and_damages_nothing(tmp_path, monkeypatch, room):
     expected, stored, fsync = quick(LATE, CHAOTIC), [], os.fsync
 

@@ -40,6 +40,7 @@ def test_shards_cover_every_cell_once_and_cost_alike(gpu, tmp_path):
     assert max(shards.seconds) < 1.1 * min(shards.seconds)
 
 
+@pytest.mark.slow
 def test_shards_stay_disjoint_whenever_they_start_and_a_lost_one_leaves_a_gap(sweep, tmp_path, call, computed):
     def shard(index):
         assert call("run", sweep, "--out", "run", "--workers", 0, "--shard", f"{index}/10")[0] == 0
@@ -65,6 +66,7 @@ def test_a_bad_shard_is_refused(sweep, call, shard):
 
 
 @pytest.mark.usefixtures("plugins")
+@pytest.mark.slow
 def test_a_stale_claim_holds_nothing_back_and_a_failure_waits_for_a_request(tmp_path, call, computed):
     out, failing = tmp_path / "run", Grid("faulty", fault="raise", tag=[1, 2]) + Grid("faulty", fault="nonsense")
     quick(SEA, failing, out=out)
