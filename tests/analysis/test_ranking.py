@@ -29,6 +29,10 @@ def test_learners_across_streams(results):
     assert re.search(rf"\n  sea +& +{score:.2f} \$\\pm\$ [\d.]+ \({place:g}\) &", ranking.render("latex", across=True))
 
 
+def test_a_folder_a_file_and_a_dataset_rank_alike(folder, results):
+    assert len({str(rank(given, "macro_f1")) for given in (folder, folder / "results.nc", results)}) == 1
+
+
 def test_settings_across_streams_are_chosen_on_the_prefixes(results):
     prefix = results.isel(period=[0, 1])
     scores = prefix.period_accuracy.weighted(prefix.period_rows).mean(["period", "seed"]).round(12).to_pandas()
