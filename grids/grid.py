@@ -37,8 +37,8 @@ class Grid:
             self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
             self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
             return
-        for name in set(declared.required) - set(params):
-            raise InputError(f"{declared.name} has no default for {name}. Give it a value.")
+        if absent := [name for name in declared.required if name not in params]:
+            raise InputError(f"{declared.name} has no default for {absent[0]}. Give it a value.")
         inner: dict[str, dict[str, Any]] = {name: {} for name in declared.nested}
         for path in list(params):
             name, _, rest = path.partition("__")
@@ -81,7 +81,8 @@ class Grid:
     def _settings(self) -> dict[str, Setting]:
         settings: dict[str, Setting] = {}
         for table in self._tables:
-            settings |= {to_json(setting): setting for setting in _product(table, MAX_SETTINGS - len(settings))}
+            product = _product(table, MAX_SETTINGS - len(settings))
+            settings.update(zip(_texts(table, product), product, strict=True))
         return settings
 
 
@@ -149,6 +150,14 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
     if inner and not any(isinstance(value, dict) for value in values):
         raise InputError(f"{owner}: {param.name}__{next(iter(inner))} needs a learner as {param.name}. Name one.")
     return list({to_json(value): value for value in values}.values())
+
+
+def _texts(table: dict[str, Any], settings: list[Setting]) -> list[str]:
+    """What `to_json` gives for each setting of a table, but encoding each value only once."""
+    axes = {p.name: table.get(p.name, [p.default]) for p in find_learner(table["learner"]).params}
+    axes["learner"] = [table["learner"]]
+    pairs = [(name, {id(value): to_json({name: value})[1:-1] for value in axes[name]}) for name in sorted(axes)]
+    return [f"{{{', '.join([texts[id(one[name])] for name, texts in pairs if name in one])}}}" for one in settings]
 
 
 def _product(table: dict[str, Any], room: int) -> list[Setting]:

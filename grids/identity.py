@@ -20,5 +20,7 @@ def setting_key(setting: Setting, text: str | None = None) -> str:
 
 def _versions(setting: Setting) -> str:
     learner = find_learner(setting["learner"])
+    if not learner.nested:
+        return str(learner.version)
     inner = [_versions(setting[name]) for name in learner.nested if isinstance(setting[name], dict)]
     return " ".join([str(learner.version), *inner])

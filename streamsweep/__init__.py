@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from grids.grid import Grid
     from learners.bank import Bank
     from learners.errors import InputError
+    from orchestrator.evaluation.contract import check_learner
     from orchestrator.models.export import export
     from orchestrator.models.model import Model
     from orchestrator.report.page import report
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "Model",
     "Stream",
+    "check_learner",
     "cube",
     "export",
     "load",
@@ -42,6 +44,7 @@ _HOMES = {
     "InputError": "learners.errors",
     "Model": "orchestrator.models.model",
     "Stream": "orchestrator.streams",
+    "check_learner": "orchestrator.evaluation.contract",
     "cube": "orchestrator.results.coordinates",
     "export": "orchestrator.models.export",
     "load": "orchestrator.results.store",

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from grids.grid import as_grid
-from grids.identity import setting_key
+from grids.grid import as_grid, settings_by_json
+from grids.identity import setting_key, to_json
 from grids.partition import families, split
 from orchestrator.runs.sweep import Sweep
 from streamsweep import Grid, InputError
@@ -38,6 +38,13 @@ def test_unions_and_idle_parameters_merge():
     assert len(Grid("rpl", gamma=[0.1, 1, 10])) == 1
     assert len(sum([Grid("rpl", neurons=[5, 100]), Grid("rpl"), Grid("majority")])) == 3
     assert len(as_grid({"learner": ["majority", "no-change"]})) == 2
+
+
+def test_a_setting_is_filed_under_its_json():
+    grid = Grid("rpl", activation=["rbf", "relu"], gamma=[1, 2]) + Grid(
+        "ht", leaf=["nb", Grid("knn-f", neurons=[1, 2])]
+    )
+    assert all(text == to_json(one) for text, one in settings_by_json(grid).items())
 
 
 def test_identity_follows_content_and_not_spelling():

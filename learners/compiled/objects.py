@@ -70,9 +70,8 @@ def freeze(instance: object, methods: Mapping[str, tuple[type, ...]]) -> np.ndar
     fields = {}
     for owner in reversed(type(instance).__mro__):
         for name, annotation in inspect.get_annotations(owner).items():
-            value = getattr(instance, name, None)
+            value: Any = getattr(instance, name, None)
             if annotation is np.ndarray:
-                assert value is not None, name
                 assert value.flags.c_contiguous, name
                 fields[name] = len(words), types.Array(typeof(value).dtype, value.ndim, "C")
                 words += [value.ctypes.data, *value.shape]

@@ -22,6 +22,10 @@ class GpuKnnBank(GpuRowBank):
 class GpuKnn(Twin):
     """Keeps the window in order of age, and its labels on the host."""
 
+    history: DeviceArray
+    labels: np.ndarray
+    seen: int
+
     def __init__(self, model: Knn, columns: np.ndarray) -> None:
         super().__init__(model, columns)
         self.nominal, self.ks = to_device(model.nominal), to_device(model.ks)
@@ -61,9 +65,9 @@ class GpuKnn(Twin):
         launch(SOURCE, "elect", rows * settings, tallies, *tallies.shape, self.columns, out.shape[1], out)
 
     def upload(self) -> None:
-        self.seen: int = int(self.model.seen[0])
-        self.history: DeviceArray = to_device(self.model.rows[0][:, self._slots()])
-        self.labels: np.ndarray = self.model.labels[0, self._slots()]
+        self.seen = int(self.model.seen[0])
+        self.history = to_device(self.model.rows[0][:, self._slots()])
+        self.labels = self.model.labels[0, self._slots()]
 
     def download(self) -> None:
         slots = self._slots()

@@ -22,6 +22,7 @@ from learners.plugins.source import fingerprint, is_installed
 from learners.schema import Schema
 
 ENTRY_POINTS = "streamsweep.learners"
+FOLDERS: list[str] = []  # where the files of named classes are looked for, beside the installed packages
 _ROW_COST = {RiverBank: 50_000, ScikitBank: 500_000}  # guesses, in nanoseconds
 
 
@@ -113,9 +114,8 @@ def registered() -> dict[str, str]:
 
 
 def search_in(folder: str | os.PathLike[str]) -> None:
-    """Let learners be imported from a folder. It comes last, so that its files hide no package."""
-    if (path := str(Path(folder).absolute())) not in sys.path:
-        sys.path.append(path)
+    if (path := str(Path(folder).absolute())) not in FOLDERS:
+        FOLDERS.append(path)
 
 
 _named = cache(PluginName.of)
@@ -123,6 +123,7 @@ _named = cache(PluginName.of)
 
 def _import(target: str) -> type:
     search_in(".")
+    sys.path += [folder for folder in FOLDERS if folder not in sys.path]  # last, so that their files hide no package
     try:
         found = pkgutil.resolve_name(target)
     except Exception as error:

@@ -251,7 +251,7 @@ def _try_to_split(tree: Any, i: int, node: int) -> None:
     leaf = np.int64(fields[LEAF])
     table = tree.tables[i, leaf]
     before, weight = entropy(tree.counts[i, node])
-    best, second, column, test, value = -np.inf, -np.inf, -1, NO_TEST, 0.0
+    best, second, column, test, value = -np.inf, -np.inf, np.int64(-1), np.int64(NO_TEST), 0.0
     for j in _columns(tree, i, leaf):
         gain, its_test, its_value = best_test(
             table, np.int64(tree.layout[j, 0]), tree.layout[j, 1] > 0, before, tree.branches

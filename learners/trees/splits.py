@@ -91,7 +91,7 @@ def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.nda
 @inline
 def best_test(
     table: np.ndarray, at: int, nominal: bool, before: float, branches: np.ndarray
-) -> tuple[float, int, float]:
+) -> tuple[float, np.int64, float]:
     """The gain, test and value of a column's first best candidate. A constant numeric column has NO_TEST."""
     low, high, length = np.inf, -np.inf, 0
     for k in range(len(table)):

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
-import importlib.util
+import importlib
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -28,8 +29,7 @@ COMMANDS = (
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:
-    if importlib.util.find_spec(f"{__name__}.{name}"):
-        app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+    app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
 
 
 def _show_version(wanted: bool) -> None:
@@ -52,6 +52,9 @@ def _options(
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    for output in (sys.stdout, sys.stderr):  # names may be in any script, whatever the locale
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="streamsweep")
     except (InputError, ClusterError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 from learners.bank import Bank, State
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scores import Scores
-from orchestrator.evaluation.traces import Traces
+from orchestrator.evaluation.traces import Traces, blank
 from orchestrator.streams import StreamData
 
 CHUNK_SECONDS = 0.25  # short enough to report progress and to stop promptly
@@ -32,9 +32,9 @@ class Evaluation:
     def done(self) -> bool:
         return self.row == self.schedule.rows
 
-    def step(self) -> None:
-        """Advance by one chunk. Its size follows the bank's speed, which changes no result."""
-        began, stop = time.perf_counter(), min(self.row + self._rows, self.schedule.rows)
+    def step(self, until: int | None = None) -> None:
+        """Advance by one chunk, but not past `until`. Its size follows the bank's speed, which changes no result."""
+        began, stop = time.perf_counter(), min(self.row + self._rows, until or self.schedule.rows)
         chunk, rows = self.schedule.events(self.data.x, self.data.y, self.row, stop)
         truth = np.where(chunk.asked, self.data.y[rows], np.int32(-1))
         self.scores.add(self.bank.advance(chunk), truth, np.searchsorted(self.bin_starts, rows, "right") - 1)
@@ -63,11 +63,21 @@ class Evaluation:
     def set_state(self, states: Sequence[State]) -> None:
         """The states must be from one row, but need not be from one bank."""
         self.bank.set_state([_unprefixed("bank.", state) for state in states])
-        own = [_unprefixed("counts.", state) for state in states]
-        counts = {name: np.stack([one[name] for one in own]) for name in own[0]} | {"support": states[0]["support"]}
+        counts = counts_in(states)
         self.scores.set_state(counts)
         self.traces.set_state(counts)
         self.row = int(states[0]["row"])
+
+
+def counts_in(states: Sequence[State]) -> State:
+    """The counts that states from one row hold, as `Evaluation.counts` gives them but for `bin_starts`."""
+    counts = {"support": states[0]["support"]}
+    for name, example in {
+        name: a for state in states for name, a in state.items() if name.startswith("counts.")
+    }.items():
+        own = [state[name] if name in state else blank(len(example)) for state in states]  # a series that it lacks
+        counts[name.removeprefix("counts.")] = np.stack(own)
+    return counts
 
 
 def _prefixed(prefix: str, state: State) -> State:

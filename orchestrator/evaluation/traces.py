@@ -16,7 +16,7 @@ class Traces:
     def add(self, record: Record, rows: np.ndarray) -> None:
         """`rows` tells how far the stream had come at each event of the chunk."""
         if record.name not in self.series:
-            self.series[record.name] = np.tile([0, 0, np.inf], (self.settings, len(self.bin_starts), 1))
+            self.series[record.name] = blank(self.settings, len(self.bin_starts))
         table, rows = self.series[record.name].T, rows[record.events]
         bins, known = np.searchsorted(self.bin_starts, rows, "right") - 1, ~np.isnan(record.values)
         values = np.where(known, record.values, 0)
@@ -29,6 +29,10 @@ class Traces:
 
     def set_state(self, state: State) -> None:
         self.series = {name: table.copy() for name, table in series_in(state).items()}
+
+
+def blank(*shape: int) -> np.ndarray:
+    return np.tile([0, 0, np.inf], (*shape, 1))
 
 
 def series_in(arrays: State) -> State:

@@ -69,6 +69,7 @@ class _Table:
 
         shape = (len(manifest.streams), len(self.columns), seeds)
         self.status = np.zeros(shape, np.int8)
+        self.reached = np.zeros(shape, np.int32)  # the periods that a cell has run; fewer than all if it was pruned
         self.texts = {"device": np.full(shape, "", object), "error": np.full(shape, "", object)}
         self.tracebacks: dict[str, str] = {}  # one for each cause
         self.extras: dict[str, np.ndarray] = {}  # traces and drift figures, made when a cell has them
@@ -90,19 +91,26 @@ class _Table:
     def add(self, part: Part) -> None:
         columns = np.array([self.columns.get(key, -1) for key in part.keys])
         for stream, seed, schedule in self.places[part.case]:
-            wanted = (columns >= 0) & (part.status > self.status[stream, columns, seed])
+            ends = np.append(schedule.period_starts[1:], schedule.rows)
+            reached = int(np.sum(ends <= part.arrays.get("row", schedule.rows))) if part.arrays else 0
+            before = self.status[stream, columns, seed]
+            further = (part.status == before) & (reached > self.reached[stream, columns, seed])
+            wanted = (columns >= 0) & ((part.status > before) | further)
             cells = (stream, columns[wanted], seed)
-            self.status[cells] = part.status[wanted]
+            self.status[cells], self.reached[cells] = part.status[wanted], reached
             self.texts["device"][cells], self.texts["error"][cells] = part.device, part.cause
             if part.error:
                 self.tracebacks.setdefault(part.cause, part.error)
             if part.arrays and wanted.any():
-                self._add_counts(part.arrays, wanted, cells, schedule)
+                self._add_counts(part.arrays, wanted, cells, schedule, reached)
 
-    def _add_counts(self, arrays: dict[str, np.ndarray], wanted: np.ndarray, cells: Any, schedule: Schedule) -> None:
+    def _add_counts(
+        self, arrays: dict[str, np.ndarray], wanted: np.ndarray, cells: Any, schedule: Schedule, reached: int
+    ) -> None:
         stream, _, seed = cells
         starts, classes = arrays["bin_starts"], arrays["support"].shape[1]
         edges = np.searchsorted(starts, np.append(schedule.period_starts, schedule.rows))
+        edges, whole = np.minimum(edges, edges[reached]), reached == schedule.periods
 
         def by_period(counts: np.ndarray) -> np.ndarray:
             running = np.insert(counts.cumsum(-2), 0, 0, axis=-2)
@@ -111,8 +119,9 @@ class _Table:
         held = starts >= schedule.first_held
         hits, predicted = by_period(arrays["hits"][wanted]), by_period(arrays["predicted"][wanted])
         self.seconds[cells] = arrays["seconds"][wanted]
-        self.support[stream, seed, :, :classes] = by_period(arrays["support"])
-        self.held_rows[stream, seed] = arrays["support"][held].sum()
+        if whole:
+            self.support[stream, seed, :, :classes] = by_period(arrays["support"])
+            self.held_rows[stream, seed] = arrays["support"][held].sum()
         if not arrays["confusion"].size:
             self.counts.pop("confusion", None)
         values = {
@@ -132,7 +141,7 @@ class _Table:
             sums, recorded = by_period(table[..., :FIRST]), table[..., COUNT].any(1, keepdims=True)
             trace = sums[..., TOTAL] if name == "alarms" else ratio(sums[..., TOTAL], sums[..., COUNT])
             self._add_extra(f"trace_{name}", cells, np.where(recorded, trace, np.nan))
-        if schedule.drifts:
+        if schedule.drifts and whole:
             figures = accuracy_around_drifts(schedule, starts, arrays["hits"][wanted].sum(2), arrays["support"].sum(1))
             figures |= alarms_around_drifts(schedule, starts, traces["alarms"]) if "alarms" in traces else {}
             for name, figure in figures.items():
@@ -147,19 +156,30 @@ class _Table:
     def cell_variables(self) -> dict[str, Any]:
         own = np.s_[:, : self.configs]
         counts = {name: array[own] for name, array in self.counts.items()}
-        scored = self.status[own] > Status.FAILED
-        support = self.support.sum(2)[:, None] * scored[..., None]
-        baselines = (self._baseline(name)[0][:, None] for name in ("no-change", "majority"))
+        reached, whole = self.reached[own], self.status[own] > Status.PRUNED
+        streams, seeds = np.arange(reached.shape[0])[:, None, None], np.arange(reached.shape[2])
+
+        def so_far(by_period: np.ndarray) -> np.ndarray:
+            return np.insert(by_period.cumsum(2), 0, 0, axis=2)[streams, seeds, reached]
+
+        support, columns = (
+            so_far(self.support),
+            (self.columns[self.manifest.baselines[n]] for n in ("no-change", "majority")),
+        )
+        baselines = (
+            ratio(so_far(self.counts["right"][:, c]), support.sum(-1) * (self.status[:, c, None] == Status.OK))
+            for c in columns
+        )
         metrics = compute_metrics(counts["hits"], counts["predicted"], support, *baselines)
         names = np.array([status.name.lower() for status in Status], object)
-        period_rows = self.support.sum(3)[:, None] * scored[..., None]
+        period_rows = self.support.sum(3)[:, None] * (np.arange(self.sizes["period"]) < reached[..., None])
         variables: dict[str, Any] = {name: (CELL, metrics[name], {"description": METRICS[name]}) for name in METRICS}
         variables |= {name: (CELL, texts[own]) for name, texts in self.texts.items()}
         variables |= {
             "status": (CELL, names[self.status[own]]),
             "rows": (CELL, support.sum(-1)),
             "seconds": (CELL, self.seconds[own]),
-            "holdout_accuracy": (CELL, ratio(counts["held"], self.held_rows[:, None] * scored)),
+            "holdout_accuracy": (CELL, ratio(counts["held"], self.held_rows[:, None] * whole)),
             "recall": ((*CELL, "label"), ratio(counts["hits"], support)),
             "period_accuracy": ((*CELL, "period"), ratio(counts["right"], period_rows)),
         }

@@ -29,6 +29,7 @@ def run(
     *,
     seeds: Any = None,
     periods: int | None = None,
+    halving: Any = None,
     out: str | os.PathLike[str] | None = None,
     client: Any = None,
     workers: int | None = None,
@@ -45,6 +46,7 @@ def run(
         grid: A `Grid`, or a list of them.
         seeds: One seed or several. The default is the sweep file's, or 0.
         periods: How many equal parts of each stream are also scored. The default is the sweep file's, or 100.
+        halving: True, or a dict of its options, to drop the worse settings as the stream goes.
         out: The run folder. Cells that it holds are not run again. Without it nothing is kept on disk.
         client: A `distributed.Client` to run on. By default a cluster is started on this machine.
         workers: The size of that cluster; by default one worker for each core. With 0, all runs in this process.
@@ -63,7 +65,9 @@ def run(
     else:
         raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
     seeds, periods = sweep.seeds if seeds is None else seeds, sweep.periods if periods is None else periods
-    sweep = Sweep.of(sweep.streams, sweep.grid, seeds, periods)
+    sweep = Sweep.of(
+        sweep.streams, sweep.grid, seeds, periods, sweep.describe()["halving"] if halving is None else halving
+    )
     pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
     shown = Progress(progress)
     plan = Plan.of(sweep, shown.say)

@@ -23,6 +23,8 @@ from orchestrator.runs.progress import Progress, count
 if TYPE_CHECKING:
     import xarray as xr
 
+    from orchestrator.runs.race import Race
+
 MAX_DEATHS = 3  # of workers in a row, before the one setting that they were running is blamed
 CHECKPOINT_EVERY = Param("checkpoint_every", float, 300.0, "Seconds between two checkpoints of a bank.", above=0)
 
@@ -84,13 +86,21 @@ class Run:
         return missing if share is None else {case: cells & share[case] for case, cells in missing.items()}
 
     def _run(self, ledger: Ledger, share: Cells | None, capacity: Capacity, device: str, stop: Stop | None) -> None:
-        planned = self.plan.jobs(self.missing(ledger, share), capacity, ledger)
-        if not planned:
+        race = self._race()
+        ledger = race.ledger if race else ledger
+
+        def plan_round() -> list[BankJob]:
+            """All that is missing; or with halving, all up to the next rung."""
+            jobs_for = partial(self.plan.jobs, capacity=capacity, ledger=ledger)
+            found = race.next_jobs(jobs_for, self.progress.say) if race else jobs_for(self.missing(ledger, share))
+            return [replace(job, pause_after=self.options.checkpoint_every) for job in found]
+
+        if not (planned := plan_round()):
             return
         self._announce(planned, ledger, capacity, device)
         on_gpu = [job.settings[0] for job in planned if job.gpu]
         check = partial(self_check, gpu_banks(on_gpu)) if on_gpu else None
-        jobs = deque(replace(job, pause_after=self.options.checkpoint_every) for job in planned)
+        jobs, unfinished = deque(planned), len(planned)
         with (
             stop_on() if stop is None else nullcontext(stop) as asked,
             self.progress.tracking(planned),
@@ -103,8 +113,22 @@ class Run:
                 following = [job] if asked and isinstance(outcome, Lost) else self._settle(ledger, job, outcome)
                 jobs.extendleft(following)
                 self.progress.ended(job, following)
+                unfinished += len(following) - 1
+                if race and not following:
+                    race.observe(job, outcome)
+                if race and not unfinished and (planned := plan_round()):  # on the same workers
+                    jobs.extend(planned)
+                    unfinished = len(planned)
+                    self.progress.begin(planned)
         if jobs or stop is None:  # a signal that we caught ourselves is never swallowed
             asked.raise_if_asked()
+
+    def _race(self) -> "Race | None":
+        if not self.plan.halving:
+            return None
+        from orchestrator.runs.race import Race
+
+        return Race(self.plan.halving, self.plan, self.folder, self.options.retry_failed)
 
     def _announce(self, planned: list[BankJob], ledger: Ledger, capacity: Capacity, device: str) -> None:
         gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))
@@ -125,7 +149,7 @@ class Run:
             case Paused(row, checkpoint):
                 start = ledger.add_checkpoint(job.case.key, job.keys, row, checkpoint)
                 self.stored += 1
-                return [replace(job, start=start, deaths=0)]
+                return [] if row == job.stop_at else [replace(job, start=start, deaths=0)]
             case Halve():
                 return job.halves()
             case BadCheckpoint(cause):

@@ -83,9 +83,9 @@ class RunFolder:
         """
         return (part for _, part in self._read(self.parts, cases, partial(Part.read, counts=counts)))
 
-    def read_checkpoints(self, cases: Collection[str]) -> Iterator[tuple[Path, Checkpoint]]:
-        """The checkpoints of these cases, without their states."""
-        return self._read(self.checkpoints, cases, partial(Checkpoint.read, states=False))
+    def read_checkpoints(self, cases: Collection[str], states: bool = False) -> Iterator[tuple[Path, Checkpoint]]:
+        """The checkpoints of these cases, by default without their states."""
+        return self._read(self.checkpoints, cases, partial(Checkpoint.read, states=states))
 
     def fingerprint(self, manifest: Manifest) -> str:
         """Changes whenever the results would."""

@@ -63,6 +63,7 @@ class BankJob:
     costs: np.ndarray  # each setting's estimated seconds for the whole stream
     gpu: bool = False
     start: Saved | None = None
+    stop_at: int | None = None  # the row of a rung, where it pauses and does not come back
     pause_after: float = math.inf  # seconds
     deaths: int = 0  # of workers that were running it, since it last got further
 
@@ -75,9 +76,13 @@ class BankJob:
         return self.start.row if self.start else 0
 
     @property
+    def last_row(self) -> int:
+        return self.stop_at or self.case.schedule.rows
+
+    @property
     def cost(self) -> float:
         """Of the rows that are left."""
-        return float(self.costs.sum()) * (1 - self.first_row / self.case.schedule.rows)
+        return float(self.costs.sum()) * (self.last_row - self.first_row) / self.case.schedule.rows
 
     def halves(self) -> list["BankJob"]:
         parts = slice(len(self.keys) // 2), slice(len(self.keys) // 2, None)
@@ -157,17 +162,17 @@ class _Leg:
                 if isinstance(error, MemoryError) or (job.gpu and not context_works()):
                     raise
                 return BadCheckpoint(str(error) or repr(error))
-        pause_at = time.monotonic() + job.pause_after
+        pause_at, until = time.monotonic() + job.pause_after, job.stop_at
         while True:
-            evaluation.step()
+            evaluation.step(until)
             self.clock.read()
-            self.context.report((evaluation.row - job.first_row) / (job.case.schedule.rows - job.first_row))
+            self.context.report(min(1.0, (evaluation.row - job.first_row) / (job.last_row - job.first_row)))
             if evaluation.done:
                 return self._finish()
-            if (stopping := self.context.stopping()) or time.monotonic() >= pause_at:
+            if (stopping := self.context.stopping()) or time.monotonic() >= pause_at or evaluation.row == until:
                 if (paused := self._pause()) or stopping:
                     return paused
-                pause_at = math.inf
+                pause_at, until = math.inf, None
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         places = {key: i for i, key in enumerate(checkpoint.keys)}

@@ -23,6 +23,7 @@ class Ledger:
 
     def __init__(self, folder: RunFolder, manifest: Manifest, verify: bool = False) -> None:
         self.folder, self.settings = folder, len(manifest.keys)
+        self.halving = bool(manifest.sweep["halving"])
         self.columns = {key: i for i, key in enumerate(manifest.keys)}
         self.baselines = [self.columns.setdefault(key, len(self.columns)) for key in manifest.baselines.values()]
         self.status: Cells = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
@@ -35,7 +36,8 @@ class Ledger:
 
     def missing(self, retry_failed: bool = False) -> Cells:
         """Which settings are left to run. Baselines are not: they run apart."""
-        left = {case: status < Status.FAILED + retry_failed for case, status in self.status.items()}
+        again = [Status.PENDING, *[Status.FAILED] * retry_failed, *[Status.PRUNED] * (not self.halving)]
+        left = {case: np.isin(status, again) for case, status in self.status.items()}
         for wanted in left.values():
             wanted[self.baselines] = False
         return {case: wanted[: self.settings] for case, wanted in left.items()}
@@ -87,7 +89,7 @@ class Ledger:
         found = sorted(self.folder.read_checkpoints(self.status), key=lambda pair: -pair[1].row)
         for path, checkpoint in found:
             columns, latest = self._columns_of(checkpoint.keys), self.saved[checkpoint.case]
-            unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.FAILED)  # or retried
+            unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
             latest |= dict.fromkeys(own, Saved(path, checkpoint.row))
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those

@@ -20,6 +20,7 @@ from learners.params import Setting
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.runs.checkpoints import Saved
+from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob
 from orchestrator.runs.ledger import Cells, Ledger
 from orchestrator.runs.manifest import Case, Manifest
@@ -76,6 +77,7 @@ class Plan:
     def __init__(self, manifest: Manifest, settings: list[Setting], data: dict[str, StreamData]) -> None:
         self.manifest, self.settings, self.data = manifest, settings, data  # the data by case
         self.cases = {case.key: case for case in manifest.cases}  # two names for one stream are computed once
+        self.halving = Halving.of(manifest.sweep["halving"], manifest.sweep["evaluation"]["periods"])
         self._families: dict[tuple[Schema, bool], list[Family]] = {}
 
     @classmethod
@@ -143,6 +145,11 @@ class Plan:
 
         A shard's cores and GPUs work side by side, so their work is evened out separately.
         """
+        if count > 1 and self.halving:
+            raise InputError(
+                "Independent shards cannot do halving, which compares all settings at each rung. Use `run`, with or "
+                "without --cluster, or submit one allocation (`nodes` in the site file); or remove halving."
+            )
         owners = {case: np.full(len(cells), -1, np.int32) for case, cells in wanted.items()}
         pieces, seconds = list(self._pieces(wanted, gpu, ledger)), [0.0] * count
         for on_gpu in (True, False):

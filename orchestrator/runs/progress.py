@@ -34,13 +34,17 @@ class Progress:
             self._said.add(sentence)
             self.console.print(sentence, soft_wrap=True)
 
-    @contextmanager
-    def tracking(self, jobs: Sequence[BankJob]) -> Iterator[None]:
+    def begin(self, jobs: Sequence[BankJob]) -> None:
+        """Count these jobs from nothing."""
         self._cells, self._cost = sum(len(job.keys) for job in jobs), sum(job.cost for job in jobs)
         self._cells_done, self._cost_done = 0, 0.0
         self._running: dict[BankJob, float] = {}
         self._began = self._printed = self._shown = time.monotonic()
         self._first: tuple[float, float] | None = None  # the time and cost done at the first sign of work
+
+    @contextmanager
+    def tracking(self, jobs: Sequence[BankJob]) -> Iterator[None]:
+        self.begin(jobs)
         if not (self.console.is_terminal or self.console.is_jupyter):
             yield
             return

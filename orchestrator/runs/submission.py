@@ -17,6 +17,7 @@ from cluster.queues.scripts import script
 from cluster.queues.site import Site
 from grids.identity import digest
 from learners.errors import InputError
+from learners.plugins import FOLDERS, search_in
 from orchestrator.files import write_atomically
 from orchestrator.runs.activity import live_activity
 from orchestrator.runs.execute import Options
@@ -37,13 +38,16 @@ class Submission:
     site: Site
     options: Options
     shards: list[float] = field(default_factory=list)  # each one's estimated seconds; none for elastic workers
+    learner_folders: list[str] = field(default_factory=lambda: list(FOLDERS))
 
     @classmethod
     def read(cls, path: Path) -> "Submission":
         try:
             record = json.loads((path / _RECORD).read_bytes())
             check_version(record["format_version"], FORMAT_VERSION, path / _RECORD)
-            return cls(path, Site(**record["site"]), Options(**record["options"]), record["shards"])
+            return cls(
+                path, Site(**record["site"]), Options(**record["options"]), record["shards"], record["learner_folders"]
+            )
         except (OSError, json.JSONDecodeError, KeyError, TypeError) as error:
             raise InputError(f"Cannot read {path / _RECORD} ({error}). Delete {path} and submit again.") from None
 
@@ -84,7 +88,7 @@ class Submission:
         return Scheduler.named(self.site.scheduler)
 
     def write(self) -> None:
-        record = {"site": asdict(self.site), "options": asdict(self.options), "shards": self.shards}
+        record = {name: value for name, value in asdict(self).items() if name != "path"}
         self.path.mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / _RECORD, json.dumps(record | {"format_version": FORMAT_VERSION}).encode())
 
@@ -102,6 +106,8 @@ class Submission:
         if not folder.manifest.exists() or folder.manifest.stat().st_mtime < (self.path / _MANIFEST).stat().st_mtime:
             folder.begin(manifest)
         data = {case.key: StreamData(folder.streams / case.content_hash[:32]) for case in manifest.cases}
+        for path in self.learner_folders:
+            search_in(path)
         plan = Plan.restore(manifest, data)
         with np.load(self.path / _SHARDS) as file:
             return plan, dict(zip(plan.cases, file["owners"] == index, strict=True))

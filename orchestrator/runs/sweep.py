@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from grids.grid import Grid, as_grid, tables_of
 from grids.starter import starter_grid
 from learners.errors import InputError, suggest
 from learners.params import Param, check_names
+from learners.plugins import search_in
 from learners.randomness import MAX_SEED
+from orchestrator.runs.halving import Halving
 from orchestrator.streams import Stream
 
 SEEDS = Param("seeds", int, 0, "The seeds of the learners, generators and hidden labels.", low=0, high=MAX_SEED)
 PERIODS = Param("periods", int, 100, "How many equal parts of each stream are also scored.", low=1, high=10_000)
-_SECTIONS = ("seeds", "streams", "evaluation", "grid")
+_SECTIONS = ("seeds", "streams", "evaluation", "halving", "grid")
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,19 @@ class Sweep:
     grid: Grid
     seeds: list[int]
     periods: int
+    halving: Halving | None = None
 
     @classmethod
-    def of(cls, streams: Any, grid: Any, seeds: Any = 0, periods: Any = 100, base: Path | None = None) -> "Sweep":
+    def of(
+        cls, streams: Any, grid: Any, seeds: Any = 0, periods: Any = 100, halving: Any = None, base: Path | None = None
+    ) -> "Sweep":
+        periods = PERIODS.check(periods, "[evaluation]")
         return cls(
             _named_streams(streams, base),
             as_grid(grid),
             axis(SEEDS, seeds, "The sweep"),
-            PERIODS.check(periods, "[evaluation]"),
+            periods,
+            Halving.of(halving, periods),
         )
 
     @classmethod
@@ -63,11 +70,15 @@ class Sweep:
                     raise InputError(f"{name} must be a table. Write [{name}] above its entries.")
             for name, file in (files or {}).items():
                 entry = tables["streams"].get(name)
-                options = entry if isinstance(entry, dict) and "path" in entry else {}
+                options = dict(entry) if isinstance(entry, dict) and "generator" not in entry else {}
+                options.pop("dataset", None)
                 tables["streams"][name] = options | {"path": str(file.expanduser().absolute())}
             check_names(tables["evaluation"], [PERIODS], "[evaluation]")
             grid, seeds = tables.get("grid", []), tables.get("seeds", SEEDS.default)
-            return cls.of(tables["streams"], grid, seeds, base=path.parent, **tables["evaluation"])
+            search_in(path.parent)
+            return cls.of(
+                tables["streams"], grid, seeds, halving=tables.get("halving"), base=path.parent, **tables["evaluation"]
+            )
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
@@ -77,6 +88,7 @@ class Sweep:
             "seeds": self.seeds,
             "streams": {name: stream.options for name, stream in self.streams.items()},
             "evaluation": {"periods": self.periods},
+            "halving": asdict(self.halving) if self.halving else False,
             "grid": tables_of(self.grid),
         }
 

@@ -1,0 +1,45 @@
+"""The rules of successive halving: at each rung of a stream, only the best share of the settings goes on."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from learners.errors import InputError
+from learners.params import Param, check_names
+
+PARAMS = (
+    Param("first", float, 0.03, "The share of the stream that every setting sees.", above=0, below=1),
+    Param("factor", float, 6.0, "One in this many goes on, to a rung this many times as far.", low=1.1, high=1000),
+    Param("keep", int, 8, "At least this many go on.", low=1),
+    Param("metric", str, "accuracy", "", choices=("accuracy", "kappa", "balanced_accuracy", "g_mean", "macro_f1")),
+)
+
+
+@dataclass(frozen=True)
+class Halving:
+    first: float
+    factor: float
+    keep: int
+    metric: str
+
+    @classmethod
+    def of(cls, given: Any, periods: int) -> "Halving | None":
+        """From true, false or a table."""
+        if given is None or given is False:
+            return None
+        if given is not True and not isinstance(given, Mapping):
+            raise InputError(f"halving must be true, false or a table such as {{ factor = 3 }}, not {given!r}.")
+        table = {} if given is True else given
+        check_names(table, PARAMS, "halving")
+        halving = cls(*(param.check(table.get(param.name, param.default), "halving") for param in PARAMS))
+        if not halving.rungs(periods):
+            raise InputError(f"halving decides where a period ends, and {periods} leave it no place. Raise periods.")
+        return halving
+
+    def rungs(self, periods: int) -> list[int]:
+        """The periods before which settings are dropped. After the first, none lies beyond three quarters."""
+        shares = (self.first * self.factor**n for n in itertools.count())
+        taken = itertools.takewhile(lambda share: share <= max(self.first, 0.75), shares)
+        return sorted({math.ceil(share * periods - 1e-9) for share in taken} - {0, periods})
