@@ -74,7 +74,11 @@ def run(
             return _dry_run(this, share)
         if submission:
             submission.open()
-        done = _run_whole(this) if share is None else run_share(this, this.begin(), share)
+        done = (
+            _run_whole(this, "setting" if file.suffix.lower() == ".toml" else "learner")
+            if share is None
+            else run_share(this, this.begin(), share)
+        )
     except (KeyboardInterrupt, Stopped):
         typer.echo("Stopped. The work so far is kept: run the same command to do the rest.", err=True)
         done = False
@@ -98,14 +102,14 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sw
     return Sweep.from_file(file, files, target)
 
 
-def _run_whole(this: "Run") -> bool:
+def _run_whole(this: "Run", by: str) -> bool:
     from orchestrator.runs.progress import count
 
     results, say = this.whole(), this.progress.say
 
     from orchestrator.results.ranking import rank
 
-    print(rank(results))
+    print(rank(results, by=by))
     say(f"Results are in {this.folder.results}")
     errors = results["error"].values[results["status"].values == "failed"]
     for cause, cells in Counter(errors).most_common(5):

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,9 +70,15 @@ def run(
     pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
     shown = Progress(progress)
     plan = Plan.of(sweep, shown.say)
-    with ExitStack() as stack:
-        path = stack.enter_context(tempfile.TemporaryDirectory(prefix="streamsweep-")) if out is None else out
-        return Run(plan, RunFolder(path), pool, shown, options).whole()
+    if out is not None:
+        return Run(plan, RunFolder(out), pool, shown, options).whole()
+
+    from orchestrator.results.store import load
+
+    with tempfile.TemporaryDirectory(prefix="streamsweep-") as path:  # where results.nc is not worth writing
+        this = Run(plan, RunFolder(path), pool, shown, options)
+        this.work(this.begin())
+        return load(path)
 
 
 def one_place(given: dict[str, Any]) -> None:

@@ -30,12 +30,12 @@ def watching(kill_at=None):
     """The rows at which chunks start, the baselines' aside."""
     rows, step = [], Evaluation.step
 
-    def spy(evaluation):
+    def spy(evaluation, until):
         if evaluation.bank.settings[0]["learner"] not in ("no-change", "majority"):
             if kill_at and evaluation.row >= kill_at:
                 raise Killed
             rows.append(evaluation.row)
-        step(evaluation)
+        step(evaluation, until)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Evaluation, "step", spy)

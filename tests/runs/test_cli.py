@@ -13,6 +13,7 @@ STREAM = '[streams]\nsea = { generator = "sea", rows = 500 }\n'
 GRID = '[[grid]]\nlearner = "rpl"\n'
 
 
+@pytest.mark.slow
 def test_run_prints_a_ranking_that_rank_repeats(tmp_path, call):
     (tmp_path / "first.toml").write_text(STREAM + GRID + "neurons = [5, 50]")
     done = command("run", "first.toml", cwd=tmp_path)

@@ -60,7 +60,10 @@ def test_the_best_go_on_and_score_as_in_the_full_grid(full, halved):
         np.testing.assert_allclose(own.accuracy[early], accuracy)
         np.testing.assert_allclose(own.kappa_t[early], (accuracy - repeat) / (1 - repeat))
         assert (own.rows[early] == whole.rows[early] / 5).all()
-    assert "pruned" in str(rank(halved))
+    ranking = rank(halved.sel(stream=["rbf"]), top=99)
+    assert "pruned" in str(ranking)
+    survivors = halved.config[(halved.status.sel(stream="rbf", seed=0) == "ok").values]
+    assert set(ranking.table.config.dropna()) == set(survivors.values)
 
 
 def test_it_resumes_alike_and_a_plain_run_finishes_the_rest(tmp_path, monkeypatch, legs, full, halved):
