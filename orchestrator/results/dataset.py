@@ -113,6 +113,8 @@ class _Table:
         edges, whole = np.minimum(edges, edges[reached]), reached == schedule.periods
 
         def by_period(counts: np.ndarray) -> np.ndarray:
+            if len(starts) == schedule.periods <= schedule.rows:  # the bins are the periods
+                return counts if whole else counts * (np.arange(len(starts)) < reached)[:, None]
             running = np.insert(counts.cumsum(-2), 0, 0, axis=-2)
             return np.diff(running[..., edges, :], axis=-2)
 
