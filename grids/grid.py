@@ -32,8 +32,8 @@ class Grid:
     def __init__(self, learner: str | type, **params: Any) -> None:
         declared = find_learner(learner)
         if "sample" in params and all(param.name != "sample" for param in declared.params):
-            rest = {name: value for name, value in params.items() if name != "sample"}
-            drawn = [Grid(declared.name, **one) for one in samples(rest, params["sample"], declared.name)]
+            others = {name: value for name, value in params.items() if name != "sample"}
+            drawn = [Grid(declared.name, **one) for one in samples(others, params["sample"], declared.name)]
             self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
             self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
             return

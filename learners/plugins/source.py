@@ -43,9 +43,10 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
         yield repr(value)
     elif isinstance(value, tuple | list | dict):
         if id(value) not in seen:
-            inner = seen | {id(value)}
+            seen.add(id(value))
             for item in [*value, *value.values()] if isinstance(value, dict) else value:
-                yield from _describe(item, inner)
+                yield from _describe(item, seen)
+            seen.remove(id(value))  # it may be a temporary, whose id will be used again
     elif isinstance(value, set | frozenset):
         yield from sorted(" ".join(_describe(item, set(seen))) for item in value)
     elif isinstance(value, np.ndarray) and value.dtype != object:
@@ -63,7 +64,7 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
 def _describe_code(value: ModuleType | FunctionType | type, seen: set[int]) -> Iterator[str]:
     if id(value) in seen:
         return
-    seen = seen | {id(value)}
+    seen.add(id(value))
     module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
     if module and module.__name__ != "__main__" and is_installed(module):
         top = module.__name__.partition(".")[0]

@@ -131,5 +131,7 @@ def _dry_run(this: "Run", share: "Cells | None") -> None:
     print(summary(this.plan, missing), flush=True)
     if jobs := this.plan.jobs(missing, capacity, ledger):
         print(estimate(this.plan, jobs, capacity, this.progress))
+        if this.plan.halving:
+            print("These figures are for the full grid. Halving will take a fraction of the time.")
         if isinstance(this.pool, SitePool):
             print(f"\nEach node would run this script:\n\n{this.pool.script(list(jobs))}", end="")
