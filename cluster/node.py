@@ -51,7 +51,10 @@ async def _serve(args: argparse.Namespace, stop: Stop) -> None:
     with dask.config.set(QUIET):
         with interrupts_blocked():
             nannies = _nannies(args)
-            await asyncio.gather(*nannies)
+            started = await asyncio.gather(*nannies, return_exceptions=True)
+        for outcome in started:
+            if isinstance(outcome, BaseException) and not stop:  # a short run can end before this node is up
+                raise outcome
         ended = asyncio.gather(*(nanny.finished() for nanny in nannies))
         while not (stop or ended.done()):
             await asyncio.sleep(0.1)

@@ -13,7 +13,12 @@ from learners.rpl.gpu import REGISTERS
 from orchestrator.evaluation import scores
 from tests.conftest import ROOT
 
-CUPYX = "import cupyx.scipy.linalg; cupyx.scipy.linalg.solve_triangular; cupyx.errstate(linalg='raise').__enter__()"
+# Importing cupyx.scipy.linalg would load cuBLAS, so its source is read instead.
+CUPYX = """
+import cupyx, pathlib
+with cupyx.errstate(linalg="raise"):
+    assert "import solve_triangular" in pathlib.Path(cupyx.__path__[0], "scipy/linalg/__init__.py").read_text()
+"""
 PACKAGES = ("learners", "orchestrator")
 SOURCES = sorted(path for name in PACKAGES for path in (ROOT / name).rglob("*.cu") if path.name != "common.cu")
 
