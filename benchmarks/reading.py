@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow.csv
 import pyarrow.parquet
-from measure import arguments, hardware, measure, streamsweep
 
+from benchmarks.measure import arguments, hardware, measure, streamsweep
 from streamsweep import Stream
 
 SWEEP = 'streams.big = "{}"\n[[grid]]\nlearner = "rpl"\nneurons = 10\n'
