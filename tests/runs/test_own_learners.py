@@ -1,4 +1,4 @@
-"""A learner in a file of the user's reaches workers and batch jobs."""
+"""A learner in a file of the user's reaches workers and batch jobs, and is carried from rung to rung there."""
 
 import subprocess
 import sys
@@ -20,6 +20,7 @@ class Threshold:
         pass
 """
 SWEEP = """
+halving = { first = 0.2, factor = 2, keep = 1 }
 streams.sea = { generator = "sea", rows = 400 }
 grid = [{ learner = "beside_the_sweep:Threshold", at = [2, 4, 6] }]
 """
@@ -37,7 +38,7 @@ def sweep(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_on_workers_that_cannot_import_it(client, sweep):
     found = quick(sweep, client=client)
-    assert (found.status == "ok").all()
+    assert sorted(found.status.values.ravel()) == ["ok", "pruned", "pruned"]
     assert_same_scores(found, quick(sweep))
 
 
