@@ -11,7 +11,7 @@ from learners.params import Param, check_names
 
 PARAMS = (
     Param("first", float, 0.01, "The share of the stream that every setting sees.", above=0, below=1),
-    Param("factor", float, 8.0, "One in this many goes on, to a rung this many times as far.", low=1.1, high=1000),
+    Param("factor", float, 16.0, "One in this many goes on, to a rung this many times as far.", low=1.1, high=1000),
     Param("keep", int, 8, "At least this many go on.", low=1),
     Param("metric", str, "accuracy", "", choices=("accuracy", "kappa", "balanced_accuracy", "g_mean", "macro_f1")),
 )
