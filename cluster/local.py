@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from cluster.errors import GpuError
+from cluster.errors import ClusterError, GpuError
 from cluster.gpus import Gpus, find_gpus
 from cluster.pool import Capacity, Outcomes, Pool, Work
 from cluster.signals import interrupts_blocked
@@ -21,6 +21,8 @@ QUIET = {
     "distributed.admin.system-monitor.interval": "2s",
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.work-stealing": False,
+    # Dask would otherwise give up for good on a worker that is not back 15 seconds after it died.
+    "distributed.deploy.lost-worker-timeout": "365 days",
     "distributed.nanny.pre-spawn-environ": ONE_THREAD | {"MALLOC_TRIM_THRESHOLD_": None},
 }
 WORKER = {
@@ -58,7 +60,13 @@ class LocalPool(Pool):
         slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.jobs)
         gpus = find_gpus().devices[: self.workers][:gpu_jobs] if gpu_jobs else []
         with local_client(max(0, min(slots - len(gpus), len(work.jobs) - gpu_jobs)), gpus, self.tls) as client:
-            yield from DaskPool(client, ours=True).run(work)
+            yield from DaskPool(client, ours=True, tend=lambda *_: _check_nannies(client.cluster)).run(work)
+
+
+def _check_nannies(cluster: Any) -> None:
+    """A nanny replaces its worker when that dies, but closes if the new one cannot start."""
+    if all(nanny.status.name in ("closed", "failed") for nanny in list(cluster.workers.values())):
+        raise ClusterError("No worker is left, and no new one would start. Run again to finish the rest.")
 
 
 @contextmanager

@@ -109,6 +109,7 @@ fma = _operation(_vector, _fma, 3)  # a * b + c
 at_least = _operation(_vector, lambda b, v, low: b.select(b.fcmp_ordered(">", low, v), low, v), 2)  # NaN stays NaN
 at_most = _operation(_vector, lambda b, v, high: b.select(b.fcmp_ordered("<", high, v), high, v), 2)
 where_equal = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered("==", u, v), w, _FLOATS(None)), 3)
+where_above = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered(">", u, v), w, _FLOATS(None)), 3)
 total = _operation(types.float32, _total, 1)
 _low_bits_as_exponent = _operation(_vector, _exponent, 1)
 

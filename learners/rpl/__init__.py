@@ -25,10 +25,10 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 def _cost(setting: Setting, schema: Schema) -> Cost:
     neurons, units, inputs = setting["neurons"], unit_count(schema), schema.inputs
     return Cost(
-        own=units * (4 + 0.1 * neurons),
-        shared=60 + 8 * inputs + neurons * (2.5 + 0.025 * inputs),
-        own_bytes=units * (8 * neurons + 600),
-        shared_bytes=neurons * (4 * inputs + 500),
+        own=units * (4 + (0.06 if momentum_of(setting) <= 0.9 else 0.1) * neurons),  # most keep no velocities
+        shared=60 + 8 * inputs + neurons * (6 + 0.025 * inputs),
+        own_bytes=units * (8 * neurons + 1600),
+        shared_bytes=neurons * (4 * inputs + 1200),
     )
 
 

@@ -12,7 +12,8 @@ from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
 from learners.params import Setting
 from learners.rpl import kernel, momentum_of, unit_count
-from learners.rpl.kernel import B, Packs, Scratch
+from learners.rpl.kernel import KEEPS_V, PANEL, RING, Groups, Packs, Scratch
+from learners.rpl.state import B
 from learners.schema import Schema
 
 _OUTPUTS_AT_ONCE = 2**16  # layer outputs are made in pieces that stay in the cache
@@ -23,38 +24,16 @@ class RplBank(Bank):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
-        first, neurons = settings[0], np.array([setting["neurons"] for setting in settings])
+        first = settings[0]
+        self.widths = np.array([setting["neurons"] + 1 for setting in settings])
+        self.momenta = np.array([momentum_of(setting) for setting in settings], float)
         self.scaler = Scaler(one_hot_widths(schema), first["scale"])
-        self.layer = RandomLayer(first["activation"], self.scaler.inputs, neurons.max(), seed, first.get("gamma", 0.0))
+        neurons = self.widths.max() - 1
+        self.layer = RandomLayer(first["activation"], self.scaler.inputs, neurons, seed, first.get("gamma", 0.0))
         self.units = unit_count(schema)
-        self.seen = 0
-
-        widths, self.group, counts = np.unique(neurons + 1, return_inverse=True, return_counts=True)
-        pack_counts = -(-counts * self.units // LANES)
-        first_pack, first_setting = _starts(pack_counts), _starts(counts)
-        offsets = _starts(np.repeat([round_up(width, TILE) * LANES for width in widths], pack_counts))
-        self.column = np.argsort(np.argsort(neurons, kind="stable"))  # of each setting, in the kernel's output
-        first_lane = first_pack[self.group] * LANES + self.column - first_setting[self.group]
-        self.pack, self.lane = np.divmod(first_lane[:, None] + counts[self.group, None] * np.arange(self.units), LANES)
-
-        self.packs = Packs(
-            widths,
-            first_pack,
-            first_setting,
-            offsets,
-            self._constants(first_pack[-1]),
-            weights=aligned_zeros(offsets[-1]),
-            velocities=aligned_zeros(offsets[-1]),
-            steps=aligned_zeros(first_pack[-1], B, LANES),
-            block=_panel(widths[-1]),
-        )
-        self.scratch = Scratch(
-            slab=_panel(widths[-1]),
-            gram=aligned_zeros(B, kernel.GRAM),
-            sums=aligned_zeros(2, B, LANES),
-            margins=aligned_zeros(B, pack_counts.max() * LANES),
-            best=aligned_zeros(counts.max()),
-        )
+        self.ring, self.position = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL), 0
+        self.ring[:, 0] = 1
+        self._lay_out(_lags(self.momenta, self.widths))
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         x = self.scaler.transform(chunk.x, chunk.new)
@@ -62,63 +41,126 @@ class RplBank(Bank):
         start, piece = 0, round_up(_OUTPUTS_AT_ONCE // self.layer.neurons + 1, B)
         with flush_subnormals():
             while start < len(chunk):
-                rows = slice(start, start + piece - self.seen)
+                rows = slice(start, start + piece - self.position % B)
                 z = self.layer.transform(x[rows], chunk.new[rows])
-                self.seen = kernel.advance(z, chunk.y[rows], self.packs, self.seen, self.units, self.scratch, out[rows])
+                state = self.groups, self.packs, self.ring, self.position
+                self.position = kernel.advance(
+                    z, chunk.y[rows], *state, self.units, self.scratch, self.columns, out[rows]
+                )
                 start = rows.stop
-        return out if (np.diff(self.column) > 0).all() else out.take(self.column, axis=1)
+        return out
 
     def get_state(self) -> list[State]:
-        """`weights` and `velocities` are as of the last full block; `steps` and `block` hold the rows since."""
-        block = self.packs.block[: self.packs.widths[-1], : self.seen].copy()
-        shared = self.scaler.get_state() | self.layer.get_state() | {"block": block}
+        rows = self._last_rows(RING - B + self.position % B)
+        recent = self.ring[rows // PANEL, : self.widths.max(), rows % PANEL].T
+        shared = self.scaler.get_state() | self.layer.get_state() | {"recent": recent}
         return [shared | self._own_state(i) for i in range(len(self.settings))]
 
     def set_state(self, states: Sequence[State]) -> None:
-        widest = max(states, key=lambda state: len(state["block"]))
+        widest, width = max(states, key=lambda state: len(state["recent"])), self.widths.max()
         self.scaler.set_state(widest)
         self.layer.set_state(widest)
-        self.seen, width = widest["block"].shape[1], self.packs.widths[-1]
-        self.packs.block[:width, : self.seen] = widest["block"][:width]
+        self.position = widest["recent"].shape[1] % B
+        rows = self._last_rows(widest["recent"].shape[1])
+        self.ring[rows // PANEL, :width, rows % PANEL] = widest["recent"][:width].T
+        # A setting that comes from a GPU has no past steps to recall V from, and so keeps it.
+        self._lay_out(np.array([KEEPS_V if "velocities" in s else s["steps"].shape[1] // B for s in states]))
         for i, state in enumerate(states):
-            self.packs.weights[self._index(i)] = state["weights"]
-            self.packs.velocities[self._index(i)] = state["velocities"]
-            self.packs.steps[self.pack[i], : self.seen, self.lane[i]] = state["steps"]
+            self.groups.steps[self._steps_of(i, state["steps"].shape[1])] = state["steps"]
+            if self.lags[i] == KEEPS_V:
+                self.packs.weights[self._weights_of(i)] = state["weights"]
+                self.packs.velocities[self._weights_of(i)] = state["velocities"]
+            else:
+                self.packs.weights[self._weights_of(i)] = state["resting_weights"]
 
     def diverged(self) -> np.ndarray:
-        states = map(self._own_state, range(len(self.settings)))
-        return np.array([not all(np.isfinite(array).all() for array in state.values()) for state in states])
+        steps = np.isfinite(self.groups.steps).all(axis=1).ravel()[self.places]
+        finite = np.isfinite(self.packs.weights)
+        finite[: len(self.packs.velocities)] &= np.isfinite(self.packs.velocities)
+        weights = np.logical_and.reduceat(finite.reshape(-1, LANES), self.packs.offsets[:-1] // LANES).ravel()
+        return ~(steps & weights[self.lanes]).all(axis=1)
 
     def _own_state(self, i: int) -> State:
-        index = self._index(i)
-        steps = self.packs.steps[self.pack[i], : self.seen, self.lane[i]]
-        return {"weights": self.packs.weights[index], "velocities": self.packs.velocities[index], "steps": steps}
+        index, seen = self._weights_of(i), self.position % B
+        if self.lags[i] == KEEPS_V:
+            state = {"weights": self.packs.weights[index], "velocities": self.packs.velocities[index]}
+            return state | {"steps": self.groups.steps[self._steps_of(i, seen)]}
+        steps = self.groups.steps[self._steps_of(i, self.lags[i] * B + seen)]
+        return {"resting_weights": self.packs.weights[index], "steps": steps}
 
-    def _index(self, i: int) -> np.ndarray:
+    def _last_rows(self, count: int) -> np.ndarray:
+        return np.arange(self.position - count, self.position) % RING
+
+    def _weights_of(self, i: int) -> np.ndarray:
         """Where setting i's weights lie: units by inputs, the constant input first."""
-        starts = self.packs.offsets[self.pack[i]] + self.lane[i]
-        return starts[:, None] + LANES * np.arange(self.packs.widths[self.group[i]])
+        pack, lane = np.divmod(self.lanes[i, :, None], LANES)
+        return self.packs.offsets[pack] + lane + LANES * np.arange(self.widths[i])
 
-    def _constants(self, packs: int) -> np.ndarray:
+    def _steps_of(self, i: int, count: int) -> tuple[np.ndarray, ...]:
+        vector, lane = np.divmod(self.places[i, :, None], LANES)
+        return vector, self._last_rows(count), lane
+
+    def _lay_out(self, lags: np.ndarray) -> None:
+        """Give each unit of each setting a place in the vectors and a lane in the packs, class by class in a group."""
+        self.lags = lags
+        keys, group, counts = np.unique(self.widths * (KEEPS_V + 1) + lags, return_inverse=True, return_counts=True)
+        widths, group_lags = np.divmod(keys, KEEPS_V + 1)
+        sizes, first_setting = counts * self.units, _starts(counts)
+        first_vector = _starts(-(-sizes // LANES))
+        first_lane, end_lane, lane_widths = np.empty_like(sizes), np.empty_like(sizes), np.zeros(0, int)
+        for own in (group_lags == KEEPS_V, group_lags != KEEPS_V):
+            if own.any():
+                bounds = len(lane_widths) + _starts(sizes[own])
+                bounds[-1] = round_up(bounds[-1], LANES)
+                first_lane[own], end_lane[own] = bounds[:-1], bounds[1:]
+                lane_widths = np.concatenate([lane_widths, np.repeat(widths[own], np.diff(bounds)), [0] * LANES])
+        self.columns = np.argsort(np.argsort(group, kind="stable"))  # of each setting, in the order of the groups
+        within = (self.columns - first_setting[group])[:, None] + counts[group, None] * np.arange(self.units)
+        self.places, self.lanes = within + first_vector[group, None] * LANES, within + first_lane[group, None]
+
+        reaches = np.maximum.accumulate(group_lags[::-1] % KEEPS_V)[::-1].copy()
+        constants, steps = self._constants(first_vector[-1]), aligned_zeros(first_vector[-1], RING, LANES)
+        self.groups = Groups(
+            widths, group_lags, reaches, first_lane, end_lane, first_setting, first_vector, constants, steps
+        )
+        pack_widths = lane_widths.reshape(-1, LANES)  # an empty pack follows each kind, for short vectors to spill into
+        offsets = _starts(round_up(np.maximum(pack_widths[:, -1], 1), TILE) * LANES)
+        keeping = offsets[end_lane[group_lags == KEEPS_V].max(initial=0) // LANES]
+        self.packs = Packs(pack_widths.astype(np.float32), offsets, aligned_zeros(offsets[-1]), aligned_zeros(keeping))
+        stride = (len(pack_widths) | 1) * LANES  # an odd one spreads the rows over the cache
+        self.scratch = Scratch(
+            slab=aligned_zeros(self.ring.shape[1], B),
+            gram=aligned_zeros(B, RING),
+            near=aligned_zeros(2, B, LANES),
+            sums=aligned_zeros(2, B, stride),
+            moves=aligned_zeros(2, B + 1, stride),
+            margins=aligned_zeros(B, round_up(sizes.max(), LANES) + LANES),
+            chosen=aligned_zeros(B, len(lags) + LANES),
+        )
+        self.scratch.slab[0] = 1
+
+    def _constants(self, vectors: int) -> np.ndarray:
         rows = np.zeros((len(self.settings), self.units, kernel.CONSTANTS), np.float32)
-        with np.errstate(over="ignore"):  # a momentum far above 1 is reported as divergence
-            powers = np.array([momentum_of(setting) for setting in self.settings])[:, None, None] ** np.arange(B + 1)
-            sums = powers.cumsum(axis=2)
-            rows[..., : kernel.RATE] = np.concatenate([sums, sums - 1, powers], axis=2)
+        momenta, keeps_v = self.momenta[:, None, None], self.lags[:, None, None] == KEEPS_V
+        with np.errstate(all="ignore"):  # a momentum far above 1 is reported as divergence
+            powers = momenta ** np.arange(B + 1)
+            sums, rest = powers.cumsum(axis=2), 1 / (1 - momenta)
+            carry, gain = np.where(keeps_v, sums - 1, -momenta * powers * rest), np.where(keeps_v, sums, rest)
+            rows[..., : kernel.RATE] = np.concatenate([sums, powers, carry, gain], axis=2)
             rows[..., kernel.RATE] = [[setting["learning_rate"]] for setting in self.settings]
         rows[..., kernel.SQUARED] = [[setting["loss"] == "squared"] for setting in self.settings]
         rows[..., kernel.CLASS] = np.arange(self.units) if self.units > 1 else 1
-        table = aligned_zeros(packs, kernel.CONSTANTS, LANES)
-        table[self.pack, :, self.lane] = rows
+        table = aligned_zeros(vectors, kernel.CONSTANTS, LANES)
+        table[self.places // LANES, :, self.places % LANES] = rows
         return table
+
+
+def _lags(momenta: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The blocks after which a step has faded away; or KEEPS_V, where recalling that many would not pay."""
+    faded = np.minimum(momenta, 1)[:, None] ** (B * np.arange(1, KEEPS_V)) <= np.finfo(np.float32).eps
+    lags = np.where(momenta == 0, 0, 1 + (~faded).sum(axis=1))
+    return np.where(lags * B <= widths, lags, KEEPS_V)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)])
-
-
-def _panel(width: int) -> np.ndarray:
-    """Room for B rows of z, neuron by neuron after the constant 1. Tiles and vectors may read past the last."""
-    panel = aligned_zeros(round_up(width, TILE) + 1, B)
-    panel[0] = 1
-    return panel

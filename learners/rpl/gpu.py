@@ -15,6 +15,7 @@ from learners.gpu import THREADS, DeviceArray, cupy, launch, to_device, to_host
 from learners.gpu.bank import GpuBank
 from learners.params import Setting
 from learners.rpl import momentum_of, unit_count
+from learners.rpl.state import weights_and_velocities
 from learners.schema import Schema
 
 SOURCE = Path(__file__).with_name("rpl.cu")
@@ -66,26 +67,22 @@ class GpuRplBank(GpuBank):
         launch(SOURCE, "choose", out.size, margins, *margins.shape, *owners, out)
 
     def get_state(self) -> list[State]:
-        """As the CPU bank's, with no open block."""
         shared = self.scaler.get_state() | self.layer.get_state()
-        shared |= {"block": np.zeros((self.layer.neurons + 1, 0), np.float32)}
+        shared |= {"recent": np.zeros((self.layer.neurons + 1, 0), np.float32)}
         shared |= {"steps": np.zeros((self.units, 0), np.float32)}
         pairs = zip(self._split(to_host(self.weights)), self._split(to_host(self.velocities)), strict=True)
         return [shared | {"weights": weights, "velocities": velocities} for weights, velocities in pairs]
 
     def set_state(self, states: Sequence[State]) -> None:
-        widest = max(states, key=lambda state: len(state["block"]))
+        widest = max(states, key=lambda state: len(state["recent"]))
         self.scaler.set_state(widest)
         self.layer.set_state(widest)
         weights, velocities = np.zeros((2, self.offsets[-1]), np.float32)
         for setting, state, w, v in zip(
             self.settings, states, self._split(weights), self._split(velocities), strict=True
         ):
-            w[:], v[:] = state["weights"], state["velocities"]
-            with np.errstate(all="ignore"):  # a diverged setting stays diverged
-                for steps, z in zip(state["steps"].T, state["block"].T, strict=True):  # the CPU's open block
-                    v[:] = momentum_of(setting) * v + np.outer(steps, z[: w.shape[1]])
-                    w += v
+            with np.errstate(over="ignore"):
+                w[:], v[:] = weights_and_velocities(state, momentum_of(setting))
         self.weights, self.velocities = to_device(weights), to_device(velocities)
 
     def diverged(self) -> np.ndarray:

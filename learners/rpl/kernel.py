@@ -1,8 +1,7 @@
 """SGD with momentum for many settings at once, rearranged into matrix products.
 
-A lane is one unit of one setting, and 16 lanes of one width form a pack. The weights W and velocities V change only
-once for each block of B labelled rows. With p of the block's rows seen, their steps d_s, K[s] = z_s . z, and
-c_i = 1 + m + ... + m^i, a row's margin is
+A lane is one unit of one setting. Its weights W and velocities V change only once for each block of B labelled rows.
+With p of the block's rows seen, their steps d_s, K[s] = z_s . z, and c_i = 1 + m + ... + m^i, a row's margin is
 
     a = W . z + (c_p - 1) V . z + sum over s < p of c_(p-1-s) K[s] d_s
 
@@ -10,6 +9,10 @@ and when the block is full
 
     W <- W + (c_B - 1) V + sum over s of c_(B-1-s) d_s z_s
     V <- m^B V + sum over s of m^(B-1-s) d_s z_s
+
+That is four products with z. Most lanes need two: they keep only U = W + V m / (1 - m), the weights at rest, which
+grow by d_s z_s / (1 - m). Their V . z comes from the steps and Gram entries of the last few blocks, their `lag`, since
+older steps have faded below float32's precision. The first line then reads a = U . z - m^(p+1) / (1 - m) V . z + ...
 
 Blocks count labelled rows from the start of the stream, and every sum runs in a fixed order. So a lane's result is
 the same to the last bit, whatever its company and wherever chunks end.
@@ -19,11 +22,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiled.jit import inline, kernel
+from learners.compiled.jit import inline, kernel, routine
 from learners.compiled.simd import (
     LANES,
     TILE,
     add_products,
+    at_least,
+    at_most,
     broadcast,
     fill_tile,
     fma,
@@ -35,153 +40,254 @@ from learners.compiled.simd import (
     splat,
     store,
     store_tile,
+    where_above,
     where_equal,
 )
+from learners.rpl.state import B
 
-B = 24
-GRAM = 2 * LANES  # a row of K: B entries and padding
+BLOCKS = 8  # in the ring of recent rows: the open block, and those of the longest lag
+RING = BLOCKS * B
+PANEL = 2 * B  # rows of the ring that are stored side by side, to make whole vectors
+KEEPS_V = BLOCKS  # in place of a lag, for lanes that keep W and V
 STRIP = 48  # neurons whose weights and inputs stay in the first-level cache while all of a slab's rows use them
+LARGEST = np.finfo(np.float32).max
 
-# The rows of a pack's table of constants. Each of the first three starts a run of B + 1 rows, for i = 0 .. B.
-SUMS, CARRY, POWERS = 0, B + 1, 2 * (B + 1)  # c_i, c_i - 1, m^i
-RATE, SQUARED, CLASS, CONSTANTS = range(3 * (B + 1), 3 * (B + 1) + 4)
+# A lane's constants. The first four start runs of B + 1, for i = 0 .. B: c_i, m^i, the factor of V . z with i rows
+# seen, and the factor by which a step moves the weights when i rows follow it in its block.
+SUMS, POWERS, CARRY, GAIN = range(0, 4 * (B + 1), B + 1)
+RATE, SQUARED, CLASS, CONSTANTS = range(4 * (B + 1), 4 * (B + 1) + 4)
+
+
+class Groups(NamedTuple):
+    """Runs of lanes with one width and lag, by rising width. They are scanned in vectors of 16 lanes."""
+
+    widths: np.ndarray  # neurons + 1, as the constant input comes first
+    lags: np.ndarray
+    reaches: np.ndarray  # the longest lag of this and all later groups
+    first_lane: np.ndarray  # in the packs
+    end_lane: np.ndarray  # past its last lane, and past any idle ones that fill up that lane's pack
+    first_setting: np.ndarray  # and one past the end
+    first_vector: np.ndarray  # likewise
+    constants: np.ndarray  # vectors, CONSTANTS, LANES
+    steps: np.ndarray  # vectors, RING, LANES
 
 
 class Packs(NamedTuple):
-    """The lanes of a bank, in groups of rising width. Within a group they go class by class, then by setting."""
+    """The same lanes 16 at a time with no gaps between groups, for the products. Those that keep V come first."""
 
-    widths: np.ndarray  # per group: neurons + 1, as the constant input comes first
-    first_pack: np.ndarray  # per group, and one past the end
-    first_setting: np.ndarray  # likewise
-    offsets: np.ndarray  # per pack: where it starts in weights and velocities
-    constants: np.ndarray  # packs, CONSTANTS, LANES
-    weights: np.ndarray  # flat; for each pack its width (rounded up to a tile) by LANES
-    velocities: np.ndarray
-    steps: np.ndarray  # packs, B, LANES: d for the rows of the open block
-    block: np.ndarray  # width by B: z for the rows of the open block
+    widths: np.ndarray  # packs, LANES: rising within a pack, in float32
+    offsets: np.ndarray  # where each starts in the two below
+    weights: np.ndarray  # flat; for each pack its widest lane (rounded up to a tile) by LANES, 0 past a lane's width
+    velocities: np.ndarray  # likewise, but only for the first packs
 
 
 class Scratch(NamedTuple):
     slab: np.ndarray  # width by B: z for up to B consecutive events
-    gram: np.ndarray  # B, GRAM: the block's rows against the slab's
-    sums: np.ndarray  # 2, B, LANES
+    gram: np.ndarray  # B, RING: the slab's rows against the ring's
+    near: np.ndarray  # 2, B, LANES: room for the pack or vector in hand
+    sums: np.ndarray  # 2, B, lanes: W . z and V . z
+    moves: np.ndarray  # 2, B + 1, lanes: the factors of each z_s, and last of V, in the updates of W and V
     margins: np.ndarray  # B, lanes of the largest group
-    best: np.ndarray  # per setting
+    chosen: np.ndarray  # B, settings
 
 
-@inline
-def _extend_gram(gram: np.ndarray, block: np.ndarray, slab: np.ndarray, start: int, stop: int) -> None:
-    for s in range(0, B, TILE):
-        for t in range(0, B, LANES):
-            tile = load_tile(gram, s * GRAM + t, GRAM)
-            tile = add_products(tile, stop - start, block, start * B + s, 1, B, slab, start * B + t, B)
-            store_tile(gram, s * GRAM + t, GRAM, tile)
-
-
-@inline
-def _multiply(packs: Packs, offset: int, width: int, slab: np.ndarray, events: int, sums: np.ndarray) -> None:
-    """W . z and V . z of one pack, for each event of the slab."""
-    for i in range(0, 2 * B * LANES, LANES):
-        store(sums, i, splat(0.0))
-    for j in range(0, width, STRIP):
-        depth, at = min(STRIP, width - j), offset + j * LANES
+@routine
+def _multiply(
+    slab: np.ndarray, events: int, start: int, stop: int, b: np.ndarray, at: int, step: int, out: np.ndarray, i: int
+) -> None:
+    """For each event t, add to the vector at out[t, i] the sum over start <= j < stop of slab[j, t] b[at + j step]."""
+    stride = out.shape[1]
+    for j in range(start, stop, STRIP):
+        depth, first = min(STRIP, stop - j), at + j * step
         for t in range(0, events, TILE):
-            for half, matrix in enumerate((packs.weights, packs.velocities)):
-                for ahead in range(STRIP * TILE // B):
-                    prefetch(matrix, at + (STRIP + t * STRIP // B + ahead) * LANES)
-                i = (half * B + t) * LANES
-                tile = add_products(load_tile(sums, i, LANES), depth, slab, j * B + t, 1, B, matrix, at, LANES)
-                store_tile(sums, i, LANES, tile)
+            for ahead in range(STRIP * TILE // B):
+                prefetch(b, first + (STRIP + t * STRIP // B + ahead) * step)
+            tile = load_tile(out, t * stride + i, stride)
+            store_tile(out, t * stride + i, stride, add_products(tile, depth, slab, j * B + t, 1, B, b, first, step))
 
 
 @inline
-def _scan(table: np.ndarray, steps: np.ndarray, y: np.ndarray, seen: int, scratch: Scratch, lane: int) -> None:
+def _extend_gram(
+    scratch: Scratch, events: int, ring: np.ndarray, block: int, reach: int, start: int, stop: int
+) -> None:
+    for row in range(0, RING, LANES):
+        ages = (block - row // B) % BLOCKS, (block - (row + LANES - 1) // B) % BLOCKS
+        if min(ages) <= reach:
+            at = row // PANEL * ring.shape[1] * PANEL + row % PANEL
+            _multiply(scratch.slab, events, start, stop, ring, at, PANEL, scratch.gram, row)
+
+
+@inline
+def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
+    """W . z, and V . z if it keeps V."""
+    at, width, near = packs.offsets[pack], int(packs.widths[pack, -1]), scratch.near[0]
+    for half in range(2 if at < len(packs.velocities) else 1):
+        for t in range(B):
+            store(near, t * LANES, splat(0.0))
+        _multiply(scratch.slab, events, 0, width, packs.velocities if half else packs.weights, at, LANES, near, 0)
+        for t in range(events):
+            store(scratch.sums[half, t], pack * LANES, load(near, t * LANES))
+
+
+@inline
+def _recall(table: np.ndarray, steps: np.ndarray, block: int, lag: int, events: int, scratch: Scratch) -> None:
+    """V . z from the last blocks, into near[0]."""
+    found, moves = scratch.near[0], scratch.near[1]
+    for t in range(B):
+        store(found, t * LANES, splat(0.0))
+    for age in range(lag, 0, -1):
+        first = (block - age) % BLOCKS * B
+        for s in range(B):
+            store(moves, s * LANES, load(table, (POWERS + B - 1 - s) * LANES) * load(steps, (first + s) * LANES))
+        for t in range(0, events, TILE):
+            tile = fma_tile(
+                load(table, (POWERS + B) * LANES), load_tile(found, t * LANES, LANES), fill_tile(splat(0.0))
+            )
+            tile = add_products(tile, B, scratch.gram, t * RING + first, RING, 1, moves, 0, LANES)
+            store_tile(found, t * LANES, LANES, tile)
+
+
+@inline
+def _scan(groups: Groups, group: int, vector: int, y: np.ndarray, position: int, scratch: Scratch) -> None:
     """Each event's margin in turn, and its step if it has a label."""
-    one = splat(1.0)
+    table, steps, lag = groups.constants[vector], groups.steps[vector], groups.lags[group]
+    place = (vector - groups.first_vector[group]) * LANES
+    lane, seen, one = groups.first_lane[group] + place, position % B, splat(1.0)
+    first = position - seen
+    if lag != KEEPS_V:
+        _recall(table, steps, position // B, lag, len(y), scratch)
     for t in range(len(y)):
-        a = fma(load(table, (CARRY + seen) * LANES), load(scratch.sums, (B + t) * LANES), load(scratch.sums, t * LANES))
+        speed = load(scratch.sums[1, t], lane) if lag == KEEPS_V else load(scratch.near, t * LANES)
+        a = fma(load(table, (CARRY + seen) * LANES), speed, load(scratch.sums[0, t], lane))
         for s in range(seen):
-            weight = load(table, (SUMS + seen - 1 - s) * LANES) * broadcast(scratch.gram, s * GRAM + t)
-            a = fma(weight, load(steps, s * LANES), a)
-        store(scratch.margins, t * scratch.margins.shape[1] + lane, a)
+            weight = load(table, (SUMS + seen - 1 - s) * LANES) * broadcast(scratch.gram, t * RING + first + s)
+            a = fma(weight, load(steps, (first + s) * LANES), a)
+        store(scratch.margins[t], place, a)
         if y[t] >= 0:
             output = sigmoid(a)
             target = where_equal(load(table, CLASS * LANES), splat(np.float32(y[t])), one)
             squared = load(table, SQUARED * LANES)
             slope = fma(squared * output, one - output, one - squared)
-            store(steps, seen * LANES, load(table, RATE * LANES) * (target - output) * slope)
+            store(steps, (first + seen) * LANES, load(table, RATE * LANES) * (target - output) * slope)
             seen += 1
+    if seen == B:  # a short vector spills into the next group's lanes, which that group then overwrites
+        for s in range(B):
+            step = load(steps, (first + s) * LANES)
+            store(scratch.moves[0, s], lane, load(table, (GAIN + B - 1 - s) * LANES) * step)
+            if lag == KEEPS_V:
+                store(scratch.moves[1, s], lane, load(table, (POWERS + B - 1 - s) * LANES) * step)
+        if lag == KEEPS_V:
+            store(scratch.moves[0, B], lane, load(table, (CARRY + B) * LANES))
+            store(scratch.moves[1, B], lane, load(table, (POWERS + B) * LANES))
 
 
 @inline
-def _close_block(packs: Packs, pack: int, width: int, block: np.ndarray, sums: np.ndarray) -> None:
-    table, steps = packs.constants[pack], packs.steps[pack]
-    for s in range(B):
-        store(sums, s * LANES, load(table, (SUMS + B - 1 - s) * LANES) * load(steps, s * LANES))
-        store(sums, (B + s) * LANES, load(table, (POWERS + B - 1 - s) * LANES) * load(steps, s * LANES))
-    for j in range((width - 1) // TILE * TILE, -1, -TILE):  # backwards: the last neurons are still in the cache
-        at = packs.offsets[pack] + j * LANES
-        tile = load_tile(packs.weights, at, LANES)
-        tile = fma_tile(load(table, (CARRY + B) * LANES), load_tile(packs.velocities, at, LANES), tile)
-        store_tile(packs.weights, at, LANES, add_products(tile, B, block, j * B, B, 1, sums, 0, LANES))
-        tile = load_tile(packs.velocities, at, LANES)
-        tile = fma_tile(load(table, (POWERS + B) * LANES), tile, fill_tile(splat(0.0)))
-        store_tile(packs.velocities, at, LANES, add_products(tile, B, block, j * B, B, 1, sums, B * LANES, LANES))
+def _close_pack(packs: Packs, pack: int, block: np.ndarray, at: int, stride: int, scratch: Scratch) -> None:
+    """Update a pack with the full block, whose z_s[j] is block[at + j * stride + s]."""
+    weights, velocities, widths, near = packs.weights, packs.velocities, packs.widths[pack], scratch.near
+    keeps_v = packs.offsets[pack] < len(velocities)
+    for half in range(1 + keeps_v):
+        for s in range(B):
+            store(near[half], s * LANES, load(scratch.moves[half, s], pack * LANES))
+    for j in range((int(widths[-1]) - 1) // TILE * TILE, -1, -TILE):  # backwards: the last neurons are in the cache
+        i = packs.offsets[pack] + j * LANES
+        tile = load_tile(weights, i, LANES)
+        if keeps_v:
+            tile = fma_tile(load(scratch.moves[0, B], pack * LANES), load_tile(velocities, i, LANES), tile)
+        store_tile(weights, i, LANES, add_products(tile, B, block, at + j * stride, stride, 1, near, 0, LANES))
+        if keeps_v:
+            decay = load(scratch.moves[1, B], pack * LANES)
+            tile = fma_tile(decay, load_tile(velocities, i, LANES), fill_tile(splat(0.0)))
+            tile = add_products(tile, B, block, at + j * stride, stride, 1, near, B * LANES, LANES)
+            store_tile(velocities, i, LANES, tile)
+        for row in range(max(j, int(widths[0])), j + TILE):
+            i = packs.offsets[pack] + row * LANES
+            store(weights, i, where_above(load(widths, 0), splat(np.float32(row)), load(weights, i)))
+            if keeps_v:
+                store(velocities, i, where_above(load(widths, 0), splat(np.float32(row)), load(velocities, i)))
 
 
 @inline
-def _choose(margins: np.ndarray, units: int, best: np.ndarray, out: np.ndarray) -> None:
+def _choose(margins: np.ndarray, count: int, units: int, chosen: np.ndarray, first: int) -> None:
     """The class with the largest margin for each setting of a group, the lowest on ties."""
-    count = len(out)
-    if units == 1:
-        for i in range(count):
-            out[i] = margins[i] > 0
+    for i in range(0, count, LANES):
+        best = load(margins, i)
+        index = where_above(best, splat(0.0), splat(1.0)) if units == 1 else splat(0.0)
+        for k in range(1, units):
+            rival = load(margins, k * count + i)
+            index = at_least(index, where_above(rival, best, splat(np.float32(k))))
+            best = at_least(best, rival)
+        store(chosen, first + i, index)
+
+
+@inline
+def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: np.ndarray, labelled: int) -> None:
+    """Turn the events' z into the slab, and add the labelled ones to the ring."""
+    neurons = min(z.shape[1], len(slab) - 1)
+    for j in range(neurons):
+        for t in range(len(y)):
+            slab[j + 1, t] = z[t, j]
+    for i in range(0, (neurons + 1) * B, LANES):  # keep z finite, or a narrower lane's weights of 0 would give NaN
+        store(slab, i, at_least(at_most(splat(LARGEST), load(slab, i)), splat(-LARGEST)))  # NaN gives the first
+    panel, column = ring[position // PANEL], position % PANEL
+    if labelled == B:
+        for j in range(1, neurons + 1):
+            store(panel, j * PANEL + column, load(slab, j * B))
+            store(panel, j * PANEL + column + B - LANES, load(slab, j * B + B - LANES))
         return
-    for i in range(count):
-        best[i], out[i] = margins[i], 0
-    for k in range(1, units):
-        rival = margins[k * count :]
-        for i in range(count):
-            better = rival[i] > best[i]
-            out[i] = k if better else out[i]
-            best[i] = rival[i] if better else best[i]
+    for t in range(len(y)):
+        if y[t] >= 0:
+            for j in range(1, neurons + 1):
+                panel[j, column] = slab[j, t]
+            column += 1
 
 
 @kernel
 def advance(
-    z: np.ndarray, y: np.ndarray, packs: Packs, seen: int, units: int, scratch: Scratch, out: np.ndarray
+    z: np.ndarray,
+    y: np.ndarray,
+    groups: Groups,
+    packs: Packs,
+    ring: np.ndarray,
+    position: int,
+    units: int,
+    scratch: Scratch,
+    columns: np.ndarray,
+    out: np.ndarray,
 ) -> int:
-    """Predict and learn each event. `seen` counts the rows of the open block; its new value is returned."""
-    slab, neurons, start = scratch.slab, packs.widths[-1] - 1, 0
+    """Predict and learn each event. `position` is the ring's next row, and its new value is returned."""
+    start = 0
     while start < len(y):
-        stop, filled = start, seen  # a slab ends after B events, or where the block does
+        stop, filled = start, position % B  # a slab ends after B events, or where the block does
         while stop < min(len(y), start + B) and filled < B:
             filled += y[stop] >= 0
             stop += 1
-        for first in range(0, neurons, LANES):
-            for t in range(start, stop):
-                for j in range(first, min(first + LANES, neurons)):
-                    slab[j + 1, t - start] = z[t, j]
-        block = slab
-        if filled - seen < B:
-            block, s = packs.block, seen
-            for t in range(start, stop):
-                if y[t] >= 0:
-                    for j in range(1, neurons + 1):
-                        block[j, s] = slab[j, t - start]
-                    s += 1
-
+        events, first = stop - start, position - position % B
+        _fill(scratch.slab, ring, position, z[start:stop], y[start:stop], filled - position % B)
         scratch.gram[:] = 0
-        for group, width in enumerate(packs.widths):
-            _extend_gram(scratch.gram, block, slab, packs.widths[group - 1] if group else 0, width)
-            for pack in range(packs.first_pack[group], packs.first_pack[group + 1]):
-                _multiply(packs, packs.offsets[pack], width, slab, stop - start, scratch.sums)
-                lane = (pack - packs.first_pack[group]) * LANES
-                _scan(packs.constants[pack], packs.steps[pack], y[start:stop], seen, scratch, lane)
-                if filled == B:
-                    _close_block(packs, pack, width, block, scratch.sums)
-            for t in range(start, stop):
-                columns = out[t][packs.first_setting[group] : packs.first_setting[group + 1]]
-                _choose(scratch.margins[t - start], units, scratch.best, columns)
-        start, seen = stop, filled % B
-    return seen
+        for group, width in enumerate(groups.widths):
+            narrower = groups.widths[group - 1] if group else 0
+            _extend_gram(scratch, events, ring, position // B, groups.reaches[group], narrower, width)
+            lane = groups.first_lane[group]
+            for vector in range(groups.first_vector[group], groups.first_vector[group + 1]):
+                last = vector + 1 == groups.first_vector[group + 1]
+                end = groups.end_lane[group] if last else lane + LANES
+                for pack in range(-(-lane // LANES), -(-end // LANES)):
+                    _open_pack(packs, pack, events, scratch)
+                _scan(groups, group, vector, y[start:stop], position, scratch)
+                for pack in range(lane // LANES, end // LANES if filled == B else 0):
+                    if position == first:  # the slab is the block, and is more compact than the ring
+                        _close_pack(packs, pack, scratch.slab, 0, B, scratch)
+                    else:
+                        _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch)
+                lane = end
+            setting = groups.first_setting[group]
+            for t in range(events):
+                _choose(
+                    scratch.margins[t], groups.first_setting[group + 1] - setting, units, scratch.chosen[t], setting
+                )
+        for t in range(events):
+            for i in range(len(columns)):
+                out[start + t, i] = np.int32(scratch.chosen[t, columns[i]])
+        start, position = stop, (first + filled) % RING
+    return position

@@ -10,6 +10,7 @@ from learners.gpu import DeviceArray, launch, to_device, to_host
 
 SOURCE = Path(__file__).with_name("scores.cu")
 MAX_CONFUSION_CLASSES = 100
+FEW_CLASSES = 8  # for which a vector pass over each class is quicker than counting one by one
 _BY_SETTING = ("hits", "predicted", "confusion")
 
 
@@ -63,6 +64,13 @@ def _count(
         row, right, made = predictions[t], hits[bins[t], truth[t]], predicted[bins[t]]
         for i in range(len(row)):
             right[i] += row[i] == truth[t]
+        if len(made) <= FEW_CLASSES:
+            for k in range(len(made)):
+                same, pair = made[k], confusion[truth[t], k]
+                for i in range(len(row)):
+                    same[i] += row[i] == np.int32(k)
+                    pair[i] += row[i] == np.int32(k)
+            continue
         for i in range(len(row)):
             guess = np.uint32(row[i])
             if guess < len(made):

@@ -6,6 +6,8 @@ from learners.compiled.simd import exp, load, store
 from learners.features import one_hot_widths
 from learners.features.layer import draw_neurons
 from learners.features.scaler import Scaler
+from learners.rpl import momentum_of
+from learners.rpl.state import weights_and_velocities
 from learners.schema import ONE_HOT_LIMIT, Column, Schema
 from streamsweep import Grid, Stream, run
 from tests.plain import features
@@ -23,14 +25,8 @@ def assert_matches_plain(bank, chunk):
         clear = top[:, -1] - top[:, -2] > 1e-4 * np.abs(margins).max(axis=1)
         assert clear.mean() > 0.7
         np.testing.assert_array_equal(predictions[clear, i], margins.argmax(axis=1)[clear], str(one))
-        units = len(state["weights"])
-        np.testing.assert_allclose(state["weights"], weights[-units:], atol=1e-4 * np.abs(weights).max())
-
-
-def whole_blocks(chunk):
-    """Cut where the CPU bank has just brought its weights up to date."""
-    labelled = np.flatnonzero(chunk.y >= 0)
-    return chunk[: labelled[len(labelled) // 24 * 24 - 1] + 1]
+        found = weights_and_velocities(state, momentum_of(one))[0]
+        np.testing.assert_allclose(found, weights[-len(found) :], atol=1e-4 * np.abs(weights).max())
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "relu", "relu-inc", "rbf"])
@@ -42,7 +38,27 @@ def test_fast_equals_plain(activation, classes, scale, options):
     x, y, schema = mixed_rows(200, classes)
     rules = {"loss": ["log", "squared"], "momentum_rule": ["classical", "scaled"], "momentum": [0, 0.8]}
     grid = Grid("rpl", activation=activation, neurons=[3, 53], learning_rate=0.002, scale=scale, **rules)
-    assert_matches_plain(build(grid.settings(), schema, seed=4), whole_blocks(events(x, y, **options)))
+    assert_matches_plain(build(grid.settings(), schema, seed=4), events(x, y, **options))
+
+
+@pytest.mark.parametrize(("classes", "options"), [(2, {}), (3, {"delay": 5, "labelled": 0.8})])
+def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, options):
+    x, y, schema = mixed_rows(600, classes)
+    chunk, momenta = events(x, y, **options), [0, 0.5, 0.7, 0.8, 0.84, 0.87, 0.89, 0.9, 0.95]
+    settings = Grid("rpl", neurons=[30, 170, 175], momentum=momenta, learning_rate=0.0005).settings()
+    bank = build(settings, schema)
+    assert set(bank.lags) == set(range(9))
+    assert_matches_plain(bank, chunk)
+    first, second = build(settings, schema), build(settings[::-1], schema)
+    drive(first, chunk[:333])
+    second.set_state(first.get_state()[::-1])
+    drive(second, chunk[333:])
+    for one, whole, resumed in zip(settings, bank.get_state(), second.get_state()[::-1], strict=True):
+        alone = build([one], schema)
+        drive(alone, chunk)
+        for name in whole.keys() & {"weights", "velocities", "resting_weights", "steps"}:
+            np.testing.assert_array_equal(alone.get_state()[0][name], whole[name])
+            np.testing.assert_array_equal(resumed[name], whole[name])
 
 
 @pytest.mark.usefixtures("any_gpu")
@@ -76,13 +92,15 @@ def test_gpu_marks_a_diverging_setting():
 @pytest.mark.parametrize("first_on_gpu", [False, True])
 def test_state_moves_between_devices(first_on_gpu):
     x, y, schema = mixed_rows(61 + 48)
-    settings = Grid("rpl", activation="relu-inc", neurons=[9, 40], momentum=0.9, learning_rate=0.001).settings()
+    settings = Grid("rpl", activation="relu-inc", neurons=[9, 200], momentum=0.9, learning_rate=0.001).settings()
     first, second = (build(settings, schema, gpu=gpu) for gpu in (first_on_gpu, not first_on_gpu))
     drive(first, events(x, y)[:61])
     second.set_state(first.get_state())
     drive(second, events(x, y)[61:])
     for one, state in zip(settings, second.get_state(), strict=True):
-        np.testing.assert_allclose(state["weights"], rpl(one, schema, 0, events(x, y))[1], atol=1e-5)
+        np.testing.assert_allclose(
+            weights_and_velocities(state, 0.9)[0], rpl(one, schema, 0, events(x, y))[1], atol=1e-5
+        )
 
 
 @pytest.mark.parametrize("scale", ["standard", "minmax", "none"])

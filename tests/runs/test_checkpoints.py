@@ -193,6 +193,7 @@ def test_a_full_disk_stops_the_run_and_damages_nothing(tmp_path, monkeypatch, ro
 @pytest.mark.usefixtures("plugins")
 def test_a_worker_stopped_five_times_in_mid_stream_changes_nothing(tmp_path, monkeypatch):
     slow = Dawdling(tmp_path, monkeypatch, rows=12_000)
+    monkeypatch.setenv("DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT", "10ms")  # as if each were slow to come back
     with started("run", slow.sweep, "--out", slow.out, "--workers", 1, "--checkpoint-every", 0.5) as process:
         stopped = set()
         for how in (signal.SIGTERM, signal.SIGKILL, "while saving", signal.SIGKILL, signal.SIGTERM):
