@@ -31,6 +31,7 @@ class RplBank(Bank):
         neurons = self.widths.max() - 1
         self.layer = RandomLayer(first["activation"], self.scaler.inputs, neurons, seed, first.get("gamma", 0.0))
         self.units = unit_count(schema)
+        self.sparse = first["activation"] == "rbf"  # whose outputs vanish far from their centres
         self.ring, self.position = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL), 0
         self.ring[:, 0] = 1
         self._lay_out(_lags(self.momenta, self.widths))
@@ -45,7 +46,7 @@ class RplBank(Bank):
                 z = self.layer.transform(x[rows], chunk.new[rows])
                 state = self.groups, self.packs, self.ring, self.position
                 self.position = kernel.advance(
-                    z, chunk.y[rows], *state, self.units, self.scratch, self.columns, out[rows]
+                    z, chunk.y[rows], *state, self.units, self.sparse, self.scratch, self.columns, out[rows]
                 )
                 start = rows.stop
         return out
@@ -130,6 +131,7 @@ class RplBank(Bank):
         stride = (len(pack_widths) | 1) * LANES  # an odd one spreads the rows over the cache
         self.scratch = Scratch(
             slab=aligned_zeros(self.ring.shape[1], B),
+            live=np.ones((2, self.ring.shape[1] // TILE), bool),
             gram=aligned_zeros(B, RING),
             near=aligned_zeros(2, B, LANES),
             sums=aligned_zeros(2, B, stride),

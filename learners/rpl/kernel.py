@@ -40,6 +40,7 @@ from learners.compiled.simd import (
     splat,
     store,
     store_tile,
+    total,
     where_above,
     where_equal,
 )
@@ -83,6 +84,7 @@ class Packs(NamedTuple):
 
 class Scratch(NamedTuple):
     slab: np.ndarray  # width by B: z for up to B consecutive events
+    live: np.ndarray  # 2, tiles of the slab: whether each has any z but 0, if that is looked at; and all true
     gram: np.ndarray  # B, RING: the slab's rows against the ring's
     near: np.ndarray  # 2, B, LANES: room for the pack or vector in hand
     sums: np.ndarray  # 2, B, lanes: W . z and V . z
@@ -93,17 +95,32 @@ class Scratch(NamedTuple):
 
 @routine
 def _multiply(
-    slab: np.ndarray, events: int, start: int, stop: int, b: np.ndarray, at: int, step: int, out: np.ndarray, i: int
+    slab: np.ndarray,
+    events: int,
+    live: np.ndarray,
+    neurons: tuple[int, int],
+    b: np.ndarray,
+    at: int,
+    step: int,
+    out: np.ndarray,
+    i: int,
 ) -> None:
-    """For each event t, add to the vector at out[t, i] the sum over start <= j < stop of slab[j, t] b[at + j step]."""
-    stride = out.shape[1]
-    for j in range(start, stop, STRIP):
-        depth, first = min(STRIP, stop - j), at + j * step
+    """For each event t, add to the vector at out[t, i] the sum of slab[j, t] b[at + j step] over a range of j."""
+    (j, stop), stride = neurons, out.shape[1]
+    while j < stop:
+        end = j
+        while end < min(stop, j + STRIP) and live[end // TILE]:
+            end = min(stop, (end // TILE + 1) * TILE)
+        if end == j:
+            j = (j // TILE + 1) * TILE
+            continue
+        first = at + j * step
         for t in range(0, events, TILE):
-            for ahead in range(STRIP * TILE // B):
+            for ahead in range(STRIP * TILE // B if end - j >= STRIP else 0):
                 prefetch(b, first + (STRIP + t * STRIP // B + ahead) * step)
             tile = load_tile(out, t * stride + i, stride)
-            store_tile(out, t * stride + i, stride, add_products(tile, depth, slab, j * B + t, 1, B, b, first, step))
+            store_tile(out, t * stride + i, stride, add_products(tile, end - j, slab, j * B + t, 1, B, b, first, step))
+        j = end
 
 
 @inline
@@ -114,17 +131,19 @@ def _extend_gram(
         ages = (block - row // B) % BLOCKS, (block - (row + LANES - 1) // B) % BLOCKS
         if min(ages) <= reach:
             at = row // PANEL * ring.shape[1] * PANEL + row % PANEL
-            _multiply(scratch.slab, events, start, stop, ring, at, PANEL, scratch.gram, row)
+            _multiply(scratch.slab, events, scratch.live[0], (start, stop), ring, at, PANEL, scratch.gram, row)
 
 
 @inline
 def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
     """W . z, and V . z if it keeps V."""
     at, width, near = packs.offsets[pack], int(packs.widths[pack, -1]), scratch.near[0]
-    for half in range(2 if at < len(packs.velocities) else 1):
+    keeps_v = int(at < len(packs.velocities))
+    for half in range(1 + keeps_v):
         for t in range(B):
             store(near, t * LANES, splat(0.0))
-        _multiply(scratch.slab, events, 0, width, packs.velocities if half else packs.weights, at, LANES, near, 0)
+        matrix = packs.velocities if half else packs.weights
+        _multiply(scratch.slab, events, scratch.live[keeps_v], (0, width), matrix, at, LANES, near, 0)
         for t in range(events):
             store(scratch.sums[half, t], pack * LANES, load(near, t * LANES))
 
@@ -182,7 +201,9 @@ def _scan(groups: Groups, group: int, vector: int, y: np.ndarray, position: int,
 
 
 @inline
-def _close_pack(packs: Packs, pack: int, block: np.ndarray, at: int, stride: int, scratch: Scratch) -> None:
+def _close_pack(
+    packs: Packs, pack: int, block: np.ndarray, at: int, stride: int, live: np.ndarray, scratch: Scratch
+) -> None:
     """Update a pack with the full block, whose z_s[j] is block[at + j * stride + s]."""
     weights, velocities, widths, near = packs.weights, packs.velocities, packs.widths[pack], scratch.near
     keeps_v = packs.offsets[pack] < len(velocities)
@@ -190,6 +211,8 @@ def _close_pack(packs: Packs, pack: int, block: np.ndarray, at: int, stride: int
         for s in range(B):
             store(near[half], s * LANES, load(scratch.moves[half, s], pack * LANES))
     for j in range((int(widths[-1]) - 1) // TILE * TILE, -1, -TILE):  # backwards: the last neurons are in the cache
+        if not (keeps_v or live[j // TILE]):
+            continue
         i = packs.offsets[pack] + j * LANES
         tile = load_tile(weights, i, LANES)
         if keeps_v:
@@ -242,6 +265,15 @@ def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: n
             column += 1
 
 
+@inline
+def _find_live(slab: np.ndarray, live: np.ndarray) -> None:
+    for tile in range(len(live)):
+        largest = splat(0.0)
+        for i in range(tile * TILE * B, (tile + 1) * TILE * B, LANES):
+            largest = at_least(largest, load(slab, i))
+        live[tile] = total(largest) > 0
+
+
 @kernel
 def advance(
     z: np.ndarray,
@@ -251,11 +283,15 @@ def advance(
     ring: np.ndarray,
     position: int,
     units: int,
+    sparse: bool,
     scratch: Scratch,
     columns: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Predict and learn each event. `position` is the ring's next row, and its new value is returned."""
+    """Predict and learn each event. `position` is the ring's next row, and its new value is returned.
+
+    With `sparse`, products with tiles of zeros are left out. That is exact while z is at most 1, as no U can overflow.
+    """
     start = 0
     while start < len(y):
         stop, filled = start, position % B  # a slab ends after B events, or where the block does
@@ -264,6 +300,8 @@ def advance(
             stop += 1
         events, first = stop - start, position - position % B
         _fill(scratch.slab, ring, position, z[start:stop], y[start:stop], filled - position % B)
+        if sparse:
+            _find_live(scratch.slab, scratch.live[0])
         scratch.gram[:] = 0
         for group, width in enumerate(groups.widths):
             narrower = groups.widths[group - 1] if group else 0
@@ -277,9 +315,9 @@ def advance(
                 _scan(groups, group, vector, y[start:stop], position, scratch)
                 for pack in range(lane // LANES, end // LANES if filled == B else 0):
                     if position == first:  # the slab is the block, and is more compact than the ring
-                        _close_pack(packs, pack, scratch.slab, 0, B, scratch)
+                        _close_pack(packs, pack, scratch.slab, 0, B, scratch.live[0], scratch)
                     else:
-                        _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch)
+                        _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch.live[1], scratch)
                 lane = end
             setting = groups.first_setting[group]
             for t in range(events):

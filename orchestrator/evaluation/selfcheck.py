@@ -14,7 +14,7 @@ from learners.registry import LEARNERS, find_learner
 from learners.schema import Column, Schema
 from orchestrator.evaluation.schedule import Schedule
 
-ROWS, LABELS = 140, 120  # past the ELMs' scaling window; whole blocks of labels, so that rpl is up to date
+ROWS, LABELS = 140, 115  # past the ELMs' scaling window
 MIN_AGREEMENT, TOLERANCE = 0.95, 1e-3  # the two kinds of device round differently
 
 
@@ -38,12 +38,12 @@ def self_check(banks: Iterable[str]) -> str:
             for family in families(samples, schema, gpu=True):
                 settings = [samples[i] for i in family.members]
                 learner = find_learner(settings[0]["learner"])
-                if difference := _compare(*(learner.build(settings, schema, 0, gpu) for gpu in (False, True))):
+                if difference := _compare(*(learner.build(settings, schema, 0, gpu) for gpu in (False, True, True))):
                     raise SelfCheckError(f"{learner.name} on the {name} differs from the CPU in its {difference}")
     return name
 
 
-def _compare(cpu: Bank, gpu: Bank) -> str | None:
+def _compare(cpu: Bank, gpu: Bank, spare: Bank) -> str | None:
     from orchestrator.evaluation.scores import Scores
 
     random, classes = np.random.default_rng(0), len(cpu.schema.classes)
@@ -64,7 +64,8 @@ def _compare(cpu: Bank, gpu: Bank) -> str | None:
         return "predictions"
     if not all(map(np.array_equal, scores[0].get_state().values(), scores[1].get_state().values())):
         return "scores"
-    for expected, state in zip(cpu.get_state(), gpu.get_state(), strict=True):
+    spare.set_state(cpu.get_state())  # which puts it in the form that a GPU keeps
+    for expected, state in zip(spare.get_state(), gpu.get_state(), strict=True):
         for name, array in expected.items():
             margin = TOLERANCE * np.abs(np.nan_to_num(array * 1.0)).max(initial=0)
             if array.shape != state[name].shape or not np.allclose(state[name], array, 0, margin, equal_nan=True):

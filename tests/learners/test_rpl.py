@@ -61,6 +61,16 @@ def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, optio
             np.testing.assert_array_equal(resumed[name], whole[name])
 
 
+def test_vanished_outputs_are_skipped_to_the_last_bit():
+    x, y, schema = mixed_rows(300)
+    settings = Grid("rpl", activation="rbf", gamma=8, neurons=[40, 300], momentum=[0.3, 0.9, 1]).settings()
+    sparse, dense = build(settings, schema), build(settings, schema)
+    dense.sparse = False
+    np.testing.assert_array_equal(drive(sparse, events(x, y), 24), drive(dense, events(x, y), 67))
+    np.testing.assert_array_equal(sparse.packs.weights, dense.packs.weights)
+    assert 0 < sparse.scratch.live[0].mean() < dense.scratch.live[0].mean() == 1
+
+
 @pytest.mark.usefixtures("any_gpu")
 @pytest.mark.parametrize(
     ("activation", "neurons", "classes", "scale", "options"),
