@@ -15,11 +15,11 @@ from grids.grid import Grid
 from orchestrator.evaluation import loop
 from orchestrator.runs.estimate import estimate
 from orchestrator.runs.execute import Options, Run, write_results
-from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.ledger import Ledger
 from orchestrator.runs.plan import Plan, Shards
 from orchestrator.runs.progress import Progress
 from orchestrator.runs.sweep import Sweep
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.ledger import Ledger
 
 SHARDS, CORES = 64, 32
 TURNS, TURN_ROWS = 20, 480

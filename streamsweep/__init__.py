@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from orchestrator.evaluation.contract import check_learner
     from orchestrator.models.export import export
     from orchestrator.models.model import Model
+    from orchestrator.ranking.api import rank
     from orchestrator.report.page import report
     from orchestrator.results.coordinates import cube
-    from orchestrator.results.ranking import rank
-    from orchestrator.results.store import load
+    from orchestrator.results.netcdf import load
     from orchestrator.runs.api import run
     from orchestrator.streams import Stream
     from streamsweep import plots
@@ -47,8 +47,8 @@ _HOMES = {
     "check_learner": "orchestrator.evaluation.contract",
     "cube": "orchestrator.results.coordinates",
     "export": "orchestrator.models.export",
-    "load": "orchestrator.results.store",
-    "rank": "orchestrator.results.ranking",
+    "load": "orchestrator.results.netcdf",
+    "rank": "orchestrator.ranking.api",
     "report": "orchestrator.report.page",
     "run": "orchestrator.runs.api",
 }

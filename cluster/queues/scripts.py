@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cluster.errors import ClusterError
 from cluster.local import ONE_THREAD
-from cluster.queues.schedulers import Scheduler, job_name
+from cluster.queues.scheduler import Scheduler, job_name
 from cluster.queues.site import Site
 from cluster.roster import JOB_VARIABLE
 

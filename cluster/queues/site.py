@@ -3,14 +3,12 @@
 import difflib
 import re
 import sys
-import tomllib
 from dataclasses import MISSING, dataclass, field, fields
-from pathlib import Path
 from typing import Any
 
 from cluster.errors import ClusterError
+from cluster.queues.systems import SCHEDULERS
 
-SCHEDULERS = ("slurm", "pbs", "sge", "lsf")
 WARNING = 180  # seconds, by default; but at most a quarter of the walltime
 
 
@@ -48,19 +46,11 @@ class Site:
     start_timeout: int = _count(300)
 
     @classmethod
-    def read(cls, path: Path) -> "Site":
-        try:
-            table = tomllib.loads(path.read_text("utf-8-sig"))
-        except OSError as error:
-            raise ClusterError(f"Cannot read the site file {path}: {error.strerror}. Check the path.") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise ClusterError(f"{path} is not a valid TOML file in UTF-8: {error}.") from None
-        try:
-            _check_keys(table)
-            site = cls(**table)
-            site._check()
-        except ClusterError as error:
-            raise ClusterError(f"{path}: {error}") from None
+    def of(cls, table: dict[str, Any]) -> "Site":
+        """From the keys of a site file, checked."""
+        _check_keys(table)
+        site = cls(**table)
+        site._check()
         return site
 
     @property
@@ -78,6 +68,10 @@ class Site:
     def size(self) -> int:
         """How many nodes' worth of cores and GPUs there are at most."""
         return self.nodes or self.jobs or 1
+
+    def has_directive(self, pattern: str) -> bool:
+        """Whether the site words such a request itself."""
+        return any(re.match(pattern, directive) for directive in self.directives)
 
     def _check(self) -> None:
         if self.seconds < 60:

@@ -125,7 +125,7 @@ class RplBank(Bank):
             widths, group_lags, reaches, first_lane, end_lane, first_setting, first_vector, constants, steps
         )
         pack_widths = lane_widths.reshape(-1, LANES)  # an empty pack follows each kind, for short vectors to spill into
-        offsets = _starts(round_up(np.maximum(pack_widths[:, -1], 1), TILE) * LANES)
+        offsets = _starts(np.array([round_up(width or 1, TILE) * LANES for width in pack_widths[:, -1]]))
         keeping = offsets[end_lane[group_lags == KEEPS_V].max(initial=0) // LANES]
         self.packs = Packs(pack_widths.astype(np.float32), offsets, aligned_zeros(offsets[-1]), aligned_zeros(keeping))
         stride = (len(pack_widths) | 1) * LANES  # an odd one spreads the rows over the cache

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.rank import Folder, Metric, Prefix, Select
+from orchestrator.cli.startup import import_xarray
 
 
 def export(
@@ -23,6 +24,7 @@ def export(
     """Train the setting that `rank` chooses, and save it as a model."""
     from orchestrator.models import export as exporting
 
+    import_xarray()
     out = out or (folder.parent if folder.is_file() else folder) / "model.npz"
     model = exporting.export(
         folder,

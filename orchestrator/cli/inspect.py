@@ -1,7 +1,6 @@
 """`streamsweep inspect`."""
 
 import json
-import sys
 import tomllib
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -26,15 +25,11 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
 ) -> None:
     """Show how a data file is read: its columns, classes, missing cells and baselines."""
-    from orchestrator.streams import Stream
+    from orchestrator.streams import recipe_of
     from orchestrator.streams.inspection import summarize
 
-    summary = summarize(Stream.coerce({"path": files, "target": target} | dict(map(_option, options or []))).load())
-    text, encoding = (
-        json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)),
-        sys.stdout.encoding or "utf-8",
-    )
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    summary = summarize(recipe_of({"path": files, "target": target} | dict(map(_option, options or []))).load())
+    print(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
 
 
 def _option(entry: str) -> tuple[str, Any]:

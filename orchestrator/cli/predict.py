@@ -20,12 +20,10 @@ def predict(
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="With --learn, save the model afterwards.")] = None,
 ) -> None:
     """Print a model's class for each row of a file, as CSV."""
-    import numpy as np
-
     from orchestrator.files import write_atomically
-    from orchestrator.models.model import Model
+    from orchestrator.models.model import Model, label_file
     from orchestrator.models.storage import check_destination
-    from orchestrator.results.tables import csv_text
+    from orchestrator.ranking.tables import csv_text
 
     if save and not learn:
         raise InputError("Without --learn the model does not change. Add --learn, or leave out --save.")
@@ -35,8 +33,7 @@ def predict(
             raise InputError(
                 f"{path} would be both {taken[path.expanduser().resolve()]} and {what}. Choose another name."
             )
-    data = model.read(file, target=target)
-    predicted = np.concatenate(list(model.steps(data.x, data.y if learn else None)))
+    data, predicted = label_file(model, file, target, learn)
 
     text, names = io.StringIO(), [[csv_text(name)] for name in data.schema.classes]
     writer = csv.writer(text, lineterminator="\n")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.cli.startup import import_xarray
+
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or a results.nc file.")]
 Metric = Annotated[str, typer.Option(metavar="M", help="Any number that the results hold for each cell.")]
 Select = Annotated[
@@ -29,9 +31,10 @@ def rank(
     format: Annotated[str, typer.Option(metavar="table|csv|markdown|latex", help="How to print.")] = "table",
 ) -> None:
     """Choose settings on some rows, and print their scores on others, beside the baselines."""
-    from orchestrator.results import ranking, tables
+    from orchestrator.ranking import api, tables
 
-    ranked = ranking.rank(folder, metric, select=select, by=by, top=top, prefix=prefix)
+    import_xarray()
+    ranked = api.rank(folder, metric, select=select, by=by, top=top, prefix=prefix)
     print(ranked.render(format, across))
     if format == "csv":
         for warning in ranked.warnings:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.rank import Folder, Metric, Prefix, Select
+from orchestrator.cli.startup import import_xarray
 
 
 def report(
@@ -21,4 +22,5 @@ def report(
     """Write the findings, tables and plots of a run as one HTML file."""
     from orchestrator.report import page
 
+    import_xarray()
     print(page.report(folder, out, metric=metric, select=select, prefix=prefix, plots=plots))

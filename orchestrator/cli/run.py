@@ -8,11 +8,12 @@ import typer
 
 from cluster.signals import Stopped
 from learners.errors import InputError
+from orchestrator.cli.startup import import_xarray
 
 if TYPE_CHECKING:
     from orchestrator.runs.execute import Run
-    from orchestrator.runs.ledger import Cells
     from orchestrator.runs.sweep import Sweep
+    from orchestrator.store.ledger import Cells
 
 # What `submit` takes too.
 File = Annotated[
@@ -51,19 +52,18 @@ def run(
 ) -> None:
     """Run the cells of a sweep that its folder lacks, and print a ranking."""
     try:
-        from cluster.queues.site import Site
         from orchestrator.runs.api import choose_pool, one_place
         from orchestrator.runs.execute import Options, Run
-        from orchestrator.runs.folder import RunFolder
         from orchestrator.runs.plan import Plan
         from orchestrator.runs.progress import Progress
         from orchestrator.runs.shards import parse_shard, run_share, share_of
-        from orchestrator.runs.submission import elastic
+        from orchestrator.runs.submission import elastic, read_site
+        from orchestrator.store.folder import RunFolder
 
         folder, progress = RunFolder(out_path(file, out)), Progress()
         options, place = Options(device, retry_failed, checkpoint_every), parse_shard(shard) if shard else None
         one_place({"--workers": workers, "--scheduler": scheduler or scheduler_file, "--cluster": cluster})
-        site = Site.read(cluster) if cluster else None
+        site = read_site(cluster) if cluster else None
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
         plan = Plan.of(read_sweep(file, stream, target), progress.say)
@@ -103,12 +103,11 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sw
 
 
 def _run_whole(this: "Run", by: str) -> bool:
+    from orchestrator.ranking.api import rank
     from orchestrator.runs.progress import count
 
+    import_xarray()
     results, say = this.whole(), this.progress.say
-
-    from orchestrator.results.ranking import rank
-
     print(rank(results, by=by))
     say(f"Results are in {this.folder.results}")
     errors = results["error"].values[results["status"].values == "failed"]
@@ -124,7 +123,7 @@ def _dry_run(this: "Run", share: "Cells | None") -> None:
     from orchestrator.runs.devices import find_capacity
     from orchestrator.runs.estimate import estimate
     from orchestrator.runs.execute import summary
-    from orchestrator.runs.ledger import Ledger
+    from orchestrator.store.ledger import Ledger
 
     capacity, ledger = find_capacity(this.pool, this.options.device), Ledger(this.folder, this.plan.manifest)
     missing = this.missing(ledger, share)

@@ -13,8 +13,8 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what is done, running, pending and failed, the state of the queue, and the time left."""
-    from orchestrator.runs.folder import RunFolder
     from orchestrator.runs.status import read_status
+    from orchestrator.store.folder import RunFolder
 
     found = read_status(RunFolder(folder))
     print(json.dumps(asdict(found), indent=2) if as_json else found)

@@ -22,16 +22,15 @@ def submit(
 ) -> None:
     """Queue the cells of a sweep that its folder lacks, and return at once."""
     from cluster.queues.pools import AllocationPool
-    from cluster.queues.site import Site
     from orchestrator.runs.devices import find_capacity
     from orchestrator.runs.execute import Options, run_baselines, summary, write_results
-    from orchestrator.runs.folder import RunFolder
-    from orchestrator.runs.ledger import Ledger, total
     from orchestrator.runs.plan import Plan
     from orchestrator.runs.progress import Progress, count
-    from orchestrator.runs.submission import Submission, clear_queue
+    from orchestrator.runs.submission import Submission, clear_queue, read_site
+    from orchestrator.store.folder import RunFolder
+    from orchestrator.store.ledger import Ledger, total
 
-    site, folder, progress = Site.read(cluster), RunFolder(out_path(file, out)), Progress()
+    site, folder, progress = read_site(cluster), RunFolder(out_path(file, out)), Progress()
     gpu = find_capacity(AllocationPool(site, folder.jobs), device).gpus > 0
     options = Options("gpu" if gpu else "cpu", retry_failed, checkpoint_every)  # alike for all, whatever a node has
     plan = Plan.of(read_sweep(file, stream, target), progress.say)

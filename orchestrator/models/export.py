@@ -14,10 +14,11 @@ from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
-from orchestrator.models.model import Model
-from orchestrator.results.selection import PREFIX, Selection
-from orchestrator.results.study import Results, StreamScores, Study
-from orchestrator.streams import Stream
+from orchestrator.models.model import Model, restored
+from orchestrator.ranking.selection import PREFIX, Selection
+from orchestrator.ranking.study import Results, StreamScores, Study
+from orchestrator.streams import Recipe, Stream, recipe_of
+from orchestrator.streams.options import LABELS
 
 
 def export(
@@ -72,7 +73,7 @@ def export(
             f"The data of {scores.name!r} is not what the run scored: its content hash differs. "
             "Give the original with --data (data= in Python), or run the sweep again."
         )
-    labels = {name: scores.options[name] for name in ("labelled", "delay", "holdout") if name in scores.options}
+    labels = {param.name: scores.options.get(param.name, param.default) for param in LABELS}
     bank = declared.build([setting], rows.schema, seed)
     evaluation = Evaluation(bank, rows, Schedule(rows.rows, seed, **labels))
     while not evaluation.done:
@@ -87,9 +88,7 @@ def export(
     if bank.diverged().any():
         warnings.warn("This model has diverged, so its predictions are of no use.", stacklevel=2)
     learned = evaluation.schedule.first_held
-    model = Model.restore(
-        storage.Saved(setting, seed, learned, Encoder.like(rows, scores.options), bank.get_state()[0])
-    )
+    model = restored(storage.Saved(setting, seed, learned, Encoder.like(rows, scores.options), bank.get_state()[0]))
     if path:
         model.save(path)
     return model
@@ -111,7 +110,7 @@ def _choose(selection: Selection, learner: str | None) -> int:
     return sound[0]
 
 
-def _source(scores: StreamScores, data: Any) -> Stream:
+def _source(scores: StreamScores, data: Any) -> Recipe:
     """The stream with the options that the run gave it."""
     options = {name: value for name, value in scores.options.items() if name not in ("path", "source", "dataset")}
     if data is None:
@@ -119,5 +118,5 @@ def _source(scores: StreamScores, data: Any) -> Stream:
             raise InputError(
                 f"The rows of {scores.name!r} came from memory. Pass them again: export(..., data=(X, y))."
             )
-        return Stream.coerce(scores.options)
-    return data if isinstance(data, Stream) else Stream.coerce(data).with_options(**options)
+        return recipe_of(scores.options)
+    return recipe_of(data) if isinstance(data, Stream) else recipe_of(data).with_options(**options)

@@ -19,7 +19,7 @@ from learners.randomness import MAX_SEED
 from learners.registry import find_learner
 from orchestrator.models import storage
 from orchestrator.models.encoding import Cells, Encoder, in_order
-from orchestrator.streams import Stream, StreamData
+from orchestrator.streams import Stream, StreamData, recipe_of
 from orchestrator.streams.data import block_rows
 
 SEED = Param("seed", int, 0, "The seed of the learner.", low=0, high=MAX_SEED)
@@ -89,8 +89,8 @@ class Model:
             if _is_stream(X) or not self.classes:
                 raise InputError("The model has learned nothing yet. Call partial_fit first.")
             return self._labels([np.zeros(len(Cells.of(X).values), np.int32)])
-        x = self.read(X).x if _is_stream(X) else self._features(Cells.of(X))
-        return self._labels(self.steps(x, None))
+        x = self._read(X).x if _is_stream(X) else self._features(Cells.of(X))
+        return self._labels(self._steps(x, None))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Iterable[Any] | None = None) -> Self:
         """Learn from the rows, in order."""
@@ -138,17 +138,9 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Read what `save` or `streamsweep export` wrote. No code in the file is run."""
-        return cls.restore(storage.read(Path(path)))
+        return restored(storage.read(Path(path)))
 
-    @classmethod
-    def restore(cls, saved: storage.Saved) -> "Model":
-        model = cls.__new__(cls)
-        model._configure(saved.setting, saved.seed, [], [])
-        model.rows, model._kept = saved.rows, None
-        model._start(saved.encoder).set_state([saved.state])
-        return model
-
-    def read(self, source: Stream | str | os.PathLike[str], **options: Any) -> StreamData:
+    def _read(self, source: Stream | str | os.PathLike[str], **options: Any) -> StreamData:
         """A file or stream in the model's columns. A file is read as the training file was, if it is of its kind."""
         assert self._fitted
         encoder = self._fitted[0]
@@ -156,12 +148,12 @@ class Model:
             alike = Path(source).suffixes[-1:] == Path(str(encoder.options.get("path", "?.?"))).suffixes[-1:]
             kept = _MEANING + _LAYOUT * alike
             source = Stream(source, **{name: encoder.options.get(name) for name in kept} | options)
-        data = source.load_like(encoder.schema, encoder.target)
+        data = recipe_of(source).load_like(encoder.schema, encoder.target)
         for notice in data.notices:
             warnings.warn(notice, stacklevel=3)
         return data
 
-    def steps(self, x: np.ndarray, y: np.ndarray | None) -> Iterator[np.ndarray]:
+    def _steps(self, x: np.ndarray, y: np.ndarray | None) -> Iterator[np.ndarray]:
         """Positions of predicted classes, block by block. With `y`, rows are learned as they go."""
         assert self._fitted
         (encoder, bank), step = self._fitted, min(8192, block_rows(x.shape[1]))
@@ -178,12 +170,12 @@ class Model:
         if y is not None:
             raise InputError("A file or stream brings its own labels. Leave out y.")
         if self._fitted is None:
-            stream = Stream.coerce(X)
+            stream = recipe_of(X)
             self._start(Encoder.like(stream.load(self.seed), stream.options))
-        if isinstance(X, Stream) and X.follows_seed:
+        if isinstance(X, Stream) and recipe_of(X).follows_seed:
             X = X.with_options(seed=self.seed)
-        data, self._kept = self.read(X), None
-        return _joined(self.steps(data.x, data.y))
+        data, self._kept = self._read(X), None
+        return _joined(self._steps(data.x, data.y))
 
     def _learn_cells(self, cells: Cells, y: np.ndarray) -> np.ndarray:
         if not len(y):
@@ -201,7 +193,7 @@ class Model:
                     f"The model has no class {y[classes.argmin()]!r}, and its classes are fixed by now. "
                     "Name them all from the start, with Model(..., classes=[...])."
                 )
-        predicted = _joined(self.steps(x, classes)) if fits else self._learn_again([*(self._kept or []), (cells, y)])
+        predicted = _joined(self._steps(x, classes)) if fits else self._learn_again([*(self._kept or []), (cells, y)])
         if self._kept is not None:
             self._kept = [*self._kept, (cells, y)] if self.rows < OPEN_ROWS else None
         return predicted
@@ -218,7 +210,7 @@ class Model:
             )
         self._start(encoder)
         self.rows = 0
-        return _joined(self.steps(x, classes))[-len(batches[-1][1]) :]
+        return _joined(self._steps(x, classes))[-len(batches[-1][1]) :]
 
     def _revise(self, X: Any, labels_by_sign: dict[int, Any]) -> Self:
         if self._fitted is None:
@@ -247,6 +239,20 @@ class Model:
     def _labels(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         classes = self.classes or [None]
         return np.array(classes, None if len(set(map(type, classes))) == 1 else object)[_joined(blocks)]
+
+
+def restored(saved: storage.Saved) -> Model:
+    model = Model.__new__(Model)
+    model._configure(saved.setting, saved.seed, [], [])
+    model.rows, model._kept = saved.rows, None
+    model._start(saved.encoder).set_state([saved.state])
+    return model
+
+
+def label_file(model: Model, file: Path, target: str | None, learn: bool) -> tuple[StreamData, np.ndarray]:
+    """A file in the model's columns, and the position of the class that it predicts for each row."""
+    data = model._read(file, target=target)
+    return data, _joined(model._steps(data.x, data.y if learn else None))
 
 
 def _declared(classes: Iterable[Any] | None) -> list[Any]:

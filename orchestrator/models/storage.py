@@ -1,14 +1,8 @@
-"""The model file: a NumPy .npz of the learner's arrays, and of a JSON description under the name `about`."""
+"""The model file: the learner's arrays, and a description of its setting, columns and classes."""
 
-import io
-import json
 import sys
-import zlib
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
-
-import numpy as np
 
 from grids.grid import Grid
 from grids.identity import setting_key
@@ -19,9 +13,9 @@ from learners.registry import find_learner
 from learners.schema import Schema
 from orchestrator.files import write_atomically
 from orchestrator.models.encoding import Encoder
-from orchestrator.runs.parts import check_version
+from orchestrator.store.archive import DAMAGE, Archive
 
-FORMAT_VERSION = 1
+ARCHIVE = Archive("streamsweep model", version=1)
 _STATE = "state."
 
 
@@ -61,8 +55,6 @@ def write(path: Path, saved: Saved) -> None:
     check_plain(saved.setting)
     encoder = saved.encoder
     about = {
-        "format": "streamsweep model",
-        "format_version": FORMAT_VERSION,
         "setting": saved.setting,
         "key": setting_key(saved.setting),
         "seed": saved.seed,
@@ -74,24 +66,18 @@ def write(path: Path, saved: Saved) -> None:
     }
     arrays = {_STATE + name: array for name, array in saved.state.items()}
     arrays |= {} if encoder.ranges is None else {"ranges": encoder.ranges}
-    content = io.BytesIO()
-    np.savez_compressed(content, allow_pickle=False, about=json.dumps(about, default=str).encode(), **arrays)
     try:
-        write_atomically(check_destination(path), content.getbuffer())
+        write_atomically(check_destination(path), ARCHIVE.to_bytes(about, arrays))
     except OSError as error:
         raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another place.") from None
 
 
 def read(path: Path) -> Saved:
     try:
-        with path.expanduser().open("rb") as opened, np.load(opened, allow_pickle=False) as file:
-            about = json.loads(file["about"].item())
-            if about["format"] != "streamsweep model":
-                raise ValueError
-            check_version(about["format_version"], FORMAT_VERSION, path)
+        with ARCHIVE.open(path.expanduser()) as (about, file):
             check_plain(about["setting"])
             Grid(**about["setting"])
-            state = {name.removeprefix(_STATE): file[name] for name in file.files if name.startswith(_STATE)}
+            state = {name.removeprefix(_STATE): file[name] for name in file if name.startswith(_STATE)}
             schema = Schema.from_dict(about["schema"])
             encoder = Encoder(schema, about["labels"], about["target"], file.get("ranges"), about["options"])
             saved, key = Saved(about["setting"], about["seed"], about["rows"], encoder, state), about["key"]
@@ -99,17 +85,7 @@ def read(path: Path) -> Saved:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
-    except (
-        OSError,
-        BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        NotImplementedError,
-    ):
+    except (OSError, AttributeError, *DAMAGE):
         raise InputError(f"{path} is not a whole streamsweep model. Give a file that `export` wrote.") from None
     if key != setting_key(saved.setting):
         raise InputError(f"{path} holds another version of {saved.setting['learner']}. Export the model again.")

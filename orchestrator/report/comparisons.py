@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learners.errors import InputError
+from orchestrator.ranking.layout import with_unit
+from orchestrator.ranking.selection import Selection, over_seeds
+from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.statistics import ALPHA
+from orchestrator.ranking.study import BASELINES
 from orchestrator.report import style
-from orchestrator.results.layout import with_unit
-from orchestrator.results.ranking import Ranking
-from orchestrator.results.selection import Selection, over_seeds
-from orchestrator.results.statistics import ALPHA
-from orchestrator.results.study import BASELINES
 
 _ROWS_PER_POINT, _FEWEST_POINTS = 400, 25  # short periods are merged, since noise would hide the curves
 
@@ -131,17 +131,17 @@ def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
     return [(i, int(last)) for i, last in enumerate(lasts) if last > i and (i == 0 or last > lasts[i - 1])]
 
 
-def critical_difference(ranking: Ranking) -> Figure:
-    if (tests := ranking.tests) is None:
-        raise InputError(f"A critical-difference diagram needs two {ranking.entrant}s with scores on two streams.")
+def critical_difference(standings: Standings) -> Figure:
+    if (tests := standings.tests) is None:
+        raise InputError(f"A critical-difference diagram needs two {standings.entrant}s with scores on two streams.")
     ranks, difference = tests.average_ranks.sort_values(kind="stable"), tests.critical_difference
     count, groups = len(ranks), cliques(ranks.to_numpy(), tests.critical_difference)
     half, longest = (count + 1) // 2, max(map(len, ranks.index))
     first_label, step = 0.6 + 0.4 * len(groups), 1 if longest <= 28 else 2.2
     depth = first_label + step * (half - 0.4)
-    hindsight = " Settings were chosen in hindsight." * any(s.method == "hindsight" for s in ranking.selections)
+    hindsight = " Settings were chosen in hindsight." * any(s.method == "hindsight" for s in standings.selections)
     made, (axes,) = style.figure(
-        f"Average rank by {ranking.metric} on {tests.streams} streams",
+        f"Average rank by {standings.metric} on {tests.streams} streams",
         f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: p = {tests.p:.2g}.{hindsight}",
         height=1 + 0.24 * (depth + 2.6),
     )

@@ -5,17 +5,18 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.results import layout
-from orchestrator.results.cautions import listed
-from orchestrator.results.metrics import FRACTIONS
-from orchestrator.results.ranking import Ranking
-from orchestrator.results.statistics import ALPHA
-from orchestrator.results.study import CELL, Study
-from orchestrator.results.tables import Table
+from orchestrator.evaluation.metrics import FRACTIONS
+from orchestrator.ranking import layout
+from orchestrator.ranking.cautions import listed
+from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.statistics import ALPHA
+from orchestrator.ranking.study import Study
+from orchestrator.ranking.tables import Table
+from orchestrator.results.dataset import CELL
 
 
-def findings(ranking: Ranking) -> Iterator[str]:
-    metric, tests = ranking.metric, ranking.tests
+def findings(standings: Standings) -> Iterator[str]:
+    metric, tests = standings.metric, standings.tests
     if tests:
         ranks = tests.average_ranks
         leaders = list(ranks.index[ranks == ranks.min()])
@@ -26,7 +27,7 @@ def findings(ranking: Ranking) -> Iterator[str]:
             verdict = f"Friedman's test finds a difference among the {len(ranks)} (p = {tests.p:.2g}), "
             verdict += f"and Wilcoxon-Holm separates {leaders[0]} from {listed(beaten) or 'none of the others'}."
         yield f"Best average rank over {tests.streams} streams: {listed(leaders)}, with {ranks.min():.2f}. {verdict}"
-    for selection, rows in zip(ranking.selections, ranking.rows, strict=True):
+    for selection, rows in zip(standings.selections, standings.rows, strict=True):
         name = selection.stream.name
         if not rows:
             yield f"On {name}, no setting has a score."
@@ -34,24 +35,24 @@ def findings(ranking: Ranking) -> Iterator[str]:
         best, repeat = rows[0], selection.baselines()[0]
         unit = "%" if metric in FRACTIONS and not math.isnan(best[metric]) else ""
         own = "" if metric == "accuracy" else f" and accuracy {layout.number(best['accuracy'], 'accuracy')}%"
-        role = f"the highest of {len(rows)} learners" if ranking.by == "learner" else "the chosen setting"
+        role = f"the highest of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
         yield (
             f"On {name}, {role} is {best['setting']}, with {metric} {layout.score(best, metric)}{unit}{own}; "
             f"no-change has {layout.number(repeat['accuracy'], 'accuracy')}%."
         )
 
 
-def pairs_table(ranking: Ranking) -> Table | None:
-    if ranking.tests is None:
+def pairs_table(standings: Standings) -> Table | None:
+    if standings.tests is None:
         return None
-    p = ranking.tests.wilcoxon
+    p = standings.tests.wilcoxon
     numbers = [str(i + 1) for i in range(len(p))]
     rows = [
         [numbers[i], name, *("" if i == j else f"{value:.2g}" for j, value in enumerate(p.iloc[i]))]
         for i, name in enumerate(p.index)
     ]
     title = "Wilcoxon's signed-rank test of each pair: p with Holm's correction"
-    return Table(title, ["", ranking.entrant, *numbers], rows, "rl" + "r" * len(p))
+    return Table(title, ["", standings.entrant, *numbers], rows, "rl" + "r" * len(p))
 
 
 def failures_table(study: Study) -> Table | None:

@@ -19,12 +19,12 @@ from matplotlib.figure import Figure
 from learners.errors import InputError
 from learners.params import Param
 from orchestrator.files import write_atomically
+from orchestrator.ranking import layout
+from orchestrator.ranking.selection import PREFIX, Selection, select_all
+from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.study import Results, Study
 from orchestrator.report import comparisons, findings, parameters
-from orchestrator.results import layout
-from orchestrator.results.ranking import Ranking
-from orchestrator.results.selection import PREFIX, Selection, select_all
-from orchestrator.results.study import Results, Study
-from orchestrator.runs.folder import RunFolder
+from orchestrator.store.folder import RunFolder
 
 PLOTS = Param("plots", str, None, "The format of the plot files.", choices=("pdf", "png"))
 LISTED_SETTINGS = 3000  # over all streams, so that the page stays small and sorts at once
@@ -49,8 +49,8 @@ def report(
     study = Study(results, metric)
     selections = select_all(study, metric, select, prefix)
     path = _destination(results, out)
-    by_learner = Ranking(selections, "learner")
-    ranking = by_learner if len(study.settings.of) > 1 else Ranking(selections, "setting")
+    by_learner = Standings(selections, "learner")
+    standings = by_learner if len(study.settings.of) > 1 else Standings(selections, "setting")
 
     def draw(name: str, plot: Callable[[], Figure]) -> Iterator[dict[str, str]]:
         try:
@@ -71,7 +71,7 @@ def report(
         streams.append(
             {
                 "name": selection.stream.name,
-                "learners": layout.stream_table(selection, learners) if ranking is by_learner else None,
+                "learners": layout.stream_table(selection, learners) if standings is by_learner else None,
                 "settings": layout.stream_table(selection, listed),
                 "unlisted": 0 if selection.method == "online" else len(selection.order) - len(listed),
                 "plots": [image for name, plot in _plots(fixed) for image in draw(f"{stem}-{name}", plot)],
@@ -80,12 +80,12 @@ def report(
     script = (_HERE / "report.js").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
-        findings=list(findings.findings(ranking)),
-        warnings=ranking.warnings,
-        key=f"{layout.how_chosen(ranking)} {layout.key(ranking)}",
-        across=layout.across_table(ranking) if ranking.compares else None,
-        pairs=findings.pairs_table(ranking),
-        diagram=list(draw("critical-difference", partial(comparisons.critical_difference, ranking))),
+        findings=list(findings.findings(standings)),
+        warnings=standings.warnings,
+        key=f"{layout.how_chosen(standings)} {layout.key(standings)}",
+        across=layout.across_table(standings) if standings.compares else None,
+        pairs=findings.pairs_table(standings),
+        diagram=list(draw("critical-difference", partial(comparisons.critical_difference, standings))),
         streams=streams,
         failures=findings.failures_table(study),
         data=findings.data_table(study),

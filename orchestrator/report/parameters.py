@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from learners.errors import InputError, suggest
+from orchestrator.ranking.layout import with_unit
+from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.settings import is_number, shown
 from orchestrator.report import style
-from orchestrator.results.layout import with_unit
-from orchestrator.results.selection import Selection
-from orchestrator.results.settings import is_number, shown
 
 _MOST_TICKS, _MOST_WRITTEN = 24, (12, 16)  # of a heat map; with more columns or rows its cells hold no numbers
 

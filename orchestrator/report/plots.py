@@ -7,10 +7,10 @@ there is only one, and `learner` defaults to the best that the plot can show.
 from matplotlib.figure import Figure
 
 from learners.errors import InputError
+from orchestrator.ranking.selection import Selection, select_all
+from orchestrator.ranking.standings import TOP, Standings
+from orchestrator.ranking.study import Results, Study
 from orchestrator.report import comparisons, parameters
-from orchestrator.results.ranking import TOP, rank
-from orchestrator.results.selection import Selection
-from orchestrator.results.study import Results, Study
 
 
 def over_time(results: Results, stream: str | None = None, *, select: str | None = None, top: int = 4) -> Figure:
@@ -74,7 +74,7 @@ def critical_difference(
     top: int | None = None,
 ) -> Figure:
     """The average ranks across streams, joined where Nemenyi's test finds no difference."""
-    return comparisons.critical_difference(rank(results, metric, select=select, by=by, top=top))
+    return comparisons.critical_difference(Standings(select_all(Study(results, metric), metric, select), by, top))
 
 
 def _selection(results: Results, stream: str | None, metric: str, select: str | None) -> Selection:

@@ -7,9 +7,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from orchestrator.results.metrics import FRACTIONS
-from orchestrator.results.selection import Selection
-from orchestrator.results.tables import one_line
+from orchestrator.evaluation.metrics import FRACTIONS
+from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.tables import one_line
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")

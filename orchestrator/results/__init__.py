@@ -1,1 +1,1 @@
-"""From part files to an xarray Dataset, and from that to a ranking."""
+"""The xarray Dataset of a run, and results.nc."""

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from orchestrator.evaluation.metrics import METRICS, compute_metrics, ratio
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL, series_in
 from orchestrator.results.coordinates import config_coordinates
 from orchestrator.results.drift import DRIFT_METRICS, accuracy_around_drifts, alarms_around_drifts
-from orchestrator.results.metrics import METRICS, compute_metrics, ratio
-from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.parts import Part, Status
+from orchestrator.store.manifest import Manifest
+from orchestrator.store.parts import Part, Status
 
 FORMAT_VERSION = 1
 DETAIL_BYTES = 512 * 2**20  # in memory, for class counts by period, and again for confusion matrices

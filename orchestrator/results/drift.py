@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from orchestrator.evaluation.metrics import ratio
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL
-from orchestrator.results.metrics import ratio
 
 LOSS_ROWS = 500
 RECOVERED = 0.05  # a window this close to the accuracy before the drift has recovered

@@ -1,1 +1,1 @@
-"""Running a sweep: what to run, its plan, its jobs and its folder."""
+"""Running a sweep: what to run, its plan and its jobs."""

@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from orchestrator.files import write_atomically
-from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.progress import Snapshot
+from orchestrator.store.folder import RunFolder
 
 FORMAT_VERSION = 1
 INTERVALS = (1, 30)  # writes start this many seconds apart, and thin out to this

@@ -11,10 +11,10 @@ from cluster.remote import RemotePool
 from learners.errors import InputError
 from learners.params import Param
 from orchestrator.runs.execute import CHECKPOINT_EVERY, Options, Run
-from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress
 from orchestrator.runs.sweep import Sweep
+from orchestrator.store.folder import RunFolder
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -73,7 +73,7 @@ def run(
     if out is not None:
         return Run(plan, RunFolder(out), pool, shown, options).whole()
 
-    from orchestrator.results.store import load
+    from orchestrator.results.netcdf import load
 
     with tempfile.TemporaryDirectory(prefix="streamsweep-") as path:  # where results.nc is not worth writing
         this = Run(plan, RunFolder(path), pool, shown, options)

@@ -11,10 +11,10 @@ import numpy as np
 from cluster.local import LocalPool
 from cluster.pool import Capacity, Context, InlinePool, Work
 from grids.partition import families
-from orchestrator.runs.checkpoints import Checkpoint
 from orchestrator.runs.job import BankJob, timed
 from orchestrator.runs.plan import GPU_SPEED, Plan
 from orchestrator.runs.progress import Progress, count
+from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.streams import StreamData
 
 PILOT_SECONDS = 6.0  # in all, compiling aside

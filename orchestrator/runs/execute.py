@@ -7,24 +7,27 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster.errors import ClusterError, GpuError
+from cluster.local import LocalPool
 from cluster.pool import Capacity, InlinePool, Lost, Pool, Work
 from cluster.signals import Stop, Stopped, stop_on
 from learners.params import Param
+from learners.registry import LEARNERS
 from orchestrator.evaluation.selfcheck import gpu_banks, self_check
 from orchestrator.runs.activity import heartbeat
 from orchestrator.runs.devices import DEVICE, announce, find_capacity
-from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.job import BadCheckpoint, BankJob, Finished, Halve, Outcome, Paused
-from orchestrator.runs.ledger import Cells, Ledger, total
-from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress, count
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.ledger import Cells, Ledger, total
+from orchestrator.store.manifest import Manifest
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from orchestrator.runs.race import Race
 
+WORKER_START = 2.0  # seconds, roughly
 MAX_DEATHS = 3  # of workers in a row, before the one setting that they were running is blamed
 CHECKPOINT_EVERY = Param("checkpoint_every", float, 300.0, "Seconds between two checkpoints of a bank.", above=0)
 
@@ -105,7 +108,7 @@ class Run:
             stop_on() if stop is None else nullcontext(stop) as asked,
             self.progress.tracking(planned),
             heartbeat(self.folder, self.progress.snapshot, self.submission, self.shard),
-            closing(self.pool.run(Work(jobs, self.progress.listen, check, asked))) as outcomes,
+            closing(self._pool_for(planned).run(Work(jobs, self.progress.listen, check, asked))) as outcomes,
         ):
             for job, outcome in outcomes:
                 if asked:
@@ -122,6 +125,12 @@ class Run:
                     self.progress.begin(planned)
         if jobs or stop is None:  # a signal that we caught ourselves is never swallowed
             asked.raise_if_asked()
+
+    def _pool_for(self, jobs: list[BankJob]) -> Pool:
+        """A lone short bank runs here, unless workers were asked for or it holds a user's code, which may crash."""
+        job, free = jobs[0], isinstance(self.pool, LocalPool) and self.pool.workers is None
+        short = len(jobs) == 1 and job.cost < WORKER_START and not (job.gpu or job.stop_at)
+        return InlinePool() if free and short and job.settings[0]["learner"] in LEARNERS else self.pool
 
     def _race(self) -> "Race | None":
         if not self.plan.halving:
@@ -179,10 +188,9 @@ def run_baselines(plan: Plan, ledger: Ledger, share: Cells | None = None) -> Non
 
 
 def write_results(folder: RunFolder, manifest: Manifest) -> "xr.Dataset":
-    from orchestrator.results.store import refresh
+    from orchestrator.results.netcdf import refresh
 
-    with folder.writing():
-        return refresh(folder, manifest)
+    return refresh(folder, manifest)
 
 
 def summary(plan: Plan, missing: Cells) -> str:

@@ -18,9 +18,9 @@ from learners.gpu import context_works, free_bytes
 from learners.params import Setting
 from learners.registry import find_learner
 from learners.schema import Schema
-from orchestrator.runs.checkpoints import Checkpoint, Saved
-from orchestrator.runs.manifest import Case
-from orchestrator.runs.parts import Part, Status
+from orchestrator.store.checkpoints import Checkpoint, Saved
+from orchestrator.store.manifest import Case
+from orchestrator.store.parts import Part, Status
 from orchestrator.streams import StreamData
 
 if TYPE_CHECKING:

@@ -19,13 +19,13 @@ from learners.errors import InputError
 from learners.params import Setting
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
-from orchestrator.runs.checkpoints import Saved
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob
-from orchestrator.runs.ledger import Cells, Ledger
-from orchestrator.runs.manifest import Case, Manifest
-from orchestrator.runs.parts import Status
 from orchestrator.runs.sweep import Sweep
+from orchestrator.store.checkpoints import Saved
+from orchestrator.store.ledger import Cells, Ledger
+from orchestrator.store.manifest import Case, Manifest
+from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
 
 BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
@@ -91,8 +91,7 @@ class Plan:
                         data = stream.load(seed)
                     except InputError as error:
                         raise InputError(f"Stream {name!r}: {error}") from None
-                labels = stream.labelled, stream.delay, stream.holdout
-                schedule = Schedule(data.rows, seed, *labels, sweep.periods, stream.drifts(data))
+                schedule = Schedule(data.rows, seed, **stream.labels, periods=sweep.periods, drifts=stream.drifts(data))
                 key = digest(to_json([data.content_hash, asdict(schedule)]))
                 cases.append(Case(name, key, data.content_hash, schedule))
                 loaded[key] = data

@@ -13,14 +13,14 @@ import numpy as np
 from learners.bank import State
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import counts_in
-from orchestrator.results.metrics import compute_metrics
-from orchestrator.runs.checkpoints import Checkpoint
-from orchestrator.runs.folder import RunFolder
+from orchestrator.evaluation.metrics import compute_metrics
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob, Finished, Paused
-from orchestrator.runs.ledger import Cells, Ledger
-from orchestrator.runs.parts import Part, Status
 from orchestrator.runs.plan import Plan
+from orchestrator.store.checkpoints import Checkpoint
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.ledger import Cells, Ledger
+from orchestrator.store.parts import Part, Status
 
 REPACKED_BYTES = 128 * 2**20  # of one checkpoint of survivors
 

@@ -7,10 +7,10 @@ from cluster.pool import Capacity
 from cluster.signals import Stop
 from learners.errors import InputError
 from orchestrator.runs.execute import Run, write_results
-from orchestrator.runs.ledger import Cells, Ledger, total
-from orchestrator.runs.parts import Status
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import count
+from orchestrator.store.ledger import Cells, Ledger, total
+from orchestrator.store.parts import Status
 
 MAX_SHARDS = 100_000
 

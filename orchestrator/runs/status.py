@@ -7,13 +7,13 @@ from datetime import timedelta
 import numpy as np
 
 from cluster.errors import ClusterError
-from cluster.queues.schedulers import Queued
+from cluster.queues.scheduler import Queued
 from orchestrator.runs.activity import Activity, live_activity
-from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.ledger import Ledger
-from orchestrator.runs.parts import Status
 from orchestrator.runs.progress import count
 from orchestrator.runs.submission import Submission, submissions
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.ledger import Ledger
+from orchestrator.store.parts import Status
 
 CAUSES_SHOWN = 10
 

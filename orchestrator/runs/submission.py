@@ -11,21 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from cluster.errors import ClusterError
-from cluster.queues.pools import CANCELLED, ElasticPool
-from cluster.queues.schedulers import Queued, Scheduler, job_name
+from cluster.queues.elastic import CANCELLED, ElasticPool
+from cluster.queues.scheduler import Queued, Scheduler, job_name
 from cluster.queues.scripts import script
 from cluster.queues.site import Site
 from grids.identity import digest
 from learners.errors import InputError
 from learners.plugins import FOLDERS, search_in
-from orchestrator.files import write_atomically
+from orchestrator.files import read_toml, write_atomically
 from orchestrator.runs.activity import live_activity
 from orchestrator.runs.execute import Options
-from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.ledger import Cells
-from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.parts import check_version
 from orchestrator.runs.plan import Plan, Shards
+from orchestrator.store.archive import check_version
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.ledger import Cells
+from orchestrator.store.manifest import Manifest
 from orchestrator.streams import StreamData
 
 FORMAT_VERSION = 1
@@ -121,6 +121,11 @@ class Submission:
             (self.path / CANCELLED).touch()  # or its coordinator would queue others
         self.scheduler.cancel(jobs := self.queued())
         return len(jobs)
+
+
+def read_site(path: Path) -> Site:
+    with read_toml(path, "site") as table:
+        return Site.of(table)
 
 
 def submissions(folder: RunFolder) -> list[Submission]:

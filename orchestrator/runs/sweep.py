@@ -1,7 +1,6 @@
 """What to run, from Python values or a sweep file, checked whole."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,8 +13,9 @@ from learners.errors import InputError, suggest
 from learners.params import Param, check_names
 from learners.plugins import search_in
 from learners.randomness import MAX_SEED
+from orchestrator.files import read_toml
 from orchestrator.runs.halving import Halving
-from orchestrator.streams import Stream
+from orchestrator.streams import Recipe, Stream, recipe_of
 
 SEEDS = Param("seeds", int, 0, "The seeds of the learners, generators and hidden labels.", low=0, high=MAX_SEED)
 PERIODS = Param("periods", int, 100, "How many equal parts of each stream are also scored.", low=1, high=10_000)
@@ -24,7 +24,7 @@ _SECTIONS = ("seeds", "streams", "evaluation", "halving", "grid")
 
 @dataclass(frozen=True)
 class Sweep:
-    streams: dict[str, Stream]
+    streams: dict[str, Recipe]
     grid: Grid
     seeds: list[int]
     periods: int
@@ -56,13 +56,7 @@ class Sweep:
     @classmethod
     def read(cls, path: Path, files: Mapping[str, Path] | None = None) -> "Sweep":
         """Read a sweep file. `files` gives other paths for its streams, which keep their options, or adds streams."""
-        try:
-            tables = tomllib.loads(path.read_text("utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"Cannot read the sweep file {path}: {error.strerror}. Check the path.") from None
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"{path} is not a valid TOML file in UTF-8: {error}.") from None
-        try:
+        with read_toml(path, "sweep") as tables:
             for name in tables.keys() - _SECTIONS:
                 raise InputError(f"A sweep has no section {name!r}. {suggest(name, _SECTIONS)}")
             for name in ("streams", "evaluation"):
@@ -79,8 +73,6 @@ class Sweep:
             return cls.of(
                 tables["streams"], grid, seeds, halving=tables.get("halving"), base=path.parent, **tables["evaluation"]
             )
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
     def describe(self) -> dict[str, Any]:
         """The sweep as the tables of a sweep file."""
@@ -93,7 +85,7 @@ class Sweep:
         }
 
 
-def _named_streams(given: Any, base: Path | None) -> dict[str, Stream]:
+def _named_streams(given: Any, base: Path | None) -> dict[str, Recipe]:
     """A mapping keeps its names. A lone stream, or each of a list, is named after its file."""
     if not isinstance(given, Mapping):
         items = given if isinstance(given, list) else [given]
@@ -102,10 +94,10 @@ def _named_streams(given: Any, base: Path | None) -> dict[str, Stream]:
         given = dict(zip(unique, items, strict=True))
     if not given:
         raise InputError('There are no streams. Add one under [streams], such as elec = "elec.arff".')
-    streams: dict[str, Stream] = {}
+    streams: dict[str, Recipe] = {}
     for name, spec in given.items():
         try:
-            streams |= Stream.coerce(spec, base).variants(str(name))
+            streams |= recipe_of(spec, base).variants(str(name))
         except InputError as error:
             raise InputError(f"Stream {name!r}: {error}") from None
     return streams

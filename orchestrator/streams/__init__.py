@@ -4,6 +4,7 @@ Every worker imports this package, so pandas and pyarrow are imported only when 
 """
 
 from orchestrator.streams.data import StreamData
-from orchestrator.streams.stream import Stream
+from orchestrator.streams.recipe import Recipe
+from orchestrator.streams.stream import Stream, recipe_of
 
-__all__ = ["Stream", "StreamData"]
+__all__ = ["Recipe", "Stream", "StreamData", "recipe_of"]

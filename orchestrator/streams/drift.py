@@ -1,7 +1,7 @@
 """One stream that turns into another, at once or by degrees."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from orchestrator.streams.generators.base import random_sources
 from orchestrator.streams.generators.imbalance import IMBALANCE
 from orchestrator.streams.limits import MAX_CLASSES
 from orchestrator.streams.options import COMMON, SEED
+from orchestrator.streams.recipe import Recipe
 from orchestrator.streams.sources import GENERATED_ROWS, Source
-
-if TYPE_CHECKING:
-    from orchestrator.streams.stream import Stream
 
 _REACH = 5  # widths from `at`, beyond which the chance of the other stream is below 1e-8, and taken as nothing
 
@@ -34,7 +32,7 @@ class DriftSource(Source):
     )
     random = True
 
-    def __init__(self, before: "Stream", after: "Stream") -> None:
+    def __init__(self, before: Recipe, after: Recipe) -> None:
         self._sides = {"before": before, "after": after}
         self.endless = after.endless
         self.description = {"generator": "drift", "before": before.options, "after": after.options}

@@ -1,11 +1,12 @@
 """The options of a stream, and their validation."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
+from grids.axes import listed
 from learners.errors import InputError, suggest
 from learners.params import Param
 from learners.schema import Schema
@@ -45,7 +46,7 @@ class Columns(Param):
     """A column's name or position; if `kind` is list, any number of them."""
 
     def check(self, value: Any, owner: str) -> Any:
-        columns = _listed(value) if self.kind is list else [value]
+        columns = listed(value) if self.kind is list else [value]
         if any(isinstance(column, bool) or not isinstance(column, str | Integral) for column in columns):
             allowed = "a list of column names or positions" if self.kind is list else "one column's name or position"
             raise InputError(f"{owner}: {self.name} must be {allowed}, not {value!r}.")
@@ -57,8 +58,8 @@ class Text(Param):
     """Free text; if `kind` is list, any number of texts, among which numbers may stand."""
 
     def check(self, value: Any, owner: str) -> Any:
-        if self.kind is list and all(isinstance(item, str | int | float) for item in _listed(value)):
-            return [str(item) for item in _listed(value)]
+        if self.kind is list and all(isinstance(item, str | int | float) for item in listed(value)):
+            return [str(item) for item in listed(value)]
         if self.kind is str and isinstance(value, str) and self.accepts(value):
             return value
         raise InputError(f"{owner}: {self.name} must be {self.help}, not {value!r}.")
@@ -90,7 +91,7 @@ class Axis(Param):
     """One value, or a list of them that makes one stream of each."""
 
     def check(self, value: Any, owner: str) -> Any:
-        values = list(dict.fromkeys(Param.check(self, item, owner) for item in _listed(value)))
+        values = list(dict.fromkeys(Param.check(self, item, owner) for item in listed(value)))
         if not values:
             raise InputError(f"{owner}: {self.name} is an empty list. Give it a value, or remove it.")
         return values if len(values) > 1 else values[0]
@@ -100,16 +101,16 @@ class RowNumbers(Param):
     """Any number of rows, counted from 0."""
 
     def check(self, value: Any, owner: str) -> Any:
-        return sorted({Param.check(self, item, owner) for item in _listed(value)})
+        return sorted({Param.check(self, item, owner) for item in listed(value)})
 
 
-# These leave the arrays as they are.
-SCHEDULE = (
+LABELS = (
     Axis("labelled", float, 1.0, "the share of labels that learners get", low=0, high=1),
     Axis("delay", int, 0, "rows until a label arrives", low=0),
     Param("holdout", float, 0.0, "a final share that is predicted and never learned from", low=0, below=1),
-    RowNumbers("drifts", int, None, "the rows at which the stream is known to change", low=1),
 )
+# These leave the arrays as they are.
+SCHEDULE = (*LABELS, RowNumbers("drifts", int, None, "the rows at which the stream is known to change", low=1))
 COMMON = (
     *SCHEDULE,
     Param("rows", int, None, "how many rows to take from the start", low=1),
@@ -143,7 +144,3 @@ def check_options(given: Mapping[str, Any], params: Sequence[Param], owner: str)
         if name not in known:
             raise InputError(f"{owner} has no option {name!r}. {suggest(name, known)}")
     return {name: known[name].check(value, owner) for name, value in given.items() if value is not None}
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]

@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from orchestrator.results.ranking import FORMATS
-from orchestrator.results.settings import Settings
-from orchestrator.results.tables import Table, as_latex, as_text, csv_text
+from orchestrator.ranking.api import FORMATS
+from orchestrator.ranking.settings import Settings
+from orchestrator.ranking.tables import Table, as_latex, as_text, csv_text
 from streamsweep import Grid, InputError, cube, rank
 from tests.analysis.conftest import HOSTILE, quick, spoil
 from tests.support import command

@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 
+from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.study import Study
 from orchestrator.report.parameters import effects
-from orchestrator.results.selection import Selection
-from orchestrator.results.study import Study
 from streamsweep import Grid, InputError, plots, rank, report
 from tests.analysis.conftest import HOSTILE, quick, spoil
 from tests.support import command

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from orchestrator.ranking.statistics import compare, holm, range_quantile, signed_rank_p, streams_needed
 from orchestrator.report.comparisons import cliques, front
-from orchestrator.results.statistics import compare, holm, range_quantile, signed_rank_p, streams_needed
 
 # The ranks of four variants of C4.5 on 14 data sets, from Table 6 of Demšar, JMLR 7 (2006).
 DEMSAR = [

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from cluster.errors import ClusterError
-from cluster.queues.schedulers import Queued, Scheduler, job_name
+from cluster.queues.scheduler import Queued, Scheduler, job_name
 from cluster.queues.scripts import script, worker_script
-from cluster.queues.site import Site
+from orchestrator.runs.submission import read_site
 from tests.conftest import ROOT
 from tests.runs.support import Dawdling, saved_row, wait_for
 
@@ -52,7 +52,7 @@ def test_a_script_asks_for_the_sites_resources_and_keeps_odd_paths_whole(name, s
     keys = {"queue": "fast", "account": "lab", "cores": 4, "gpus": 2, "memory": "8GiB", "walltime": "1-02:00:00"}
     keys |= {"python": str(calls.with_name("a python")), "setup": ["export GREETING=hello"], "directives": ["-x 1"]}
     folder, scheduler = tmp_path / 'it\'s $(a) `b` "c"; d', Scheduler.named(name)
-    text = script(Site.read(site(scheduler=name, **keys)), folder, "some.module", [folder], 3)
+    text = script(read_site(site(scheduler=name, **keys)), folder, "some.module", [folder], 3)
 
     header = [line.removeprefix(f"{scheduler.prefix} ") for line in text.partition("\n\n")[0].splitlines()[1:]]
     assert {*DIRECTIVES[name], "-x 1"} <= set(header)
@@ -68,19 +68,19 @@ def test_a_script_asks_for_the_sites_resources_and_keeps_odd_paths_whole(name, s
 
 @pytest.mark.parametrize("name", DIRECTIVES)
 def test_a_worker_script_is_one_job_for_all_its_gpus(name, site, tmp_path):
-    text = worker_script(Site.read(site(scheduler=name, gpus=2, cores=3)), tmp_path, "tls://h:1", tmp_path / "k", 1, 2)
+    text = worker_script(read_site(site(scheduler=name, gpus=2, cores=3)), tmp_path, "tls://h:1", tmp_path / "k", 1, 2)
     assert f"-m cluster.node tls://h:1 --keys {tmp_path}/k --cpu-workers 1 --gpus 2 --interface lo" in text
     assert not any(array in text for array in ("--array", "-J 0-", "-t 1-", "[1-"))
 
 
 def test_a_sites_own_request_for_gpus_replaces_ours(site, tmp_path):
-    text = script(Site.read(site(gpus=1, directives=["--gres=gpu:a100:1"])), tmp_path, "module", [])
+    text = script(read_site(site(gpus=1, directives=["--gres=gpu:a100:1"])), tmp_path, "module", [])
     assert text.count("--gres") == 1
 
 
 def test_a_folder_that_would_break_a_directive_is_refused(site, tmp_path):
     with pytest.raises(ClusterError, match="plainer name"):
-        script(Site.read(site()), tmp_path / "a\ntouch b", "module", [])
+        script(read_site(site()), tmp_path / "a\ntouch b", "module", [])
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_folder_that_would_break_a_directive_is_refused(site, tmp_path):
 def test_a_job_that_cannot_be_requeued_submits_its_own_shard_again(name, submitter, answer, site, tmp_path, command):
     python, submitted = command("python"), command(submitter, f"echo 'Balance: 7 hours'; echo '{answer}'")
     command("scontrol", "test $1 = show && echo JobState=RUNNING")
-    one = Site.read(site(scheduler=name, python=str(python.with_name("python"))))
+    one = read_site(site(scheduler=name, python=str(python.with_name("python"))))
     scheduler, path = Scheduler.named(name), tmp_path / "job.sh"
     path.write_text(script(one, tmp_path, "module", [], 3).replace("set -e", "set -e; echo edited"))
     assert scheduler.submit(path) == "42"
@@ -138,7 +138,7 @@ def test_slurm_tells_eviction_from_cancelling(command, shown, evicted):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/sites/*.toml")), ids=lambda path: path.stem)
 def test_the_example_sites_are_valid(path):
-    assert Site.read(path).size > 1
+    assert read_site(path).size > 1
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from distributed import Client
 
 from cluster.gpus import own_gpu
 from cluster.node import security
-from orchestrator.runs.folder import RunFolder
 from orchestrator.runs.submission import submissions
+from orchestrator.store.folder import RunFolder
 from streamsweep import load
 from tests.conftest import DOUBLE
 from tests.gpu.test_runs import needs_dask_cuda

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import xarray as xr
 
-from orchestrator.runs.checkpoints import Checkpoint
+from orchestrator.store.checkpoints import Checkpoint
 from streamsweep import Grid, run
 
 SEA = {"sea": {"generator": "sea", "rows": 1500}}

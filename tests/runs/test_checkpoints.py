@@ -4,6 +4,7 @@ import os
 import signal
 import zipfile
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import xarray as xr
 from learners.registry import LEARNERS
 from learners.rpl.bank import RplBank
 from orchestrator.evaluation.loop import Evaluation
-from orchestrator.runs.checkpoints import Checkpoint
+from orchestrator.store.checkpoints import ARCHIVE, Checkpoint
 from streamsweep import ClusterError, Grid, InputError, Stream, load
 from tests.runs.support import CHAOTIC, Dawdling, assert_same_scores, quick, saved_row, started, wait_for
 from tests.support import mixed_rows
@@ -132,7 +133,7 @@ def test_a_damaged_checkpoint_is_set_aside_and_its_cells_start_over(tmp_path, da
 @pytest.mark.slow
 def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("orchestrator.runs.checkpoints.FORMAT_VERSION", 2)
+        patch.setattr("orchestrator.store.checkpoints.ARCHIVE", replace(ARCHIVE, version=2))
         killed(LATE, ONE_BANK, tmp_path, row=1)
     with pytest.raises(InputError, match="newer streamsweep"):
         quick(LATE, ONE_BANK, out=tmp_path)

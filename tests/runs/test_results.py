@@ -93,7 +93,7 @@ def test_one_class_one_row_and_unlabelled_rows():
 def test_detail_is_dropped_when_it_is_too_large(folder, monkeypatch):
     expected = load(folder)
     monkeypatch.setattr("orchestrator.results.dataset.DETAIL_BYTES", 10)
-    monkeypatch.setattr("orchestrator.results.store._stored", lambda *_: None)
+    monkeypatch.setattr("orchestrator.results.netcdf._stored", lambda *_: None)
     xr.testing.assert_equal(load(folder), expected.drop_vars(["period_hits", "period_predicted", "confusion"]))
 
 

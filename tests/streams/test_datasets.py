@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from learners.errors import InputError
-from orchestrator.streams import Stream
+from orchestrator.streams import Stream, recipe_of
 from orchestrator.streams.cache import cache_folder
 from orchestrator.streams.datasets import DATASETS, Dataset, dataset_path
 
@@ -53,7 +53,7 @@ def server(command, monkeypatch):
 
 def test_a_data_set_is_fetched_once_and_credited(server, capsys):
     server.offer("cut", "good")
-    data = Stream.coerce({"dataset": "elec", "rows": 3}).load()
+    data = recipe_of({"dataset": "elec", "rows": 3}).load()
     assert (data.x.tolist(), data.y.tolist()) == ([[0.5, 0], [1.5, 1], [2.5, 4]], [0, 1, 0])
     assert "Credit: By A. Donor." in data.notices
     assert "Downloading elec" in capsys.readouterr().err

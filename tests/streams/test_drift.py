@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from learners.errors import InputError
-from orchestrator.streams import Stream
+from orchestrator.streams import Stream, recipe_of
 
 SEA = {"generator": "sea", "noise": 0}
 
@@ -24,7 +24,7 @@ def test_abrupt_drift_changes_the_rule_at_its_row():
     data = stream.load(3)
     assert_array_equal(data.y, data.x[:, 0] + data.x[:, 1] > np.repeat([8, 9.5], 500))
     assert len(np.unique(data.x[:, 0])) == 1_000
-    assert stream.drifts(data) == [500]
+    assert recipe_of(stream).drifts(data) == [500]
     assert data.content_hash != stream.load(4).content_hash
 
 
@@ -47,16 +47,16 @@ def test_nested_drifts_are_recorded_and_survive_their_description():
     inner = {"generator": "drift", "before": moons, "after": moons | {"swaps": [50]}, "at": 200, "width": 0}
     stream = drift(moons | {"swaps": [30, 900]}, inner, at=100, rows=1_000, imbalance=0.1)
     data = stream.load()
-    assert stream.drifts(data) == [30, 100, 300, 350]
+    assert recipe_of(stream).drifts(data) == [30, 100, 300, 350]
     assert data.y.mean() == pytest.approx(0.1, abs=0.03)
-    assert Stream.coerce(json.loads(json.dumps(stream.options))).load().content_hash == data.content_hash
+    assert recipe_of(json.loads(json.dumps(stream.options))).load().content_hash == data.content_hash
     assert_array_equal(stream.with_options(rows=320).load().x, data.x[:320])
 
 
 def test_files_are_joined_by_name(tmp_path):
     (tmp_path / "a.csv").write_text("n,colour,y\n1,red,u\n2,blue,v\n")
     (tmp_path / "b.csv").write_text("colour,n,y\ngreen,3,w\nred,4,\n,5,u\n")
-    data = Stream.coerce({"generator": "drift", "before": "a.csv", "after": "b.csv", "at": 2}, tmp_path).load()
+    data = recipe_of({"generator": "drift", "before": "a.csv", "after": "b.csv", "at": 2}, tmp_path).load()
     assert (data.schema.columns[1].categories, data.schema.classes) == (("blue", "red", "green"), ("u", "v", "w"))
     assert_array_equal(data.x, [[1, 1], [2, 0], [3, 2], [4, 1], [5, np.nan]])
     assert data.y.tolist() == [0, 1, 2, -1, 0]
@@ -83,13 +83,21 @@ def test_what_cannot_be_joined(before, after, options, message):
 def test_drift_points_can_be_given_for_any_stream():
     plain = Stream.from_frame(counting(0, 10, "a"))
     marked = plain.with_options(drifts=[7, 3, 10])
-    assert (marked.drifts(marked.load()), marked.load().folder) == ([3, 7], plain.load().folder)
+    assert (recipe_of(marked).drifts(marked.load()), marked.load().folder) == ([3, 7], plain.load().folder)
 
 
 def test_variants_share_their_arrays():
-    variants = Stream.generate("sea", rows=9, labelled=[0.1, 1], delay=[0, 50]).variants("s")
+    variants = recipe_of(Stream.generate("sea", rows=9, labelled=[0.1, 1], delay=[0, 50])).variants("s")
     assert list(variants) == [f"s labelled={share} delay={delay}" for share in ("0.1", "1") for delay in (0, 50)]
-    assert [(s.labelled, s.delay) for s in variants.values()] == [(0.1, 0), (0.1, 50), (1, 0), (1, 50)]
+    assert [(s.labels["labelled"], s.labels["delay"]) for s in variants.values()] == [
+        (0.1, 0),
+        (0.1, 50),
+        (1, 0),
+        (1, 50),
+    ]
     assert len({stream.load().folder for stream in variants.values()}) == 1
-    assert list(Stream.generate("sea", labelled=[0.1], delay=[1, 2]).variants("s")) == ["s delay=1", "s delay=2"]
-    assert list(Stream.generate("sea", labelled=0.5).variants("s")) == ["s"]
+    assert list(recipe_of(Stream.generate("sea", labelled=[0.1], delay=[1, 2])).variants("s")) == [
+        "s delay=1",
+        "s delay=2",
+    ]
+    assert list(recipe_of(Stream.generate("sea", labelled=0.5)).variants("s")) == ["s"]

@@ -17,7 +17,7 @@ from numpy.testing import assert_array_equal
 
 from learners.errors import InputError
 from learners.schema import Column, Schema
-from orchestrator.streams import Stream
+from orchestrator.streams import Stream, recipe_of
 
 
 def saved(save, *args, **more):
@@ -101,8 +101,8 @@ def test_a_malformed_libsvm_row_is_named_by_its_line(read, row, message):
 def test_libsvm_for_a_model_takes_its_width(read, tmp_path):
     (tmp_path / "new").write_text("1 2:5\n")
     new = Stream(tmp_path / "new")
-    assert new.load_like(read("1 0:1 3:1\n0 1:1\n").schema, "label").x.tolist() == [[0, 0, 5, 0]]
-    named = new.load_like(Schema(tuple(map(Column, "abc")), ("0", "1")), "kind")
+    assert recipe_of(new).load_like(read("1 0:1 3:1\n0 1:1\n").schema, "label").x.tolist() == [[0, 0, 5, 0]]
+    named = recipe_of(new).load_like(Schema(tuple(map(Column, "abc")), ("0", "1")), "kind")
     assert (named.x.tolist(), named.y.tolist()) == ([[0, 5, 0]], [1])
 
 
@@ -194,10 +194,10 @@ def test_several_files_make_one_table(read, parts, tmp_path):
     )
     whole = read("n,colour,y\n1.5,red,v\n2.5,blue,u\n3,red,u\n4,red,u\n5,green,w\n")
     assert Stream(paths).load().content_hash == whole.content_hash
-    assert Stream.coerce("part-*.dat", tmp_path).load().content_hash == whole.content_hash
+    assert recipe_of("part-*.dat", tmp_path).load().content_hash == whole.content_hash
     assert Stream(paths, rows=2).load().x[:, 0].tolist() == [1.5, 2.5]
     paths[-1].unlink()
-    assert Stream.coerce("part-*.dat", tmp_path).load().rows == 4
+    assert recipe_of("part-*.dat", tmp_path).load().rows == 4
 
 
 def test_parts_pool_their_declared_values_and_their_indices(parts):

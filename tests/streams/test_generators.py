@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from learners.errors import InputError
-from orchestrator.streams import Stream
+from orchestrator.streams import Stream, recipe_of
 from orchestrator.streams.generators import GENERATORS
 from orchestrator.streams.generators.classic import bounce
 
@@ -28,7 +28,7 @@ def test_rows_do_not_depend_on_the_block_size(name, changes, step):
 @pytest.mark.parametrize("name", GENERATORS)
 def test_a_generator_follows_the_seed_unless_it_has_its_own(name):
     following, fixed = Stream.generate(name, rows=50), Stream.generate(name, rows=50, seed=2)
-    assert (following.follows_seed, fixed.follows_seed) == (True, False)
+    assert (recipe_of(following).follows_seed, recipe_of(fixed).follows_seed) == (True, False)
     assert following.load(1).content_hash != following.load(2).content_hash == fixed.load(1).content_hash
 
 

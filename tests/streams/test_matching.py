@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from learners.errors import InputError
 from learners.schema import Column, Schema
-from orchestrator.streams import Stream
+from orchestrator.streams import Stream, recipe_of
 from orchestrator.streams.data import scale
 
 SCHEMA = Schema((Column("size"), Column("code", ("7", "3", "NA"))), ("up", "down"))
@@ -16,7 +16,7 @@ SCHEMA = Schema((Column("size"), Column("code", ("7", "3", "NA"))), ("up", "down
 def like(tmp_path):
     def like(text, schema=SCHEMA, target="move", **options):
         (tmp_path / "new.txt").write_text(text)
-        return Stream(tmp_path / "new.txt", **options).load_like(schema, target)
+        return recipe_of(Stream(tmp_path / "new.txt", **options)).load_like(schema, target)
 
     return like
 
@@ -38,9 +38,7 @@ def test_the_schema_decides(like, text, y):
 
 
 def test_unknown_values_are_missing_with_a_notice():
-    data = Stream.from_frame(pd.DataFrame({"code": [7, 9], "size": [1, 2], "move": ["flat", "up"]})).load_like(
-        SCHEMA, "move"
-    )
+    data = recipe_of(pd.DataFrame({"code": [7, 9], "size": [1, 2], "move": ["flat", "up"]})).load_like(SCHEMA, "move")
     assert_array_equal(data.x, [[1, 0], [2, nan]])
     assert data.y.tolist() == [-1, 0]
     assert ["'9'" in data.notices[0], "'flat'" in data.notices[1]] == [True, True]
@@ -73,7 +71,7 @@ def test_one_feature_alone(like):
 def test_new_rows_can_be_scaled_like_the_old():
     stream = Stream.generate("agrawal", rows=50, normalize=True)
     trained = stream.load()
-    again = stream.load_like(trained.schema, trained.target)
+    again = recipe_of(stream).load_like(trained.schema, trained.target)
     assert again.ranges is None
     assert_array_equal(scale(again.x, trained.ranges), trained.x)
     assert_array_equal(again.y, trained.y)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from learners.errors import InputError
-from orchestrator.streams import Stream, StreamData
+from orchestrator.streams import Stream, StreamData, recipe_of
 from orchestrator.streams.cache import cache_folder
 from orchestrator.streams.data import DataWriter
 from orchestrator.streams.sources import FileSource
@@ -21,17 +21,17 @@ TABLE = "1.5,u\n2.5,v\n3.5,u\n"
 
 
 def test_coerce(tmp_path):
-    stream = Stream.coerce({"path": "a.csv", "rows": np.int64(5), "drop": ("b",), "delay": 3}, tmp_path)
+    stream = recipe_of({"path": "a.csv", "rows": np.int64(5), "drop": ("b",), "delay": 3}, tmp_path)
     assert json.dumps(stream.options) == json.dumps(
         {"path": str(tmp_path / "a.csv"), "rows": 5, "drop": ["b"], "delay": 3}
     )
-    assert (stream.labelled, stream.delay, stream.holdout, stream.follows_seed) == (1.0, 3, 0.0, False)
-    assert Stream.coerce(stream) is stream
-    assert Stream.coerce("a.csv").options == {"path": os.path.abspath("a.csv")}
-    generated = Stream.coerce({"generator": "sea", "rows": 9})
+    assert (*stream.labels.values(), stream.follows_seed) == (1.0, 3, 0.0, False)
+    assert recipe_of(stream) is stream
+    assert recipe_of("a.csv").options == {"path": os.path.abspath("a.csv")}
+    generated = recipe_of({"generator": "sea", "rows": 9})
     assert generated.options == {"generator": "sea", "function": 1, "noise": 0.1, "rows": 9}
-    assert Stream.coerce(([[1], [2]], [0, 1])).load(0).rows == 2
-    assert Stream.coerce(pd.DataFrame({"a": [1], "y": [0]})).load(0).rows == 1
+    assert recipe_of(([[1], [2]], [0, 1])).load(0).rows == 2
+    assert recipe_of(pd.DataFrame({"a": [1], "y": [0]})).load(0).rows == 1
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_coerce(tmp_path):
 )
 def test_bad_descriptions(spec, message):
     with pytest.raises(InputError, match=message):
-        Stream.coerce(spec)
+        recipe_of(spec)
 
 
 def test_a_missing_file_and_a_folder(tmp_path):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from learners.registry import LEARNERS
-from orchestrator.results.selection import Row, Selection
-from orchestrator.results.settings import is_number, shown
-from orchestrator.results.statistics import streams_needed
-from orchestrator.results.study import BASELINES, Study
+from orchestrator.ranking.selection import Row, Selection
+from orchestrator.ranking.settings import is_number, shown
+from orchestrator.ranking.statistics import streams_needed
+from orchestrator.ranking.study import BASELINES, Study
 
 _MOST_NAMES = 8
 

@@ -1,7 +1,6 @@
 """Part files: the finished cells of one bank, as plain arrays."""
 
 import io
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -9,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from learners.errors import InputError
+from orchestrator.store.archive import Archive
 
-FORMAT_VERSION = 1
+ARCHIVE = Archive("streamsweep part", version=1)
 
 
 class Status(IntEnum):
@@ -51,27 +50,17 @@ class Part:
         return next((line for line in after if not line.startswith(" ")), lines[-1])[:160]
 
     def to_bytes(self) -> bytes:
-        about = {"format_version": FORMAT_VERSION, "case": self.case, "device": self.device, "error": self.error}
         arrays = {
             name: array.astype(np.min_scalar_type(array.max(initial=0))) if array.dtype.kind == "i" else array
             for name, array in self.arrays.items()
         }
-        arrays |= {"about": np.array(json.dumps(about).encode()), "keys": np.array(self.keys, "S")}
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, status=self.status, **arrays)
-        return buffer.getvalue()
+        about = {"case": self.case, "device": self.device, "error": self.error}
+        return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "status": self.status})
 
     @classmethod
     def read(cls, source: Path | io.BytesIO, counts: bool = True) -> "Part":
-        with np.load(source, allow_pickle=False) as file:
-            about = json.loads(file["about"].item())
-            check_version(about["format_version"], FORMAT_VERSION, source)
+        with ARCHIVE.open(source) as (about, file):
             keys, status = file["keys"].astype(str).tolist(), file["status"]
-            arrays = {name: file[name] for name in file.files if counts and name not in ("about", "keys", "status")}
+            arrays = {name: file[name] for name in file if counts and name not in ("about", "keys", "status")}
         arrays = {name: a.astype(np.int64) if a.dtype.kind == "u" else a for name, a in arrays.items()}
         return cls(about["case"], keys, status, about["device"], about["error"], arrays)
-
-
-def check_version(found: int, known: int, source: object) -> None:
-    if found > known:
-        raise InputError(f"{source} has format {found}, from a newer streamsweep. Upgrade streamsweep to open it.")

@@ -1,8 +1,8 @@
 """Checkpoint files: settings in mid-stream, as plain arrays. Any of them can carry on in any bank."""
 
 import io
-import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from learners.bank import State
-from orchestrator.runs.parts import check_version
+from orchestrator.store.archive import Archive
 
-FORMAT_VERSION = 1
+ARCHIVE = Archive("streamsweep checkpoint", version=1, compressed=False)  # time may be short
 
 
 class Saved(NamedTuple):
@@ -34,20 +34,14 @@ class Checkpoint:
     states: list[State]
 
     def to_bytes(self) -> bytes:
-        about = {"format_version": FORMAT_VERSION, "case": self.case, "row": self.row, "device": self.device}
         layout, arrays = _pack(self.states)
-        texts = {"about": json.dumps(about).encode(), "layout": json.dumps(layout).encode(), "keys": self.keys}
-        arrays |= {name: np.array(text, "S") for name, text in texts.items()}
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, seconds=self.seconds, **arrays)  # uncompressed: time may be short
-        return buffer.getvalue()
+        about = {"case": self.case, "row": self.row, "device": self.device, "layout": layout}
+        return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "seconds": self.seconds})
 
     @classmethod
     def read(cls, source: Path | io.BytesIO, states: bool = True) -> "Checkpoint":
-        with np.load(source, allow_pickle=False) as file:
-            about = json.loads(file["about"].item())
-            check_version(about["format_version"], FORMAT_VERSION, source)
-            keys, unpacked = file["keys"].astype(str).tolist(), _unpack(file) if states else []
+        with ARCHIVE.open(source) as (about, file):
+            keys, unpacked = file["keys"].astype(str).tolist(), _unpack(about["layout"], file) if states else []
             return cls(about["case"], about["row"], about["device"], keys, file["seconds"], unpacked)
 
 
@@ -71,8 +65,7 @@ def _pack(states: list[State]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return {"names": list(names), "forms": list(forms)}, arrays | {"table": table, "form_of": np.array(form_of, "i4")}
 
 
-def _unpack(file: Any) -> list[State]:
-    layout = json.loads(file["layout"].item())
+def _unpack(layout: dict[str, Any], file: Mapping[str, np.ndarray]) -> list[State]:
     pools = {number: file[f"values_{number}"] for number in {form[0] for form in layout["forms"]}}
     arrays = []
     for form in file["form_of"].tolist():

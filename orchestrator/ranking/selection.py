@@ -8,8 +8,8 @@ import pandas as pd
 
 from learners.errors import InputError, suggest
 from learners.params import Param
-from orchestrator.results.metrics import BY_CLASS, LOWER_IS_BETTER, ratio
-from orchestrator.results.study import BASELINES, StreamScores, Study
+from orchestrator.evaluation.metrics import BY_CLASS, LOWER_IS_BETTER, ratio
+from orchestrator.ranking.study import BASELINES, StreamScores, Study
 
 METHODS = ("prefix", "online", "other-streams", "hindsight")
 PREFIX = Param("prefix", float, 0.2, "The share of each stream on which `prefix` chooses.", above=0, below=1)

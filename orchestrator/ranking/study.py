@@ -11,12 +11,12 @@ import numpy as np
 import xarray as xr
 
 from learners.errors import InputError, suggest
-from orchestrator.results.metrics import BY_CLASS, METRICS, compute_metrics, kappa, ratio
-from orchestrator.results.settings import Settings
-from orchestrator.results.store import read
+from orchestrator.evaluation.metrics import BY_CLASS, METRICS, compute_metrics, kappa, ratio
+from orchestrator.ranking.settings import Settings
+from orchestrator.results.dataset import CELL
+from orchestrator.results.netcdf import read
 
 Results = xr.Dataset | str | os.PathLike[str]
-CELL = ("stream", "config", "seed")
 BASELINES = ("no-change", "majority")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.evaluation.schedule import Schedule
-from orchestrator.runs.parts import check_version
+from orchestrator.store.archive import check_version
 
 FORMAT_VERSION = 1
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.runs.checkpoints import Saved
-from orchestrator.runs.folder import RunFolder
-from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.parts import Status
+from orchestrator.store.checkpoints import Saved
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.manifest import Manifest
+from orchestrator.store.parts import Status
 
 Cells = dict[str, np.ndarray]  # by case, a value for each setting
 

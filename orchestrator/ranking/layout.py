@@ -2,14 +2,11 @@
 
 import math
 from collections import Counter
-from typing import TYPE_CHECKING
 
-from orchestrator.results.metrics import FRACTIONS, LOWER_IS_BETTER
-from orchestrator.results.selection import Row, Selection
-from orchestrator.results.tables import Table
-
-if TYPE_CHECKING:
-    from orchestrator.results.ranking import Ranking
+from orchestrator.evaluation.metrics import FRACTIONS, LOWER_IS_BETTER
+from orchestrator.ranking.selection import Row, Selection
+from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.tables import Table
 
 _WAYS = {
     "prefix": "on a prefix of each stream and scored on the rest",
@@ -40,14 +37,14 @@ def counted(cells: Counter[str]) -> str:
     return ", ".join(f"{count:,} {status}" for status, count in cells.most_common())
 
 
-def how_chosen(ranking: "Ranking") -> str:
-    methods = dict.fromkeys(selection.method for selection in ranking.selections)
+def how_chosen(standings: Standings) -> str:
+    methods = dict.fromkeys(selection.method for selection in standings.selections)
     return f"Settings are chosen {', or else '.join(_WAYS[method] for method in methods)}."
 
 
-def key(ranking: "Ranking") -> str:
+def key(standings: Standings) -> str:
     """How to read the numbers."""
-    metric, seeds = ranking.metric, len(ranking.study.seeds)
+    metric, seeds = standings.metric, len(standings.study.seeds)
     units = "Scores are in percent" if metric in FRACTIONS else f"Ranked by {with_unit(metric)}; the rest is in percent"
     return f"{units}, as the mean ± standard deviation of {seeds} seeds." if seeds > 1 else f"{units}, from one seed."
 
@@ -79,11 +76,11 @@ def stream_table(selection: Selection, rows: list[Row]) -> Table:
     return Table(title, header, lines, "r" * (len(header) - 1) + "l", [note])
 
 
-def across_table(ranking: "Ranking") -> Table:
+def across_table(standings: Standings) -> Table:
     """Each entrant's score and rank on each stream."""
-    metric, ranks, tests = ranking.metric, ranking.ranks, ranking.tests
-    streams, lines, marked = [selection.stream.name for selection in ranking.selections], [], False
-    for name, by_stream in ranking.entrants.items():
+    metric, ranks, tests = standings.metric, standings.ranks, standings.tests
+    streams, lines, marked = [selection.stream.name for selection in standings.selections], [], False
+    for name, by_stream in standings.entrants.items():
         cells = []
         for stream in streams:
             row, place = by_stream.get(stream), ranks[stream].get(name) if stream in ranks else None
@@ -95,18 +92,18 @@ def across_table(ranking: "Ranking") -> Table:
             tested = name in tests.wilcoxon.index[1:]
             cells.append(f"{tests.wilcoxon.iloc[0][name]:.2g}" if tested else "")
         lines.append([*cells, name])
-    header = [*streams, "avg rank", *["p"] * bool(tests), ranking.entrant]
-    for rows in zip(*(selection.baselines() for selection in ranking.selections), strict=True):
+    header = [*streams, "avg rank", *["p"] * bool(tests), standings.entrant]
+    for rows in zip(*(selection.baselines() for selection in standings.selections), strict=True):
         if not all(math.isnan(row[metric]) for row in rows):
             lines.append([*(score(row, metric) for row in rows), "", *[""] * bool(tests), rows[0]["setting"]])
 
-    notes = [how_chosen(ranking)]
-    cells_in_all = sum((selection.stream.cells for selection in ranking.selections), Counter())
+    notes = [how_chosen(standings)]
+    cells_in_all = sum((selection.stream.cells for selection in standings.selections), Counter())
     notes += [f"Cells: {counted(cells_in_all)}."] * (set(cells_in_all) != {"ok"})
-    if normalized := [s.stream.name for s in ranking.selections if s.stream.array("normalized").item()]:
+    if normalized := [s.stream.name for s in standings.selections if s.stream.array("normalized").item()]:
         notes.append(f"Normalized over the whole file: {', '.join(normalized)}.")
     notes += ["* marks a score with seeds that diverged or are missing."] * marked
     if tests:
-        notes += [str(tests), f"p is Wilcoxon's against the first {ranking.entrant}, with Holm's correction."]
+        notes += [str(tests), f"p is Wilcoxon's against the first {standings.entrant}, with Holm's correction."]
     title = f"Across streams: {with_unit(metric)} and rank"
     return Table(title, header, lines, "r" * (len(header) - 1) + "l", notes)

@@ -6,24 +6,21 @@ import os
 import time
 import uuid
 import warnings
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from tokenize import TokenError
 from typing import TypeVar
-from zipfile import BadZipFile
 
 from cluster.errors import ClusterError
 from learners.errors import InputError
 from orchestrator.files import write_atomically
-from orchestrator.runs.checkpoints import Checkpoint
-from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.parts import Part
+from orchestrator.store.archive import DAMAGE
+from orchestrator.store.checkpoints import Checkpoint
+from orchestrator.store.manifest import Manifest
+from orchestrator.store.parts import Part
 
 ABANDONED_SECONDS = 3600  # after which a file that is still being written must have lost its writer
-_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, SyntaxError, TokenError)
 _Content = TypeVar("_Content")
 
 
@@ -67,7 +64,7 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run folder. Give the folder that `run` wrote to.") from None
         except InputError:
             raise
-        except (OSError, *_DAMAGE) as error:
+        except (OSError, *DAMAGE) as error:
             raise InputError(f"Cannot read {self.manifest} ({error}). Run the sweep again to restore it.") from None
 
     def add_part(self, case: str, content: bytes) -> Path:
@@ -125,7 +122,7 @@ class RunFolder:
                 continue
             except InputError:
                 raise
-            except _DAMAGE as error:
+            except DAMAGE as error:
                 self.set_aside(path, error)
             except OSError as error:
                 if error.errno not in (None, errno.EINVAL):  # which is a seek to where a damaged index points

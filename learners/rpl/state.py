@@ -1,0 +1,27 @@
+"""A setting's state, which either kind of device can read.
+
+It holds `weights` and `velocities`, or else `resting_weights`, as of the last full block. `steps` holds those of the
+setting's lag and of the open block, and `recent` the z of at least as many rows; both have the oldest first.
+"""
+
+import numpy as np
+
+from learners.bank import State
+
+B = 24  # labelled rows in a block
+
+
+def weights_and_velocities(state: State, momentum: float) -> tuple[np.ndarray, np.ndarray]:
+    """W and V, units by inputs, with the open block applied."""
+    resting = "resting_weights" in state
+    weights, steps = state["resting_weights" if resting else "weights"].astype(float), state["steps"].astype(float)
+    z = state["recent"][: weights.shape[1], state["recent"].shape[1] - steps.shape[1] :].T
+    with np.errstate(all="ignore"):  # a diverged setting stays diverged
+        powers = momentum ** np.arange(len(z) + 1.0)
+        velocities = (steps * powers[-2::-1]) @ z
+        if resting:
+            past = len(z) - len(z) % B
+            return weights + (steps[:, past:] @ z[past:] - momentum * velocities) / (1 - momentum), velocities
+        sums = powers.cumsum()
+        weights += (sums[-1] - 1) * state["velocities"] + (steps * sums[-2::-1]) @ z
+        return weights, velocities + powers[-1] * state["velocities"]

@@ -1,0 +1,1 @@
+"""Choosing among settings, comparing them, and printing the outcome."""

@@ -1,0 +1,90 @@
+"""Who stands where, on each stream and across streams. Tables, plots and the report are made from this."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from learners.params import Param
+from orchestrator.ranking import cautions
+from orchestrator.ranking.selection import Row, Selection, order_across, places
+from orchestrator.ranking.statistics import Comparison, compare
+
+TOP = Param("top", int, None, "How many settings to show.", low=1)
+BY = Param("by", str, "setting", "What is ranked.", choices=("setting", "learner"))
+_MOST_TESTED = 30  # settings across streams, since every pair is tested
+
+
+class Standings:
+    def __init__(self, selections: list[Selection], by: str, top: int | None = None) -> None:
+        by, top = BY.check(by, "rank"), None if top is None else TOP.check(top, "rank")
+        self.selections, self.by, self.top = selections, by, top or (10 if len(selections) == 1 else 5)
+        self.study, self.metric, self.sign = selections[0].stream.study, selections[0].metric, selections[0].sign
+        # These two methods choose anew for each stream, so across streams they compare learners.
+        self.entrant = "learner" if selections[0].method in ("online", "other-streams") else by
+        self.rows = self._by_learner if by == "learner" else [selection.top(self.top) for selection in selections]
+
+    @cached_property
+    def across(self) -> pd.DataFrame:
+        streams = [stream.name for stream in self.study.streams]
+        scores = [[rows[s][self.metric] if s in rows else np.nan for s in streams] for rows in self.entrants.values()]
+        return pd.DataFrame(scores, pd.Index(list(self.entrants), name=self.entrant), streams, dtype=float)
+
+    @cached_property
+    def tests(self) -> Comparison | None:
+        return compare(self._merits) if min(self._merits.shape) > 1 else None
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
+        found = list(cautions.gaps(self.selections))
+        for selection, rows in zip(self.selections, chosen, strict=True):
+            found += cautions.baselines_unbeaten(selection, rows)
+        found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
+        if self.compares or self.by == "learner":
+            found += cautions.weak_tests(self.study, self.across.dropna(axis=1, how="all"))
+        return found
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """Of the entrants that have a score on every stream that has any."""
+        return self._merits.rank(ascending=False)
+
+    @cached_property
+    def entrants(self) -> dict[str, dict[str, Row]]:
+        """Each one's row on each stream. Settings come as they were chosen, and learners by average rank."""
+        settings = self.study.settings
+        if self.entrant == "setting":
+            return {
+                settings.label(config): {s.stream.name: s.row(config) for s in self.selections if config in s.order}
+                for config in order_across(self.selections)[: min(self.top, _MOST_TESTED)]
+            }
+        found: dict[str, dict[str, Row]] = {learner: {} for learner in settings.of}
+        for row in (row for rows in self._by_learner for row in rows):
+            found[row["learner"]][row["stream"]] = row
+        scores = pd.DataFrame({name: {s: row[self.metric] for s, row in rows.items()} for name, rows in found.items()})
+        average = self._complete(scores.T).rank(ascending=False).mean(axis=1).dropna()
+        return dict(sorted(found.items(), key=lambda item: average.get(item[0], math.inf)))
+
+    @property
+    def compares(self) -> bool:
+        return len(self.selections) > 1 and len(self.entrants) > 1
+
+    @cached_property
+    def _merits(self) -> pd.DataFrame:
+        return self._complete(self.across)
+
+    def _complete(self, scores: pd.DataFrame) -> pd.DataFrame:
+        return self.sign * scores.astype(float).dropna(axis=1, how="all").dropna().dropna(how="all")
+
+    @cached_property
+    def _by_learner(self) -> list[list[Row]]:
+        """For each stream, each learner's chosen setting, ranked by its reported score."""
+        ranked = []
+        for selection in self.selections:
+            rows = [row for configs in self.study.settings.of.values() for row in selection.pick(configs)]
+            order = places(np.array([self.sign * row[self.metric] for row in rows]))
+            rows = [row | {"rank": int((order < place).sum()) + 1} for row, place in zip(rows, order, strict=True)]
+            ranked.append(sorted(rows, key=lambda row: row["rank"]))
+        return ranked

@@ -1,0 +1,104 @@
+"""From a source and its options to arrays."""
+
+import copy
+import itertools
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from learners.errors import InputError
+from learners.schema import Schema
+from orchestrator.streams.cache import cached
+from orchestrator.streams.data import DataWriter, StreamData
+from orchestrator.streams.options import LABELS, SCHEDULE, SEED, Reading, check_options
+from orchestrator.streams.sources import Source, TableSource
+
+
+class Recipe:
+    """What a `Stream` or an entry of a sweep file stands for. Options are checked at once; rows are read by `load`."""
+
+    def __init__(self, source: Source, options: Mapping[str, Any]) -> None:
+        self._source, self._options = source, check_options(options, source.params, source.name)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The source and the options that were set, ready for JSON."""
+        return copy.deepcopy(self._source.description | self._options)
+
+    @property
+    def follows_seed(self) -> bool:
+        """Whether `load` gives other rows for another seed."""
+        return self._source.random and "seed" not in self._options
+
+    @property
+    def endless(self) -> bool:
+        """Whether any number of rows could be asked of it."""
+        return self._source.endless and "rows" not in self._options
+
+    def with_options(self, **changes: Any) -> "Recipe":
+        """The same source with some options changed. None removes an option."""
+        return Recipe(self._source, self._options | changes)
+
+    def fingerprint(self) -> str:
+        """What decides the arrays and the drift points, the seed aside."""
+        return json.dumps([self._source.fingerprint(), self._options], sort_keys=True)
+
+    def load(self, seed: int = 0) -> StreamData:
+        """The arrays, from the cache; they are read or generated only if they are not there yet."""
+        options = self._array_options()
+        if self.follows_seed:
+            options["seed"] = SEED.check(seed, self._source.name)
+        return self._cached(options, lambda writer: self._source.write(writer, options))
+
+    def load_like(self, schema: Schema, target: str | None) -> StreamData:
+        """The arrays with the columns, categories and classes of a trained model, whose class column was `target`.
+
+        Columns are matched by name, or by position where either side has no names. The class column may be absent.
+        Values are never normalized: a model scales them by the ranges that it was trained with.
+        """
+        from orchestrator.streams.tables.frames import data_table
+        from orchestrator.streams.tables.matching import write_like
+
+        options, like = self._array_options("normalize"), {"like": schema, "like_target": target}
+
+        def build(writer: DataWriter) -> None:
+            if isinstance(self._source, TableSource):
+                self._source.write(writer, options | like)
+            else:
+                table = data_table(self.with_options(normalize=None).load(), self._source.name)
+                write_like(table, Reading(like=schema, like_target=target), writer)
+
+        return self._cached([options, schema.to_dict(), target], build)
+
+    def variants(self, name: str) -> dict[str, "Recipe"]:
+        """A stream for each combination of the values of `labelled` and `delay`, by name. They share their arrays."""
+        axes = {axis: value for axis in ("labelled", "delay") if isinstance(value := self._options.get(axis), list)}
+        variants = {}
+        for values in itertools.product(*axes.values()):
+            chosen = dict(zip(axes, values, strict=True))
+            words = [f"{axis}={str(value).removesuffix('.0')}" for axis, value in chosen.items()]
+            variants[" ".join([name, *words])] = self.with_options(**chosen) if chosen else self
+        return variants
+
+    def drifts(self, data: StreamData) -> list[int]:
+        """The rows at which the stream is known to change, rising, each above 0 and below `data.rows`."""
+        return [row for row in self._options.get("drifts", data.drifts) if row < data.rows]
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The options that say which labels learners get, and when."""
+        return {param.name: self._options.get(param.name, param.default) for param in LABELS}
+
+    def _array_options(self, *unwanted: str) -> dict[str, Any]:
+        ignored = {param.name for param in SCHEDULE}.union(unwanted)
+        return {name: value for name, value in self._options.items() if name not in ignored}
+
+    def _cached(self, key: object, write: Callable[[DataWriter], None]) -> StreamData:
+        fingerprint = self._source.fingerprint()
+
+        def build(writer: DataWriter) -> None:
+            write(writer)
+            if self._source.fingerprint() != fingerprint:
+                raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
+
+        return cached([fingerprint, key], self._source.name, build)
