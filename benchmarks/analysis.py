@@ -1,11 +1,10 @@
 """How long `rank` and `report` take on the paper's 18,480 settings with three streams, beside opening the results."""
 
-import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import ROOT, hardware, measure, streamsweep
+from benchmarks.measure import PAPER_GRID, arguments, measure, streamsweep
 
 # The time depends on the settings, periods and classes, not on the rows.
 STREAMS = """
@@ -17,12 +16,11 @@ rbf = { generator = "rbf", rows = 1000, classes = 7 }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = arguments(__doc__)
     parser.add_argument("--out", type=Path, help="a run folder to keep, so that the grid is run only once")
     kept = parser.parse_args().out
-    print(hardware())
     with tempfile.TemporaryDirectory() as scratch:
-        sweep, out, grid = Path(scratch, "sweep.toml"), kept or Path(scratch, "run"), ROOT / "grids/paper-rpl.toml"
+        sweep, out, grid = Path(scratch, "sweep.toml"), kept or Path(scratch, "run"), PAPER_GRID
         sweep.write_text(STREAMS + "".join(grid.read_text().partition("[[grid]]")[1:]))
         streamsweep("run", sweep, "--out", out, "--workers", 1)
         usage = measure(

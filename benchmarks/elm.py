@@ -4,7 +4,7 @@ import time
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.measure import arguments, hardware
+from benchmarks.measure import arguments
 from streamsweep import Grid, Stream, run
 from tests.plain.elm import elm
 from tests.support import events
@@ -25,7 +25,6 @@ def main() -> None:
     options = parser.parse_args()
     path = options.data / "streams/elecNormNew.arff.xz"
     data, few = Stream(path).load(), options.plain_rows
-    print(hardware())
     run(Stream(path, rows=200), Grid("ssoe-fp-elm"), workers=0, progress=False)  # imports and compiles
     with threadpool_limits(1):
         began = time.process_time()

@@ -1,12 +1,11 @@
 """The paper's grid on one GPU, beside one CPU core, on generated streams with the shapes of ELEC and Covertype."""
 
-import argparse
 import time
 import tomllib
 
 import numpy as np
 
-from benchmarks.measure import ROOT, hardware
+from benchmarks.measure import PAPER_GRID, arguments, hardware
 from cluster.gpus import find_gpus
 from cluster.local import local_client
 from orchestrator.evaluation.selfcheck import self_check
@@ -24,12 +23,12 @@ def stream(rows: int, inputs: int, classes: int) -> Stream:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = arguments(__doc__)
     parser.add_argument("shapes", nargs="*", default=list(SHAPES), help=" or ".join(SHAPES))
     shapes, gpus = parser.parse_args().shapes, find_gpus()
     if not gpus.devices:
         raise SystemExit(f"No GPU: {gpus.why_none}.")
-    grid = tomllib.loads((ROOT / "grids/paper-rpl.toml").read_text())["grid"]
+    grid = tomllib.loads(PAPER_GRID.read_text())["grid"]
     with local_client(0, gpus.devices[:1]) as client:
         print(f"{client.submit(self_check, []).result()}; {hardware()}")
         run(stream(100, 2, 2), grid, client=client, device="gpu", progress=False)  # compiles

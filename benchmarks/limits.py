@@ -3,10 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import hardware, streamsweep
+from benchmarks.measure import arguments, streamsweep
 
 CASES = [
     ("sgd-f", '"location", side = 50, rows = 2000'),  # 2,500 columns, so 25,000 neurons
+    ("rpl", '"sea", rows = 500_000'),
+    ("rpl", '"sea", rows = 5_000_000'),
     ("ht", '"rbf", rows = 5_000_000'),
     ("ssoe-fp-elm", '"sea", rows = 50_000'),
     ("ssoe-fp-elm", '"sea", rows = 500_000'),
@@ -14,7 +16,7 @@ CASES = [
 
 
 def main() -> None:
-    print(hardware())
+    arguments(__doc__).parse_args()
     for learner, stream in CASES:
         with tempfile.TemporaryDirectory() as scratch:
             sweep = Path(scratch, "sweep.toml")

@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
+PAPER_GRID = ROOT / "grids/paper-rpl.toml"
+STREAMS = {"ELEC": ("elecNormNew.arff.xz", 45_312), "Covertype": ("covtypeNorm.arff.xz", 100_000)}  # files and rows
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The paper's 18,480 settings on ELEC against NumPy, on one and two workers; and memory against stream length."""
+"""The paper's 18,480 settings against NumPy, as whole runs: on one and two workers, and with successive halving."""
 
 import json
 import sys
@@ -7,44 +7,56 @@ from pathlib import Path
 
 import xarray as xr
 
-from benchmarks.measure import ROOT, Usage, arguments, hardware, measure, streamsweep
+from benchmarks.measure import PAPER_GRID, STREAMS, Usage, arguments, measure, streamsweep
+from streamsweep import Stream
 
-SMALL = """
-streams.sea = {{ generator = "sea", rows = {rows} }}
-grid = [{{ learner = "rpl", activation = ["sigmoid", "relu"], neurons = [10, 50], momentum = [0.1, 0.5] }}]
-"""
+
+def run(file: Path, rows: int, workers: int, halving: bool = False) -> tuple[Usage, xr.Dataset]:
+    text = PAPER_GRID.read_text("utf-8")
+    entry = f"streams.s = {{ path = {json.dumps(str(file))}, rows = {rows} }}\n" + "halving = true\n" * halving
+    with tempfile.TemporaryDirectory() as scratch:
+        (sweep := Path(scratch, "sweep.toml")).write_text(entry + text[text.index("[[grid]]") :])
+        usage = streamsweep("run", sweep, "--out", scratch, "--workers", workers, "--device=cpu")
+        return usage, xr.load_dataset(Path(scratch, "results.nc")).squeeze(["stream", "seed"])
+
+
+def numpy_seconds(file: Path, rows: int) -> dict[str, int]:
+    schema = Stream(file, rows=rows).load().schema
+    shape = rows, schema.inputs, len(schema.classes)
+    return json.loads(measure(sys.executable, "-m", "benchmarks.numpy_baseline", *shape).output)
 
 
 def main() -> None:
-    elec = arguments(__doc__).parse_args().data / "streams/elecNormNew.arff.xz"
-    print(hardware())
-    with tempfile.TemporaryDirectory() as scratch:
-
-        def run(name: str, sweep: Path, workers: int, *more: str) -> Usage:
-            return streamsweep("run", sweep, "--out", Path(scratch, name), "--device=cpu", "--workers", workers, *more)
-
-        def small(name: str, rows: int, workers: int) -> Usage:
-            Path(scratch, "small.toml").write_text(SMALL.format(rows=rows))
-            return run(name, Path(scratch, "small.toml"), workers)
-
-        small("compile", 100, 0)
-        baseline = json.loads(measure(sys.executable, "-m", "benchmarks.numpy_baseline").output)
-        print(f"NumPy: {baseline['loop']:,} s setting by setting, {baseline['vectorised']:,} s vectorised")
-        working = []
-        for workers in (1, 2):
-            start_up = small(f"start-{workers}", 100, workers).wall
-            usage = run(f"grid-{workers}", ROOT / "grids/paper-rpl.toml", workers, "--stream", f"elec={elec}")
-            working.append(usage.wall - start_up)
+    parser = arguments(__doc__)
+    parser.add_argument("streams", nargs="*", default=list(STREAMS), help=" or ".join(STREAMS))
+    given = parser.parse_args()
+    for name in given.streams:
+        file, rows = given.data / "streams" / STREAMS[name][0], STREAMS[name][1]
+        run(file, 24, 1)  # compiles
+        before = numpy_seconds(file, rows)
+        runs = {workers: run(file, rows, workers) for workers in ((1, 2) if name == "ELEC" else (2,))}
+        after = numpy_seconds(file, rows)
+        loop, vectorised = (min(before[key], after[key]) for key in ("loop", "vectorised"))
+        print(f"{name}: NumPy before {before}, and after {after}; the lower counts")
+        for workers, (usage, _) in runs.items():
             print(
-                f"{workers} worker(s): {usage.cpu:.1f} CPU s, 1/{baseline['vectorised'] / usage.cpu:.1f} of vectorised,"
-                f" 1/{baseline['loop'] / usage.cpu:.0f} of the loop; {usage.wall:.1f} s with {start_up:.1f} s of"
-                f" start-up; {usage.private / 1e6:.0f} MB private in a worker"
+                f"  {workers} worker(s): {usage.cpu:.1f} CPU s, 1/{vectorised / usage.cpu:.1f} of vectorised,"
+                f" 1/{loop / usage.cpu:.0f} of the loop; {usage.wall:.1f} s elapsed;"
+                f" {usage.private / 1e6:.0f} MB private in a worker"
             )
-        print(f"Two workers are {working[0] / working[1]:.2f} times as fast as one, start-up aside")
-        one, two = (xr.load_dataset(Path(scratch, f"grid-{n}", "results.nc")).period_hits for n in (1, 2))
-        print(f"Every count is the same on one and two workers: {one.equals(two)}")
-        short, long = (small(f"rows-{rows}", rows, 1).private / 1e6 for rows in (500_000, 5_000_000))
-        print(f"A worker's private memory: {short:.0f} MB at 500,000 rows, {long:.0f} MB at 5,000,000")
+        whole, full = next(iter(runs.values()))
+        if len(runs) > 1:
+            one, two = (runs[workers][0].wall - run(file, 24, workers)[0].wall for workers in (1, 2))
+            print(f"  Two workers are {one / two:.2f} times as fast as one, less the time of a run on 24 rows")
+            print(f"  Every count is the same on both: {full.period_hits.equals(runs[2][1].period_hits)}")
+        part, halved = run(file, rows, 1, halving=True)
+        survivors = (halved.status == "ok").values
+        print(
+            f"  Halving: best {halved.accuracy[survivors].max().item():.2%} against {full.accuracy.max().item():.2%},"
+            f" in {part.cpu:.0f} CPU s, 1/{whole.cpu / part.cpu:.1f} of the time. All {survivors.sum()} survivors score"
+            f" as in the full grid: {halved.period_accuracy[survivors].equals(full.period_accuracy[survivors])}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Runs the paper's sweep files, and prints the whole-stream accuracies that docs/paper.md sets beside the paper's."""
 
+import tempfile
 import tomllib
 from pathlib import Path
 
-from benchmarks.measure import ROOT, arguments, hardware, streamsweep
+from benchmarks.measure import ROOT, arguments, streamsweep
 from orchestrator.runs.sweep import Sweep
 from streamsweep import rank, run
 
@@ -24,22 +25,27 @@ def spread(data: Path, out: Path) -> None:
     print(f"\n{rank(results, select='hindsight', by='learner').render(across=True)}")
 
 
+def table(name: str, data: Path, out: Path) -> None:
+    sweep = ROOT / f"grids/paper-{name}.toml"
+    streams = [f"--stream={s}={data / FILES[s]}" for s in tomllib.loads(sweep.read_text("utf-8"))["streams"]]
+    usage = streamsweep("run", sweep, "--out", out, "--workers", 1, "--device", "cpu", *streams)
+    across = name.startswith("table2")
+    ranking = rank(out, select="hindsight", by="learner" if across else "setting", top=100)
+    print(f"\n{sweep.name}: {usage.cpu:.0f} CPU s\n{ranking.render(across=across)}", flush=True)
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--out", type=Path, default="runs", help="where the run folders go")
+    parser.add_argument("--out", type=Path, help="keep the run folders here")
     parser.add_argument("sweeps", nargs="*", default=SWEEPS, help=f"any of {', '.join(SWEEPS)}")
     given = parser.parse_args()
-    print(hardware())
-    for name in given.sweeps:
-        if name == "spread":
-            spread(given.data, given.out / "paper-spread")
-            continue
-        sweep, out = ROOT / f"grids/paper-{name}.toml", given.out / f"paper-{name}"
-        streams = [f"--stream={s}={given.data / FILES[s]}" for s in tomllib.loads(sweep.read_text("utf-8"))["streams"]]
-        usage = streamsweep("run", sweep, "--out", out, "--workers", 1, "--device", "cpu", *streams)
-        table = name.startswith("table2")
-        ranking = rank(out, select="hindsight", by="learner" if table else "setting", top=100)
-        print(f"\n{sweep.name}: {usage.cpu:.0f} CPU s\n{ranking.render(across=table)}", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in given.sweeps:
+            out = Path(given.out or scratch, f"paper-{name}")
+            if name == "spread":
+                spread(given.data, out)
+            else:
+                table(name, given.data, out)
 
 
 if __name__ == "__main__":

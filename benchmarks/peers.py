@@ -21,14 +21,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import ROOT, arguments, hardware
+from benchmarks.measure import ROOT, STREAMS, arguments
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.streams import StreamData
 from streamsweep import Grid, Stream
 
-STREAMS = {"Covertype": ("covtypeNorm.arff.xz", 100_000), "ELEC": ("elecNormNew.arff.xz", 45_312)}
 MOA = {
     "ht": "trees.HoeffdingTree",
     "lb-ht": "(meta.LeveragingBag -s 10)",
@@ -65,7 +64,6 @@ def main() -> None:
     def median(function: object, *args: object) -> float:
         return statistics.median(function(*args) for _ in range(options.repeats))  # type: ignore[operator]
 
-    print(hardware())
     for name in options.streams:
         path, rows = options.data / "streams" / STREAMS[name][0], STREAMS[name][1]
         data = Stream(path, rows=rows).load()

@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.measure import ROOT, arguments, hardware, measure
+from benchmarks.measure import PAPER_GRID, arguments, measure
 from cluster.pool import Capacity, InlinePool
 from grids.grid import Grid
 from orchestrator.evaluation import loop
@@ -87,10 +87,9 @@ def main() -> None:
     args = parser.parse_args()
     if args.part in MILLIONS:
         return plan_a_million(args.part)
-    print(hardware())
     for shape in [] if args.part else MILLIONS:  # in processes of their own, for their peak memory
         print(measure(sys.executable, "-m", "benchmarks.planning", shape).output, end="")
-    sweep = Sweep.read(ROOT / "grids/paper-rpl.toml", {"elec": args.data / "streams/elecNormNew.arff.xz"})
+    sweep = Sweep.read(PAPER_GRID, {"elec": args.data / "streams/elecNormNew.arff.xz"})
     plan = Plan.of(sweep, print)
     for name, part in {"balance": balance, "run": whole_run}.items():
         if args.part in (None, name):

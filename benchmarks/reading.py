@@ -1,4 +1,4 @@
-"""How fast files become arrays, beside pyarrow's own CSV reader; and, with --large, a 2 GB file."""
+"""How fast files become arrays, beside pyarrow's own CSV reader; and a file of 2 GB."""
 
 import lzma
 import os
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.measure import arguments, hardware, measure, streamsweep
+from benchmarks.measure import arguments, measure, streamsweep
 from streamsweep import Stream
 
 SWEEP = 'streams.big = "{}"\n[[grid]]\nlearner = "rpl"\nneurons = 10\n'
@@ -78,9 +78,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--all-formats", action="store_true")
-    parser.add_argument("--large", action="store_true", help="needs 12 GB in the temporary folder")
     options = parser.parse_args()
-    print(hardware())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["STREAMSWEEP_CACHE"] = str(folder / "cache")
@@ -88,10 +86,11 @@ def main() -> None:
             (folder / file).write_bytes(lzma.decompress((options.data / "streams" / f"{file}.xz").read_bytes()))
         if options.all_formats:
             write_forms(folder)
-        if options.large:
-            large(folder)
+        compare(folder, options.repeats)
+        if shutil.disk_usage(folder).free < 12e9:
+            print("The 2 GB file is skipped: it needs 12 GB in the temporary folder.")
         else:
-            compare(folder, options.repeats)
+            large(folder)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """SIGKILL a worker or the coordinator at random moments. Nothing finished may be lost, and no score may differ."""
 
-import argparse
 import contextlib
 import random
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 import psutil
 import xarray as xr
 
-from benchmarks.measure import hardware, streamsweep
+from benchmarks.measure import arguments, streamsweep
 
 SWEEP = """
 streams.rbf = {{ generator = "rbf", rows = {rows}, drift_speed = 0.001, labelled = 0.8, delay = 50 }}
@@ -70,12 +69,11 @@ class Soak:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"kills": 20, "rows": 200_000, "workers": 2, "seed": 0}.items():
+    parser = arguments(__doc__)
+    for name, default in {"kills": 20, "rows": 100_000, "workers": 2, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
     chance, kills, rounds = random.Random(args.seed), Counter(), 0
-    print(hardware())
     with tempfile.TemporaryDirectory() as scratch:
         sweep = Path(scratch, "soak.toml")
         sweep.write_text(SWEEP.format(rows=args.rows))

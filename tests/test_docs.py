@@ -1,15 +1,26 @@
 """The manual's links lead somewhere, and its examples run."""
 
+import os
+import pickle
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 import tomllib
+from contextlib import ExitStack
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import typer
 
+from cluster.local import local_client
 from grids.grid import as_grid
+from orchestrator.cli import app
 from orchestrator.runs.sweep import Sweep
+from streamsweep import Stream, run
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,16 +48,55 @@ def test_example_sweeps_are_valid(path):
     assert len(Sweep.read(path).grid) > 1
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse(page):
+    commands = typer.main.get_command(app).commands
+    for line in re.findall(r"^(?:uv run )?streamsweep (.*)", "".join(blocks(page, "sh")), re.MULTILINE):
+        name, *args = shlex.split(line.partition(" > ")[0], comments=True)
+        assert commands[name].make_context(name, args).command.name == name
+
+
+@pytest.mark.slow
+def test_the_tutorial(tmp_path):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+    said = ""
+    for language, text in blocks(ROOT / "docs/tutorial.md", r"(\w+)"):
+        if language == "toml":
+            (tmp_path / text.split()[1]).write_text(text)
+            continue
+        command = [sys.executable, "-c", text] if language == "python" else ["bash", "-e", "-c", text]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stderr
+        said += done.stdout + done.stderr
+    assert all(words in said for words in ("192 cells, 192 to run", "288 cells, 96 to run", "--array=0-3"))
+    assert "\\toprule" in (tmp_path / "table.tex").read_text()
+    assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 5001
+    assert list(tmp_path.glob("runs/study/plots/*.pdf"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("page", "words"), [("README.md", ["knn", "no-change"]), ("docs/own-learners.md", ["NearestMean", "lb-ht"])]
+    "page", [p for p in PAGES if p.stem != "tutorial" and blocks(p, "python")], ids=lambda page: page.name
 )
-def test_a_pages_python_runs_as_a_script(tmp_path, page, words):
-    (tmp_path / "page.py").write_text("\n".join(blocks(ROOT / page, "python")))
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True, timeout=600)
+def test_a_pages_python_runs(page, tmp_path, monkeypatch):
+    """With the files and variables that the pages take for granted."""
+    code = "\n".join(blocks(page, "python"))
+    monkeypatch.chdir(tmp_path)
+    data = Stream.generate("sea", rows=300).load()
+    X, y = np.array(data.x), np.where(data.y, "up", "down")
+    frame = pd.DataFrame(X, columns=list("abc")).assign(id=range(300), outcome=y)
+    frame.drop(columns="id").to_csv("weather.csv", index=False)
+    Path("sweep.toml").write_text('streams.elec = "weather.csv"\ngrid = [{ learner = ["rpl", "sgd"] }]')
+    given = {"X": X, "y": y, "frame": frame, "results": run("sweep.toml", workers=0, progress=False)}
+    Path("page.py").write_text(code)
+    with ExitStack() as stack:
+        if "scheduler.json" in code:
+            stack.enter_context(local_client(1)).write_scheduler_file("scheduler.json")
+        script = "import pickle, runpy; runpy.run_path('page.py', pickle.load(open('given', 'rb')), '__main__')"
+        Path("given").write_bytes(pickle.dumps(given))
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
-    assert all(word in done.stdout for word in words), done.stdout
-    assert "failed" not in done.stdout
+    assert "failed" not in done.stdout + done.stderr
 
 
 @pytest.mark.slow

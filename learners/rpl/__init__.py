@@ -6,6 +6,7 @@ from dataclasses import replace
 from learners.declaration import Cost, GpuPath, Learner
 from learners.features import ACTIVATION, GAMMA, SCALE
 from learners.params import Param, Setting
+from learners.rpl.state import KEEPS_V, lag_of
 from learners.schema import Schema
 
 
@@ -24,9 +25,10 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
     neurons, units, inputs = setting["neurons"], unit_count(schema), schema.inputs
+    lag = lag_of(momentum_of(setting), neurons)
     return Cost(
-        own=units * (4 + (0.06 if momentum_of(setting) <= 0.9 else 0.1) * neurons),  # most keep no velocities
-        shared=60 + 8 * inputs + neurons * (6 + 0.025 * inputs),
+        own=units * (4 + (0.1 if lag == KEEPS_V else 0.055) * neurons),
+        shared=60 + 8 * inputs + neurons * (2.5 + 0.5 * (lag % KEEPS_V) + 0.025 * inputs),
         own_bytes=units * (8 * neurons + 1600),
         shared_bytes=neurons * (4 * inputs + 1200),
     )

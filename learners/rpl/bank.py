@@ -12,8 +12,8 @@ from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
 from learners.params import Setting
 from learners.rpl import kernel, momentum_of, unit_count
-from learners.rpl.kernel import KEEPS_V, PANEL, RING, Groups, Packs, Scratch
-from learners.rpl.state import B
+from learners.rpl.kernel import PANEL, RING, Groups, Packs, Scratch
+from learners.rpl.state import KEEPS_V, B, lag_of
 from learners.schema import Schema
 
 _OUTPUTS_AT_ONCE = 2**16  # layer outputs are made in pieces that stay in the cache
@@ -34,7 +34,7 @@ class RplBank(Bank):
         self.sparse = first["activation"] == "rbf"  # whose outputs vanish far from their centres
         self.ring, self.position = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL), 0
         self.ring[:, 0] = 1
-        self._lay_out(_lags(self.momenta, self.widths))
+        self._lay_out(np.array([lag_of(momentum_of(setting), setting["neurons"]) for setting in settings]))
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         x = self.scaler.transform(chunk.x, chunk.new)
@@ -155,13 +155,6 @@ class RplBank(Bank):
         table = aligned_zeros(vectors, kernel.CONSTANTS, LANES)
         table[self.places // LANES, :, self.places % LANES] = rows
         return table
-
-
-def _lags(momenta: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """The blocks after which a step has faded away; or KEEPS_V, where recalling that many would not pay."""
-    faded = np.minimum(momenta, 1)[:, None] ** (B * np.arange(1, KEEPS_V)) <= np.finfo(np.float32).eps
-    lags = np.where(momenta == 0, 0, 1 + (~faded).sum(axis=1))
-    return np.where(lags * B <= widths, lags, KEEPS_V)
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:

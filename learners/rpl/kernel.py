@@ -44,12 +44,10 @@ from learners.compiled.simd import (
     where_above,
     where_equal,
 )
-from learners.rpl.state import B
+from learners.rpl.state import BLOCKS, KEEPS_V, B
 
-BLOCKS = 8  # in the ring of recent rows: the open block, and those of the longest lag
 RING = BLOCKS * B
 PANEL = 2 * B  # rows of the ring that are stored side by side, to make whole vectors
-KEEPS_V = BLOCKS  # in place of a lag, for lanes that keep W and V
 STRIP = 48  # neurons whose weights and inputs stay in the first-level cache while all of a slab's rows use them
 LARGEST = np.finfo(np.float32).max
 

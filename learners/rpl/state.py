@@ -4,11 +4,23 @@ It holds `weights` and `velocities`, or else `resting_weights`, as of the last f
 setting's lag and of the open block, and `recent` the z of at least as many rows; both have the oldest first.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from learners.bank import State
 
 B = 24  # labelled rows in a block
+BLOCKS = 8  # of recent rows: the open block, and those of the longest lag
+KEEPS_V = BLOCKS  # in place of a lag, for a setting that keeps W and V
+
+
+@lru_cache(2**16)
+def lag_of(momentum: float, neurons: int) -> int:
+    """The blocks after which a step has faded away; or KEEPS_V, where recalling that many would not pay."""
+    lags = range(1, min(BLOCKS, (neurons + 1) // B + 1))
+    faded = (lag for lag in lags if min(momentum, 1) ** (B * lag) <= np.finfo(np.float32).eps)
+    return next(faded, KEEPS_V) if momentum else 0
 
 
 def weights_and_velocities(state: State, momentum: float) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import typer
 
 from cluster.errors import ClusterError
 from learners.errors import InputError
+from orchestrator.cli.startup import collect_garbage_rarely
 
 # Each is a function in the module of the same name.
 COMMANDS = (
@@ -51,6 +52,7 @@ def _options(
 
 
 def main() -> None:
+    collect_garbage_rarely()
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     for output in (sys.stdout, sys.stderr):  # names may be in any script, whatever the locale
         if isinstance(output, io.TextIOWrapper):

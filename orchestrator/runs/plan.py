@@ -29,7 +29,8 @@ from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
 
 BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
-BANKS_PER_SLOT = 4  # so that the last bank to start is a small part of the run
+BANKS_PER_SLOT = (4, 2, 1)  # the choices
+DOUBT = 0.3  # by how much a bank may well overrun its estimate
 SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 2 * 2**30
@@ -131,12 +132,11 @@ class Plan:
         ]
 
     def jobs(self, wanted: Cells, capacity: Capacity, ledger: Ledger | None = None) -> list[BankJob]:
-        """Banks of about equal cost, longest first. With GPUs, every setting that has a GPU path takes it."""
+        """Banks, longest first. With GPUs, every setting that has a GPU path takes it."""
         pieces = list(self._pieces(wanted, capacity.gpus > 0, ledger))
-        on_cpu, on_gpu = (sum(piece.seconds for piece in pieces if piece.family.gpu == gpu) for gpu in (False, True))
-        cpu_limit = min(max(on_cpu / (capacity.slots * BANKS_PER_SLOT), SHORTEST), LONGEST)
-        gpu_limit = on_gpu / max(capacity.gpus, 1) * 1.001  # it takes a large bank to fill a GPU
-        banks = (bank for piece in pieces for bank in piece.banks(gpu_limit if piece.family.gpu else cpu_limit))
+        on_cpu, on_gpu = ([piece for piece in pieces if piece.family.gpu == gpu] for gpu in (False, True))
+        gpu_limit = sum(piece.seconds for piece in on_gpu) / max(capacity.gpus, 1) * 1.001  # only large banks fill one
+        banks = [*_banks_for(on_cpu, capacity.slots), *(bank for piece in on_gpu for bank in piece.banks(gpu_limit))]
         return sorted(map(self._job, banks), key=lambda job: -job.cost)
 
     def shards(self, wanted: Cells, count: int, gpu: bool, ledger: Ledger | None = None) -> Shards:
@@ -198,6 +198,20 @@ class Plan:
         return BankJob(bank.case, self.data[bank.case.key].folder, settings, keys, costs, family.gpu, bank.start)
 
 
+def _banks_for(pieces: list[_Piece], slots: int) -> list[_Piece]:
+    """Small banks even out the slots' loads, but each repeats the shared work. Take the size that ends soonest."""
+
+    def end(banks: list[_Piece]) -> float:
+        loads, seconds = [0.0] * slots, sorted((bank.seconds for bank in banks), reverse=True)
+        for one in seconds:
+            heapq.heapreplace(loads, loads[0] + one)
+        return max(loads) + DOUBT * max(seconds, default=0) * (1 - 1 / slots)
+
+    each = sum(piece.seconds for piece in pieces) / slots * 1.001
+    limits = sorted({min(max(each / count, SHORTEST), LONGEST) for count in BANKS_PER_SLOT})
+    return min(([bank for piece in pieces for bank in piece.banks(limit)] for limit in limits), key=end)
+
+
 def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece]]:
     """Banks go longest first to the shard that has least. Each gets several, so that errors of cost even out."""
     banks: list[tuple[float, int, _Piece]] = []
@@ -208,7 +222,7 @@ def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece]]:
             heapq.heappush(banks, (-bank.seconds, next(order), bank))
         return sum(bank.seconds for bank in new)
 
-    limit = sum(piece.seconds for piece in pieces) / (count * BANKS_PER_SLOT)
+    limit = sum(piece.seconds for piece in pieces) / (count * max(BANKS_PER_SLOT))
     total = add([bank for piece in pieces for bank in piece.banks(limit)])
     while banks:
         (load, index), bank = loads[0], heapq.heappop(banks)[2]

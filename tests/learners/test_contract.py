@@ -14,7 +14,7 @@ from tests.support import drive, events, mixed_rows
 EAGER = {"grace_period": 15, "split_confidence": 0.2, "tie_threshold": 0.3}
 TREE = Grid("ht", **EAGER, memory=0.1)
 JUMPY = {"members": 3, "delta": 0.9}
-# Small grids that cross every interval and capacity within a few hundred rows. Each learner must have one.
+# Small grids that cross every interval and capacity within a few hundred rows. A learner without one gets its defaults.
 GRIDS = {
     "no-change": Grid("no-change"),
     "majority": Grid("majority"),
@@ -63,7 +63,7 @@ NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "h
 def subjects():
     for name, learner in LEARNERS.items():
         yield pytest.param((name, "cpu"), id=name)
-        if any(map(learner.gpu, GRIDS[name].settings())):
+        if any(map(learner.gpu, GRIDS.setdefault(name, Grid(name)).settings())):
             yield pytest.param((name, "pretend"), id=f"{name}-pretend-gpu", marks=pytest.mark.slow)
             yield pytest.param((name, "gpu"), id=f"{name}-gpu", marks=pytest.mark.gpu)
 

@@ -108,6 +108,29 @@ def test_values_of_any_type_reach_the_class_and_survive_the_results(tmp_path):
     assert repr([(one["size"], one["rate"]) for one in ranges]) == "[(1, 0.0), (1, 1.0), (2, 0.0), (2, 1.0)]"
 
 
+class Vandal(Lagged):
+    def advance(self, chunk):
+        chunk.x[:], chunk.y[:] = 0, 0
+        return super().advance(chunk)
+
+
+def test_a_learner_that_overwrites_its_input_leaves_the_others_alone():
+    stream, tree = Stream.generate("sea", rows=500), Grid("ht")
+    alone = quick(stream, tree).period_accuracy[:, 0]
+    np.testing.assert_array_equal(quick(stream, Grid(Vandal) + tree).period_accuracy[:, 1], alone)
+    np.testing.assert_array_equal(quick(stream, tree + Grid(Vandal)).period_accuracy[:, 0], alone)
+    np.testing.assert_array_equal(quick(stream, tree).period_accuracy[:, 0], alone)
+
+
+def test_the_adapters_cope_with_a_class_that_comes_late():
+    random = np.random.default_rng(0)
+    y = np.where(np.arange(1000) < 900, random.choice([3, 7], 1000), random.choice([3, 7, 42], 1000))
+    x = 5.0 * (y[:, None] == [3, 7, 42]) + random.normal(size=(1000, 3))
+    results = quick((x, y), Grid(HoeffdingTreeClassifier) + Grid(SGDClassifier)).squeeze()
+    assert results.class_names.values.tolist() == ["3", "7", "42"]
+    assert (results.recall > 0.5).all()
+
+
 def test_one_that_raises_fails_only_its_own_cell():
     grid = Grid(Last, anything=["raise", None]) + Grid(Lagged, lag=[1, 2]) + Grid("no-change")
     results = quick(Stream.generate("sea", rows=200), grid).squeeze()

@@ -36,6 +36,14 @@ def test_every_learner_copes_with_a_late_class_one_row_one_class_and_no_labels()
     assert (results.recall.sel(stream="late class", label=2)[quick_learners] > 0.5).all()
 
 
+@pytest.mark.slow
+def test_two_million_rows():
+    grid = Grid("ht", memory=[0.05, 64]) + Grid("lb-ht", members=2) + Grid("rpl", neurons=30, learning_rate=0.01)
+    results = quick(Stream.generate("sea", rows=2_000_000), grid)
+    assert (results.rows == 2_000_000).all()
+    assert (results.period_accuracy[..., -1] > 0.87).all()  # a tenth of the labels are flipped
+
+
 def test_a_tree_at_its_memory_limit_stops_growing_and_keeps_learning():
     x, y, schema = mixed_rows(6000)
     free, tight = (setting("ht", grace_period=10, tie_threshold=0.5, memory=size) for size in (64, 0.01))

@@ -63,7 +63,7 @@ def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, optio
 
 def test_vanished_outputs_are_skipped_to_the_last_bit():
     x, y, schema = mixed_rows(300)
-    settings = Grid("rpl", activation="rbf", gamma=8, neurons=[40, 300], momentum=[0.3, 0.9, 1]).settings()
+    settings = Grid("rpl", activation="rbf", gamma=20, neurons=[40, 300], momentum=[0.3, 0.9, 1]).settings()
     sparse, dense = build(settings, schema), build(settings, schema)
     dense.sparse = False
     np.testing.assert_array_equal(drive(sparse, events(x, y), 24), drive(dense, events(x, y), 67))

@@ -107,6 +107,12 @@ def test_a_job_that_cannot_be_requeued_submits_its_own_shard_again(name, submitt
     assert python.read_text().splitlines()[3:5] == ["--index", "1"]
 
 
+def test_nothing_hides_a_job_from_squeue(command, monkeypatch):
+    monkeypatch.setenv("SQUEUE_STATES", "PENDING")
+    command("squeue", '[ "$1" = --all ] && [ -z "$SQUEUE_STATES" ] && echo "7|RUNNING|None"')
+    assert Scheduler.named("slurm").jobs("ours") == [Queued("7", True, "running")]
+
+
 def test_each_schedulers_queue_is_read(command):
     job = '<job_list state="{}"><JB_job_number>{}</JB_job_number><JB_name>{}</JB_name></job_list>'.format
     listing = f"<job_info>{job('running', 7, 'ours')}{job('running', 5, 'other')}{job('pending', 8, 'ours')}</job_info>"

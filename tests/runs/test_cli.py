@@ -102,3 +102,35 @@ def test_a_file_that_hides_one_of_our_packages_is_named(tmp_path):
 def test_help_imports_nothing_heavy():
     imported = command("--help", PYTHONPROFILEIMPORTTIME="1").stderr
     assert not any(f" {name}\n" in imported for name in ("numpy", "numba", "distributed", "xarray"))
+
+
+def test_a_learner_that_raises_gives_status_1_and_a_traceback(tmp_path, call):
+    mine = '[[grid]]\nlearner = "tests.learners.test_plugins:Last"\nanything = ["raise", "run"]\n'
+    (tmp_path / "s.toml").write_text(STREAM + mine)
+    status, _, err = call("run", "s.toml", "--workers", 0)
+    assert (status, "1 cell failed: NotImplementedError: row 50" in err) == (1, True)
+    results = xr.load_dataset(tmp_path / "runs/s/results.nc")
+    assert results.status.values.ravel().tolist() == ["failed", "ok"]
+    assert "in learn_one" in results.traceback.item()
+
+
+@pytest.mark.slow
+def test_scores_depend_on_neither_hash_seed_nor_workers_nor_the_order_of_the_grid(tmp_path):
+    names, found = ["lb-ht", "arf", "lb-sgd-f", "stacked", "rpl", "rpl-adaptive", "knn-f"], []
+    for workers, order in (1, names), (3, names[::-1]):
+        (tmp_path / "s.toml").write_text(f"{STREAM}[[grid]]\nlearner = {order}")
+        done = command(
+            "run", "s.toml", "--out", workers, "--workers", workers, cwd=tmp_path, PYTHONHASHSEED=str(workers)
+        )
+        assert done.returncode == 0, done.stderr
+        found.append(xr.load_dataset(tmp_path / f"{workers}/results.nc").period_predicted.values)
+    assert (found[0] == found[1][:, ::-1]).all()
+
+
+@pytest.mark.slow
+def test_a_first_run_says_that_it_compiles_and_loads_no_gpu_library(tmp_path):
+    (tmp_path / "s.toml").write_text(STREAM + '[[grid]]\nlearner = "naive-bayes"')
+    environment = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels"), "PYTHONPROFILEIMPORTTIME": "1"}
+    first, second = (command("run", "s.toml", "--out", out, cwd=tmp_path, **environment).stderr for out in "ab")
+    assert ("Compiling kernels" in first, "Compiling kernels" in second) == (True, False)
+    assert not any(f" {name}\n" in second for name in ("cupy", "dask.array"))

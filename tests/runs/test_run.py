@@ -7,7 +7,8 @@ import xarray as xr
 from distributed import WorkerPlugin
 
 from cluster import transfer
-from streamsweep import Grid, InputError, Stream, load
+from cluster.local import _check_nannies, local_client
+from streamsweep import ClusterError, Grid, InputError, Stream, load
 from tests.runs import faulty
 from tests.runs.support import CHAOTIC, SEA, assert_same_scores, quick
 
@@ -41,6 +42,24 @@ def test_only_missing_cells_run(tmp_path, computed):
     computed.clear()
     quick(SEA, Grid("rpl", neurons=[5, 9]), seeds=[0, 1], out=tmp_path)
     assert len(computed) == 2
+
+
+def test_a_lone_short_bank_starts_no_worker_unless_it_is_asked_to_or_is_a_users(monkeypatch):
+    monkeypatch.setattr("cluster.local.local_client", None)
+    assert quick(SEA, Grid("rpl"), workers=None).status.item() == "ok"
+    for grid, workers in (Grid("rpl"), 1), (Grid("river.tree:HoeffdingTreeClassifier"), None):
+        with pytest.raises(TypeError, match="NoneType"):
+            quick(SEA, grid, workers=workers)
+
+
+@pytest.mark.slow
+def test_a_run_whose_workers_cannot_come_back_ends():
+    with local_client(1) as client:
+        _check_nannies(client.cluster)
+        (nanny,) = client.cluster.workers.values()
+        client.sync(nanny.close)
+        with pytest.raises(ClusterError, match="No worker is left"):
+            _check_nannies(client.cluster)
 
 
 def test_a_finished_sweep_starts_no_worker(tmp_path, monkeypatch):

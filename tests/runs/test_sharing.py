@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 
 import dask
 import pytest
 import xarray as xr
 
 from cluster.local import local_client
+from cluster.pool import Capacity
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.sweep import Sweep
 from streamsweep import Grid, load
@@ -38,6 +40,16 @@ def test_shards_cover_every_cell_once_and_cost_alike(gpu, tmp_path):
     (owners,) = shards.owners.values()
     assert (len(owners), set(owners)) == (18_480, set(range(16)))
     assert max(shards.seconds) < 1.1 * min(shards.seconds)
+
+
+def test_banks_are_cut_only_as_finely_as_pays():
+    grid = tomllib.loads((ROOT / "grids/paper-rpl.toml").read_text("utf-8"))["grid"]
+    plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 50_000}}, grid), print)
+    costs = {slots: [job.cost for job in plan.jobs(plan.everything(), Capacity(slots))] for slots in (1, 2, 7, 8, 16)}
+    assert len(costs[1]) == len(costs[8]) == 8  # one for each layer
+    assert all(sum(costs[slots]) < 1.15 * sum(costs[1]) for slots in (2, 7, 8))
+    assert len(costs[7]) > 8
+    assert len(costs[16]) >= 16
 
 
 @pytest.mark.slow

@@ -19,7 +19,9 @@ class Slurm(Scheduler):
         return f"--array=0-{count - 1}" if count > 1 else ""
 
     def jobs(self, name: str) -> list[Queued]:
-        rows = call("squeue", "--noheader", "--array", f"--user={os.getuid()}", f"--name={name}", "--format=%i|%T|%r")
+        # Hidden partitions, or filters in the user's environment, must not hide a job.
+        options = "--all", "--array", "--noheader", f"--user={os.getuid()}", f"--name={name}", "--format=%i|%T|%r"
+        rows = call("squeue", *options, env={k: v for k, v in os.environ.items() if not k.startswith("SQUEUE_")})
         return [
             Queued(id, state in ("RUNNING", "COMPLETING"), state.lower(), "" if reason == "None" else reason)
             for id, state, reason in (row.split("|", 2) for row in rows.splitlines())

@@ -1,0 +1,37 @@
+"""Measure every published figure, or those of the named benchmarks. It takes about an hour on two idle cores."""
+
+import subprocess
+import sys
+
+from benchmarks.measure import ROOT, arguments, hardware
+from cluster.gpus import find_gpus
+
+BENCHMARKS = (
+    *("start_up", "kernel", "paper_grid", "peers", "elm", "limits", "reading", "planning", "soak", "analysis"),
+    *("adaptive", "elm_experiments", "paper_tables", "gpu"),
+)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--moa", help="the path of moa.jar; see peers.py")
+    parser.add_argument("--python", help="a Python with river and samlb")
+    parser.add_argument("names", nargs="*", default=BENCHMARKS, help=f"any of {', '.join(BENCHMARKS)}")
+    given, failed = parser.parse_args(), []
+    if unknown := set(given.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(BENCHMARKS)}")
+    peers = [f"--{name}={path}" for name in ("moa", "python") if (path := getattr(given, name))]
+    print(hardware())
+    for name in given.names:
+        print(f"\n== {name}", flush=True)
+        if name == "gpu" and not (gpus := find_gpus()).devices:
+            print(f"Skipped: {gpus.why_none}.")
+            continue
+        command = [sys.executable, "-m", f"benchmarks.{name}", f"--data={given.data}", *peers * (name == "peers")]
+        if subprocess.run(command, cwd=ROOT).returncode:
+            failed.append(name)
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()
