@@ -30,6 +30,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+SCRIPTS = [page for page in PAGES if page.stem != "tutorial" and blocks(page, "python")]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_grids(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -75,9 +78,7 @@ def test_the_tutorial(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.stem != "tutorial" and blocks(p, "python")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", SCRIPTS, ids=lambda page: page.name)
 def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     """With the files and variables that the pages take for granted."""
     code = "\n".join(blocks(page, "python"))

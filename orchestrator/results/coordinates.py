@@ -39,7 +39,7 @@ def config_coordinates(texts: Sequence[str], taken: Collection[str]) -> dict[str
                 columns[name] = [None] * len(texts)
             columns[name][i] = value
     coordinates: dict[str, Any] = {
-        "learner": ("config", np.array(learners, object)),
+        "learner": ("config", np.array(learners, str)),
         "setting": ("config", np.array(texts, object)),
     }
     for name, values in sorted(columns.items()):
@@ -55,7 +55,7 @@ def _typed(values: Sequence[Any]) -> np.ndarray:
         return np.array(values)
     if kinds <= {int, float, type(None)} or kinds == {bool, type(None)}:
         return np.array(values, float)
-    return np.array(["" if v is None else v if isinstance(v, str) else json.dumps(v) for v in values], object)
+    return np.array(["" if v is None else v if isinstance(v, str) else json.dumps(v) for v in values], str)
 
 
 def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:

@@ -38,7 +38,7 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
         table.add(part)
     variables = table.cell_variables() | table.case_variables() | _stream_variables(manifest, table.sizes["label"])
     coordinates: dict[str, Any] = {name: np.arange(size) for name, size in table.sizes.items()}
-    coordinates |= {"stream": np.array(list(manifest.streams), object), "seed": manifest.sweep["seeds"]}
+    coordinates |= {"stream": np.array(list(manifest.streams), str), "seed": manifest.sweep["seeds"]}
     taken = {*variables, *coordinates, *_OPTIONAL, *DRIFT_METRICS}
     coordinates |= config_coordinates(manifest.settings, taken)
     if causes := sorted(set(variables["error"][1].ravel()) - {""}):

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import dask
 import xarray as xr
 
 from learners.errors import InputError
@@ -39,7 +40,9 @@ def refresh(folder: RunFolder, manifest: Manifest) -> xr.Dataset:
     if results is None:
         results = _build(folder, manifest)
         encoding = {name: _PACKED for name, variable in results.data_vars.items() if variable.dtype.kind in "if"}
-        with folder.writing():  # made in memory, since HDF5's file locks fail on some shared filesystems
+        # Made in memory, since HDF5's file locks fail on some shared filesystems; and with no client in sight, or
+        # xarray would ask the caller's cluster for a lock.
+        with folder.writing(), dask.config.set(scheduler="synchronous"):
             write_atomically(folder.results, results.to_netcdf(engine="h5netcdf", encoding=encoding))
     return results
 

@@ -41,7 +41,9 @@ def test_two_million_rows():
     grid = Grid("ht", memory=[0.05, 64]) + Grid("lb-ht", members=2) + Grid("rpl", neurons=30, learning_rate=0.01)
     results = quick(Stream.generate("sea", rows=2_000_000), grid)
     assert (results.rows == 2_000_000).all()
-    assert (results.period_accuracy[..., -1] > 0.87).all()  # a tenth of the labels are flipped
+    early, late = (results.period_accuracy.sel(period=part).mean("period") for part in (slice(5, 14), slice(90, 99)))
+    assert (late > early - 0.005).all()
+    assert (early > results.majority_accuracy + 0.2).all()
 
 
 def test_a_tree_at_its_memory_limit_stops_growing_and_keeps_learning():

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 from sklearn import metrics
 
 from orchestrator.results.coordinates import config_coordinates
@@ -120,6 +121,13 @@ def test_cube_has_an_axis_for_each_varied_parameter(folder):
     assert cube(results, "no-change").accuracy.dims == ("stream", "seed")
     with pytest.raises(InputError, match="Did you mean 'rpl'"):
         cube(results, "rlp")
+
+
+def test_words_can_be_the_axes_of_a_plot():
+    grid = Grid("rpl", activation=["relu", "sigmoid"], neurons=[5, 9])
+    results = quick({name: {"generator": name, "rows": 50} for name in ("sea", "led")}, grid).squeeze("seed")
+    for scores in cube(results).accuracy.sel(neurons=5), results.accuracy[:, 0]:
+        assert scores.plot(ax=Figure().subplots())
 
 
 def test_the_kappas_of_ten_rows_worked_by_hand():

@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import WorkerPlugin
+from distributed import Client, WorkerPlugin
 
 from cluster import transfer
 from cluster.local import _check_nannies, local_client
@@ -30,6 +30,13 @@ def test_scores_are_the_same_alone_in_a_grid_and_on_any_workers(client, monkeypa
         alone = quick(streams, setting, seeds=[0, 1])
         np.testing.assert_array_equal(alone.period_hits[:, 0], expected.period_hits[:, config])
     assert client.status == "running"
+
+
+def test_the_callers_client_may_be_the_default_one(client, tmp_path):
+    with Client(client.scheduler.address) as default:
+        first, again = (quick(SEA, Grid("rpl"), out=tmp_path, client=default) for _ in range(2))
+        xr.testing.assert_equal(first, again)
+    assert (tmp_path / "results.nc").exists()
 
 
 def test_only_missing_cells_run(tmp_path, computed):
