@@ -30,7 +30,8 @@ COMMANDS = (
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:
-    app.command(name)(getattr(importlib.import_module(f"{__name__}.{name}"), name))
+    command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _show_version(wanted: bool) -> None:

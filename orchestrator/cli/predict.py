@@ -49,6 +49,5 @@ def predict(
         except OSError as error:
             raise InputError(f"Cannot write to {out}: {error.strerror}. Choose another place.") from None
     if labelled := (data.y >= 0).sum():
-        typer.echo(
-            f"Accuracy on the {labelled:,} labelled rows: {(predicted == data.y).sum() / labelled:.2%}", err=True
-        )
+        accuracy, how = (predicted == data.y).sum() / labelled, "" if learn else ", learning from none (see --learn)"
+        typer.echo(f"Accuracy on the {labelled:,} labelled rows: {accuracy:.2%}{how}", err=True)

@@ -133,4 +133,5 @@ def _dry_run(this: "Run", share: "Cells | None") -> None:
         if this.plan.halving:
             print("These figures are for the full grid. Halving will take a fraction of the time.")
         if isinstance(this.pool, SitePool):
-            print(f"\nEach node would run this script:\n\n{this.pool.script(list(jobs))}", end="")
+            print("\nEach worker job would run this script. `submit --dry-run` prints that of a submission.\n")
+            print(this.pool.script(list(jobs)), end="")

@@ -58,5 +58,5 @@ def submit(
         return
     job = submission.scheduler.submit(submission.script)
     what = f"one allocation of {count(site.nodes, 'node')}" if site.nodes else count(len(shards.seconds), "job")
-    print(f"Queued {what} as {job}, named {submission.name}. Logs are in {submission.path}")
+    print(f"Queued {what} with the id {job} and the name {submission.name}. Logs are in {submission.path}")
     print(f"Follow it with: streamsweep status {shlex.quote(str(folder.path))}")

@@ -14,6 +14,7 @@ from orchestrator.ranking.statistics import Comparison
 from orchestrator.ranking.study import Results, Study
 
 FORMATS = ("table", "csv", "markdown", "latex")
+_MOST_COLUMNS = 10  # of learners in LaTeX, beyond which they become the rows
 
 
 def rank(
@@ -59,7 +60,8 @@ class Ranking:
         shown = [] if across else list(map(layout.stream_table, standings.selections, standings.rows))
         if across or standings.compares:
             table = layout.across_table(standings)
-            shown.append(table.transposed() if format == "latex" and standings.entrant == "learner" else table)
+            few = len(standings.entrants) <= max(_MOST_COLUMNS, len(standings.selections))
+            shown.append(table.transposed() if format == "latex" and standings.entrant == "learner" and few else table)
         write = {"table": tables.as_text, "markdown": tables.as_markdown, "latex": tables.as_latex}[format]
         return write(shown, [layout.key(standings), *(f"Warning: {warning}" for warning in self.warnings)])
 

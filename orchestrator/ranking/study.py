@@ -53,7 +53,11 @@ class Study:
         if name is None and len(by_name) == 1:
             return self.streams[0]
         if name not in by_name:
-            problem = "Name one of the results' streams." if name is None else f"There is no stream {name!r}."
+            problem = (
+                "Name one of the results' streams with --stream (stream= in Python)."
+                if name is None
+                else f"There is no stream {name!r}."
+            )
             raise InputError(f"{problem} {suggest(name, by_name)}")
         return by_name[name]
 

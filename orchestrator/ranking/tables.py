@@ -14,6 +14,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
 )
+_FIT = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,14 @@ def as_markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
 
 
 def as_latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
-    """Needs the booktabs package. The closing notes become comments."""
+    """Needs the booktabs package; with graphicx, a wide table shrinks to fit. The closing notes become comments."""
     blocks = []
     for table in tables:
         header, *rows = (f"  {line} \\\\" for line in _padded(table, _latex, " & "))
         caption = " ".join(map(_latex, [f"{table.title}.", *table.notes]))
-        lines = [r"\begin{table}", r"\centering", f"\\caption{{{caption}}}", f"\\begin{{tabular}}{{{table.align}}}"]
-        lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+        lines = [r"\begin{table}", r"\centering", f"\\caption{{{caption}}}", r"\sbox0{%"]
+        lines += [f"\\begin{{tabular}}{{{table.align}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        lines += [r"\end{tabular}}", _FIT, r"\end{table}"]
         blocks.append("\n".join(lines))
     return "\n\n".join([*blocks, "\n".join(f"% {_latex(note)}" for note in notes)]).rstrip()
 

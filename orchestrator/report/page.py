@@ -8,6 +8,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,10 @@ from learners.errors import InputError
 from learners.params import Param
 from orchestrator.files import write_atomically
 from orchestrator.ranking import layout
-from orchestrator.ranking.selection import PREFIX, Selection, select_all
+from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.study import Results, Study
+from orchestrator.ranking.tables import Table
 from orchestrator.report import comparisons, findings, parameters
 from orchestrator.store.folder import RunFolder
 
@@ -71,8 +73,10 @@ def report(
         streams.append(
             {
                 "name": selection.stream.name,
-                "learners": layout.stream_table(selection, learners) if standings is by_learner else None,
-                "settings": layout.stream_table(selection, listed),
+                "learners": _titled(selection, learners, "Each learner's chosen setting")
+                if standings is by_learner
+                else None,
+                "settings": _titled(selection, listed, "Settings, in the order that chose them"),
                 "unlisted": 0 if selection.method == "online" else len(selection.order) - len(listed),
                 "plots": [image for name, plot in _plots(fixed) for image in draw(f"{stem}-{name}", plot)],
             }
@@ -96,6 +100,11 @@ def report(
     )
     _write(path, page.encode(errors="replace"))
     return path
+
+
+def _titled(selection: Selection, rows: list[Row], title: str) -> Table:
+    table = layout.stream_table(selection, rows)
+    return replace(table, title=f"{title}. {table.title}")
 
 
 def _plots(selection: Selection) -> Iterator[tuple[str, Callable[[], Figure]]]:
