@@ -2,13 +2,14 @@
 
 import tempfile
 import tomllib
+from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import ROOT, arguments, streamsweep
 from orchestrator.runs.sweep import Sweep
-from streamsweep import rank, run
+from streamsweep import Grid, rank, run
 
-SWEEPS = ("table2", "table2-defaults", "table5", "table6", "figure5", "spread")
+SWEEPS = ("table2", "table2-defaults", "table5", "table6", "figure5", "spread", "no-resets")
 FILES = {name: f"moa/{name}.arff.gz" for name in ("RBF1", "RBFD", "HYP1", "LED1")} | {
     "POKR": "streams/poker-lsn.arff.xz",
     "ELEC": "streams/elecNormNew.arff.xz",
@@ -23,6 +24,14 @@ def spread(data: Path, out: Path) -> None:
     streams = {name: sweep.streams[name] for name in files}
     results = run(streams, sweep.grid, seeds=range(10), out=out, workers=1, device="cpu", progress=False)
     print(f"\n{rank(results, select='hindsight', by='learner').render(across=True)}")
+
+
+def no_resets(data: Path, out: Path) -> None:
+    """Table 2's LB-SGD-F on Poker, as plain bagging."""
+    settings = Sweep.read(ROOT / "grids/paper-table2.toml").grid.settings()
+    (base,) = (setting["base"] for setting in settings if setting["learner"] == "lb-sgd-f")
+    results = run(data / FILES["POKR"], Grid("bagging", poisson=6, base=base), out=out, device="cpu", progress=False)
+    print(f"\nLB-SGD-F on Poker, without resets: {results.accuracy.item():.2%}")
 
 
 def table(name: str, data: Path, out: Path) -> None:
@@ -42,10 +51,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name in given.sweeps:
             out = Path(given.out or scratch, f"paper-{name}")
-            if name == "spread":
-                spread(given.data, out)
-            else:
-                table(name, given.data, out)
+            {"spread": spread, "no-resets": no_resets}.get(name, partial(table, name))(given.data, out)
 
 
 if __name__ == "__main__":
