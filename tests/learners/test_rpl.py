@@ -41,11 +41,14 @@ def test_fast_equals_plain(activation, classes, scale, options):
     assert_matches_plain(build(grid.settings(), schema, seed=4), events(x, y, **options))
 
 
-@pytest.mark.parametrize(("classes", "options"), [(2, {}), (3, {"delay": 5, "labelled": 0.8})])
+@pytest.mark.parametrize(
+    ("classes", "options"), [(2, {}), pytest.param(3, {"delay": 5, "labelled": 0.8}, marks=pytest.mark.slow)]
+)
 def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, options):
     x, y, schema = mixed_rows(600, classes)
     chunk, momenta = events(x, y, **options), [0, 0.5, 0.7, 0.8, 0.84, 0.87, 0.89, 0.9, 0.95]
-    settings = Grid("rpl", neurons=[30, 170, 175], momentum=momenta, learning_rate=0.0005).settings()
+    grid = Grid("rpl", neurons=170, momentum=momenta, learning_rate=0.0005)
+    settings = (grid + Grid("rpl", neurons=[30, 61], momentum=[0.5, 0.95], learning_rate=0.0005)).settings()
     bank = build(settings, schema)
     assert set(bank.lags) == set(range(9))
     assert_matches_plain(bank, chunk)

@@ -87,7 +87,7 @@ def test_one_class_one_row_and_unlabelled_rows():
     results = quick(streams, Grid("rpl") + Grid("no-change")).sel(seed=0)
     assert results.rows.values.tolist() == [[5, 5], [1, 1], [3, 3]]
     assert results.accuracy.sel(config=1).values.tolist() == [1, 1, 1 / 3]
-    assert results[["kappa", "kappa_t", "kappa_m"]].sel(stream="one class").isnull().all().to_array().all()
+    assert results[["kappa", "kappa_t", "kappa_m"]].sel(stream="one class").isnull().all().to_dataarray().all()
     assert "one class" in str(rank(results, metric="kappa"))
 
 
