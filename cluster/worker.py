@@ -1,5 +1,6 @@
 """What runs on a Dask worker."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -38,6 +39,7 @@ def dask_setup(worker: Any) -> None:
                 break
         os._exit(0)
 
+    gc.set_threshold(50_000)  # imports and states are many objects that stay, and are not worth looking through often
     threading.Thread(target=leave, daemon=True).start()
     for number in ENDING:
         signal.signal(number, lambda *_: _leaving.set())

@@ -94,8 +94,7 @@ class RplBank(Bank):
 
     def _weights_of(self, i: int) -> np.ndarray:
         """Where setting i's weights lie: units by inputs, the constant input first."""
-        pack, lane = np.divmod(self.lanes[i, :, None], LANES)
-        return self.packs.offsets[pack] + lane + LANES * np.arange(self.widths[i])
+        return self.first_weights[i, :, None] + np.arange(0, LANES * self.widths[i], LANES)
 
     def _steps_of(self, i: int, count: int) -> tuple[np.ndarray, ...]:
         vector, lane = np.divmod(self.places[i, :, None], LANES)
@@ -128,6 +127,7 @@ class RplBank(Bank):
         offsets = _starts(np.array([round_up(width or 1, TILE) * LANES for width in pack_widths[:, -1]]))
         keeping = offsets[end_lane[group_lags == KEEPS_V].max(initial=0) // LANES]
         self.packs = Packs(pack_widths.astype(np.float32), offsets, aligned_zeros(offsets[-1]), aligned_zeros(keeping))
+        self.first_weights = offsets[self.lanes // LANES] + self.lanes % LANES
         stride = (len(pack_widths) | 1) * LANES  # an odd one spreads the rows over the cache
         self.scratch = Scratch(
             slab=aligned_zeros(self.ring.shape[1], B),

@@ -14,6 +14,7 @@ from orchestrator.streams import StreamData
 CHUNK_SECONDS = 0.25  # short enough to report progress and to stop promptly
 CHUNK_VALUES = 2**21  # of features and predictions together
 MIN_ROWS, MAX_ROWS = 48, 8192
+COUNTS = ("counts.", "support")  # how the names start that `counts_in` needs of a state
 
 
 class Evaluation:

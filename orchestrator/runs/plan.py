@@ -209,7 +209,10 @@ def _banks_for(pieces: list[_Piece], slots: int) -> list[_Piece]:
 
     each = sum(piece.seconds for piece in pieces) / slots * 1.001
     limits = sorted({min(max(each / count, SHORTEST), LONGEST) for count in BANKS_PER_SLOT})
-    return min(([bank for piece in pieces for bank in piece.banks(limit)] for limit in limits), key=end)
+    banks = min(([bank for piece in pieces for bank in piece.banks(limit)] for limit in limits), key=end)
+    banks.sort(key=lambda bank: -bank.seconds)
+    whole = len(banks) - (slots if 1 < slots <= len(banks) / 3 else 0)  # the last are halved, so that few slots idle
+    return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
 
 
 def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece]]:

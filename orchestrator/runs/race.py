@@ -12,7 +12,7 @@ import numpy as np
 
 from learners.bank import State
 from learners.registry import find_learner
-from orchestrator.evaluation.loop import counts_in
+from orchestrator.evaluation.loop import COUNTS, counts_in
 from orchestrator.evaluation.metrics import compute_metrics
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob, Finished, Paused
@@ -35,7 +35,7 @@ class Race:
         self.scores = {case: np.full((len(self.rungs), count), np.nan) for case in plan.cases}  # NaN: not there yet
         for part in folder.read_parts(plan.cases):
             self._score_part(part)
-        for _, checkpoint in folder.read_checkpoints(plan.cases, states=True):
+        for _, checkpoint in folder.read_checkpoints(plan.cases, COUNTS):
             self._score_checkpoint(checkpoint)
         self.ledger = Ledger(folder, plan.manifest)  # now that anything damaged has been set aside
         ended = [Status.OK, Status.DIVERGED, *([] if retry_failed else [Status.FAILED])]
@@ -44,7 +44,7 @@ class Race:
     def observe(self, job: BankJob, outcome: object) -> None:
         """Take note of a job that has reached its rung or the end, or has failed."""
         if isinstance(outcome, Paused):
-            self._score_checkpoint(Checkpoint.read(io.BytesIO(outcome.checkpoint)))
+            self._score_checkpoint(Checkpoint.read(io.BytesIO(outcome.checkpoint), COUNTS))
             return
         if isinstance(outcome, Finished):
             self._score_part(Part.read(io.BytesIO(outcome.part)))

@@ -39,9 +39,13 @@ class Checkpoint:
         return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "seconds": self.seconds})
 
     @classmethod
-    def read(cls, source: Path | io.BytesIO, states: bool = True) -> "Checkpoint":
+    def read(cls, source: Path | io.BytesIO, prefixes: tuple[str, ...] = ("",)) -> "Checkpoint":
+        """Its states hold only the arrays whose names start with one of the prefixes."""
         with ARCHIVE.open(source) as (about, file):
-            keys, unpacked = file["keys"].astype(str).tolist(), _unpack(about["layout"], file) if states else []
+            keys, unpacked = (
+                file["keys"].astype(str).tolist(),
+                _unpack(about["layout"], file, prefixes) if prefixes else [],
+            )
             return cls(about["case"], about["row"], about["device"], keys, file["seconds"], unpacked)
 
 
@@ -65,15 +69,16 @@ def _pack(states: list[State]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return {"names": list(names), "forms": list(forms)}, arrays | {"table": table, "form_of": np.array(form_of, "i4")}
 
 
-def _unpack(layout: dict[str, Any], file: Mapping[str, np.ndarray]) -> list[State]:
-    pools = {number: file[f"values_{number}"] for number in {form[0] for form in layout["forms"]}}
-    arrays = []
-    for form in file["form_of"].tolist():
-        number, *shape = layout["forms"][form]
-        size, rest = math.prod(shape), pools[number]
-        arrays.append(rest[:size].reshape(shape))
-        pools[number] = rest[size:]
-    return [
-        {name: arrays[number] for name, number in zip(layout["names"], row, strict=True) if number >= 0}
-        for row in file["table"].tolist()
-    ]
+def _unpack(layout: dict[str, Any], file: Mapping[str, np.ndarray], prefixes: tuple[str, ...]) -> list[State]:
+    forms, form_of = layout["forms"], file["form_of"]
+    pool_of, sizes = np.array([(form[0], math.prod(form[1:])) for form in forms]).reshape(-1, 2)[form_of].T
+    pools, starts = {}, np.empty(len(sizes), int)
+    for number in np.unique(pool_of).tolist():
+        own = pool_of == number
+        pools[number], starts[own] = file[f"values_{number}"], sizes[own].cumsum() - sizes[own]
+    names = {name: i for i, name in enumerate(layout["names"]) if name.startswith(prefixes)}
+    table = file["table"][:, list(names.values())]
+    wanted = np.unique(table[table >= 0])
+    spans = np.column_stack([wanted, form_of[wanted], starts[wanted], starts[wanted] + sizes[wanted]]).tolist()
+    arrays = {i: pools[forms[form][0]][start:stop].reshape(forms[form][1:]) for i, form, start, stop in spans}
+    return [{name: arrays[i] for name, i in zip(names, row, strict=True) if i >= 0} for row in table.tolist()]

@@ -80,9 +80,11 @@ class RunFolder:
         """
         return (part for _, part in self._read(self.parts, cases, partial(Part.read, counts=counts)))
 
-    def read_checkpoints(self, cases: Collection[str], states: bool = False) -> Iterator[tuple[Path, Checkpoint]]:
+    def read_checkpoints(
+        self, cases: Collection[str], prefixes: tuple[str, ...] = ()
+    ) -> Iterator[tuple[Path, Checkpoint]]:
         """The checkpoints of these cases, by default without their states."""
-        return self._read(self.checkpoints, cases, partial(Checkpoint.read, states=states))
+        return self._read(self.checkpoints, cases, partial(Checkpoint.read, prefixes=prefixes))
 
     def fingerprint(self, manifest: Manifest) -> str:
         """Changes whenever the results would."""

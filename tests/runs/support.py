@@ -34,7 +34,7 @@ def wait_for(condition, seconds=180):
 def saved_row(folder):
     """The furthest row of any checkpoint."""
     try:
-        return max((Checkpoint.read(path, states=False).row for path in folder.glob("checkpoints/*.npz")), default=0)
+        return max((Checkpoint.read(path, ()).row for path in folder.glob("checkpoints/*.npz")), default=0)
     except FileNotFoundError:  # a later one has taken its place
         return saved_row(folder)
 
