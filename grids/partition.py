@@ -88,19 +88,19 @@ def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0
     return found
 
 
-def split(family: Family, cost: float, memory: float) -> Iterator[Family]:
+def split(family: Family, cost: float, memory: float, worth: float = WORTH_SPLITTING) -> Iterator[Family]:
     """Halve a family until each bank fits in `memory`, and is within `cost` or would gain little from halving."""
     crowded = len(family) > MAX_SETTINGS or family.memory > max(memory, 1.25 * family.costs[:, 3].max())
     if len(family) > 1 and (crowded or family.cost > cost):
-        at = _best_cut(family, forced=crowded)
+        at = _best_cut(family, worth, forced=crowded)
         if at is not None:
-            yield from split(family[:at], cost, memory)
-            yield from split(family[at:], cost, memory)
+            yield from split(family[:at], cost, memory, worth)
+            yield from split(family[at:], cost, memory, worth)
             return
     yield family
 
 
-def _best_cut(family: Family, forced: bool) -> int | None:
+def _best_cut(family: Family, worth: float, forced: bool) -> int | None:
     """The most even cut at the coarsest boundary that is worth it."""
     starts = family.group_starts
     left = _running_cost(family.costs, starts)[:-1]
@@ -110,7 +110,7 @@ def _best_cut(family: Family, forced: bool) -> int | None:
         allowed = depths <= depth
         if depth == depths.max():
             allowed &= (depths < depth) | (cuts % family.grain == 0)
-        if allowed.any() and larger[allowed].min() <= WORTH_SPLITTING * family.cost:
+        if allowed.any() and larger[allowed].min() <= worth * family.cost:
             return int(cuts[allowed][larger[allowed].argmin()])
     return len(family) // 2 if forced else None
 

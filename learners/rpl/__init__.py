@@ -26,9 +26,12 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 def _cost(setting: Setting, schema: Schema) -> Cost:
     neurons, units, inputs = setting["neurons"], unit_count(schema), schema.inputs
     lag = lag_of(momentum_of(setting), neurons)
+    vanishing = setting.get("gamma", 0) * inputs > 88 and setting["scale"] == "standard"  # most outputs are then 0
+    keeps_v, recalled = lag == KEEPS_V, lag % KEEPS_V
+    each = 0.135 if keeps_v else 0.035 if vanishing else 0.058
     return Cost(
-        own=units * (4 + (0.1 if lag == KEEPS_V else 0.055) * neurons),
-        shared=60 + 8 * inputs + neurons * (2.5 + 0.5 * (lag % KEEPS_V) + 0.025 * inputs),
+        own=2 + units * (4 + 2.5 * recalled + each * neurons),
+        shared=60 + 8 * inputs + neurons * (0.025 * inputs + (2.4 + 0.9 * recalled) * (0.22 if vanishing else 1)),
         own_bytes=units * (8 * neurons + 1600),
         shared_bytes=neurons * (4 * inputs + 1200),
     )

@@ -4,6 +4,7 @@ import heapq
 import itertools
 import json
 import platform
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -14,7 +15,7 @@ import numpy as np
 from cluster.pool import Capacity
 from grids.grid import settings_by_json
 from grids.identity import digest, setting_key, to_json
-from grids.partition import Family, families, split
+from grids.partition import WORTH_SPLITTING, Family, families, split
 from learners.errors import InputError
 from learners.params import Setting
 from learners.schema import Schema
@@ -59,9 +60,10 @@ class _Piece(NamedTuple):
     def seconds(self) -> float:
         return self.family.cost * self.scale * self.left
 
-    def banks(self, seconds: float) -> Iterator["_Piece"]:
+    def banks(self, seconds: float, worth: float = WORTH_SPLITTING) -> Iterator["_Piece"]:
         memory = GPU_BANK_BYTES if self.family.gpu else BANK_BYTES
-        return (self._replace(family=bank) for bank in split(self.family, seconds / self.scale / self.left, memory))
+        parts = split(self.family, seconds / self.scale / self.left, memory, worth)
+        return (self._replace(family=bank) for bank in parts)
 
 
 class Shards(NamedTuple):
@@ -152,9 +154,9 @@ class Plan:
         owners = {case: np.full(len(cells), -1, np.int32) for case, cells in wanted.items()}
         pieces, seconds = list(self._pieces(wanted, gpu, ledger)), [0.0] * count
         for on_gpu in (True, False):
-            for index, bank in _deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
+            for index, bank, added in _deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
                 owners[bank.case.key][bank.family.members] = index
-                seconds[index] += float(bank.seconds)
+                seconds[index] += float(added)
         return Shards(owners, seconds)
 
     def has_gpu_path(self, wanted: Cells) -> bool:
@@ -215,22 +217,31 @@ def _banks_for(pieces: list[_Piece], slots: int) -> list[_Piece]:
     return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
 
 
-def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece]]:
-    """Banks go longest first to the shard that has least. Each gets several, so that errors of cost even out."""
-    banks: list[tuple[float, int, _Piece]] = []
-    loads, order = [(0.0, index) for index in range(count)], itertools.count()
+def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece, float]]:
+    """Banks go longest first to the shard that has least. Each gets several, so that errors of cost even out.
 
-    def add(new: list[_Piece]) -> float:
+    Yields the shard, the bank, and the seconds that it adds: banks of one piece that meet in a shard share work again.
+    """
+    banks: list[tuple[float, int, int, _Piece]] = []
+    loads, order = [(0.0, index) for index in range(count)], itertools.count()
+    undivided = [piece.family.group_starts.sum() == 1 for piece in pieces]
+    paid: dict[tuple[int, int], float] = defaultdict(float)  # for shared work, by shard and piece
+
+    def add(new: list[_Piece], origin: int) -> float:
         for bank in new:
-            heapq.heappush(banks, (-bank.seconds, next(order), bank))
+            heapq.heappush(banks, (-bank.seconds, next(order), origin, bank))
         return sum(bank.seconds for bank in new)
 
     limit = sum(piece.seconds for piece in pieces) / (count * max(BANKS_PER_SLOT))
-    total = add([bank for piece in pieces for bank in piece.banks(limit)])
+    total = sum(add([*piece.banks(limit)], origin) for origin, piece in enumerate(pieces))
     while banks:
-        (load, index), bank = loads[0], heapq.heappop(banks)[2]
-        if load + bank.seconds > SHARD_SLACK * total / count and len(halves := [*bank.banks(0.9 * bank.seconds)]) > 1:
-            total += add(halves) - bank.seconds
+        (load, index), (*_, origin, bank) = loads[0], heapq.heappop(banks)
+        shared = bank.family.costs[:, 1].max() * bank.scale * bank.left * undivided[origin]
+        added = bank.seconds - min(shared, paid[index, origin])
+        overfull = load + added > SHARD_SLACK * total / count  # then even a costly cut is worth it
+        if overfull and len(halves := [*bank.banks(0.99 * bank.seconds, worth=0.9)]) > 1:
+            total += add(halves, origin) - bank.seconds
         else:
-            heapq.heapreplace(loads, (load + bank.seconds, index))
-            yield index, bank
+            total, paid[index, origin] = total + added - bank.seconds, max(shared, paid[index, origin])
+            heapq.heapreplace(loads, (load + added, index))
+            yield index, bank, added

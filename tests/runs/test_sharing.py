@@ -45,10 +45,9 @@ def test_shards_cover_every_cell_once_and_cost_alike(gpu, tmp_path):
 def test_banks_are_cut_only_as_finely_as_pays():
     grid = tomllib.loads((ROOT / "grids/paper-rpl.toml").read_text("utf-8"))["grid"]
     plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 50_000}}, grid), print)
-    costs = {slots: [job.cost for job in plan.jobs(plan.everything(), Capacity(slots))] for slots in (1, 2, 7, 8, 16)}
-    assert len(costs[1]) == len(costs[8]) == 8  # one for each layer
-    assert all(sum(costs[slots]) < 1.15 * sum(costs[1]) for slots in (2, 7, 8))
-    assert len(costs[7]) > 8
+    costs = {slots: [job.cost for job in plan.jobs(plan.everything(), Capacity(slots))] for slots in (1, 2, 4, 8, 16)}
+    assert len(costs[1]) == len(costs[4]) == 8  # one for each layer
+    assert all(sum(costs[slots]) < 1.15 * sum(costs[1]) for slots in (2, 4, 8))
     assert len(costs[16]) >= 16
 
 
