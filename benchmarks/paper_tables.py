@@ -24,6 +24,9 @@ def spread(data: Path, out: Path) -> None:
     streams = {name: sweep.streams[name] for name in files}
     results = run(streams, sweep.grid, seeds=range(10), out=out, workers=1, device="cpu", progress=False)
     print(f"\n{rank(results, select='hindsight', by='learner').render(across=True)}")
+    for name, scores in {"Lowest": results.accuracy.min("seed"), "Highest": results.accuracy.max("seed")}.items():
+        table = (100 * scores).swap_dims(config="learner").to_pandas()
+        print(f"\n{name} over the seeds:\n{table.round(1).to_string()}")
 
 
 def no_resets(data: Path, out: Path) -> None:

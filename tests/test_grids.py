@@ -79,7 +79,7 @@ def test_bad_grids_are_refused(learner, params, message):
 def test_banks_cover_the_grid_once_keep_layers_apart_and_are_balanced(paper):
     groups = families(paper, mixed_rows(5, 2)[2])
     total = sum(family.cost for family in groups)
-    banks = [bank for family in groups for bank in split(family, total / 32, 2**28)]
+    banks = [bank for family in groups for bank in split(family, total / 32, 2**28, worth=0.9)]
     assert sorted(np.concatenate([bank.members for bank in banks])) == list(range(len(paper)))
     assert all(len({(paper[i]["activation"], paper[i].get("gamma")) for i in bank.members}) == 1 for bank in banks)
     assert max(bank.cost for bank in banks) <= total / 32
