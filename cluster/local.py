@@ -12,6 +12,7 @@ from cluster.errors import ClusterError, GpuError
 from cluster.gpus import Gpus, find_gpus
 from cluster.pool import Capacity, Outcomes, Pool, Work
 from cluster.signals import interrupts_blocked
+from cluster.tls import isolate_errors
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 QUIET = {
@@ -74,6 +75,8 @@ def local_client(cpu_workers: int, gpus: Sequence[str] = (), tls: bool = False) 
     import dask
     from distributed import Client, LocalCluster, Security
 
+    if tls:
+        isolate_errors()
     secure = {"security": Security.temporary(), "protocol": "tls://"} if tls else {}
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(QUIET))

@@ -15,6 +15,7 @@ from typing import Any
 from cluster.gpus import find_gpus
 from cluster.local import QUIET, WORKER
 from cluster.signals import ENDING, OUT_OF_TIME, Stop, interrupts_blocked, stop_on
+from cluster.tls import isolate_errors
 
 DEATH_TIMEOUT = 60  # seconds that a worker tries to reach the scheduler
 
@@ -23,6 +24,7 @@ def security(keys: str) -> Any:
     """One file holds the key and the certificate that every party presents and trusts."""
     from distributed import Security
 
+    isolate_errors()
     roles = [f"tls_{role}_{part}" for role in ("client", "scheduler", "worker") for part in ("key", "cert")]
     return Security(require_encryption=True, tls_ca_file=keys, **dict.fromkeys(roles, keys))
 

@@ -15,6 +15,7 @@ from distributed import get_worker
 from cluster.errors import GpuError
 from cluster.pool import Context
 from cluster.signals import ENDING
+from cluster.tls import isolate_errors
 
 REPORT_INTERVAL = 0.5  # seconds between two reports of progress
 LEAVING_SECONDS = 120  # the longest that a signalled worker waits for its job to be collected
@@ -39,6 +40,7 @@ def dask_setup(worker: Any) -> None:
                 break
         os._exit(0)
 
+    isolate_errors()
     gc.set_threshold(50_000)  # imports and states are many objects that stay, and are not worth looking through often
     threading.Thread(target=leave, daemon=True).start()
     for number in ENDING:

@@ -1,0 +1,30 @@
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from cluster.node import security
+from cluster.queues.pools import _keys
+
+
+def test_a_broken_connection_leaves_the_others_alone(tmp_path):
+    with _keys(tmp_path) as keys, ThreadPoolExecutor(1) as thread, ExitStack() as stack:
+        tls = security(str(keys))
+        server, client = tls.get_listen_args("scheduler"), tls.get_connection_args("client")
+
+        def connection():
+            one, other = socket.socketpair()
+            accepted = thread.submit(server["ssl_context"].wrap_socket, other, server_side=True)
+            return stack.enter_context(client["ssl_context"].wrap_socket(one)), stack.enter_context(accepted.result())
+
+        (broken, gone), (sound, peer) = connection(), connection()
+        peer.send(b"!")
+        assert sound.recv(1) == b"!"  # which takes in the last of the handshake
+        gone.close()
+        with pytest.raises(OSError, match=r"Broken pipe|EOF|reset"):
+            broken.send(b"anyone there?")
+        sound.setblocking(False)
+        with pytest.raises(ssl.SSLWantReadError):
+            sound.recv_into(bytearray(1))
