@@ -18,7 +18,7 @@ from orchestrator.models.model import Model, restored
 from orchestrator.ranking.selection import PREFIX, Selection
 from orchestrator.ranking.study import Results, StreamScores, Study
 from orchestrator.streams import Recipe, Stream, recipe_of
-from orchestrator.streams.options import LABELS
+from orchestrator.streams.options import labels_in
 
 
 def export(
@@ -73,9 +73,8 @@ def export(
             f"The data of {scores.name!r} is not what the run scored: its content hash differs. "
             "Give the original with --data (data= in Python), or run the sweep again."
         )
-    labels = {param.name: scores.options.get(param.name, param.default) for param in LABELS}
     bank = declared.build([setting], rows.schema, seed)
-    evaluation = Evaluation(bank, rows, Schedule(rows.rows, seed, **labels))
+    evaluation = Evaluation(bank, rows, Schedule(rows.rows, seed, **labels_in(scores.options)))
     while not evaluation.done:
         evaluation.step()
     counts, stored = evaluation.counts(), scores.array("accuracy", "config", "seed")[position, at]

@@ -137,6 +137,11 @@ FILE = (
 SEED = Param("seed", int, None, "a seed of the stream's own, in place of the cell's", low=0)
 
 
+def labels_in(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that say which labels learners get, and when, with their defaults filled in."""
+    return {param.name: options.get(param.name, param.default) for param in LABELS}
+
+
 def check_options(given: Mapping[str, Any], params: Sequence[Param], owner: str) -> dict[str, Any]:
     """The options that were set, in canonical form. None counts as not set."""
     known = {param.name: param for param in params}

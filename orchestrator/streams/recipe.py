@@ -10,7 +10,7 @@ from learners.errors import InputError
 from learners.schema import Schema
 from orchestrator.streams.cache import cached
 from orchestrator.streams.data import DataWriter, StreamData
-from orchestrator.streams.options import LABELS, SCHEDULE, SEED, Reading, check_options
+from orchestrator.streams.options import SCHEDULE, SEED, Reading, check_options, labels_in
 from orchestrator.streams.sources import Source, TableSource
 
 
@@ -86,8 +86,7 @@ class Recipe:
 
     @property
     def labels(self) -> dict[str, Any]:
-        """The options that say which labels learners get, and when."""
-        return {param.name: self._options.get(param.name, param.default) for param in LABELS}
+        return labels_in(self._options)
 
     def _array_options(self, *unwanted: str) -> dict[str, Any]:
         ignored = {param.name for param in SCHEDULE}.union(unwanted)
