@@ -1,5 +1,6 @@
 """From what a user writes for one parameter to its list of values."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ import numpy as np
 from learners.errors import InputError
 from learners.params import Param
 
-MAX_VALUES = 1_000_000
+MAX_VALUES = 1_000_000  # of a range that is written as a table
+MAX_ITEMS = 5_000_000  # of any other
 _BOUND = Param("each number of a range", float, None, "")
 
 
@@ -33,13 +35,18 @@ def listed(given: Any) -> list[Any]:
         return [given[()]]
     if isinstance(given, set | frozenset):
         return sorted(given, key=lambda value: (isinstance(value, str), value))
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping) else [given]
+    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping):
+        return [given]
+    items = list(itertools.islice(given, MAX_ITEMS + 1))
+    if len(items) > MAX_ITEMS:
+        raise InputError(f"A list or range has more than {MAX_ITEMS:,} values, which is the limit. Shorten it.")
+    return items
 
 
 def axis(param: Param, given: Any, owner: str) -> list[Any]:
     """The checked, distinct values of a value, a range, or a list of those."""
     values: list[Any] = []
-    for item in listed(given):
+    for item in with_exact_zero(listed(given)):
         if isinstance(item, Drawn):
             values.append(_draw(item, param, f"{owner}: {param.name}"))
         else:
@@ -47,6 +54,16 @@ def axis(param: Param, given: Any, owner: str) -> list[Any]:
     if not values:
         raise InputError(f"{owner}: {param.name} has no values, so the grid is empty. Give one, or leave it out.")
     return list({repr(value): value for value in (param.check(value, owner) for value in values)}.values())
+
+
+def with_exact_zero(items: list[Any]) -> list[Any]:
+    """Even steps that pass through 0, as np.arange(0.3, -0.1, -0.1) does, miss it by round-off."""
+    if len(items) < 3 or not all(isinstance(item, float) and math.isfinite(item) for item in items):
+        return items
+    steps = np.diff(items)
+    if np.ptp(steps) > 1e-9 * abs(steps[0]):
+        return items
+    return [0.0 if abs(item) < 1e-11 * abs(steps[0]) else item for item in items]
 
 
 def _whole(table: Mapping[str, Any], param: Param) -> bool:

@@ -9,11 +9,12 @@ from grids.axes import axis, listed
 from grids.identity import to_json
 from grids.sampling import samples
 from learners.errors import InputError, suggest
-from learners.params import Param, Setting, check_names
+from learners.params import MAX_DEPTH, Param, Setting, check_depth, check_names, too_deep
 from learners.registry import LEARNERS, find_learner
 from learners.rows import Part
 
 MAX_SETTINGS = 5_000_000
+MAX_MEMBERS = 100_000  # in one setting, where ensembles stand inside each other
 
 
 class Grid:
@@ -31,6 +32,9 @@ class Grid:
 
     def __init__(self, learner: str | type, **params: Any) -> None:
         declared = find_learner(learner)
+        check_depth(params, declared.name)
+        if any(name.count("__") >= MAX_DEPTH for name in params):
+            raise too_deep(declared.name)
         if "sample" in params and all(param.name != "sample" for param in declared.params):
             others = {name: value for name, value in params.items() if name != "sample"}
             drawn = [Grid(declared.name, **one) for one in samples(others, params["sample"], declared.name)]
@@ -54,6 +58,8 @@ class Grid:
                 if param.when and param.when[1] == (None,) and param.when[0] in params:
                     raise InputError(f"{declared.name}: give {param.when[0]} or {param.name}, not both.")
                 axes[param.name] = axis(param, params[param.name], declared.name)
+        if declared.nested:
+            _check_size({"learner": declared.name, **axes})
         self._given = [{"learner": declared.name, **params, **_paths(inner)}]
         self._tables = [{"learner": declared.name, **axes}]
 
@@ -98,6 +104,7 @@ def tables_of(grid: Grid) -> list[dict[str, Any]]:
 
 def as_grid(given: Grid | Mapping[str, Any] | Iterable[Any] | str) -> Grid:
     """The union of grids, tables as in a sweep file, and names of learners."""
+    check_depth(given, "The grid")
     grids = [_one_grid(item) for item in listed(given)]
     if not grids:
         raise InputError('The grid is empty. Add a [[grid]] table that names a learner, such as learner = "rpl".')
@@ -113,6 +120,38 @@ def _one_grid(item: Any) -> Grid:
         raise InputError('A grid names no learner, so it is empty. Add a line such as learner = "rpl".')
     params = {name: value for name, value in item.items() if name != "learner"}
     return as_grid([Grid(learner, **params) for learner in listed(item["learner"])])
+
+
+def with_defaults(stored: Setting) -> Setting:
+    """A setting that an earlier release stored, with the parameters added since then at their defaults."""
+    if stored["learner"] not in LEARNERS:
+        return stored
+    setting = {name: with_defaults(value) if isinstance(value, dict) else value for name, value in stored.items()}
+    for param in LEARNERS[stored["learner"]].params:
+        if param.name not in setting and param.default is not None and param.applies(setting):
+            nested = isinstance(param.default, dict)
+            setting[param.name] = Grid(**param.default).settings()[0] if nested else param.default
+    return setting
+
+
+def _check_size(table: dict[str, Any]) -> None:
+    """Refuse a table of axes whose largest setting is nested too deeply, or has too many members."""
+    check_depth(table, table["learner"])
+    if (members := _members(table)) > MAX_MEMBERS:
+        raise InputError(
+            f"{table['learner']}: its ensembles hold {members:,} members in all, and the limit is {MAX_MEMBERS:,}. "
+            "Take fewer members, or nest fewer ensembles."
+        )
+
+
+def _members(table: dict[str, Any]) -> int:
+    """The most innermost models in a setting, or in any setting of a table of axes."""
+    learner = LEARNERS.get(table["learner"])
+    if learner is None or not learner.nested:
+        return 1
+    values = {param.name: listed(table.get(param.name, param.default)) for param in learner.params}
+    inner = sum(max(_members(one) if isinstance(one, dict) else 1 for one in values[name]) for name in learner.nested)
+    return inner * learner.copies({name: max(own) for name, own in values.items() if isinstance(own[0], int)})
 
 
 def _paths(inner: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

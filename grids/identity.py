@@ -1,26 +1,77 @@
-"""Names for settings that depend on their content alone."""
+"""The keys under which a setting's results are stored. They depend on its content alone."""
 
 import hashlib
 import json
 
 from learners.params import Setting
-from learners.registry import find_learner
+from learners.registry import LEARNERS, find_learner
 
 to_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
+
+
+# A parameter at its default is no part of a key, so adding one leaves stored cells found. Release 0.1.0 hashed all
+# that it had, which are therefore hashed for good. This table never changes.
+_RPL = "activation neurons momentum learning_rate gamma loss momentum_rule scale"
+_LAYER = "neurons ratio activation gamma bias scale"
+_ELM = "neurons gain alpha manifold neighbours power class_weights scale"
+_TREE = "grace_period split_confidence tie_threshold leaf leaf_rule subspace memory leaf_memory"
+_FIRST_RELEASE = {
+    "rpl": _RPL,
+    "rpl-adaptive": f"{_RPL} max_neurons growth delta replace interval",
+    "sgd": "learning_rate l2 loss multiclass scale encoding missing row_weights",
+    "knn": "k window",
+    "ht ht-knn ht-sgd ht-sgd-f": _TREE,
+    "bagging": "members base poisson",
+    "adwin-bagging leveraging-bagging lb-ht lb-sgd-f": "members base poisson delta",
+    "arf": "members base poisson delta warning_delta",
+    "filtered sgd-f knn-f ht-f": f"{_LAYER} encoding base",
+    "stacked": f"{_LAYER} ensemble top",
+    "elm ss-elm": f"{_ELM} train_rows",
+    "os-elm sos-elm ssoe-elm fp-elm ssoe-fp-elm": f"{_ELM} partition forgetting decay keep h_s eta_s h_u eta_u",
+}
+_ALWAYS_HASHED = {name: set(params.split()) for names, params in _FIRST_RELEASE.items() for name in names.split()}
 
 
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
 
-def setting_key(setting: Setting, text: str | None = None) -> str:
-    """A hash of the learner's name, parameters and algorithm version. `text` is its JSON, if already at hand."""
-    return digest(f"{text or to_json(setting)} {_versions(setting)}")
+def setting_key(setting: Setting, text: str | None = None, version: str | None = None) -> str:
+    """A hash of the learner's name, parameters and version.
+
+    `text` is the setting's JSON, if already at hand. `version` defaults to the present one.
+    """
+    hashed = _without_defaults(setting)
+    if text is None or hashed is not setting:
+        text = to_json(hashed)
+    return digest(f"{text} {version or version_of(setting)}")
 
 
-def _versions(setting: Setting) -> str:
-    learner = find_learner(setting["learner"])
-    if not learner.nested:
-        return str(learner.version)
-    inner = [_versions(setting[name]) for name in learner.nested if isinstance(setting[name], dict)]
-    return " ".join([str(learner.version), *inner])
+def learners_in(setting: Setting) -> list[str]:
+    """The names of a setting's learner and of those nested in it, outermost first."""
+    names = [setting["learner"]]
+    if names[0] in LEARNERS:  # which spares importing a user's
+        for name in LEARNERS[names[0]].nested:
+            if isinstance(setting.get(name), dict):
+                names += learners_in(setting[name])
+    return names
+
+
+def version_of(setting: Setting) -> str:
+    """The present version of each learner in a setting, such as "1 2" for bagged trees."""
+    return " ".join([str(find_learner(name).version) for name in learners_in(setting)])
+
+
+def _without_defaults(setting: Setting) -> Setting:
+    """What is hashed: the very same dict if nothing is left out. A user's learner keeps all of its parameters."""
+    name, hashed = setting["learner"], setting
+    if name not in LEARNERS:
+        return setting
+    always = _ALWAYS_HASHED.get(name, ())
+    for param in LEARNERS[name].params:
+        if param.name not in always and param.name in setting and setting[param.name] == param.default:
+            hashed = {key: value for key, value in hashed.items() if key != param.name}
+    for place in LEARNERS[name].nested:
+        if isinstance(inner := hashed.get(place), dict) and (shorter := _without_defaults(inner)) is not inner:
+            hashed = hashed | {place: shorter}
+    return hashed

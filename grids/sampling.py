@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from grids.axes import Drawn, is_range, listed
+from grids.axes import Drawn, is_range, listed, with_exact_zero
 from learners.errors import InputError
 from learners.params import Param, check_names
 from learners.randomness import MAX_SEED, random_state
@@ -44,7 +44,7 @@ def _choose(given: Any, path: str, number: Callable[[str], float]) -> Any:
         return Drawn(given, number(path))
     if isinstance(given, Mapping):
         return {name: _choose(value, f"{path}/{name}", number) for name, value in given.items()}
-    items = listed(given)
+    items = with_exact_zero(listed(given))
     if len(items) == 1 and items[0] is given:
         return given
     choices = [

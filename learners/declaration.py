@@ -37,7 +37,8 @@ class Learner:
     gpu: Callable[[Setting], GpuPath | None] = lambda setting: None
     grain: int = 1  # banks are most efficient with a multiple of this many settings
     required: tuple[str, ...] = ()  # parameters that have no default
-    version: int | str = 1  # part of a cell's identity: raise it when predictions change
+    copies: Callable[[Setting], int] = lambda setting: 1  # how many it holds of each learner that is nested in it
+    version: int | str = 1  # part of a cell's identity: raise it when predictions change, and see store/migrations.py
 
     @cached_property
     def nested(self) -> tuple[str, ...]:

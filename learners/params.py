@@ -12,6 +12,7 @@ from learners.errors import InputError, suggest
 # One value for every parameter that has an effect, and the learner's name under "learner".
 # A nested learner is a Setting too.
 Setting = dict[str, Any]
+MAX_DEPTH = 64  # of tables, lists, learners or streams inside each other
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class Param:
 
     def check(self, value: Any, owner: str) -> Any:
         """Return the value in its one canonical form, so that 1 and 1.0 are the same setting."""
-        if isinstance(value, np.generic):
-            value = float(str(value)) if isinstance(value, np.floating) else value.item()
+        value = plain_value(value)
         if isinstance(value, str) and value in self.choices:
             return value
         if isinstance(value, bool):
@@ -78,6 +78,31 @@ class Param:
             and (self.above is None or value > self.above)
             and (self.below is None or value < self.below)
         )
+
+
+def plain_value(value: Any) -> Any:
+    """A NumPy scalar as Python's, and a float without round-off: 0.1 + 0.2 becomes 0.3, but 1 / 3 stays as it is."""
+    if isinstance(value, float | np.floating):
+        digits, tolerance = (5, 3e-7) if isinstance(value, np.float32) else (10, 1e-13)
+        value = float(str(value))
+        short = float(f"{value:.{digits}g}")
+        return short if math.isclose(short, value, rel_tol=tolerance) and not value.is_integer() else value
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def check_depth(given: Any, owner: str) -> None:
+    """Refuse tables and lists that are nested too deeply to be walked by recursion."""
+    level = [given]
+    for _ in range(MAX_DEPTH + 1):
+        containers = {id(one): one for one in level if isinstance(one, Mapping | list | tuple)}.values()
+        if not containers:
+            return
+        level = [item for one in containers for item in (one.values() if isinstance(one, Mapping) else one)]
+    raise too_deep(owner)
+
+
+def too_deep(owner: str) -> InputError:
+    return InputError(f"{owner} is nested deeper than the limit of {MAX_DEPTH} levels. Nest it less deeply.")
 
 
 def check_names(given: Iterable[str], params: Sequence[Param], owner: str) -> None:

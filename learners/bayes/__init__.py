@@ -24,4 +24,5 @@ NAIVE_BAYES = Part(
     size=lambda setting, schema: _size(schema),
     cost=lambda setting, schema: Cost(60 + len(schema.columns) * (5 + len(schema.classes)), 0, _size(schema)),
     sharing=lambda setting: ("naive-bayes", None),
+    version=2,
 )

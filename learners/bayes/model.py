@@ -24,7 +24,7 @@ class NaiveBayes(Model):
         self.counts, self.tables = site.pool(classes), site.pool(classes, class_size(site.schema))
 
     def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
-        return self.pools(live, "counts", "tables")
+        return self.pools(live, "counts", "tables", finite=True)
 
     def vote(self, i: int, t: int) -> None:
         bayes_votes(self.tables[i], self.counts[i], self.layout, self.columns, self.x[t], self.votes[0])

@@ -16,6 +16,9 @@ WEIGHT, INVERSE = 0, 1
 MEAN, SQUARES, LOW, HIGH = range(2, NUMERIC_FIELDS)
 LENGTH, COUNTS = 2, NOMINAL_FIELDS  # LENGTH is the highest category seen, plus one
 NORMAL = 1 / math.sqrt(2 * math.pi)
+_UNDERFLOW = -745  # e to this power is the least float
+_FAR = 20  # half the squared deviations for each column, where an ordinary row has 0.5
+_HEADROOM = 600  # e to this power can still be summed over many classes
 
 
 def column_layout(schema: Schema) -> np.ndarray:
@@ -56,16 +59,20 @@ def add_row(row: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndar
 @inline
 def bayes_votes(
     table: np.ndarray, counts: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, votes: np.ndarray
-) -> None:
-    """Each class's share of the counts, times a factor for each column. As in MOA, a very unlikely class gets 0."""
-    total = 0.0
+) -> bool:
+    """Each class's share of the counts, times a factor for each column.
+
+    Where such products leave the range of a float, all votes are divided by one number, e ** shift. MOA lets them
+    underflow to 0. Returns whether x is a far outlier: its products underflow because it is far from every class.
+    """
+    total, shift, voted, outlier = 0.0, 0.0, False, True
     for count in counts:
         total += count
     for k in range(len(counts)):
         votes[k] = 0.0
         if counts[k] <= 0:
             continue
-        row, product, exponent = table[k], counts[k] / total, 0.0
+        row, product, log_product, remoteness = table[k], counts[k] / total, 0.0, 0.0
         for j in columns:
             value, at = x[j], np.uint64(layout[j, 0])
             if math.isnan(value):
@@ -76,16 +83,25 @@ def bayes_votes(
             elif inverse > 0:
                 distance = (value - row[at + np.uint64(MEAN)]) * inverse
                 product *= NORMAL * inverse
-                exponent -= 0.5 * distance * distance
+                remoteness += 0.5 * distance * distance
             elif row[at] == 0 or value != row[at + np.uint64(MEAN)]:
                 product = 0.0
             if not 1e-100 < product < 1e100:
                 if product == 0:
                     break
-                product, exponent = 1.0, exponent + math.log(product)
-        if product > 0:
-            votes[k] = (
-                math.exp(min(exponent + math.log(product), 690))
-                if abs(exponent) > 400
-                else product * math.exp(exponent)
-            )
+                product, log_product = 1.0, log_product + math.log(product)
+        exponent = log_product - remoteness
+        if not (product > 0 and exponent > -np.inf):
+            continue
+        if shift == 0 and abs(exponent) <= 400:
+            votes[k], outlier = product * math.exp(exponent), False
+        else:
+            log_vote = exponent + math.log(product)
+            if not voted or log_vote - shift > _HEADROOM:
+                for earlier in range(k if voted else 0):
+                    votes[earlier] *= math.exp(shift - log_vote)
+                shift = log_vote
+            votes[k] = math.exp(log_vote - shift)
+            outlier &= log_vote < _UNDERFLOW and remoteness > max(_FAR * len(columns), 400)
+        voted = True
+    return voted and outlier

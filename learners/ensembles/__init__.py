@@ -14,8 +14,7 @@ _DELTA = Param("delta", float, 0.002, "ADWIN's confidence for replacing a member
 
 
 def _size(setting: Setting, schema: Schema) -> int:
-    models = setting["members"] * (2 if "warning_delta" in setting else 1)
-    return models * (part_of(setting["base"]).size(setting["base"], schema) + 4000)
+    return part_of(setting).copies(setting) * (part_of(setting["base"]).size(setting["base"], schema) + 4000)
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
@@ -32,6 +31,7 @@ BAGGING = Part(
     cost=_cost,
     params=(_MEMBERS, _BASE, _POISSON),
     sharing=lambda setting: ("ensemble", repr(setting)),
+    copies=lambda setting: setting["members"],
 )
 ADWIN_BAGGING = replace(
     BAGGING,
@@ -43,6 +43,7 @@ LEVERAGING_BAGGING = ADWIN_BAGGING.preset("leveraging-bagging", "ADWIN bagging w
 ARF = replace(
     BAGGING,
     model="learners.ensembles.forest:Forest",
+    copies=lambda setting: 2 * setting["members"],  # each has a successor
     params=(
         *ADWIN_BAGGING.params,
         Param("warning_delta", float, 0.01, "ADWIN's confidence for starting a successor.", above=0, below=1),

@@ -8,7 +8,7 @@ import numpy as np
 from learners.compiled.simd import TILE
 from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer, activate, project
-from learners.features.scaler import Scaler, scale_rows
+from learners.features.scaler import STANDARD, Scaler, scale_rows
 from learners.filters import output_schema
 from learners.params import Setting
 from learners.rows.model import BATCH, Model, Models, Piece, Site, assign, copy, learn, prepare, reset, vote
@@ -55,9 +55,9 @@ class Filter(Model):
         self.models = self.bases.addresses
 
     def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
-        yield self.site.path + "scaler", self.statistics, ...
-        yield self.site.path + "layer_means", self.means[: self.neurons[output]], ...
-        yield self.site.path + "layer_count", self.count, ...
+        yield Piece(self.site.path + "scaler", self.statistics, finite=self.scale == STANDARD)
+        yield Piece(self.site.path + "layer_means", self.means[: self.neurons[output]])
+        yield Piece(self.site.path + "layer_count", self.count)
         yield from self.bases.pieces(output, live)
 
     def prepare(self, rows: int) -> None:

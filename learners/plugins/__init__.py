@@ -16,7 +16,7 @@ import numpy as np
 from learners.bank import Bank
 from learners.declaration import Cost, Learner
 from learners.errors import InputError
-from learners.params import Param, Setting
+from learners.params import Param, Setting, plain_value
 from learners.plugins.adapters import SEEDS, RiverBank, ScikitBank
 from learners.plugins.source import fingerprint, is_installed
 from learners.schema import Schema
@@ -34,7 +34,7 @@ class FreeParam(Param):
         return "a number, text, true, false, None or a list of those"
 
     def check(self, value: Any, owner: str) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
+        value = plain_value(value)
         if isinstance(value, list | tuple):
             return tuple(self.check(item, owner) for item in value)
         if value is None or isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):

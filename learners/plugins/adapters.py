@@ -15,6 +15,9 @@ from learners.schema import Schema
 SEEDS = ("seed", "random_state")  # parameters that get the cell's seed
 
 
+CHECK_EVERY = 25  # labels, between two looks at a scikit-learn model's scores
+
+
 class _Adapter(Bank):
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
         super().__init__(settings, schema, seed)
@@ -39,6 +42,8 @@ class _Adapter(Bank):
 class RiverBank(_Adapter):
     """A row is a dict by column name, with categories as text and without its missing values."""
 
+    binary = False  # whether a model has answered True or False
+
     def advance(self, chunk: Chunk) -> np.ndarray:
         out, columns = np.zeros((len(chunk), len(self.models)), np.int32), self.schema.columns
         for t, (values, label) in enumerate(zip(chunk.x.tolist(), chunk.y.tolist(), strict=True)):
@@ -48,9 +53,16 @@ class RiverBank(_Adapter):
             }
             for i, model in enumerate(self.models):  # each call gets a copy, which it may keep or change
                 if chunk.asked[t]:
-                    out[t, i] = self.position(model.predict_one(dict(row)))
+                    answer = model.predict_one(dict(row))
+                    out[t, i] = self.position(answer)
+                    self.binary |= isinstance(answer, bool | np.bool_)
                 if label >= 0:
                     model.learn_one(dict(row), label)
+            if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
+                raise ValueError(
+                    f"The learner knows only two classes, and the stream has {len(self.schema.classes)}. "
+                    "Wrap it in river.multiclass.OneVsRestClassifier."
+                )
         return out
 
 
@@ -59,7 +71,7 @@ class ScikitBank(_Adapter):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
         super().__init__(settings, schema, seed, models)
-        self.encode, self.totals, self.fitted = OneHot(schema), np.zeros((2, schema.inputs)), False
+        self.encode, self.totals, self.fitted = OneHot(schema), np.zeros((2, schema.inputs)), 0  # rows learned
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.arange(len(self.schema.classes))
@@ -70,11 +82,27 @@ class ScikitBank(_Adapter):
             row = np.where(known, values, self.totals[0] / np.maximum(self.totals[1], 1))[None]
             for i, model in enumerate(self.models):
                 if chunk.asked[t] and self.fitted:
-                    out[t, i] = self.position(model.predict(row.copy())[0])
+                    with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
+                        out[t, i] = self.position(model.predict(row.copy())[0])
                 if chunk.y[t] >= 0 and len(classes) > 1:
                     model.partial_fit(row.copy(), np.array([chunk.y[t]], np.int64), classes=classes)
-            self.fitted |= bool(chunk.y[t] >= 0 and len(classes) > 1)
+            if chunk.y[t] >= 0 and len(classes) > 1:
+                self.fitted += 1
+                if self.fitted % CHECK_EVERY == 0 and self.fitted >= max(100, 20 * len(classes)):
+                    self._check_scores(row)
         return out
+
+    def diverged(self) -> np.ndarray:
+        mean_row = (self.totals[0] / np.maximum(self.totals[1], 1))[None]
+        return np.array([bool(self.fitted) and _has_nan_scores(model, mean_row) for model in self.models])
+
+    def _check_scores(self, row: np.ndarray) -> None:
+        """`predict` takes the first NaN for the highest score, which is harmless only while a model warms up."""
+        if any(_has_nan_scores(model, row) for model in self.models):
+            raise ValueError(
+                f"The learner's scores are NaN after {self.fitted:,} labels. GaussianNB gets such from variances "
+                "of 0 when fed single rows: use naive-bayes instead."
+            )
 
     def get_state(self) -> list[State]:
         shared = {"totals": self.totals.copy(), "fitted": np.array(self.fitted)}
@@ -82,4 +110,10 @@ class ScikitBank(_Adapter):
 
     def set_state(self, states: Sequence[State]) -> None:
         super().set_state(states)
-        self.totals, self.fitted = states[0]["totals"].copy(), bool(states[0]["fitted"])
+        self.totals, self.fitted = states[0]["totals"].copy(), int(states[0]["fitted"])
+
+
+def _has_nan_scores(model: Any, row: np.ndarray) -> bool:
+    score = getattr(model, "decision_function", None) or getattr(model, "predict_proba", None)
+    with np.errstate(all="ignore"):
+        return score is not None and bool(np.isnan(np.asarray(score(row.copy()), float)).any())

@@ -43,7 +43,7 @@ class RowBank(Bank):
         copies: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
         states: list[State] = [{} for _ in self.settings]
         for state, output in zip(states, self.outputs, strict=True):
-            for name, array, index in self.roots.pieces(output, _ROOT):
+            for name, array, index, _ in self.roots.pieces(output, _ROOT):
                 if (place := (array.ctypes.data, array.shape)) not in copies:
                     copies[place] = array[index].copy()
                 state[name] = copies[place]
@@ -51,7 +51,7 @@ class RowBank(Bank):
 
     def set_state(self, states: Sequence[State]) -> None:
         for state, output in zip(states, self.outputs, strict=True):
-            for name, array, index in self.roots.pieces(output, _ROOT):
+            for name, array, index, _ in self.roots.pieces(output, _ROOT):
                 array[index] = state[name]
 
     def diverged(self) -> np.ndarray:

@@ -19,7 +19,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,14 @@ _METHODS = {"prepare": (int,), "vote": (int, int), "learn": (int, int, int, floa
 prepare, vote, learn, reset, copy = (caller(_METHODS, name) for name in _METHODS)
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
-Piece = tuple[str, np.ndarray, Any]  # a name, an array, and the index of the part of it that is state
+
+class Piece(NamedTuple):
+    """The part of an array that belongs to a model's state."""
+
+    name: str
+    array: np.ndarray
+    used: Any = ...  # an index into the array
+    finite: bool = False  # whether the model has diverged once a value here is not finite
 
 
 @dataclass(frozen=True)
@@ -99,11 +106,12 @@ class Model:
         raise NotImplementedError
 
     def diverged(self, output: int, live: np.ndarray) -> bool:
-        pieces = (array[index] for name, array, index in self.pieces(output, live) if name.endswith("weights"))
-        return not all(np.isfinite(piece).all() for piece in pieces)
+        return not all(
+            np.isfinite(piece.array[piece.used]).all() for piece in self.pieces(output, live) if piece.finite
+        )
 
-    def pools(self, index: Any, *names: str) -> Iterator[Piece]:
-        return ((self.site.path + name, getattr(self, name), index) for name in names)
+    def pools(self, used: Any, *names: str, finite: bool = False) -> Iterator[Piece]:
+        return (Piece(self.site.path + name, getattr(self, name), used, finite) for name in names)
 
     @cached_property
     def _block(self) -> np.ndarray:

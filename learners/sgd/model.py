@@ -8,7 +8,7 @@ import numpy as np
 from learners.compiled.jit import inline
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
 from learners.features import one_hot_widths
-from learners.features.scaler import Scaler, scale_rows
+from learners.features.scaler import STANDARD, Scaler, scale_rows
 from learners.params import Setting
 from learners.rows.model import BATCH, Model, Piece, Site, assign, reserve, winner
 from learners.sgd import LOSSES, MULTICLASS
@@ -54,9 +54,9 @@ class Sgd(Model):
         self.steps = site.pool(dtype=np.int64)
 
     def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
-        yield self.site.path + "scaler", self.statistics, ...
-        yield self.site.path + "weights", self.weights[output], live
-        yield self.site.path + "bias_weights", self.biases[output], live
+        yield Piece(self.site.path + "scaler", self.statistics, finite=self.scale == STANDARD)
+        yield Piece(self.site.path + "weights", self.weights[output], live, finite=True)
+        yield Piece(self.site.path + "bias_weights", self.biases[output], live, finite=True)
         yield from self.pools(live, "steps")
 
     def prepare(self, rows: int) -> None:

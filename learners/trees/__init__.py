@@ -70,4 +70,5 @@ HT = Part(
         ),
     ),
     sharing=_sharing,
+    version=2,
 )

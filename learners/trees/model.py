@@ -32,8 +32,8 @@ from learners.trees.splits import EQUALS, MULTIWAY, NO_TEST, THRESHOLD, best_tes
 
 # A node's integers. A leaf has NO_TEST and a number of its own. CLASSES is the highest class counted, plus one.
 TEST, COLUMN, FIRST_CHILD, LEAF, CLASSES, STAGE = range(6)
-# A leaf is EMPTY until it has statistics, UNSEEN for a category that no row has had, and STUCK if nothing can split it.
-EMPTY, GROWING, UNSEEN, STUCK = range(4)
+# A leaf is EMPTY until it has statistics, and UNSEEN for a category that no row has had.
+EMPTY, GROWING, UNSEEN = range(3)
 MAJORITY, BAYES, LEARNER = range(3)  # who answers for an output
 NODES, LEAVES = range(2)  # counted beyond the root
 
@@ -96,9 +96,9 @@ class Tree(Model):
         yield from self.pools(live, "sizes", "draws")
         nodes, leaves = (_prefixes(live, self.sizes[live, kind] + 1) for kind in (NODES, LEAVES))
         yield from self.pools(nodes, "nodes", "marks", "counts")
-        yield from self.pools(leaves, "tables", "chosen")
+        yield from self.pools(leaves, "tables", "chosen", finite=True)
         if self.adaptive[output]:
-            yield self.site.path + "contests", self.contests[output], leaves
+            yield Piece(self.site.path + "contests", self.contests[output], leaves)
         who, count = self.heads[output]
         if who == LEARNER:
             yield from self.learners.pieces(self.learner_of[output], (leaves[0] * count + leaves[1])[leaves[1] < count])
@@ -112,15 +112,15 @@ class Tree(Model):
         node, parent = _descend(self, i, t)
         node = parent if self.nodes[i, node, STAGE] == UNSEEN else node
         fields, counts = self.nodes[i, node], self.counts[i, node]
-        leaf, answers = fields[LEAF], fields[TEST] == NO_TEST and fields[STAGE] != STUCK
+        leaf, answers = fields[LEAF], fields[TEST] == NO_TEST
         for m, model in enumerate(self.models):
             if answers and leaf < self.model_leaves[m]:
                 vote(model, i * self.model_leaves[m] + leaf, t)
-        bayes = -1  # an output that has the naive Bayes votes
+        bayes, outlier = -1, False  # an output that has the naive Bayes votes
         for k in range(len(self.heads)):
             if answers and self.heads[k, 0] == BAYES and fields[STAGE] == GROWING:
                 if bayes < 0:
-                    bayes_votes(
+                    outlier = bayes_votes(
                         self.tables[i, leaf], counts, self.layout, _columns(self, i, leaf), self.x[t], self.votes[k]
                     )
                 else:
@@ -130,7 +130,8 @@ class Tree(Model):
                 assign(self.votes[k], counts)
         for k in range(len(self.heads)):
             if answers and self.adaptive[k]:
-                self.guesses[i, k] = winner(self.votes[k])
+                # MOA's contest takes naive Bayes to say class 0 of a far outlier. So does ours, to stay in step.
+                self.guesses[i, k] = 0 if outlier and self.heads[k, 0] == BAYES else winner(self.votes[k])
                 if self.contests[k, i, leaf, 0] > self.contests[k, i, leaf, 1]:
                     assign(self.votes[k], counts)
         self.guessed[i] = self.clock[0] + t
@@ -144,7 +145,7 @@ class Tree(Model):
         if fields[STAGE] == UNSEEN:
             fields[STAGE], self.guessed[i] = EMPTY, 0
         for k in range(len(self.heads)):
-            if self.adaptive[k] and fields[STAGE] != STUCK:
+            if self.adaptive[k]:
                 if self.guessed[i] != self.clock[0] + t:
                     vote(self, i, t)
                 self.contests[k, i, leaf, 0] += weight * (fields[CLASSES] > 0 and winner(counts) == y)
@@ -152,8 +153,6 @@ class Tree(Model):
         self.guessed[i] = 0
         counts[y] += weight
         fields[CLASSES] = max(fields[CLASSES], y + 1)
-        if fields[STAGE] == STUCK:
-            return
         if fields[STAGE] == EMPTY:
             fields[STAGE] = GROWING
             _choose_columns(self, i, leaf)
@@ -233,6 +232,12 @@ def _plant(tree: Any, i: int, node: int, leaf: int, source: int) -> None:
     tree.nodes[i, node] = 0
     tree.nodes[i, node, LEAF], tree.marks[i, node] = leaf, 0
     tree.counts[i, node] = 0
+    _clear_leaf(tree, i, leaf, source)
+
+
+@routine
+def _clear_leaf(tree: Any, i: int, leaf: int, source: int) -> None:
+    """Drop a leaf's statistics and contests, and replace its learners as `_plant` does."""
     tree.tables[i, leaf] = 0
     for k in range(len(tree.heads)):
         if tree.adaptive[k]:
@@ -260,8 +265,9 @@ def _try_to_split(tree: Any, i: int, node: int) -> None:
             best, second, column, test, value = gain, best, np.int64(j), its_test, its_value
         elif its_test != NO_TEST:
             second = max(second, gain)
-    if column < 0:
-        fields[STAGE] = STUCK
+    if column < 0:  # as in MOA, a leaf with no candidate starts afresh, and keeps only its class counts
+        fields[STAGE] = EMPTY
+        _clear_leaf(tree, i, leaf, np.int64(-1))
         return
     spread = math.log2(max(2.0, fields[CLASSES]))
     bound = math.sqrt(spread * spread * math.log(1 / tree.confidence) / (2 * weight))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.rank import Folder, Metric, Prefix, Select
+from orchestrator.cli.rank import All, By, Folder, Metric, Prefix, Select, results_in
 from orchestrator.cli.startup import import_xarray
 
 
@@ -20,6 +20,8 @@ def export(
     select: Select = None,
     prefix: Prefix = 0.2,
     data: Annotated[Path | None, typer.Option(metavar="FILE", help="The stream's file, if it has moved.")] = None,
+    by: By = "setting",
+    all: All = False,
 ) -> None:
     """Train the setting that `rank` chooses, and save it as a model."""
     from orchestrator.models import export as exporting
@@ -27,7 +29,7 @@ def export(
     import_xarray()
     out = out or (folder.parent if folder.is_file() else folder) / "model.npz"
     model = exporting.export(
-        folder,
+        results_in(folder, all),
         out,
         stream=stream,
         learner=learner,
@@ -37,6 +39,7 @@ def export(
         select=select,
         prefix=prefix,
         data=data,
+        by=by,
     )
     typer.echo(f"Trained {model!r} on {model.rows:,} rows.", err=True)
     print(out)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.rank import Folder, Metric, Prefix, Select
+from orchestrator.cli.rank import All, Folder, Metric, Prefix, Select, results_in
 from orchestrator.cli.startup import import_xarray
 
 
@@ -18,9 +18,11 @@ def report(
     plots: Annotated[
         str | None, typer.Option(metavar="pdf|png", help="Also save each plot, in plots/ beside the report.")
     ] = None,
+    all: All = False,
 ) -> None:
     """Write the findings, tables and plots of a run as one HTML file."""
     from orchestrator.report import page
 
     import_xarray()
-    print(page.report(folder, out, metric=metric, select=select, prefix=prefix, plots=plots))
+    out = page.destination(folder, out)
+    print(page.report(results_in(folder, all), out, metric=metric, select=select, prefix=prefix, plots=plots))

@@ -66,7 +66,7 @@ def run(
         site = read_site(cluster) if cluster else None
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        plan = Plan.of(read_sweep(file, stream, target), progress.say)
+        plan = Plan.of(read_sweep(file, stream, target), progress.say, folder)
         share = share_of(plan, *place, device) if place else None
         name, index = submission.path.name if submission else None, place[0] if place else None
         this = Run(plan, folder, pool, progress, options, name, index)
@@ -75,7 +75,7 @@ def run(
         if submission:
             submission.open()
         done = (
-            _run_whole(this, "setting" if file.suffix.lower() == ".toml" else "learner")
+            _run_whole(this, starter=file.suffix.lower() != ".toml")
             if share is None
             else run_share(this, this.begin(), share)
         )
@@ -102,13 +102,16 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sw
     return Sweep.from_file(file, files, target)
 
 
-def _run_whole(this: "Run", by: str) -> bool:
-    from orchestrator.ranking.api import rank
+def _run_whole(this: "Run", starter: bool) -> bool:
+    from orchestrator.ranking.api import overview, rank
     from orchestrator.runs.progress import count
 
     import_xarray()
     results, say = this.whole(), this.progress.say
-    print(rank(results, by=by))
+    try:
+        print(overview(results) if starter else rank(results), flush=True)
+    except Exception as error:  # the results are stored, whatever becomes of showing them
+        say(f"The ranking could not be printed: {error!r}")
     say(f"Results are in {this.folder.results}")
     errors = results["error"].values[results["status"].values == "failed"]
     for cause, cells in Counter(errors).most_common(5):
@@ -122,12 +125,12 @@ def _dry_run(this: "Run", share: "Cells | None") -> None:
     from cluster.queues.pools import SitePool
     from orchestrator.runs.devices import find_capacity
     from orchestrator.runs.estimate import estimate
-    from orchestrator.runs.execute import summary
+    from orchestrator.runs.notices import opening_notices
     from orchestrator.store.ledger import Ledger
 
     capacity, ledger = find_capacity(this.pool, this.options.device), Ledger(this.folder, this.plan.manifest)
     missing = this.missing(ledger, share)
-    print(summary(this.plan, missing), flush=True)
+    print(*opening_notices(this.plan, ledger, missing), sep="\n", flush=True)
     if jobs := this.plan.jobs(missing, capacity, ledger):
         print(estimate(this.plan, jobs, capacity, this.progress))
         if this.plan.halving:

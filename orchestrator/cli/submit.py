@@ -23,7 +23,8 @@ def submit(
     """Queue the cells of a sweep that its folder lacks, and return at once."""
     from cluster.queues.pools import AllocationPool
     from orchestrator.runs.devices import find_capacity
-    from orchestrator.runs.execute import Options, run_baselines, summary, write_results
+    from orchestrator.runs.execute import Options, run_baselines, write_results
+    from orchestrator.runs.notices import opening_notices
     from orchestrator.runs.plan import Plan
     from orchestrator.runs.progress import Progress, count
     from orchestrator.runs.submission import Submission, clear_queue, read_site
@@ -33,12 +34,13 @@ def submit(
     site, folder, progress = read_site(cluster), RunFolder(out_path(file, out)), Progress()
     gpu = find_capacity(AllocationPool(site, folder.jobs), device).gpus > 0
     options = Options("gpu" if gpu else "cpu", retry_failed, checkpoint_every)  # alike for all, whatever a node has
-    plan = Plan.of(read_sweep(file, stream, target), progress.say)
+    plan = Plan.of(read_sweep(file, stream, target), progress.say, folder)
     if not dry_run:
         clear_queue(folder, site)
     ledger = Ledger(folder, plan.manifest, verify=True)
     missing = ledger.missing(retry_failed)
-    progress.say(summary(plan, missing))
+    for notice in opening_notices(plan, ledger, missing):
+        progress.say(notice)
     shards = plan.shards(missing, site.jobs or 1, gpu, ledger)
     shards = shards._replace(seconds=[seconds for seconds in shards.seconds if seconds])  # the empty ones come last
     submission = Submission.freeze(folder, plan, shards, site, options) if total(missing) else None

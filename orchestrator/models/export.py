@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from grids.grid import with_defaults
 from learners.errors import InputError, suggest
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import Evaluation
@@ -16,7 +17,9 @@ from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
 from orchestrator.models.model import Model, restored
 from orchestrator.ranking.selection import PREFIX, Selection
+from orchestrator.ranking.standings import BY, Standings
 from orchestrator.ranking.study import Results, StreamScores, Study
+from orchestrator.store.migrations import corrections_since, explain
 from orchestrator.streams import Recipe, Stream, recipe_of
 from orchestrator.streams.options import labels_in
 
@@ -33,11 +36,12 @@ def export(
     select: str | None = None,
     prefix: float = PREFIX.default,
     data: Any = None,
+    by: str = BY.default,
 ) -> Model:
     """Train the setting that `rank` chooses on a stream, and return it as the run left it.
 
     Args:
-        results: As for `rank`, and so are `metric`, `select` and `prefix`.
+        results: As for `rank`, and so are `metric`, `select`, `prefix` and `by`.
         out: A file to save the model in.
         stream: Needed if the results hold several.
         learner: Choose among this learner's settings only.
@@ -52,7 +56,7 @@ def export(
         raise InputError(f"The run has no seed {seed!r}. Choose from: {', '.join(map(str, study.seeds))}.")
     at = 0 if seed is None else study.seeds.index(seed)
     if config is None:
-        position = _choose(Selection(scores, metric, select, prefix), learner)
+        position = _choose(Selection(scores, metric, select, prefix), learner, BY.check(by, "export"))
     elif learner is not None:
         raise InputError("Give either a learner to choose within, or a config, not both.")
     elif config in study.configs:
@@ -60,7 +64,7 @@ def export(
     else:
         raise InputError(f"The results have no config {config!r}. `rank --format csv` lists each setting's.")
 
-    setting, seed, source = study.settings.dicts[position], study.seeds[at], _source(scores, data)
+    setting, seed, source = with_defaults(study.settings.dicts[position]), study.seeds[at], _source(scores, data)
     declared = find_learner(setting["learner"])
     if path:
         storage.check_plain(setting)
@@ -79,9 +83,11 @@ def export(
         evaluation.step()
     counts, stored = evaluation.counts(), scores.array("accuracy", "config", "seed")[position, at]
     if abs((accuracy := counts["hits"].sum() / max(1, counts["support"].sum())) - stored) > 1e-12:
+        corrections = corrections_since(setting, study.array("learner_version", "config")[position])
+        cause = "The run may have used another device, processor or version."
         warnings.warn(
             f"Trained again, the model scores {accuracy:.2%} where the run has {stored:.2%}. "
-            "The run may have used another device, processor or version.",
+            + (f"In the run, {explain(corrections)}." if corrections else cause),
             stacklevel=2,
         )
     if bank.diverged().any():
@@ -93,12 +99,14 @@ def export(
     return model
 
 
-def _choose(selection: Selection, learner: str | None) -> int:
+def _choose(selection: Selection, learner: str | None, by: str) -> int:
     """The first setting that has not diverged."""
     settings, name = selection.settings, selection.stream.name
     if learner is not None and learner not in settings.of:
         raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")
     order = selection.order if learner is None else selection.among(settings.of[learner])
+    if learner is None and by == "learner":
+        order = np.array([row["position"] for row in Standings([selection], by).rows[0]], int)
     sound = order[~np.any(selection.stream.status[order] == "diverged", axis=1)]
     if not len(sound):
         raise InputError(

@@ -4,6 +4,7 @@ import copy
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,11 +13,12 @@ import pandas as pd
 
 from grids.axes import listed
 from grids.grid import Grid
-from learners.bank import Bank, Chunk
+from learners.bank import Bank
 from learners.errors import InputError
 from learners.params import Param, Setting
 from learners.randomness import MAX_SEED
 from learners.registry import find_learner
+from orchestrator.evaluation.schedule import Schedule
 from orchestrator.models import storage
 from orchestrator.models.encoding import Cells, Encoder, in_order
 from orchestrator.streams import Stream, StreamData, recipe_of
@@ -111,9 +113,10 @@ class Model:
         if self._fitted is None:
             return next(iter(self.classes), None)
         (encoder, bank), row = self._fitted, self._features(Cells.one(x))
+        chunk, _ = Schedule(1, self.seed).events(encoder.scaled(row), np.array([-1]), 0, 1)
         state = bank.get_state()
         try:
-            return encoder.labels[bank.advance(_chunk(encoder.scaled(row), np.array([-1])))[0, 0]]
+            return encoder.labels[bank.advance(chunk)[0, 0]]
         finally:
             bank.set_state(state)
 
@@ -148,20 +151,28 @@ class Model:
             alike = Path(source).suffixes[-1:] == Path(str(encoder.options.get("path", "?.?"))).suffixes[-1:]
             kept = _MEANING + _LAYOUT * alike
             source = Stream(source, **{name: encoder.options.get(name) for name in kept} | options)
-        data = recipe_of(source).load_like(encoder.schema, encoder.target)
+        recipe = recipe_of(source)
+        if recipe.follows_seed:
+            recipe = recipe.with_options(seed=self.seed)
+        if recipe.options.get("normalize") and encoder.ranges is None:
+            warnings.warn("This model learned from raw values, so the stream is not normalized for it.", stacklevel=3)
+        data = recipe.load_like(encoder.schema, encoder.target)
         for notice in data.notices:
             warnings.warn(notice, stacklevel=3)
         return data
 
-    def _steps(self, x: np.ndarray, y: np.ndarray | None) -> Iterator[np.ndarray]:
-        """Positions of predicted classes, block by block. With `y`, rows are learned as they go."""
+    def _steps(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[np.ndarray]:
+        """Positions of predicted classes, block by block. With `y`, rows are learned as a run would learn them."""
         assert self._fitted
         (encoder, bank), step = self._fitted, min(8192, block_rows(x.shape[1]))
+        if y is None:
+            y, labels = np.full(len(x), -1, np.int32), {"holdout": 1.0}
+        schedule = Schedule(len(x), self.seed, **labels)
         for start in range(0, len(x), step):
-            chunk = _chunk(encoder.scaled(x[start : start + step]), None if y is None else y[start : start + step])
-            predicted = bank.advance(chunk)[:, 0]
-            self.rows += 0 if y is None else len(chunk)
-            yield predicted
+            chunk, _ = schedule.events(x, y, start, min(start + step, len(x)))
+            predicted = bank.advance(replace(chunk, x=encoder.scaled(chunk.x)))
+            self.rows += int(chunk.new.sum())
+            yield predicted[chunk.asked, 0]
 
     def _learn(self, X: Any, y: Any) -> np.ndarray:
         if not _is_stream(X):
@@ -169,13 +180,13 @@ class Model:
             return self._learn_cells(cells, _one_each(y, cells))
         if y is not None:
             raise InputError("A file or stream brings its own labels. Leave out y.")
+        stream = recipe_of(X)
+        if several := [name for name, value in stream.labels.items() if isinstance(value, list)]:
+            raise InputError(f"A model learns from one stream, but {several[0]} has several values. Give one.")
         if self._fitted is None:
-            stream = recipe_of(X)
             self._start(Encoder.like(stream.load(self.seed), stream.options))
-        if isinstance(X, Stream) and recipe_of(X).follows_seed:
-            X = X.with_options(seed=self.seed)
         data, self._kept = self._read(X), None
-        return _joined(self._steps(data.x, data.y))
+        return _joined(self._steps(data.x, data.y, **stream.labels))
 
     def _learn_cells(self, cells: Cells, y: np.ndarray) -> np.ndarray:
         if not len(y):
@@ -270,11 +281,6 @@ def _one_each(y: Any, cells: Cells) -> np.ndarray:
 
 def _is_stream(X: Any) -> bool:
     return isinstance(X, Stream | str | os.PathLike)
-
-
-def _chunk(x: np.ndarray, y: np.ndarray | None) -> Chunk:
-    labels = np.full(len(x), -1, np.int32) if y is None else np.array(y, np.int32)
-    return Chunk(x, labels, new=np.full(len(x), y is not None), asked=np.ones(len(x), bool))
 
 
 def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:

@@ -1,21 +1,23 @@
 """The model file: the learner's arrays, and a description of its setting, columns and classes."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from grids.grid import Grid
-from grids.identity import setting_key
+from grids.grid import Grid, with_defaults
+from grids.identity import setting_key, version_of
 from learners.bank import State
 from learners.errors import InputError
 from learners.params import Setting
-from learners.registry import find_learner
+from learners.registry import LEARNERS, find_learner
 from learners.schema import Schema
 from orchestrator.files import write_atomically
 from orchestrator.models.encoding import Encoder
 from orchestrator.store.archive import DAMAGE, Archive
+from orchestrator.store.migrations import MODEL, corrections_since, explain, upgrade_state
 
-ARCHIVE = Archive("streamsweep model", version=1)
+ARCHIVE = Archive(MODEL)
 _STATE = "state."
 
 
@@ -57,6 +59,7 @@ def write(path: Path, saved: Saved) -> None:
     about = {
         "setting": saved.setting,
         "key": setting_key(saved.setting),
+        "learner_version": version_of(saved.setting),
         "seed": saved.seed,
         "rows": saved.rows,
         "schema": encoder.schema.to_dict(),
@@ -76,17 +79,25 @@ def read(path: Path) -> Saved:
     try:
         with ARCHIVE.open(path.expanduser()) as (about, file):
             check_plain(about["setting"])
-            Grid(**about["setting"])
+            setting = with_defaults(about["setting"])
+            Grid(**setting)
             state = {name.removeprefix(_STATE): file[name] for name in file if name.startswith(_STATE)}
             schema = Schema.from_dict(about["schema"])
             encoder = Encoder(schema, about["labels"], about["target"], file.get("ranges"), about["options"])
-            saved, key = Saved(about["setting"], about["seed"], about["rows"], encoder, state), about["key"]
+            state = upgrade_state(state, setting, about["learner_version"], path)
+            saved, key = Saved(setting, about["seed"], about["rows"], encoder, state), about["key"]
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
     except (OSError, AttributeError, *DAMAGE):
         raise InputError(f"{path} is not a whole streamsweep model. Give a file that `export` wrote.") from None
-    if key != setting_key(saved.setting):
-        raise InputError(f"{path} holds another version of {saved.setting['learner']}. Export the model again.")
+    if corrections := corrections_since(setting, about["learner_version"]):
+        warnings.warn(
+            f"{path} was trained before a correction: {explain(corrections)}. It keeps what it has learned, and "
+            "goes on with the corrected learner.",
+            stacklevel=3,
+        )
+    elif key != setting_key(setting) and setting["learner"] not in LEARNERS:
+        warnings.warn(f"The code of {setting['learner']} has changed since {path} was saved.", stacklevel=3)
     return saved

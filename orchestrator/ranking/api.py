@@ -41,6 +41,11 @@ def rank(
     return Ranking(Standings(select_all(Study(results, metric), metric, select, prefix), by, top))
 
 
+def overview(results: Results) -> "Ranking":
+    """Each learner's chosen setting, in the order that chose them. So the first is the one that `export` saves."""
+    return Ranking(Standings(select_all(Study(results), "accuracy", None), "learner", as_chosen=True))
+
+
 class Ranking:
     """What `rank` returns. It prints as text."""
 

@@ -10,7 +10,7 @@ from learners.registry import LEARNERS
 from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.settings import is_number, shown
 from orchestrator.ranking.statistics import streams_needed
-from orchestrator.ranking.study import BASELINES, Study
+from orchestrator.ranking.study import BASELINES, StreamScores, Study
 
 _MOST_NAMES = 8
 
@@ -28,6 +28,13 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
             f"Of {cells.total():,} cells, some have no score: {', '.join(lacking)}. A setting that lacks some seeds is "
             "ranked after the others, and one that lacks all is left out."
         )
+    failed: dict[str, list[str]] = defaultdict(list)
+    for stream in (selection.stream for selection in selections):
+        for learner, own in stream.study.settings.of.items():
+            if len(errors := stream.array("error", "config", "seed")[own][stream.status[own] == "failed"]):
+                failed[f"{learner} failed ({errors[0].rstrip('.')})"].append(stream.name)
+    for failure, streams in list(failed.items())[:_MOST_NAMES]:
+        yield f"On {listed(streams)}, {failure}."
     if cells["diverged"]:
         yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
     if undefined := [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]:
@@ -35,6 +42,55 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
     for obstacle in dict.fromkeys(selection.obstacle for selection in selections if selection.obstacle):
         names = listed(selection.stream.name for selection in selections if selection.obstacle == obstacle)
         yield f"Settings were chosen in hindsight on {names}: {obstacle}."
+
+
+def why_no_score(stream: StreamScores, configs: np.ndarray) -> str:
+    """Such as "failed", or "undefined" if these settings ran and yet lack the metric."""
+    statuses = dict.fromkeys(stream.status[configs][~stream.scored[configs]].tolist())
+    return " or ".join(statuses) or "undefined"
+
+
+def absent_learners(stream: StreamScores) -> list[str]:
+    """A sentence that names the learners of which no setting has a score on a stream, if there are any."""
+    learners = stream.study.settings.of.items()
+    absent = [f"{name} ({why_no_score(stream, own)})" for name, own in learners if not stream.scored[own].any()]
+    return [f"No score here, and so not shown: {listed(absent)}."] if absent else []
+
+
+def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, Row]]) -> Iterator[str]:
+    """`across` is the entrants' scores by streams, and `entrants` their rows."""
+    compared = across.dropna(axis=1, how="all")
+    if len(unscored := across.columns.difference(compared.columns)):
+        yield f"Nothing has a score on {listed(unscored)}, which the average ranks and tests leave out."
+    gaps = {}
+    for name, scores in compared[compared.isna().any(axis=1)].iterrows():
+        own = study.settings.of.get(str(name), np.array([row["position"] for row in entrants[str(name)].values()]))
+        gaps[str(name)] = {stream: why_no_score(study.stream(stream), own) for stream in scores.index[scores.isna()]}
+    for learner, own in study.settings.of.items():  # those that are not even among the first settings
+        lacking = [stream for stream in map(study.stream, compared.columns) if not stream.scored[own].any()]
+        if lacking and not any(row["learner"] == learner for rows in entrants.values() for row in rows.values()):
+            gaps[learner] = {stream.name: why_no_score(stream, own) for stream in lacking}
+    if gaps:
+        names = (f"{name} ({' or '.join(dict.fromkeys(why.values()))} on {listed(why)})" for name, why in gaps.items())
+        yield (
+            f"Left out of the average ranks and tests, for lack of a score: {listed(names)}. "
+            "The others are ranked among themselves on every stream."
+        )
+
+
+def ignored_classes(study: Study) -> Iterator[str]:
+    """Users' learners that never predict beyond the first two classes, though the others make a tenth of the rows."""
+    for learner, own in study.settings.of.items():
+        if learner in LEARNERS or not {"predicted", "support"} <= study.results.variables.keys():
+            continue
+        names = []
+        for stream in study.streams:
+            made = stream.array("predicted", "config", "seed", "label")[own].sum((0, 1))
+            support = stream.array("support", "seed", "label").sum(0)
+            if made.any() and not made[2:].any() and support[2:].sum() > 0.1 * support.sum():
+                names.append(stream.name)
+        if names:
+            yield f"{learner} predicted at most two classes on {listed(names)}. Check that it can learn more than two."
 
 
 def baselines_unbeaten(selection: Selection, chosen: list[Row]) -> Iterator[str]:
@@ -94,16 +150,13 @@ def idle_parameters(study: Study) -> Iterator[str]:
 
 
 def weak_tests(study: Study, across: pd.DataFrame) -> Iterator[str]:
-    """`across` is entrants by the streams that are compared."""
-    complete = across.notna().all(axis=1)
-    if not complete.all():
-        yield f"Left out of the average ranks and tests, for lack of a score: {listed(across.index[~complete])}."
-    if complete.sum() < 2 or across.empty:
+    """`across` is the entrants by the streams that are compared."""
+    if len(across) < 2:
         return
-    if (streams := across.shape[1]) < (needed := streams_needed(complete.sum())):
+    if (streams := across.shape[1]) < (needed := streams_needed(len(across))):
         yield (
             f"Too few streams for a test: Wilcoxon-Holm needs at least {needed} to find any difference among "
-            f"{complete.sum()} {across.index.name}s, and has {streams}."
+            f"{len(across)} {across.index.name}s, and has {streams}."
         )
     compared = [study.stream(name) for name in across.columns]
     if twins := [one.name for one in compared if sum(map(one.shares_data, compared)) > 1]:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 from orchestrator.evaluation.metrics import FRACTIONS, LOWER_IS_BETTER
+from orchestrator.ranking.cautions import absent_learners
 from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.tables import Table
@@ -72,8 +73,8 @@ def stream_table(selection: Selection, rows: list[Row]) -> Table:
 
     header = ["rank", *evidence, metric, *others, "setting"]
     lines = [line(row) for row in rows + selection.baselines()] if stream.rows() else []
-    note = str(selection) if rows else "No setting has a score."
-    return Table(title, header, lines, "r" * (len(header) - 1) + "l", [note])
+    notes = [str(selection), *absent_learners(stream)] if rows else ["No setting has a score."]
+    return Table(title, header, lines, "r" * (len(header) - 1) + "l", notes)
 
 
 def across_table(standings: Standings) -> Table:
@@ -102,6 +103,7 @@ def across_table(standings: Standings) -> Table:
     notes += [f"Cells: {counted(cells_in_all)}."] * (set(cells_in_all) != {"ok"})
     if normalized := [s.stream.name for s in standings.selections if s.stream.array("normalized").item()]:
         notes.append(f"Normalized over the whole file: {', '.join(normalized)}.")
+    notes += standings.left_out
     notes += ["* marks a score with seeds that diverged or are missing."] * marked
     if tests:
         notes += [str(tests), f"p is Wilcoxon's against the first {standings.entrant}, with Holm's correction."]

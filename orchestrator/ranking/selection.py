@@ -87,9 +87,17 @@ class Selection:
         """The first settings, ranked by what chose them. Online, there is only the one that follows the leader."""
         if self.method == "online":
             return [row | {"rank": 1} for row in self.pick(self.order)]
+        return self._ranked(self.order[:count])
+
+    def leaders(self) -> list[Row]:
+        """Each learner's first setting, ranked by what chose them."""
+        firsts = {self.settings.learner(config): config for config in self.order[::-1]}
+        return self._ranked(self.among(np.array(list(firsts.values()))))
+
+    def _ranked(self, configs: np.ndarray) -> list[Row]:
         rows: list[Row] = []
-        keys = list(zip(places(self.merit)[self.order], self.stream.scored.sum(1)[self.order], strict=True))
-        for i, config in enumerate(self.order[:count]):
+        keys = list(zip(places(self.merit)[configs], self.stream.scored.sum(1)[configs], strict=True))
+        for i, config in enumerate(configs):
             rows.append(self.row(config) | {"rank": rows[-1]["rank"] if i and keys[i] == keys[i - 1] else i + 1})
         return rows
 

@@ -10,6 +10,7 @@ from learners.params import Param
 from orchestrator.ranking import cautions
 from orchestrator.ranking.selection import Row, Selection, order_across, places
 from orchestrator.ranking.statistics import Comparison, compare
+from orchestrator.results.netcdf import outdated
 
 TOP = Param("top", int, None, "How many settings to show.", low=1)
 BY = Param("by", str, "setting", "What is ranked.", choices=("setting", "learner"))
@@ -17,13 +18,17 @@ _MOST_TESTED = 30  # settings across streams, since every pair is tested
 
 
 class Standings:
-    def __init__(self, selections: list[Selection], by: str, top: int | None = None) -> None:
+    def __init__(self, selections: list[Selection], by: str, top: int | None = None, as_chosen: bool = False) -> None:
+        """With `as_chosen`, each stream's learners are listed by what chose their settings, not by their scores."""
         by, top = BY.check(by, "rank"), None if top is None else TOP.check(top, "rank")
         self.selections, self.by, self.top = selections, by, top or (10 if len(selections) == 1 else 5)
         self.study, self.metric, self.sign = selections[0].stream.study, selections[0].metric, selections[0].sign
         # These two methods choose anew for each stream, so across streams they compare learners.
         self.entrant = "learner" if selections[0].method in ("online", "other-streams") else by
-        self.rows = self._by_learner if by == "learner" else [selection.top(self.top) for selection in selections]
+        if by == "setting":
+            self.rows = [selection.top(self.top) for selection in selections]
+        else:
+            self.rows = [selection.leaders() for selection in selections] if as_chosen else self._by_learner
 
     @cached_property
     def across(self) -> pd.DataFrame:
@@ -38,13 +43,19 @@ class Standings:
     @cached_property
     def warnings(self) -> list[str]:
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
-        found = list(cautions.gaps(self.selections))
+        found = [notice] if (notice := outdated(self.study.results)) else []
+        found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
         for selection, rows in zip(self.selections, chosen, strict=True):
             found += cautions.baselines_unbeaten(selection, rows)
         found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
-        if self.compares or self.by == "learner":
-            found += cautions.weak_tests(self.study, self.across.dropna(axis=1, how="all"))
+        if self.compares:
+            found += [*self.left_out, *cautions.weak_tests(self.study, self._merits)]
         return found
+
+    @cached_property
+    def left_out(self) -> list[str]:
+        """Sentences that name the entrants and streams that the ranks across streams do not cover, and why."""
+        return list(cautions.left_out(self.study, self.across, self.entrants))
 
     @cached_property
     def ranks(self) -> pd.DataFrame:

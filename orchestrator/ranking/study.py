@@ -15,6 +15,7 @@ from orchestrator.evaluation.metrics import BY_CLASS, METRICS, compute_metrics, 
 from orchestrator.ranking.settings import Settings
 from orchestrator.results.dataset import CELL
 from orchestrator.results.netcdf import read
+from orchestrator.store.migrations import RESULTS
 
 Results = xr.Dataset | str | os.PathLike[str]
 BASELINES = ("no-change", "majority")
@@ -26,7 +27,7 @@ class Study:
             results = read(results, detail=metric in BY_CLASS)
         if not isinstance(results, xr.Dataset):
             raise InputError(f"Give the Dataset that `run` returns, or a run folder, not {type(results).__name__}.")
-        self.results = results
+        self.results = results = RESULTS.upgrade(results, results.attrs.get("format_version", 1), "The Dataset")
         self.settings = Settings(self.array("setting", "config").tolist())
         status = self.array("status", *CELL)
         if not status.size or not results.sizes.get("period", 1):

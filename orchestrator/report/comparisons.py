@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learners.errors import InputError
+from orchestrator.ranking.cautions import absent_learners
 from orchestrator.ranking.layout import with_unit
 from orchestrator.ranking.selection import Selection, over_seeds
 from orchestrator.ranking.standings import Standings
@@ -24,9 +25,8 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     stream, settings = selection.stream, selection.settings
     if not len(selection.order) or not stream.rows():
         raise InputError(f"No setting has a score on {stream.name!r}, so there is nothing to draw.")
-    firsts = {settings.learner(config): config for config in selection.order[::-1]}
-    firsts = {learner: config for learner, config in firsts.items() if learner not in BASELINES}
-    configs = (selection.among(np.array(list(firsts.values()))) if len(firsts) > 1 else selection.order)[:top]
+    firsts = [row["position"] for row in selection.leaders() if row["learner"] not in BASELINES]
+    configs = (firsts if len(firsts) > 1 else selection.order)[:top]
     traces = {
         name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
         for name in sorted(map(str, stream.study.results.data_vars))
@@ -35,7 +35,10 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
     kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel
     made, panels = style.figure(
-        f"{stream.name}: accuracy over time", str(selection), 3.8 + 1.1 * len(kinds), (3, *[1] * len(kinds))
+        f"{stream.name}: accuracy over time",
+        " ".join([str(selection), *absent_learners(stream)]),
+        3.8 + 1.1 * len(kinds),
+        (3, *[1] * len(kinds)),
     )
     axes, edges = panels[0], stream.period_edges()
     middles, rows = edges.mean(0), stream.period_rows.max(0)
@@ -103,7 +106,8 @@ def pareto(selection: Selection) -> Figure:
     scores = style.factor(selection.metric) * selection.reported
     made, (axes,) = style.figure(
         f"{stream.name}: {selection.metric} against time",
-        f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight.",
+        f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight. "
+        + " ".join(absent_learners(stream)),
     )
     entries: dict[str, Artist] = {}
     look: dict[str, Any]
@@ -146,6 +150,8 @@ def critical_difference(standings: Standings) -> Figure:
         height=1 + 0.24 * (depth + 2.6),
     )
     axes.set_axis_off()
+    if standings.left_out:
+        made.supxlabel(style.plain(" ".join(standings.left_out), 110), fontsize=8, color="#444444")
     right = max(count, 1 + difference)
     gap, room = 0.04 * (right - 1), (0.25 + 0.024 * min(longest, 28)) * (right - 1)
     axes.set(xlim=(1 - room, right + room), ylim=(depth, -2.6))

@@ -50,7 +50,7 @@ def report(
     plots = None if plots is None else PLOTS.check(plots, "report")
     study = Study(results, metric)
     selections = select_all(study, metric, select, prefix)
-    path = _destination(results, out)
+    path = destination(results, out)
     by_learner = Standings(selections, "learner")
     standings = by_learner if len(study.settings.of) > 1 else Standings(selections, "setting")
 
@@ -139,7 +139,7 @@ def _sweep_lines(sweep: dict[str, Any]) -> list[str]:
     return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in entries]
 
 
-def _destination(results: Results, out: str | os.PathLike[str] | None) -> Path:
+def destination(results: Results, out: str | os.PathLike[str] | None) -> Path:
     if out is None:
         home = RunFolder(results).path if isinstance(results, str | os.PathLike) else Path()
         return (home if home.is_dir() else home.parent) / "report.html"

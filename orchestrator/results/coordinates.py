@@ -82,7 +82,9 @@ def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
     for i, setting in enumerate(settings):
         index[tuple(places[setting[name]] if name in setting else slice(None) for name, places in varied.items())] = i
     at = xr.DataArray(index, dims=[labels[name] for name in varied])
-    shaped = own.drop_vars(["config", "learner", "setting", *labels.values()]).isel(config=at)
+    shaped = own.drop_vars(["config", "learner", "learner_version", "setting", *labels.values()], errors="ignore").isel(
+        config=at
+    )
     if (index < 0).any():
         for variable in (name for name in own.data_vars if "config" in own[name].dims):
             shaped[variable] = shaped[variable].where(at >= 0, "" if own[variable].dtype.kind in "OUT" else np.nan)

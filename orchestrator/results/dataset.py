@@ -14,9 +14,9 @@ from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL, series_in
 from orchestrator.results.coordinates import config_coordinates
 from orchestrator.results.drift import DRIFT_METRICS, accuracy_around_drifts, alarms_around_drifts
 from orchestrator.store.manifest import Manifest
+from orchestrator.store.migrations import RESULTS
 from orchestrator.store.parts import Part, Status
 
-FORMAT_VERSION = 1
 DETAIL_BYTES = 512 * 2**20  # in memory, for class counts by period, and again for confusion matrices
 CELL, CASE = ("stream", "config", "seed"), ("stream", "seed")
 
@@ -39,13 +39,14 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
     variables = table.cell_variables() | table.case_variables() | _stream_variables(manifest, table.sizes["label"])
     coordinates: dict[str, Any] = {name: np.arange(size) for name, size in table.sizes.items()}
     coordinates |= {"stream": np.array(list(manifest.streams), str), "seed": manifest.sweep["seeds"]}
+    coordinates["learner_version"] = ("config", np.array(manifest.learner_versions, str))
     taken = {*variables, *coordinates, *_OPTIONAL, *DRIFT_METRICS}
     coordinates |= config_coordinates(manifest.settings, taken)
     if causes := sorted(set(variables["error"][1].ravel()) - {""}):
         coordinates["cause"] = np.array(causes, object)
         variables["traceback"] = ("cause", np.array([table.tracebacks[cause] for cause in causes], object))
     attributes = {
-        "format_version": FORMAT_VERSION,
+        "format_version": RESULTS.version,
         "sweep": json.dumps(manifest.sweep),
         "versions": json.dumps(manifest.versions),
     }

@@ -1,6 +1,8 @@
 """Reading and writing results.nc."""
 
+import json
 import os
+import warnings
 from pathlib import Path
 
 import dask
@@ -8,23 +10,49 @@ import xarray as xr
 
 from learners.errors import InputError
 from orchestrator.files import write_atomically
-from orchestrator.results.dataset import FORMAT_VERSION, build_dataset
-from orchestrator.store.archive import DAMAGE, check_version
+from orchestrator.results.dataset import build_dataset
+from orchestrator.store.archive import DAMAGE
 from orchestrator.store.folder import RunFolder
+from orchestrator.store.history import joined_manifest
 from orchestrator.store.manifest import Manifest
+from orchestrator.store.migrations import RESULTS, corrections_since, explain
 
 _PACKED = {"zlib": True, "complevel": 1, "shuffle": True}
 _DETAIL = ("period_hits", "period_predicted", "confusion")
 
 
-def load(path: str | os.PathLike[str]) -> xr.Dataset:
-    """The results in a run folder, finished or not, or in a results.nc file."""
-    return read(path, detail=True)
+def load(path: str | os.PathLike[str], *, all: bool = False) -> xr.Dataset:
+    """Read the results in a run folder, finished or not, or in a results.nc file.
+
+    Args:
+        path: The folder or the file.
+        all: Also take in the folder's earlier sweeps. Combinations that no sweep ran are `pending`.
+
+    Warns if a learner has been corrected since its cells ran.
+    """
+    results = read(path, detail=True, all=all)
+    if notice := outdated(results):
+        warnings.warn(notice, stacklevel=2)
+    return results
 
 
-def read(path: str | os.PathLike[str], detail: bool) -> xr.Dataset:
+def outdated(results: xr.Dataset) -> str | None:
+    """A notice, if some of the results come from a learner that has been corrected since."""
+    settings, versions = (results.variables[name].values.ravel().tolist() for name in ("setting", "learner_version"))
+    found = [corrections_since(json.loads(text), version) for text, version in zip(settings, versions, strict=True)]
+    if not (affected := sum(map(bool, found))):
+        return None
+    return (
+        f"The scores of {affected:,} of {len(found):,} settings come from learners that have been corrected since: "
+        f"{explain(one for own in found for one in own)}. Run the sweep again to renew only those."
+    )
+
+
+def read(path: str | os.PathLike[str], detail: bool, all: bool = False) -> xr.Dataset:
     """Without `detail`, the largest variables may be absent."""
     folder = RunFolder(path)
+    if all:
+        return _build(folder, joined_manifest(folder))
     if folder.path.is_file():
         return _read(folder.path, detail)
     if folder.results.is_file() and not folder.manifest.exists():
@@ -58,8 +86,7 @@ def _stored(folder: RunFolder, manifest: Manifest, detail: bool) -> xr.Dataset |
         results = _read(folder.results, detail)
     except InputError:
         return None
-    stamp = results.attrs.get("fingerprint"), results.attrs["format_version"]
-    return results if stamp == (folder.fingerprint(manifest), FORMAT_VERSION) else None
+    return results if results.attrs.get("fingerprint") == folder.fingerprint(manifest) else None
 
 
 def _read(path: Path, detail: bool) -> xr.Dataset:
@@ -69,5 +96,4 @@ def _read(path: Path, detail: bool) -> xr.Dataset:
         version = results.attrs["format_version"]
     except (OSError, *DAMAGE):
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None
-    check_version(version, FORMAT_VERSION, path)
-    return results
+    return RESULTS.upgrade(results, version, path).assign_attrs(format_version=RESULTS.version)

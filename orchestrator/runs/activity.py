@@ -16,8 +16,8 @@ import psutil
 from orchestrator.files import write_atomically
 from orchestrator.runs.progress import Snapshot
 from orchestrator.store.folder import RunFolder
+from orchestrator.store.migrations import ACTIVITY
 
-FORMAT_VERSION = 1
 INTERVALS = (1, 30)  # writes start this many seconds apart, and thin out to this
 STALE_SECONDS = 150
 
@@ -31,7 +31,7 @@ class Activity:
     running: int  # cells
     cost_left: float  # in estimated seconds
     speed: float | None  # estimated seconds done in each real one
-    format_version: int = FORMAT_VERSION
+    format_version: int = ACTIVITY.version
 
 
 @contextmanager
@@ -41,8 +41,8 @@ def heartbeat(
     path, ended, began = folder.activity / f"{uuid.uuid4().hex[:16]}.json", threading.Event(), time.monotonic()
 
     def write() -> None:
-        activity = Activity(socket.gethostname(), os.getpid(), submission, shard, *snapshot())
-        with suppress(OSError):  # a full disk is reported where it matters
+        with suppress(Exception):  # this is only for show, and a full disk is reported where it matters
+            activity = Activity(socket.gethostname(), os.getpid(), submission, shard, *snapshot())
             folder.activity.mkdir(exist_ok=True)
             write_atomically(path, json.dumps(asdict(activity)).encode())
 
@@ -71,8 +71,9 @@ def live_activity(folder: RunFolder) -> list[Activity]:
 
 def _read_if_live(path: Path) -> Activity | None:
     try:
-        activity, age = Activity(**json.loads(path.read_bytes())), time.time() - path.stat().st_mtime
-    except (OSError, ValueError, TypeError):
+        record, age = json.loads(path.read_bytes()), time.time() - path.stat().st_mtime
+        activity = Activity(**ACTIVITY.upgrade(record, record["format_version"], path))
+    except (OSError, ValueError, TypeError, KeyError):
         return None
     dead = activity.host == socket.gethostname() and not _is_running(activity.pid)
     return None if dead or age > STALE_SECONDS else activity

@@ -69,7 +69,7 @@ def run(
     )
     pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
     shown = Progress(progress)
-    plan = Plan.of(sweep, shown.say)
+    plan = Plan.of(sweep, shown.say, None if out is None else RunFolder(out))
     if out is not None:
         return Run(plan, RunFolder(out), pool, shown, options).whole()
 

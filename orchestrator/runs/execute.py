@@ -16,10 +16,11 @@ from orchestrator.evaluation.selfcheck import gpu_banks, self_check
 from orchestrator.runs.activity import heartbeat
 from orchestrator.runs.devices import DEVICE, announce, find_capacity
 from orchestrator.runs.job import BadCheckpoint, BankJob, Finished, Halve, Outcome, Paused
+from orchestrator.runs.notices import opening_notices
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress, count
 from orchestrator.store.folder import RunFolder
-from orchestrator.store.ledger import Cells, Ledger, total
+from orchestrator.store.ledger import Cells, Ledger
 from orchestrator.store.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ class Run:
         """Run the missing cells, or those of them in a share. A signal raises, once the running banks are saved."""
         ledger = Ledger(self.folder, self.plan.manifest, verify=share is None)
         ledger.tidy()
-        self.progress.say(summary(self.plan, self.missing(ledger, share)))
+        for notice in opening_notices(self.plan, ledger, self.missing(ledger, share)):
+            self.progress.say(notice)
         run_baselines(self.plan, ledger, share if self.shard else None)
         try:
             self._run(ledger, share, capacity, self.options.device, stop)
@@ -191,9 +193,3 @@ def write_results(folder: RunFolder, manifest: Manifest) -> "xr.Dataset":
     from orchestrator.results.netcdf import refresh
 
     return refresh(folder, manifest)
-
-
-def summary(plan: Plan, missing: Cells) -> str:
-    sizes = {"stream": plan.manifest.streams, "setting": plan.settings, "seed": plan.manifest.sweep["seeds"]}
-    shape = " x ".join(count(len(items), noun) for noun, items in sizes.items())
-    return f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {total(missing):,} to run."

@@ -6,15 +6,14 @@ import json
 import platform
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
 
 from cluster.pool import Capacity
-from grids.grid import settings_by_json
-from grids.identity import digest, setting_key, to_json
+from grids.grid import settings_by_json, with_defaults
+from grids.identity import setting_key, version_of
 from grids.partition import WORTH_SPLITTING, Family, families, split
 from learners.errors import InputError
 from learners.params import Setting
@@ -24,8 +23,10 @@ from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob
 from orchestrator.runs.sweep import Sweep
 from orchestrator.store.checkpoints import Saved
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.history import with_stored_keys
 from orchestrator.store.ledger import Cells, Ledger
-from orchestrator.store.manifest import Case, Manifest
+from orchestrator.store.manifest import Case, Manifest, case_key
 from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
 
@@ -84,9 +85,9 @@ class Plan:
         self._families: dict[tuple[Schema, bool], list[Family]] = {}
 
     @classmethod
-    def of(cls, sweep: Sweep, say: Callable[[str], None]) -> "Plan":
+    def of(cls, sweep: Sweep, say: Callable[[str], None], folder: RunFolder | None = None) -> "Plan":
         by_json = settings_by_json(sweep.grid)
-        cases, shapes, loaded = [], {}, {}
+        cases, shapes, loaded = [], {}, []
         for name, stream in sweep.streams.items():
             for seed in sweep.seeds:
                 if stream.follows_seed or seed == sweep.seeds[0]:
@@ -95,29 +96,34 @@ class Plan:
                     except InputError as error:
                         raise InputError(f"Stream {name!r}: {error}") from None
                 schedule = Schedule(data.rows, seed, **stream.labels, periods=sweep.periods, drifts=stream.drifts(data))
-                key = digest(to_json([data.content_hash, asdict(schedule)]))
-                cases.append(Case(name, key, data.content_hash, schedule))
-                loaded[key] = data
+                cases.append(Case(name, case_key(data.content_hash, schedule), data.content_hash, schedule))
+                loaded.append(data)
             shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
             for notice in data.notices:
                 say(f"{name}: {notice}")
+        versions = [version_of(setting) for setting in by_json.values()]
         manifest = Manifest(
             sweep.describe(),
             shapes,
             cases,
             settings=list(by_json),
-            keys=[setting_key(setting, text) for text, setting in by_json.items()],
+            keys=list(map(setting_key, by_json.values(), by_json, versions)),
+            learner_versions=versions,
             baselines={setting["learner"]: setting_key(setting) for setting in BASELINES},
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         )
-        return cls(manifest, list(by_json.values()), loaded)
+        if folder:
+            manifest = with_stored_keys(manifest, list(folder.manifests()))
+        data_by_case = {case.key: data for case, data in zip(manifest.cases, loaded, strict=True)}
+        return cls(manifest, list(by_json.values()), data_by_case)
 
     @classmethod
     def restore(cls, manifest: Manifest, data: dict[str, StreamData]) -> "Plan":
         """The plan that a manifest was made from, with no need of the sweep file."""
-        settings = json.loads(f"[{','.join(manifest.settings)}]")
-        if manifest.keys != [setting_key(*pair) for pair in zip(settings, manifest.settings, strict=True)]:
-            raise InputError("A learner has changed since this sweep was submitted. Submit it again.")
+        settings = list(map(with_defaults, json.loads(f"[{','.join(manifest.settings)}]")))
+        for setting, key, then in zip(settings, manifest.keys, manifest.learner_versions, strict=True):
+            if then != version_of(setting) and key != setting_key(setting):  # 0.1.0 kept only the key of a user's
+                raise InputError(f"{setting['learner']} has changed since this sweep was submitted. Submit it again.")
         return cls(manifest, settings, data)
 
     def everything(self) -> Cells:

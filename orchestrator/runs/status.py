@@ -9,7 +9,7 @@ import numpy as np
 from cluster.errors import ClusterError
 from cluster.queues.scheduler import Queued
 from orchestrator.runs.activity import Activity, live_activity
-from orchestrator.runs.progress import count
+from orchestrator.runs.progress import count, seconds_left
 from orchestrator.runs.submission import Submission, submissions
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.ledger import Ledger
@@ -92,5 +92,6 @@ def _seconds_left(active: list[Activity], queued: list[tuple[Submission, list[Qu
     if not timed:
         return None
     waiting = sum(float(np.mean(one.shards)) for one, jobs in queued if one.shards for job in jobs if not job.running)
-    together = (waiting + sum(left for left, _ in timed)) / sum(speed for _, speed in timed)
-    return round(max(together, *(left / speed for left, speed in timed)))
+    together = waiting + sum(left for left, _ in timed), sum(speed for _, speed in timed)
+    known = [seconds for pair in (together, *timed) if (seconds := seconds_left(*pair)) is not None]
+    return max(known, default=None)

@@ -22,13 +22,12 @@ from orchestrator.files import read_toml, write_atomically
 from orchestrator.runs.activity import live_activity
 from orchestrator.runs.execute import Options
 from orchestrator.runs.plan import Plan, Shards
-from orchestrator.store.archive import check_version
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.ledger import Cells
 from orchestrator.store.manifest import Manifest
+from orchestrator.store.migrations import SUBMISSION
 from orchestrator.streams import StreamData
 
-FORMAT_VERSION = 1
 _RECORD, _MANIFEST, _SHARDS = "submission.json", "manifest.json.gz", "shards.npz"
 
 
@@ -44,7 +43,7 @@ class Submission:
     def read(cls, path: Path) -> "Submission":
         try:
             record = json.loads((path / _RECORD).read_bytes())
-            check_version(record["format_version"], FORMAT_VERSION, path / _RECORD)
+            record = SUBMISSION.upgrade(record, record["format_version"], path / _RECORD)
             return cls(
                 path, Site(**record["site"]), Options(**record["options"]), record["shards"], record["learner_folders"]
             )
@@ -90,7 +89,7 @@ class Submission:
     def write(self) -> None:
         record = {name: value for name, value in asdict(self).items() if name != "path"}
         self.path.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.path / _RECORD, json.dumps(record | {"format_version": FORMAT_VERSION}).encode())
+        write_atomically(self.path / _RECORD, json.dumps(record | {"format_version": SUBMISSION.version}).encode())
 
     def open(self) -> None:
         """Record a run with elastic workers, so that `status` and `cancel` find its jobs."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from learners.errors import InputError
+from orchestrator.store.migrations import Format
 
 # What reading a damaged file can raise, beside OSError.
 DAMAGE = (
@@ -31,12 +31,12 @@ DAMAGE = (
 
 @dataclass(frozen=True)
 class Archive:
-    format: str
-    version: int
+    format: Format
     compressed: bool = True
 
     def to_bytes(self, about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
-        text = json.dumps({"format": self.format, "format_version": self.version, **about}, default=str)
+        kind = {"format": f"streamsweep {self.format.name}", "format_version": self.format.version}
+        text = json.dumps({**kind, **about}, default=str)
         content, method = io.BytesIO(), zipfile.ZIP_DEFLATED if self.compressed else zipfile.ZIP_STORED
         with zipfile.ZipFile(content, "w", method, compresslevel=1) as file:  # NumPy's own level is far slower
             for name, array in {"about": np.array(text.encode()), **arrays}.items():
@@ -51,12 +51,6 @@ class Archive:
             file = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
             arrays = stack.enter_context(np.lib.npyio.NpzFile(file, allow_pickle=False))
             about = json.loads(arrays["about"].item())
-            if about["format"] != self.format:
-                raise ValueError(f"it is not a {self.format}")
-            check_version(about["format_version"], self.version, source)
-            yield about, arrays
-
-
-def check_version(found: int, known: int, source: object) -> None:
-    if found > known:
-        raise InputError(f"{source} has format {found}, from a newer streamsweep. Upgrade streamsweep to open it.")
+            if about["format"] != f"streamsweep {self.format.name}":
+                raise ValueError(f"it is not a streamsweep {self.format.name}")
+            yield self.format.upgrade(about, about["format_version"], source), arrays

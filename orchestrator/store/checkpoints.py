@@ -11,8 +11,9 @@ import numpy as np
 
 from learners.bank import State
 from orchestrator.store.archive import Archive
+from orchestrator.store.migrations import CHECKPOINT
 
-ARCHIVE = Archive("streamsweep checkpoint", version=1, compressed=False)  # time may be short
+ARCHIVE = Archive(CHECKPOINT, compressed=False)  # time may be short
 
 
 class Saved(NamedTuple):

@@ -28,6 +28,7 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.manifest = self.path / "manifest.json.gz"
+        self.earlier = self.path / "earlier"  # the manifests of earlier sweeps
         self.results = self.path / "results.nc"
         self.parts = self.path / "parts"
         self.checkpoints = self.path / "checkpoints"
@@ -37,11 +38,12 @@ class RunFolder:
         self.streams = self.path / "streams"
 
     def begin(self, manifest: Manifest) -> None:
-        """Make this the folder of a sweep. Parts from earlier sweeps stay."""
+        """Make this the folder of a sweep. Parts from earlier sweeps stay, and so do their manifests."""
         if self.results.exists() and not self.parts.is_dir():
             raise InputError(f"{self.results} exists, but {self.path} is not a run folder. Choose another folder.")
         try:
             self.parts.mkdir(parents=True, exist_ok=True)
+            self._keep_manifest(manifest)
             write_atomically(self.manifest, manifest.to_bytes())
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.") from None
@@ -66,6 +68,16 @@ class RunFolder:
             raise
         except (OSError, *DAMAGE) as error:
             raise InputError(f"Cannot read {self.manifest} ({error}). Run the sweep again to restore it.") from None
+
+    def manifests(self) -> Iterator[Manifest]:
+        """The manifests of all its sweeps that can be read, the latest first."""
+        for path in [self.manifest, *sorted(self.earlier.glob("[!.]*.json.gz"), reverse=True)]:
+            if manifest := _read_if_sound(path):
+                yield manifest
+
+    def stored_cases(self) -> set[str]:
+        """The cases that have any part."""
+        return {name.partition("-")[0] for name in _names(self.parts)}
 
     def add_part(self, case: str, content: bytes) -> Path:
         return self._add(self.parts, case, content)
@@ -98,11 +110,26 @@ class RunFolder:
 
     def remove_abandoned(self) -> None:
         """Remove what killed processes left half written."""
-        for folder in (self.path, self.parts, self.checkpoints, self.activity):
+        for folder in (self.path, self.earlier, self.parts, self.checkpoints, self.activity):
             for path in folder.glob(f".*.{'[0-9a-f]' * 32}.tmp"):
                 with suppress(OSError):
                     if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
                         path.unlink()
+
+    def _keep_manifest(self, following: Manifest) -> None:
+        """Copy the present manifest to earlier/, unless the following one names all of its cells."""
+        present = _read_if_sound(self.manifest)
+        if present is None:
+            return
+        named = [{*one.settings, *one.keys, *(case.key for case in one.cases)} for one in (present, following)]
+        if named[0] <= named[1]:
+            return
+        name = f"{hashlib.sha256(present.to_bytes()).hexdigest()[:16]}.json.gz"
+        repeats = list(self.earlier.glob(f"*-{name}"))
+        self.earlier.mkdir(exist_ok=True)
+        write_atomically(self.earlier / f"{time.time_ns():020}-{name}", present.to_bytes())
+        for path in repeats:
+            path.unlink(missing_ok=True)
 
     def _add(self, folder: Path, case: str, content: bytes) -> Path:
         path = folder.absolute() / f"{case}-{uuid.uuid4().hex[:16]}.npz"
@@ -130,6 +157,16 @@ class RunFolder:
                 if error.errno not in (None, errno.EINVAL):  # which is a seek to where a damaged index points
                     raise InputError(f"Cannot read {path}: {error.strerror}. Check its rights and disk.") from None
                 self.set_aside(path, error)
+
+
+def _read_if_sound(path: Path) -> Manifest | None:
+    """None if the manifest is absent or damaged. One from a newer release is refused."""
+    try:
+        return Manifest.read(path)
+    except InputError:
+        raise
+    except (OSError, *DAMAGE):
+        return None
 
 
 def _names(folder: Path) -> list[str]:

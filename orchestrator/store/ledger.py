@@ -30,6 +30,7 @@ class Ledger:
         self.causes: dict[str, dict[int, str]] = defaultdict(dict)  # of failures, by case and setting
         self.ran_on = {device: np.zeros(len(self.columns), bool) for device in ("cpu", "gpu")}  # by setting
         self.saved: dict[str, dict[int, Saved]] = defaultdict(dict)  # the latest checkpoints, by case and setting
+        self.others: dict[str, set[str]] = defaultdict(set)  # by case, the keys of settings that are not in this sweep
         self._needed: Counter[Path] = Counter()  # by how many cells
         self._read_parts(verify)
         self._read_checkpoints()
@@ -71,13 +72,14 @@ class Ledger:
                 with suppress(OSError):
                     path.unlink()
 
-    def _columns_of(self, keys: list[str]) -> np.ndarray:
-        """-1 for a setting that is not in this sweep."""
+    def _columns_of(self, case: str, keys: list[str]) -> np.ndarray:
+        """-1 for a setting that is not in this sweep, which is noted among the others."""
+        self.others[case].update(key for key in keys if key not in self.columns)
         return np.array([self.columns.get(key, -1) for key in keys])
 
     def _read_parts(self, verify: bool) -> None:
         for part in self.folder.read_parts(self.status, counts=verify):
-            columns, status = self._columns_of(part.keys), self.status[part.case]
+            columns, status = self._columns_of(part.case, part.keys), self.status[part.case]
             own = columns[columns >= 0]
             status[own] = np.maximum(status[own], part.status[columns >= 0])
             if part.error:
@@ -88,7 +90,7 @@ class Ledger:
     def _read_checkpoints(self) -> None:
         found = sorted(self.folder.read_checkpoints(self.status), key=lambda pair: -pair[1].row)
         for path, checkpoint in found:
-            columns, latest = self._columns_of(checkpoint.keys), self.saved[checkpoint.case]
+            columns, latest = self._columns_of(checkpoint.case, checkpoint.keys), self.saved[checkpoint.case]
             unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
             latest |= dict.fromkeys(own, Saved(path, checkpoint.row))

@@ -2,15 +2,17 @@
 
 import gzip
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from grids.identity import digest, to_json
 from orchestrator.evaluation.schedule import Schedule
-from orchestrator.store.archive import check_version
+from orchestrator.store.migrations import MANIFEST
 
-FORMAT_VERSION = 1
+# As with parameters, a later option of the schedule is no part of a key while it is at its default.
+_ALWAYS_HASHED = ("rows", "seed", "labelled", "delay", "holdout", "periods", "drifts")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Case:
     schedule: Schedule
 
 
+def case_key(content_hash: str, schedule: Schedule) -> str:
+    defaults = {field.name: field.default for field in fields(schedule)}
+    hashed = {n: value for n, value in asdict(schedule).items() if n in _ALWAYS_HASHED or value != defaults[n]}
+    return digest(to_json([content_hash, hashed]))
+
+
 @dataclass(frozen=True)
 class Manifest:
     sweep: dict[str, Any]  # as the tables of a sweep file
@@ -30,8 +38,9 @@ class Manifest:
     cases: list[Case]  # stream by stream, and within each seed by seed
     settings: list[str]  # as JSON
     keys: list[str]  # of the settings
+    learner_versions: list[str]  # of the settings, as `version_of` gave them
     baselines: dict[str, str]  # the keys of the baseline settings, by learner
-    versions: dict[str, str]
+    versions: dict[str, str]  # of the packages
 
     def to_bytes(self) -> bytes:
         return self._bytes
@@ -39,12 +48,12 @@ class Manifest:
     @cached_property
     def _bytes(self) -> bytes:
         """Kept, since a million settings take seconds."""
-        content = vars(self) | {"cases": [asdict(case) for case in self.cases], "format_version": FORMAT_VERSION}
+        content = vars(self) | {"cases": [asdict(case) for case in self.cases], "format_version": MANIFEST.version}
         return gzip.compress(json.dumps(content).encode(), compresslevel=1, mtime=0)
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         content = json.loads(gzip.decompress(path.read_bytes()))
-        check_version(content.pop("format_version"), FORMAT_VERSION, path)
+        content = MANIFEST.upgrade(content, content.pop("format_version"), path)
         content["cases"] = [Case(**case | {"schedule": Schedule(**case["schedule"])}) for case in content["cases"]]
         return cls(**content)

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.store.archive import Archive
+from orchestrator.store.migrations import PART
 
-ARCHIVE = Archive("streamsweep part", version=1)
+ARCHIVE = Archive(PART)
 
 
 class Status(IntEnum):

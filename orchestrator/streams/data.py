@@ -7,8 +7,9 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,10 +68,25 @@ class StreamData:
             self.details: dict[str, Any] = description["details"]
             self.drifts: tuple[int, ...] = tuple(description["drifts"])
             self.ranges = None if description["ranges"] is None else np.array(description["ranges"], float)
-            self.x = np.memmap(self.folder / _X, _X_TYPE, "r", shape=(self.rows, len(self.schema.columns)))
-            self.y = np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
+            for name, row_bytes in (_X, _X_TYPE.itemsize * len(self.schema.columns)), (_Y, _Y_TYPE.itemsize):
+                if (self.folder / name).stat().st_size < self.rows * row_bytes:
+                    raise ValueError(f"{name} is cut short")
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder} does not hold a whole stream ({error}). Delete it and run again.") from error
+
+    # A mapped array keeps its file open, so a plan of many streams maps none of them.
+    @cached_property
+    def x(self) -> np.ndarray:
+        return np.memmap(self.folder / _X, _X_TYPE, "r", shape=(self.rows, len(self.schema.columns)))
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
+
+    def mapped(self) -> Self:
+        """Map the arrays now, so that they stay readable if the cache is cleared."""
+        self.x, self.y  # noqa: B018
+        return self
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return StreamData, (self.folder,)  # never the arrays themselves

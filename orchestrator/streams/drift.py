@@ -1,12 +1,13 @@
 """One stream that turns into another, at once or by degrees."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from learners.errors import InputError
-from learners.params import Param
+from learners.params import Param, check_depth
 from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows, StreamData, block_rows, made_up
 from orchestrator.streams.generators.base import random_sources
@@ -36,6 +37,7 @@ class DriftSource(Source):
         self._sides = {"before": before, "after": after}
         self.endless = after.endless
         self.description = {"generator": "drift", "before": before.options, "after": after.options}
+        check_depth(self.description, self.name)
         for side, stream in self._sides.items():
             if misplaced := [name for name in ("labelled", "delay", "holdout") if name in stream.options]:
                 raise InputError(f"{self.name}: {misplaced[0]} applies to the whole stream. Move it out of {side}.")
@@ -43,7 +45,8 @@ class DriftSource(Source):
                 self.description[side].pop("rows", None)
 
     def fingerprint(self) -> str:
-        return repr([stream.fingerprint() for stream in self._sides.values()])
+        sides = [stream.fingerprint() for stream in self._sides.values()]
+        return hashlib.sha256(repr(sides).encode()).hexdigest()  # or quoting would multiply its length at each level
 
     def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
         at, asked = options["at"], options.get("rows", GENERATED_ROWS if self.endless else None)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from learners.errors import InputError, suggest
+from learners.params import check_depth
 from orchestrator.streams.data import StreamData
 from orchestrator.streams.drift import DriftSource
 from orchestrator.streams.recipe import Recipe
@@ -63,7 +64,7 @@ class Stream:
 
     def load(self, seed: int = 0) -> StreamData:
         """The arrays `x` and `y`, with their `schema` and `notices`. They are read only if the cache lacks them."""
-        return self._recipe.load(seed)
+        return self._recipe.load(seed).mapped()
 
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
@@ -94,6 +95,7 @@ def recipe_of(spec: Any, base: Path | None = None) -> Recipe:
 
 
 def _from_entry(options: dict[str, Any], base: Path | None) -> Recipe:
+    check_depth(options, "The stream")
     if len(given := [key for key in _SOURCES if key in options]) > 1:
         raise InputError(f"A stream has either a {given[0]} or a {given[1]}. Remove one of them.")
     if "path" in options:

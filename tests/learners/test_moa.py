@@ -34,6 +34,8 @@ def test_predictions_are_moas(data, name, learner):
     expected = np.loadtxt(data / f"moa/predictions/{name}_{learner}.txt.gz", int, delimiter=",")[:, 0]
     found = drive(build([SETTINGS[learner]], stream.schema), events(stream.x, stream.y))[:, 0]
     assert (found == expected).mean() >= 0.9995
+    if learner in ("NaiveBayes", "HoeffdingTree"):  # they differ only where MOA's votes underflow, which gives class 0
+        assert not expected[found != expected].any()
 
 
 def test_leaves_on_electricity(data):

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from streamsweep import Grid, InputError, Model, Stream, export, rank, run
+from streamsweep import Grid, InputError, Model, Stream, export, load, rank, run
 from tests.models.test_model import table
-from tests.support import build, drive, events
+from tests.support import build, command, drive, events
 
 GRID = Grid("rpl", neurons=[5, 20], learning_rate=[0.01, 0.3], scale="none")
 
@@ -87,3 +87,20 @@ def test_a_diverged_setting_is_passed_over():
     results["status"] = results.status.where(results.config != first, "diverged")
     with pytest.warns(UserWarning, match="passed over"):
         assert export(results).setting == json.loads(results.setting.values[second])
+
+
+def test_export_saves_what_is_printed_as_rank_1(tmp_path):
+    """On this stream the learner that leads on the prefix is not the one that scores best on the rest."""
+    data = Stream.generate("sea", rows=1500).load()
+    x = np.column_stack([data.x, np.where(np.arange(1500) < 300, data.y, 0.5)])
+    np.savez(tmp_path / "d.npz", X=x, y=data.y)
+    printed = command("run", "d.npz", "--workers=0", cwd=tmp_path).stdout
+    assert "Too few streams" not in printed
+    folder, chosen = tmp_path / "runs/d", set()
+    for by in "setting", "learner":
+        first = rank(folder, by=by).table.iloc[0]
+        chosen.add(first.learner)
+        assert export(folder, by=by).setting == json.loads(load(folder).setting[first.config].item())
+    assert len(chosen) == 2
+    assert printed.splitlines()[2].split()[0] == "1"
+    assert printed.splitlines()[2].endswith(f"  {rank(folder).table.setting[0]}")

@@ -2,14 +2,13 @@ import copy
 import json
 import pickle
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from learners.registry import LEARNERS
-from streamsweep import Grid, InputError, Model, Stream
+from streamsweep import Grid, InputError, Model, Stream, export, run
 from tests.support import build, drive, events, mixed_rows
 
 
@@ -138,14 +137,10 @@ def test_bad_input(misuse, message, tmp_path):
         misuse(Model.load(tmp_path / "m"), frame)
 
 
-def test_only_whole_and_current_files_load_and_never_a_pickle(tmp_path, monkeypatch):
+def test_only_whole_files_load_and_never_a_pickle(tmp_path):
     path = tmp_path / "m.npz"
     Model("rpl").partial_fit(*table(20)).save(path)
     whole = path.read_bytes()
-    with monkeypatch.context() as patch:
-        patch.setitem(LEARNERS, "rpl", replace(LEARNERS["rpl"], version=99))
-        with pytest.raises(InputError, match="another version of rpl"):
-            Model.load(path)
     np.savez(path, about=np.array({"format": 1}))
     for content in (path.read_bytes(), pickle.dumps(Grid("rpl")), whole[:-40], b""):
         path.write_bytes(content)
@@ -177,3 +172,22 @@ def test_a_file_neither_holds_a_pickle_nor_has_a_module_imported(tmp_path):
         with pytest.raises(InputError, match=message):
             Model.load(tmp_path / "m.npz")
     assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "options", [{"labelled": 0.1, "delay": 100}, {"holdout": 0.4}, {"normalize": True, "delay": 3}]
+)
+@pytest.mark.parametrize("learner", ["knn", "rpl", "no-change"])
+def test_a_streams_label_options_hold_as_in_a_run(learner, options):
+    stream = Stream.generate("rbf", rows=9000, drift_speed=0.001, **options)
+    results, data = run(stream, Grid(learner), seeds=3, workers=0, progress=False), stream.load(3)
+    model, exported = Model(learner, seed=3), export(results)
+    assert (model.test_then_train(stream) == data.y).mean() == results.accuracy.item()
+    for other in model, Model(learner, seed=3).partial_fit(stream):
+        assert other.rows == exported.rows
+        np.testing.assert_array_equal(other.predict(stream), exported.predict(stream))
+
+
+def test_a_model_takes_one_share_of_labels():
+    with pytest.raises(InputError, match="labelled has several values"):
+        Model("knn").partial_fit(Stream.generate("sea", rows=100, labelled=[0.1, 1]))

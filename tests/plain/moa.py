@@ -38,20 +38,25 @@ class NaiveBayes:
         mean = np.average(values, weights=weights)
         return mean, math.sqrt((weights * (values - mean) ** 2).sum() / (weights.sum() - 1))
 
-    def factor(self, j, k, value):
+    def log_factor(self, j, k, value):
         values, weights = self.seen(j, k)
         if not len(values):
-            return 0
+            return -math.inf
         if self.schema.sizes[j]:
-            return (weights[values == value].sum() + 1) / (weights.sum() + values.max() + 1)
+            return math.log((weights[values == value].sum() + 1) / (weights.sum() + values.max() + 1))
         mean, deviation = self.normal(values, weights)
         if deviation == 0:
-            return value == mean
-        return math.exp(-(((value - mean) / deviation) ** 2) / 2) / deviation / math.sqrt(2 * math.pi)
+            return 0 if value == mean else -math.inf
+        return -(((value - mean) / deviation) ** 2) / 2 - math.log(deviation * math.sqrt(2 * math.pi))
+
+    def logs(self, x):
+        known = np.flatnonzero(~np.isnan(x)) if len(self.rows) else []
+        logs = np.array([sum(self.log_factor(j, k, x[j]) for j in known) for k in self.classes], float)
+        return np.where(self.counts > 0, logs, -math.inf)
 
     def votes(self, x):
-        known = np.flatnonzero(~np.isnan(x)) if len(self.rows) else []
-        return self.counts * [math.prod(self.factor(j, k, x[j]) for j in known) for k in self.classes]
+        logs = self.logs(x)
+        return self.counts * np.exp(logs - np.nan_to_num(logs.max(), neginf=0))
 
 
 class Sgd:
@@ -126,7 +131,9 @@ class Tree:
                 self.children[branch].learn(x, y, weight)
             return
         counts = self.bayes.counts
-        self.right += weight * np.array([counts.any() and counts.argmax() == y, np.argmax(self.rival(x)) == y])
+        outlier = not self.model and self.bayes.logs(x).max() < -745  # which counts as class 0, as in MOA
+        guess = 0 if outlier else np.argmax(self.rival(x))
+        self.right += weight * np.array([counts.any() and counts.argmax() == y, guess == y])
         self.bayes.learn(x, y, weight)
         if self.model:
             self.model.learn(x, y, weight)

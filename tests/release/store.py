@@ -9,6 +9,7 @@ from unittest import mock
 import streamsweep
 from orchestrator.runs.plan import Plan
 from streamsweep import export, load, run
+from tests.release.interface import present_lines
 
 STORED = Path(__file__).with_name("stored")
 # Between them these hold every kind of state that a built-in learner has.
@@ -63,6 +64,7 @@ def main():
         expected = {"accuracy": load("finished").accuracy.values.ravel().tolist(), "predictions": predictions}
         Path("expected.json").write_text(json.dumps(expected | {"paused_at": PAUSE}, indent=1) + "\n")
         Path("paused/results.nc").unlink()
+        Path("interface.txt").write_text("\n".join([*present_lines(), ""]))
 
 
 if __name__ == "__main__":

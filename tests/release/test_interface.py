@@ -1,59 +1,41 @@
-"""The public names and flags. A line of interface.txt may be added, or gain an optional argument, but never go."""
+"""What programs can do with each release: interface.txt is that of 0.1.0, and later ones lie beside their fixtures."""
 
-import inspect
-from functools import cached_property
 from pathlib import Path
 
-import typer
+import pytest
 
 import streamsweep
-from cluster.queues.site import Site
-from learners.registry import LEARNERS
-from orchestrator.cli import app
-from orchestrator.ranking.api import Ranking
-from orchestrator.streams.generators import GENERATORS
-from orchestrator.streams.options import FILE
+from tests.release.interface import breaks, present_lines
 
-PINNED = Path(__file__).with_name("interface.txt")
+PINNED = sorted(Path(__file__).parent.rglob("interface.txt"))
 
 
-def signature(function):
-    params = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
-    return inspect.Signature([p for p in params if p.name != "self"])
+@pytest.mark.parametrize("path", PINNED, ids=lambda path: path.parent.name)
+def test_all_that_a_release_allowed_is_still_allowed(path):
+    assert not list(breaks(path.read_text().splitlines(), present_lines()))
 
 
-def python_lines():
-    public = {name: getattr(streamsweep, name) for name in streamsweep.__all__ if name != "plots"}
-    public |= {f"plots.{name}": getattr(streamsweep.plots, name) for name in streamsweep.plots.__all__}
-    for name, value in (public | {"rank()": Ranking}).items():
-        if isinstance(value, type) and issubclass(value, Exception):
-            yield f"{name} < {value.__base__.__name__}"
-        elif value is not Ranking:
-            yield f"{name}{signature(value)}"
-        for member, kind in vars(value).items() if isinstance(value, type) else ():
-            if not member.startswith("_"):
-                plain = isinstance(kind, property | cached_property | str)
-                yield f"{name}.{member}{'' if plain else signature(getattr(value, member))}"
-
-
-def command_lines():
-    for name, command in typer.main.get_command(app).commands.items():
-        for param in command.params:
-            default = "" if param.default in (None, False) else f" = {param.default!r}"
-            yield f"streamsweep {name} {param.opts[0]}{default}"
-        yield f"streamsweep {name}"
-
-
-def file_lines():
-    tables = {f"learner {name}": learner.params for name, learner in LEARNERS.items()}
-    tables |= {f"generator {name}": generator.params for name, generator in GENERATORS.items()} | {"stream": FILE}
-    for name, params in tables.items():
-        yield f"{name}: {', '.join(f'{param.name}={param.default!r}' for param in params)}".strip()
-    yield f"site{signature(Site)}".replace(repr(Site.python), "PYTHON")
-
-
-def test_the_interface_is_the_pinned_one():
-    assert sorted([*python_lines(), *command_lines(), *file_lines()]) == PINNED.read_text().splitlines()
+@pytest.mark.parametrize(
+    ("then", "now", "fault"),
+    [
+        ("f(a, b=1)", "g(a, b=1)", "f is gone"),
+        ("f(a, *, b=1)", "f(a)", "f has lost b"),
+        ("f(a, b=1)", "f(a, b=2)", "f has another default for b"),
+        ("f(a, b=1)", "f(a, b)", "f has another default for b"),
+        ("f(a, b=1)", "f(a, c=0, b=1)", "f takes its arguments in another order"),
+        ("f(a, b=1)", "f(a, *, b=1)", "f takes its arguments in another order"),
+        ("f(a)", "f(a, *, c)", "f now needs c"),
+        ("f(a, **more)", "f(a)", "f has lost **"),
+        ("learner k: a=1, b='x'", "learner k: a=1", "learner k has lost b"),
+        ("learner k b takes: 'x', 'y'", "learner k b takes: 'x'", "learner k b takes has lost y"),
+        ("streamsweep go --to = 3", "streamsweep go --to = 4", "streamsweep go --to = 3 is gone"),
+        ("f(a, *, b=1)", "f(a, c=0, *, d=2, b=1)", None),
+        ("f(a, b)", "f(a, b=1)", None),
+        ("learner k: a=1", "learner k: c=2, a=1", None),
+    ],
+)
+def test_the_rule_finds_breaks_and_allows_additions(then, now, fault):
+    assert list(breaks([then], [now])) == ([fault] if fault else [])
 
 
 def test_the_package_shows_only_its_public_names():

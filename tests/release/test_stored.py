@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import warnings
 
 import numpy as np
 import pytest
 import xarray as xr
 
+from grids.identity import version_of
 from orchestrator.evaluation.loop import Evaluation
 from streamsweep import Model, __version__, load, rank, run
 from tests.release.store import STORED
@@ -28,34 +30,55 @@ def first_rows(monkeypatch):
     return rows
 
 
-def test_this_version_has_fixtures():
-    assert (STORED / __version__).is_dir(), "run `python -m tests.release.store`"
+def corrected(results):
+    """For each setting, whether its learner has been corrected since the results were stored."""
+    return results.learner_version.values != [version_of(json.loads(text)) for text in results.setting.values]
 
 
+def stored_results():
+    with warnings.catch_warnings(action="ignore"):
+        return load("finished/results.nc")
+
+
+def test_a_release_has_fixtures():
+    assert (STORED / __version__).is_dir() or ".dev" in __version__, "run `python -m tests.release.store`"
+
+
+@pytest.mark.filterwarnings("ignore:The scores of")
 def test_results_open_and_are_rebuilt_alike_from_the_parts(expected, tmp_path):
     stored = load("finished/results.nc")
     assert stored.accuracy.values.ravel().tolist() == expected["accuracy"]
-    assert len(rank("finished", top=99).table) == len(expected["accuracy"])
+    for results in "finished", xr.load_dataset("finished/results.nc"):
+        assert len(rank(results, top=99).table) == len(expected["accuracy"])
     (tmp_path / "copy/finished/results.nc").unlink()
     rebuilt = load("finished")
     for name in stored.variables:
         xr.testing.assert_allclose(rebuilt[name].variable, stored[name].variable, rtol=1e-12)
 
 
-def test_a_finished_sweep_has_nothing_to_run(expected, first_rows):
+def test_a_finished_sweep_runs_only_its_corrected_learners(expected, first_rows):
+    again = corrected(stored := stored_results())
     results = run("sweep.toml", out="finished", workers=0, progress=False)
-    assert results.accuracy.values.ravel().tolist() == expected["accuracy"]
-    assert not first_rows
+    assert {s["learner"] for one in first_rows for s in one.bank.settings} == set(stored.learner.values[again])
+    assert results.accuracy.values.ravel()[~again].tolist() == np.array(expected["accuracy"])[~again].tolist()
+    assert set(stored.variables) <= set(results.variables)
+    assert not corrected(results).any()
 
 
-def test_checkpoints_carry_on(expected, first_rows):
+def test_checkpoints_carry_on_unless_their_learner_was_corrected(expected, first_rows):
+    again = corrected(stored := stored_results())
     results = run("sweep.toml", out="paused", workers=0, progress=False)
-    assert set(first_rows.values()) == {expected["paused_at"]}
+    for one, row in first_rows.items():
+        assert row == (0 if one.bank.settings[0]["learner"] in stored.learner.values[again] else expected["paused_at"])
+    fresh = run("sweep.toml", workers=0, progress=False).accuracy.values.ravel()
     # Another kind of processor may round differently, and so flip a prediction or two of the 400.
-    np.testing.assert_allclose(results.accuracy.values.ravel(), expected["accuracy"], atol=2.5 / 400, rtol=0)
+    wanted = np.where(again, fresh, expected["accuracy"])
+    np.testing.assert_allclose(results.accuracy.values.ravel(), wanted, atol=2.5 / 400, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:.*trained before a correction")
 def test_models_predict_and_learn_as_they_did(expected):
+    """They were saved from a stream with hidden and late labels, and then given the plain file."""
     for config, labels in expected["predictions"].items():
         found = Model.load(f"models/{config}.npz").test_then_train("people.csv")[: len(labels)]
         assert (found != list(labels)).sum() <= 1, config

@@ -75,7 +75,7 @@ def test_results_open_with_plain_xarray(folder):
     assert (results.device == "cpu").all()
     assert (results.seconds > 0).all()
     assert (results.kappa_t.sel(config=6) == 0).all()
-    assert results.attrs["format_version"] == 1
+    assert results.attrs["format_version"] == 2
 
 
 def test_one_class_one_row_and_unlabelled_rows():

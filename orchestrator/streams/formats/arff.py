@@ -22,7 +22,7 @@ from orchestrator.streams.tables.table import Block, Field, Table, table_rows
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _VALUE = rf"""({_QUOTED}|(?!['"])[^,\t]*+)"""
 _CELL = re.compile(rf"\s*+{_VALUE} *(\s*,|\t|$)")
-_ENTRY = re.compile(rf"\s*+(\d{{1,9}})\s++{_VALUE}\s*(,|$)")
+_ENTRY = re.compile(rf"\s*+(\d{{1,99}})\s++{_VALUE}\s*(,|$)")
 _PLAIN_ENTRY = r"""[0-9]{1,9} (?:[^\s,'"{}\\]+|'[^,'?\\]+')"""
 _PLAIN_SPARSE = rf"^\{{ *(?:{_PLAIN_ENTRY}(?:, ?{_PLAIN_ENTRY})*)? *\}},?$"
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")

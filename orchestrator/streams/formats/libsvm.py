@@ -19,7 +19,8 @@ from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Block, Field, Table, table_rows
 
 _NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_PAIR = rf"[0-9]{{1,9}}:(?:{_NUMBER}|[+-]?(?i:nan|inf|infinity))"
+_PAIR = rf"[0-9]+:(?:{_NUMBER}|[+-]?(?i:nan|inf|infinity))"
+_HUGE_INDEX = r"\s0*([1-9][0-9]{9,}):"  # too large even to be parsed
 _ROW = rf"^[^\s:,;]*(?:\s+{_PAIR})*$"
 _START = re.compile(rf"(?:(?:\w+|{_NUMBER}(?:[,;]{_NUMBER})*)\s+)?(?:qid:\S+\s+)?{_PAIR}(?:\s|$)")
 
@@ -92,6 +93,9 @@ def _chunks(file: TextFile, limit: int | None) -> Iterator[tuple[list[int], pa.A
         lines = pc.replace_substring_regex(lines, "^([0-9]+:)", r"? \1")  # a row without a label
         if (row := pc.index(pc.match_substring_regex(lines, _ROW), False).as_py()) >= 0:
             raise file.error(numbers[row], _fault(lines[row].as_py()))
+        if (row := pc.index(pc.match_substring_regex(lines, _HUGE_INDEX), True).as_py()) >= 0:
+            index = re.findall(_HUGE_INDEX, lines[row].as_py())[0]
+            check_shape(f"{file.name}, by line {numbers[row]},", int(index[:30]))
         parts = pc.ascii_split_whitespace(lines)
         entries = Entries.of(pc.list_slice(parts, 1), ":")
         if (repeat := entries.first_repeat()) is not None:

@@ -1,0 +1,133 @@
+"""Opening what earlier releases stored. Every migration is here, as a function from one version to the next.
+
+To change a file's format, add a step to its `Format`, whose version then rises by one. To correct a learner, raise its
+`version` and add a `Correction`. Adding a parameter or option needs neither, if its default keeps the old behaviour.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grids.identity import learners_in
+from learners.bank import State
+from learners.errors import InputError
+from learners.params import Setting
+from learners.registry import LEARNERS
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of stored file. Step n takes the content of version n, and returns that of version n + 1."""
+
+    name: str
+    steps: tuple[Callable[[Any], Any], ...] = ()
+
+    @property
+    def version(self) -> int:
+        return len(self.steps) + 1
+
+    def upgrade(self, content: Any, version: int, source: object) -> Any:
+        """The content as this release would have stored it."""
+        if version > self.version:
+            raise InputError(
+                f"{source} has format {version}, from a newer streamsweep. Upgrade streamsweep to open it."
+            )
+        for step in self.steps[version - 1 :]:
+            content = step(content)
+        return content
+
+
+def first_version(setting: Setting) -> str:
+    """A setting's version in release 0.1.0. That of a user's learner was not recorded."""
+    return " ".join("1" if name in LEARNERS else "" for name in learners_in(setting))
+
+
+def _manifest_2(content: dict[str, Any]) -> dict[str, Any]:
+    return content | {"learner_versions": [first_version(json.loads(text)) for text in content["settings"]]}
+
+
+def _model_2(about: dict[str, Any]) -> dict[str, Any]:
+    return about | {"learner_version": first_version(about["setting"])}
+
+
+def _results_2(results: Any) -> Any:
+    """Also takes a subset of the results, which may have lost its attributes, and so its version."""
+    if "setting" in results.variables and "learner_version" not in results.variables:
+        settings = results.variables["setting"]
+        versions = [first_version(json.loads(text)) for text in settings.values.ravel().tolist()]
+        results = results.assign_coords(learner_version=(settings.dims, np.reshape(versions, settings.shape)))
+    return results
+
+
+MANIFEST = Format("manifest", (_manifest_2,))
+PART = Format("part")
+CHECKPOINT = Format("checkpoint")
+MODEL = Format("model", (_model_2,))
+RESULTS = Format("results", (_results_2,))
+ACTIVITY = Format("activity")
+SUBMISSION = Format("submission")
+
+
+class Correction(NamedTuple):
+    """What a new version of a learner has put right."""
+
+    fault: str  # what the version before it did, to follow the learner's name in a sentence
+    step: Callable[[State], State] = lambda state: state  # for the state of any setting that holds such a learner
+
+
+def _revive_leaves(state: State) -> State:
+    """Leaves that had stopped for good become empty ones, which gather statistics again."""
+    leaf_field, stage_field, empty, stopped = 3, 5, 0, 3
+    state = dict(state)
+    for path in [name.removesuffix("nodes") for name in state if name.rpartition(".")[2] == "nodes"]:
+        nodes = state[f"{path}nodes"] = state[f"{path}nodes"].copy()
+        node_counts, leaf_counts = (state[f"{path}sizes"] + 1).T
+        leaves = nodes[:, leaf_field] + np.repeat(leaf_counts.cumsum() - leaf_counts, node_counts)
+        revived = nodes[:, stage_field] == stopped
+        nodes[revived, stage_field] = empty
+        for name in {f"{path}tables", f"{path}contests"} & state.keys():
+            state[name] = state[name].copy()
+            state[name][leaves[revived]] = 0
+    return state
+
+
+_UNDERFLOW = "fell back to the first class where its probabilities underflowed"
+_TREE_2 = Correction(
+    f"stopped splitting a leaf for good after a try with no candidate, and {_UNDERFLOW}", _revive_leaves
+)
+# By the learner, and the version that brought the correction.
+CORRECTIONS: dict[tuple[str, int], Correction] = {
+    ("naive-bayes", 2): Correction(_UNDERFLOW),
+    **{(name, 2): _TREE_2 for name in ("ht", "ht-knn", "ht-sgd", "ht-sgd-f")},
+}
+
+
+def corrections_since(setting: Setting, version: str) -> list[tuple[str, Correction]]:
+    """The corrections that a setting's built-in learners have had since this version of it, each with its learner."""
+    found = []
+    for name, then in zip(learners_in(setting), version.split(" "), strict=False):
+        if name in LEARNERS:
+            for later in range(int(then) + 1, int(LEARNERS[name].version) + 1):
+                found.append((name, CORRECTIONS.get((name, later), Correction("predicted otherwise"))))
+    return found
+
+
+def explain(corrections: Iterable[tuple[str, Correction]]) -> str:
+    """What was wrong, as a clause that names each fault once."""
+    names: dict[str, dict[str, None]] = {}
+    for name, correction in corrections:
+        names.setdefault(correction.fault, {})[name] = None
+    return "; ".join(f"{' and '.join(own)} {fault}" for fault, own in names.items())
+
+
+def upgrade_state(state: State, setting: Setting, version: str, source: object) -> State:
+    """The state that a setting had at this version, as its learners now keep it."""
+    for name, then in zip(learners_in(setting), version.split(" "), strict=False):
+        if name in LEARNERS and int(then) > int(LEARNERS[name].version):
+            raise InputError(f"{source} holds a newer version of {name}. Upgrade streamsweep to open it.")
+    for step in dict.fromkeys(correction.step for _, correction in corrections_since(setting, version)):
+        state = step(state)
+    return state
