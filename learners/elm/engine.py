@@ -160,7 +160,7 @@ class Engine:
         xp, present, hidden = self.xp, np.unique(labels), hidden[:, : max(self.neurons)]
         kinds, kind_of = np.unique(weights[:, present], axis=0, return_inverse=True)
         if len(kinds) < len(present):
-            coefficients = np.eye(len(kinds))[kind_of]
+            coefficients = np.eye(len(kinds))[kind_of.ravel()]  # NumPy 2.0.0 gives it two axes
             factors = [hidden * xp.asarray(kind[np.searchsorted(present, labels), None]) for kind in kinds]
             products = [hidden.T @ factor for factor in factors]
         else:

@@ -43,6 +43,7 @@ def test_against_scikit_posthocs():
 
 @pytest.mark.parametrize(("streams", "levels"), [(3, 3), (6, 4), (7, 3), (30, 10**9), (60, 5)])
 def test_wilcoxon_equals_scipys_with_ties_and_zeros(streams, levels):
+    pytest.importorskip("scipy", "1.15", "before 1.15, SciPy's p is not exact with ties")
     a, b = np.random.default_rng(streams).integers(levels, size=(2, streams))
     assert signed_rank_p(a / 10, b / 10) == pytest.approx(stats.wilcoxon(a, b, zero_method="zsplit").pvalue)
 

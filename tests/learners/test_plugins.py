@@ -11,7 +11,6 @@ import cloudpickle
 import numpy as np
 import pytest
 import xarray as xr
-from river.tree import HoeffdingTreeClassifier
 from sklearn.linear_model import SGDClassifier
 
 from grids.identity import setting_key
@@ -68,6 +67,7 @@ def predictions(results):
 
 
 def test_rivers_tree_predicts_as_in_a_plain_loop():
+    HoeffdingTreeClassifier = pytest.importorskip("river.tree").HoeffdingTreeClassifier
     stream = Stream.generate("agrawal", rows=700)
     data, expected = stream.load(), []
     nominal = [column.name for column in data.schema.columns if column.categories]

@@ -54,7 +54,7 @@ def test_only_missing_cells_run(tmp_path, computed):
 def test_a_lone_short_bank_starts_no_worker_unless_it_is_asked_to_or_is_a_users(monkeypatch):
     monkeypatch.setattr("cluster.local.local_client", None)
     assert quick(SEA, Grid("rpl"), workers=None).status.item() == "ok"
-    for grid, workers in (Grid("rpl"), 1), (Grid("river.tree:HoeffdingTreeClassifier"), None):
+    for grid, workers in (Grid("rpl"), 1), (Grid("sklearn.linear_model:Perceptron"), None):
         with pytest.raises(TypeError, match="NoneType"):
             quick(SEA, grid, workers=workers)
 
