@@ -1,7 +1,12 @@
 """Running jobs on a Dask cluster.
 
-Each job is handed to one idle worker instead of being queued in the scheduler. That keeps the order of the jobs,
-lets input reach a worker before its job does, and makes the death of a worker count against exactly its own jobs.
+Dask carries jobs, results and messages, and notices workers that come and go. Choosing each job's worker is done
+here, for four things that Dask's scheduler cannot do, least of all on a cluster that the user has configured:
+
+- Copy a stream or checkpoint to just the worker that will need it, if that cannot see the file.
+- Report each death of a worker at once, and against the very job that it ran, so that a fatal setting is found.
+- Keep GPU jobs to one owner of each GPU, after its self-check, on workers that declare no resources.
+- Start no further job after a stop, while the running ones are still collected.
 """
 
 import asyncio
@@ -27,17 +32,19 @@ from cluster.worker import end_run, run_check, run_job
 POLL = 0.5  # seconds between looks at the cluster
 PATIENCE = 10  # seconds without a worker before the user is told
 
-Tend = Callable[[list[Worker], list[tuple[Job, Worker]]], None]  # gets the workers, and which job runs on which
+Supervise = Callable[[list[Worker], list[tuple[Job, Worker]]], None]  # gets the workers, and which job runs on which
 
 
 class DaskPool(Pool):
     """The workers of a client, which stays open. An unfit worker is left idle, or closed if the cluster is `ours`.
 
-    Whoever supplies the workers can `tend` them, between one look at the cluster and the next.
+    Whoever supplies the workers can `supervise` them, between one look at the cluster and the next.
     """
 
-    def __init__(self, client: Client, ours: bool = False, tend: Tend = lambda workers, running: None) -> None:
-        self.client, self.ours, self.tend = client, ours, tend
+    def __init__(
+        self, client: Client, ours: bool = False, supervise: Supervise = lambda workers, running: None
+    ) -> None:
+        self.client, self.ours, self.supervise = client, ours, supervise
 
     def capacity(self, device: str) -> Capacity:
         if device == "gpu" and not self.client.nthreads():
@@ -60,7 +67,7 @@ class DaskPool(Pool):
                     yield from ended
                 if not work.stop:
                     running = [(task.job, task.worker) for task in dispatcher.running.values() if task.job]
-                    self.tend(list(dispatcher.roster.workers.values()), running)
+                    self.supervise(list(dispatcher.roster.workers.values()), running)
         finally:
             dispatcher.close()
 

@@ -15,7 +15,7 @@ from cluster.signals import Stop
 
 @dataclass(frozen=True)
 class Context:
-    """What a running job knows of its surroundings."""
+    """What a running job is given: its files, and its line to the coordinator."""
 
     folder: Path  # the job's input folder, or this worker's copy of it
     saved: Path | None  # likewise, the file that it carries on from
@@ -24,6 +24,8 @@ class Context:
 
 
 class Job(Protocol):
+    """A piece of work that a pool can run."""
+
     @property
     def folder(self) -> Path:
         """Input files that many jobs read, and that never change under this folder's name."""
@@ -55,6 +57,8 @@ class Capacity(NamedTuple):
 
 @dataclass(frozen=True)
 class Work:
+    """The jobs that a pool is to run, and how it reports on them."""
+
     jobs: deque[Any]  # taken from the left; the caller may add to them meanwhile
     # Gets a job and a message from it (0.0 as it starts), or None and a sentence from the pool.
     listen: Callable[[Any, Any], None] = lambda job, message: None

@@ -24,6 +24,8 @@ class Worker:
 
 
 class Roster:
+    """The present workers of a Dask client, each checked for its version of streamsweep as it joins."""
+
     def __init__(self, client: Any, find_gpus: bool) -> None:
         self.client, self.find_gpus = client, find_gpus
         self.workers: dict[str, Worker] = {}

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from multiprocessing import resource_tracker
 from types import FrameType
 
 
@@ -40,7 +39,7 @@ class Stopped(SystemExit):
 
 @contextmanager
 def stop_on(signals: Iterable[int] = (signal.SIGINT, *ENDING)) -> Iterator[Stop]:
-    """A second Ctrl-C interrupts at once. Only the main thread can take signals; in others this does nothing."""
+    """Turn these signals into a `Stop`. A second Ctrl-C interrupts at once. Outside the main thread it does nothing."""
     stop = Stop()
 
     def handle(number: int, frame: FrameType | None) -> None:
@@ -55,19 +54,3 @@ def stop_on(signals: Iterable[int] = (signal.SIGINT, *ENDING)) -> Iterator[Stop]
     finally:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
-
-
-@contextmanager
-def interrupts_blocked() -> Iterator[None]:
-    """For starting workers. Threads and processes inherit the block, so Ctrl-C reaches only this one."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING)
-    try:
-        # Python's tracker of semaphores must outlive a signal to the whole job. Starting it lifts a block on Ctrl-C.
-        resource_tracker.ensure_running()
-        signal.pthread_sigmask(signal.SIG_SETMASK, {*before, signal.SIGINT})
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

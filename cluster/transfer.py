@@ -1,6 +1,5 @@
 """Getting input files to a worker: by their path if the worker sees them, else through Dask."""
 
-import shutil
 import uuid
 from pathlib import Path
 from typing import Any
@@ -19,12 +18,10 @@ def provide(client: Any, address: str, source: Path) -> Path:
     sizes = {path.name: path.stat().st_size for path in (folder.iterdir() if whole else [source])}
     there, complete = call(_locate, folder, sizes, folder.name if whole else uuid.uuid4().hex)
     if not complete:
-        aside = there.with_name(f"{there.name}.{uuid.uuid4().hex}")
         for name, size in sizes.items():
             with (folder / name).open("rb") as file:
-                for _ in range(0, size or 1, PIECE):
-                    call(_append, aside / name, file.read(PIECE))
-        call(_install, aside, there)
+                for offset in range(0, size or 1, PIECE):
+                    call(_write, there / name, offset, file.read(PIECE))
     return there if whole else there / source.name
 
 
@@ -42,14 +39,10 @@ def _locate(folder: Path, sizes: dict[str, int], copy_name: str, dask_worker: An
     return copy, _holds(copy, sizes)
 
 
-def _append(path: Path, piece: bytes) -> None:
+def _write(path: Path, offset: int, piece: bytes) -> None:
+    """Pieces come in order, so a file of the full size is whole, even if two runs send it at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
+    path.touch()
+    with path.open("r+b") as file:
+        file.seek(offset)
         file.write(piece)
-
-
-def _install(aside: Path, folder: Path) -> None:
-    if folder.exists():  # another run was quicker
-        shutil.rmtree(aside)
-    else:
-        aside.rename(folder)

@@ -1,6 +1,5 @@
 """What runs on a Dask worker."""
 
-import gc
 import os
 import pickle
 import shutil
@@ -14,8 +13,8 @@ from distributed import get_worker
 
 from cluster.errors import GpuError
 from cluster.pool import Context
+from cluster.processes import collect_garbage_rarely
 from cluster.signals import ENDING
-from cluster.tls import isolate_errors
 
 REPORT_INTERVAL = 0.5  # seconds between two reports of progress
 LEAVING_SECONDS = 120  # the longest that a signalled worker waits for its job to be collected
@@ -38,10 +37,9 @@ def dask_setup(worker: Any) -> None:
             time.sleep(1)
             if not worker.state.tasks:
                 break
-        os._exit(0)
+        os._exit(75)  # not 0, so that a local run replaces it
 
-    isolate_errors()
-    gc.set_threshold(50_000)  # imports and states are many objects that stay, and are not worth looking through often
+    collect_garbage_rarely()
     threading.Thread(target=leave, daemon=True).start()
     for number in ENDING:
         signal.signal(number, lambda *_: _leaving.set())

@@ -1,8 +1,7 @@
-"""From what a user writes for one parameter to its list of values."""
+"""Turning what a user writes for one parameter into its list of values."""
 
-import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from learners.errors import InputError
-from learners.params import Param
+from learners.params import Param, listed
 
 MAX_VALUES = 1_000_000  # of a range that is written as a table
-MAX_ITEMS = 5_000_000  # of any other
 _BOUND = Param("each number of a range", float, None, "")
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """The point of a range that lies at this share of it."""
+    """A sampled point of a range, given as its share of the way from one end to the other."""
 
     table: Mapping[str, Any]
     share: float
@@ -27,20 +25,6 @@ class Drawn:
 
 def is_range(given: Any) -> bool:
     return isinstance(given, Mapping) and "from" in given
-
-
-def listed(given: Any) -> list[Any]:
-    """The items of a list, tuple, range or array, or else the one value."""
-    if isinstance(given, np.ndarray) and given.ndim == 0:
-        return [given[()]]
-    if isinstance(given, set | frozenset):
-        return sorted(given, key=lambda value: (isinstance(value, str), value))
-    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping):
-        return [given]
-    items = list(itertools.islice(given, MAX_ITEMS + 1))
-    if len(items) > MAX_ITEMS:
-        raise InputError(f"A list or range has more than {MAX_ITEMS:,} values, which is the limit. Shorten it.")
-    return items
 
 
 def axis(param: Param, given: Any, owner: str) -> list[Any]:
@@ -57,7 +41,7 @@ def axis(param: Param, given: Any, owner: str) -> list[Any]:
 
 
 def with_exact_zero(items: list[Any]) -> list[Any]:
-    """Even steps that pass through 0, as np.arange(0.3, -0.1, -0.1) does, miss it by round-off."""
+    """The items, with 0 where even steps miss it by round-off, as np.arange(0.3, -0.1, -0.1) does."""
     if len(items) < 3 or not all(isinstance(item, float) and math.isfinite(item) for item in items):
         return items
     steps = np.diff(items)

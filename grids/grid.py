@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from grids.axes import axis, listed
+from grids.axes import axis
 from grids.identity import to_json
 from grids.sampling import samples
 from learners.errors import InputError, suggest
-from learners.params import MAX_DEPTH, Param, Setting, check_depth, check_names, too_deep
-from learners.registry import LEARNERS, find_learner
-from learners.rows import Part
+from learners.params import MAX_DEPTH, Param, Setting, check_depth, check_names, defaults_of, listed, too_deep
+from learners.plugins import Plugin, remember
+from learners.registry import LEARNERS, find_learner, load_learner
+from learners.rows import RowLearner
 
 MAX_SETTINGS = 5_000_000
 MAX_MEMBERS = 100_000  # in one setting, where ensembles stand inside each other
@@ -20,24 +21,28 @@ MAX_MEMBERS = 100_000  # in one setting, where ensembles stand inside each other
 class Grid:
     """Every combination of the values given for one learner's parameters. `a + b` is the union of two grids.
 
-    A parameter takes a value, a list of values, or a range such as `{"from": 0.1, "to": 1, "step": 0.1}` or
-    `{"from": 0.001, "to": 1, "log": 4}`. Where it has no effect it is dropped, and equal settings merge.
-    A nested learner is a name, a Grid or a dict, and its parameters can also be given as `base__grace_period=50`.
-    With `sample=64` or `sample={"count": 64, "method": "sobol"}`, settings are drawn from the lists and ranges instead.
-    The learner may be a class of your own.
+    A parameter that has no effect in a setting is dropped from it, and equal settings merge.
+
+    Args:
+        learner: A built-in learner's name, a class of your own, or "package.module:Class".
+        **params: For each parameter a value, a list, or a range such as `{"from": 0.1, "to": 1, "step": 0.1}` or
+            `{"from": 0.001, "to": 1, "log": 4}`. A nested learner is a name, a Grid or a dict, and its parameters can
+            also be given as `base__grace_period=50`. With `sample=64` or `sample={"count": 64, "method": "sobol"}`,
+            settings are drawn from the lists and ranges instead.
 
     >>> len(Grid("rpl", activation=["relu", "rbf"], gamma=[0.1, 1]) + Grid("majority"))
     4
     """
 
-    def __init__(self, learner: str | type, **params: Any) -> None:
-        declared = find_learner(learner)
+    def __init__(self, learner: Any, **params: Any) -> None:
+        declared = load_learner(learner)
+        self._plugins = {declared.name: declared} if isinstance(declared, Plugin) else {}
         check_depth(params, declared.name)
         if any(name.count("__") >= MAX_DEPTH for name in params):
             raise too_deep(declared.name)
         if "sample" in params and all(param.name != "sample" for param in declared.params):
             others = {name: value for name, value in params.items() if name != "sample"}
-            drawn = [Grid(declared.name, **one) for one in samples(others, params["sample"], declared.name)]
+            drawn = [Grid(declared, **one) for one in samples(others, params["sample"], declared.name)]
             self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
             self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
             return
@@ -48,7 +53,7 @@ class Grid:
             name, _, rest = path.partition("__")
             if rest and name in inner:
                 inner[name][rest] = params.pop(path)
-        check_names(params, declared.params, declared.name)
+        check_names(params, defaults_of(declared.params), declared.name)
         axes = {}
         for param in declared.params:
             if param.kind is dict:
@@ -66,8 +71,12 @@ class Grid:
     def __add__(self, other: "Grid") -> "Grid":
         if not isinstance(other, Grid):
             return NotImplemented
-        union = copy.copy(self)
-        union.__dict__ = {"_tables": self._tables + other._tables, "_given": self._given + other._given}
+        for name in self._plugins.keys() & other._plugins.keys():
+            if self._plugins[name].version != other._plugins[name].version:
+                raise InputError(f"The grids hold two different classes named {name}. Rename one of them.")
+        union = Grid.__new__(Grid)
+        union._tables, union._given = self._tables + other._tables, self._given + other._given
+        union._plugins = self._plugins | other._plugins
         return union
 
     def __radd__(self, other: int) -> "Grid":
@@ -81,11 +90,12 @@ class Grid:
 
     def settings(self) -> list[Setting]:
         """Each distinct setting as a dict, with its defaults filled in."""
-        return copy.deepcopy(list(self._settings.values()))
+        return copy.deepcopy(list(settings_by_json(self).values()))
 
     @cached_property
     def _settings(self) -> dict[str, Setting]:
         settings: dict[str, Setting] = {}
+        remember(*self._plugins.values())
         for table in self._tables:
             product = _product(table, MAX_SETTINGS - len(settings))
             settings.update(zip(_texts(table, product), product, strict=True))
@@ -93,7 +103,8 @@ class Grid:
 
 
 def settings_by_json(grid: Grid) -> Mapping[str, Setting]:
-    """The grid's own settings, not copied, each under its canonical text."""
+    """The grid's own settings, not copied, each under its canonical text. Their names now stand for its classes."""
+    remember(*grid._plugins.values())
     return grid._settings
 
 
@@ -159,7 +170,7 @@ def _paths(inner: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[Any]:
-    """Words and settings. The default's own parameters hold wherever its learner is named, or none is."""
+    """The values of a parameter that holds a learner. Its default's parameters apply unless another is named."""
     default = param.default if isinstance(param.default, dict) else {}
     values: list[Any] = []
     for item in listed(given):
@@ -177,8 +188,8 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
                         raise InputError(
                             f"{name!r} is not {param.allowed}. {suggest(name, [*param.choices, *LEARNERS])}"
                         )
-                    if not isinstance(find_learner(name), Part):
-                        parts = ", ".join(n for n, learner in LEARNERS.items() if isinstance(learner, Part))
+                    if not isinstance(load_learner(name), RowLearner):
+                        parts = ", ".join(n for n, learner in LEARNERS.items() if isinstance(learner, RowLearner))
                         raise InputError(f"{name} cannot stand inside another learner. These can: {parts}.")
                     base = default if name == default.get("learner") else {}
                     values += _one_grid({**base, **table, **inner, "learner": name})._settings.values()

@@ -31,7 +31,7 @@ class Family:
         return replace(self, members=self.members[part], costs=self.costs[part], depths=self.depths[part])
 
     def only(self, wanted: np.ndarray) -> "Family":
-        """The members whose entry in `wanted` is true."""
+        """The family of just those members whose entry in `wanted` is true."""
         kept = np.flatnonzero(wanted[self.members])
         if not len(kept):
             return self[:0]
@@ -40,7 +40,7 @@ class Family:
 
     @property
     def cost(self) -> float:
-        """Nanoseconds per row."""
+        """The time of all members as one bank, in nanoseconds per row."""
         return self.costs[:, 0].sum() + self._shared(1).sum()
 
     @property
@@ -101,7 +101,7 @@ def split(family: Family, cost: float, memory: float, worth: float = WORTH_SPLIT
 
 
 def _best_cut(family: Family, worth: float, forced: bool) -> int | None:
-    """The most even cut at the coarsest boundary that is worth it."""
+    """Where to split a family in two: as evenly as possible, and where the least shared work is lost."""
     starts = family.group_starts
     left = _running_cost(family.costs, starts)[:-1]
     right = _running_cost(family.costs[::-1], np.roll(starts, -1)[::-1])[-2::-1]

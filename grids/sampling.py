@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from grids.axes import Drawn, is_range, listed, with_exact_zero
+from grids.axes import Drawn, is_range, with_exact_zero
 from learners.errors import InputError
-from learners.params import Param, check_names
+from learners.params import Param, check_table, defaults_of, listed
 from learners.randomness import MAX_SEED, random_state
 
 SAMPLE = (
@@ -20,8 +20,8 @@ SAMPLE = (
 def samples(params: Mapping[str, Any], given: Any, owner: str) -> Iterator[dict[str, Any]]:
     """Copies of the parameters, each with one choice from every list and one point of every range."""
     table = given if isinstance(given, Mapping) else {"count": given}
-    check_names(table, SAMPLE, f"{owner}: sample")
-    count, method, seed = (param.check(table.get(param.name, param.default), f"{owner}: sample") for param in SAMPLE)
+    SAMPLE[0].check(table.get("count"), f"{owner}: sample")  # which has no default
+    count, method, seed = (defaults_of(SAMPLE) | check_table(table, SAMPLE, f"{owner}: sample")).values()
     paths: list[str] = []
     _choose(params, "", lambda path: paths.append(path) or 0.0)  # type: ignore[func-returns-value]
     if not paths:

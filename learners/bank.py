@@ -1,7 +1,7 @@
-"""The learner contract."""
+"""The interface between a learner and the evaluation loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +33,10 @@ class Chunk:
     def __getitem__(self, events: slice | np.ndarray) -> "Chunk":
         return Chunk(self.x[events], self.y[events], self.new[events], self.asked[events])
 
+    def pieces(self, size: int) -> Iterator[slice]:
+        """Slices that cover the chunk, each with at most this many events, but at least one."""
+        return (slice(start, start + max(size, 1)) for start in range(0, len(self), max(size, 1)))
+
 
 class Record(NamedTuple):
     """Values of a series, such as a forgetting factor, at some events of a chunk.
@@ -46,7 +50,22 @@ class Record(NamedTuple):
 
 
 class Bank(ABC):
-    """Settings that advance together over a stream, each giving exactly the answer it would give alone."""
+    """The base class of learners that advance many settings in one pass. Each must give the answer that it would alone.
+
+    Args:
+        settings: A dict of parameters for each setting. A subclass declares their defaults in `params`.
+        schema: The stream's `columns` and `classes`.
+        seed: The source of all randomness.
+
+    >>> class Constant(Bank):
+    ...     params = {"answer": 0}
+    ...     def advance(self, chunk):
+    ...         return np.tile([setting["answer"] for setting in self.settings], (len(chunk), 1))
+    ...     def get_state(self):
+    ...         return [{} for setting in self.settings]
+    ...     def set_state(self, states): ...
+    >>> check_learner(Grid(Constant, answer=[0, 1]))
+    """
 
     device = "cpu"  # a GPU bank returns its predictions as a CuPy array
 
@@ -70,7 +89,7 @@ class Bank(ABC):
 
     @abstractmethod
     def set_state(self, states: Sequence[State]) -> None:
-        """Carry on from states that were all taken at one point of the stream."""
+        """Restore each setting's state. All were taken at one point of the stream."""
 
     def diverged(self) -> np.ndarray:
         """For each setting, whether its model has stopped being finite."""

@@ -11,7 +11,7 @@ from learners.schema import Schema
 
 
 class Baseline(Bank):
-    """Answers with a class that only a label can change."""
+    """A bank whose prediction depends on the labels so far, and on nothing else."""
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
@@ -37,11 +37,15 @@ class Baseline(Bank):
 
 
 class NoChange(Baseline):
+    """Predicts the latest label: the baseline of Žliobaitė and others (2015) for streams with temporal dependence."""
+
     def answers_after(self, labels: np.ndarray) -> np.ndarray:
         return labels
 
 
 class Majority(Baseline):
+    """Predicts the most frequent label so far."""
+
     def answers_after(self, labels: np.ndarray) -> np.ndarray:
         order = np.argsort(labels, kind="stable")
         counts = self.counts[labels] + 1  # of each label's own class, once that label is counted

@@ -21,12 +21,16 @@ class Cost(NamedTuple):
 
 
 class GpuPath(NamedTuple):
+    """The bank that runs a setting on a GPU."""
+
     bank: str  # "module:Class"
     key: Hashable = None  # settings in one GPU bank must agree on this, as well as on their first sharing key
 
 
 @dataclass(frozen=True)
 class Learner:
+    """A learner's declaration: its parameters, its cost, what its settings share, and the bank that runs it."""
+
     name: str
     summary: str
     bank: str  # "module:Class", imported when first built
@@ -53,3 +57,7 @@ class Learner:
     def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
         path = self.gpu(settings[0]) if gpu else None
         return pkgutil.resolve_name(path.bank if path else self.bank)(settings, schema, seed)
+
+
+# The built-in learners by name, through which one finds those that are nested in it. registry.py fills it.
+LEARNERS: dict[str, Learner] = {}

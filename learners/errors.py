@@ -5,7 +5,12 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy."""
+    """Bad input, found before any work starts. The message names the cause and the remedy.
+
+    >>> Grid("rlp")
+    Traceback (most recent call last):
+    learners.errors.InputError: There is no learner 'rlp'. Did you mean 'rpl'?
+    """
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

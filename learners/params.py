@@ -1,7 +1,9 @@
 """Parameter declarations, from which validation, help and the identity of a setting all derive."""
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,7 @@ from learners.errors import InputError, suggest
 # One value for every parameter that has an effect, and the learner's name under "learner".
 # A nested learner is a Setting too.
 Setting = dict[str, Any]
+MAX_ITEMS = 5_000_000  # in a list of values
 MAX_DEPTH = 64  # of tables, lists, learners or streams inside each other
 
 
@@ -24,6 +27,9 @@ class Param:
     `when=(name, values)` the parameter has an effect only while an earlier one has one of those values, among
     which dict stands for any learner. With `unless`, it has none while earlier ones have all of those values.
     A default of None leaves the parameter out of a setting.
+
+    With `accepts`, the values are whatever passes that test, and `help` says what those are. With `many`, the value
+    is a list of such values.
     """
 
     name: str
@@ -37,6 +43,8 @@ class Param:
     below: float | None = None
     when: tuple[str, tuple[Any, ...]] | None = None
     unless: tuple[tuple[str, Any], ...] = ()
+    accepts: Callable[[Any], object] | None = None
+    many: bool = False
 
     @property
     def conditional(self) -> bool:
@@ -45,6 +53,8 @@ class Param:
     @property
     def allowed(self) -> str:
         """The valid values, in words."""
+        if self.accepts:
+            return self.help
         bounds = {">=": self.low, ">": self.above, "<=": self.high, "<": self.below}
         limits = " and ".join(f"{sign} {bound:,}" for sign, bound in bounds.items() if bound is not None)
         noun = {int: "a whole number", float: "a number", bool: "true or false", dict: "a learner"}.get(self.kind)
@@ -53,7 +63,12 @@ class Param:
 
     def check(self, value: Any, owner: str) -> Any:
         """Return the value in its one canonical form, so that 1 and 1.0 are the same setting."""
+        return [self._check_one(item, owner) for item in listed(value)] if self.many else self._check_one(value, owner)
+
+    def _check_one(self, value: Any, owner: str) -> Any:
         value = plain_value(value)
+        if self.accepts and self.accepts(value):
+            return str(value) if self.kind is str else value
         if isinstance(value, str) and value in self.choices:
             return value
         if isinstance(value, bool):
@@ -105,9 +120,40 @@ def too_deep(owner: str) -> InputError:
     return InputError(f"{owner} is nested deeper than the limit of {MAX_DEPTH} levels. Nest it less deeply.")
 
 
-def check_names(given: Iterable[str], params: Sequence[Param], owner: str) -> None:
-    """Refuse any name that is not one of the parameters."""
-    known = [param.name for param in params]
+def matching(pattern: str) -> Callable[[Any], object]:
+    """For `Param.accepts`: text that fits a regular expression as a whole."""
+    return lambda value: isinstance(value, str) and re.fullmatch(pattern, value)
+
+
+def listed(given: Any) -> list[Any]:
+    """The items of a list, tuple, range or array, or else the one value."""
+    if isinstance(given, np.ndarray) and given.ndim == 0:
+        return [given[()]]
+    if isinstance(given, set | frozenset):
+        return sorted(given, key=lambda value: (isinstance(value, str), value))
+    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping):
+        return [given]
+    items = list(itertools.islice(given, MAX_ITEMS + 1))
+    if len(items) > MAX_ITEMS:
+        raise InputError(f"A list or range has more than {MAX_ITEMS:,} values, which is the limit. Shorten it.")
+    return items
+
+
+def check_names(given: Iterable[str], known: Collection[str], owner: str, noun: str = "parameter") -> None:
+    """Refuse any name that is not known, and offer the nearest that is."""
     for name in given:
         if name not in known:
-            raise InputError(f"{owner} has no parameter {name!r}. {suggest(name, known)}")
+            raise InputError(f"{owner} has no {noun} {name!r}. {suggest(name, known)}")
+
+
+def check_table(
+    given: Mapping[str, Any], params: Sequence[Param], owner: str, noun: str = "parameter"
+) -> dict[str, Any]:
+    """The entries of a table of options, each in its canonical form. None counts as not given."""
+    known = {param.name: param for param in params}
+    check_names(given, known, owner, noun)
+    return {name: known[name].check(value, owner) for name, value in given.items() if value is not None}
+
+
+def defaults_of(params: Sequence[Param]) -> dict[str, Any]:
+    return {param.name: param.default for param in params}

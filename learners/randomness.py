@@ -8,5 +8,5 @@ MAX_SEED = 2**32 - 1
 
 
 def random_state(seed: int, purpose: str) -> np.random.RandomState:
-    """NumPy promises that RandomState's draws never change, so a stored model meets the same neurons again."""
+    """A generator for one purpose. NumPy never changes RandomState's draws, so stored models stay valid."""
     return np.random.RandomState([seed, zlib.crc32(purpose.encode())])

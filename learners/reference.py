@@ -6,7 +6,7 @@ from typing import Any
 from learners.declaration import Learner
 from learners.params import Param
 from learners.registry import LEARNERS, find_learner
-from learners.rows import Part
+from learners.rows import RowLearner
 
 COLUMNS = ("Parameter", "Default", "Values", "Meaning")
 
@@ -31,7 +31,9 @@ def describe(param: Param) -> tuple[str, str, str, str]:
 
 
 def traits(learner: Learner) -> str:
-    nesting = "Can stand inside other learners." if isinstance(learner, Part) else "Cannot stand inside other learners."
+    nesting = (
+        "Can stand inside other learners." if isinstance(learner, RowLearner) else "Cannot stand inside other learners."
+    )
     path = "Has a GPU path" if learner.gpu(_default(learner.name)) else "Has no GPU path"
     return f"{nesting} {path}{' with its defaults' if learner.nested else ''}."
 

@@ -2,13 +2,13 @@
 
 from learners.baselines import MAJORITY, NO_CHANGE
 from learners.bayes import NAIVE_BAYES
-from learners.declaration import Learner
+from learners.declaration import LEARNERS, Learner
 from learners.elm import ELMS
 from learners.ensembles import ADWIN_BAGGING, ARF, BAGGING, LEVERAGING_BAGGING
 from learners.errors import InputError, suggest
 from learners.filters import FILTERED, STACKED
 from learners.knn import KNN
-from learners.plugins import find_plugin, registered
+from learners.plugins import KNOWN, load_plugin, registered
 from learners.presets import PRESETS
 from learners.rpl import RPL, RPL_ADAPTIVE
 from learners.sgd import SGD
@@ -20,11 +20,18 @@ _ALL = (
     *PRESETS,
     *ELMS,
 )
-LEARNERS: dict[str, Learner] = {learner.name: learner for learner in _ALL}
+LEARNERS.update({learner.name: learner for learner in _ALL})
 
 
-def find_learner(name: object) -> Learner:
-    """A built-in learner, or else a user's."""
-    if learner := (LEARNERS.get(name) if isinstance(name, str) else None) or find_plugin(name):
+def find_learner(name: str) -> Learner:
+    """The learner that a setting names: a built-in one, or else a user's."""
+    return LEARNERS.get(name) or KNOWN.get(name) or load_learner(name)
+
+
+def load_learner(given: object) -> Learner:
+    """The learner that a user asks for, by its name or its class. A user's class is looked up afresh."""
+    if isinstance(given, Learner):
+        return given
+    if learner := (LEARNERS.get(given) if isinstance(given, str) else None) or load_plugin(given):
         return learner
-    raise InputError(f"There is no learner {name!r}. {suggest(name, [*LEARNERS, *registered()])}")
+    raise InputError(f"There is no learner {given!r}. {suggest(given, [*LEARNERS, *registered()])}")

@@ -10,7 +10,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from cluster.gpus import find_gpus
-from cluster.local import ONE_THREAD
+from cluster.processes import ONE_THREAD
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from orchestrator import files
+from cluster import files
 from streamsweep import Grid, InputError, Stream, load, run
 
 

@@ -16,7 +16,7 @@ from cluster.queues.site import Site
 from cluster.roster import Worker
 
 if TYPE_CHECKING:
-    from cluster.dispatch import Tend
+    from cluster.dispatch import Supervise
 
 
 CANCELLED = "cancelled"  # a file of this name in its folder makes an elastic pool stop
@@ -32,16 +32,16 @@ class ElasticPool(SitePool):
         return self.site.login_interface or self.site.interface
 
     @contextmanager
-    def _workers(self, script: Path, work: Work) -> Iterator["Tend"]:
+    def _workers(self, script: Path, work: Work) -> Iterator["Supervise"]:
         supply = _Supply(self.site, script, work)
         try:
-            yield supply.tend
+            yield supply.supervise
         finally:
             supply.scheduler.cancel(supply.scheduler.jobs(supply.name))
 
 
 class _Supply:
-    """Dask's adaptive scaling cannot do this: it goes by the scheduler's queue, which our dispatcher keeps empty."""
+    """Queues and cancels worker jobs. Dask's adaptive scaling goes by its own queue, which dispatch.py keeps empty."""
 
     def __init__(self, site: Site, script: Path, work: Work) -> None:
         self.site, self.script, self.work = site, script, work
@@ -52,7 +52,7 @@ class _Supply:
         self.failures = 0
         self.began, self.next_look = time.monotonic(), 0.0
 
-    def tend(self, workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
+    def supervise(self, workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
         self.joined |= {worker.batch_job for worker in workers}
         if (self.script.parent / CANCELLED).exists():
             self.work.stop.signal = signal.SIGTERM
@@ -96,7 +96,7 @@ class _Supply:
             self.awaited.pop(job.id, None)
 
     def _check_starts(self, queued: list[Queued], now: float) -> None:
-        """A job may wait as long as it likes, but once it runs it must bring a worker."""
+        """Fail the jobs that have ended, or run for too long, without bringing a worker."""
         by_id = {job.id: job for job in queued}
         for id, since in list(self.awaited.items()):
             if id in self.joined:

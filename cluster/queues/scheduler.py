@@ -1,4 +1,4 @@
-"""What streamsweep needs of a batch scheduler.
+"""The interface to a batch scheduler.
 
 dask-jobqueue words the request for resources and knows how to submit and cancel. This adds job arrays, GPUs, quoted
 log paths, and a look at the queue.
@@ -16,8 +16,13 @@ from typing import Any, ClassVar, NamedTuple
 
 from cluster.errors import ClusterError
 from cluster.queues.site import Site
-from cluster.queues.systems import SCHEDULERS
 
+SCHEDULERS = {
+    "slurm": "cluster.queues.systems.slurm:Slurm",
+    "pbs": "cluster.queues.systems.pbs:Pbs",
+    "sge": "cluster.queues.systems.sge:Sge",
+    "lsf": "cluster.queues.systems.lsf:Lsf",
+}
 COMMAND_TIMEOUT = 120  # seconds
 
 
@@ -70,7 +75,7 @@ class Scheduler(ABC):
             call(self._job_class().cancel_command, *dict.fromkeys(job.id for job in jobs), check=False)
 
     def again(self, script: Path, name: str, index: int, count: int) -> None:
-        """From inside a job: have its own part of the script run once more."""
+        """From inside a job: queue its own part of the script once more."""
         text = script.read_text().replace(self.index, str(index))
         if count > 1:
             alone = self.array(name, 1)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cluster.errors import ClusterError
-from cluster.local import ONE_THREAD
+from cluster.processes import ONE_THREAD
 from cluster.queues.scheduler import Scheduler, job_name
 from cluster.queues.site import Site
 from cluster.roster import JOB_VARIABLE

@@ -1,7 +1,7 @@
-"""Naive Bayes, as in MOA."""
+"""The declaration of naive Bayes."""
 
 from learners.declaration import Cost
-from learners.rows import Part
+from learners.rows import RowLearner
 from learners.schema import Schema
 
 NUMERIC_FIELDS, NOMINAL_FIELDS = 6, 3  # a nominal column has a count for each category too
@@ -17,7 +17,7 @@ def _size(schema: Schema) -> int:
     return 8 * len(schema.classes) * (class_size(schema) + 1)
 
 
-NAIVE_BAYES = Part(
+NAIVE_BAYES = RowLearner(
     name="naive-bayes",
     summary="Normal densities for numeric columns, and smoothed counts for nominal ones.",
     model="learners.bayes.model:NaiveBayes",

@@ -7,23 +7,28 @@ import numpy as np
 from learners.bayes import class_size
 from learners.bayes.statistics import add_row, bayes_votes, column_layout
 from learners.params import Setting
-from learners.rows.model import Model, Piece, Site, assign
+from learners.rows.model import Placement, RowModel, StateArray, assign
 
 
-class NaiveBayes(Model):
+class NaiveBayes(RowModel):
+    """Naive Bayes with normal densities (John and Langley, 1995), as MOA implements it.
+
+    It departs from MOA in rescaling products that would underflow.
+    """
+
     layout: np.ndarray
     columns: np.ndarray
     counts: np.ndarray
     tables: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        classes = len(site.schema.classes)
-        self.layout = column_layout(site.schema)
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        classes = len(placement.schema.classes)
+        self.layout = column_layout(placement.schema)
         self.columns = np.arange(len(self.layout), dtype=np.uint32)
-        self.counts, self.tables = site.pool(classes), site.pool(classes, class_size(site.schema))
+        self.counts, self.tables = placement.pool(classes), placement.pool(classes, class_size(placement.schema))
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         return self.pools(live, "counts", "tables", finite=True)
 
     def vote(self, i: int, t: int) -> None:

@@ -1,4 +1,4 @@
-"""The one way that kernels are compiled and cached."""
+"""The decorators that compile kernels with Numba and cache them on disk."""
 
 import functools
 import hashlib

@@ -1,6 +1,6 @@
-"""Extreme learning machines, up to the semi-supervised online elastic one with forgetting (SSOE-FP-ELM).
+"""The declarations of the extreme learning machines, up to SSOE-FP-ELM (da Silva and Krohling, 2023).
 
-docs/elm.md gives the equations, and says which of them are our own.
+Its forgetting formulas are our reconstruction. docs/elm.md gives the equations, and marks those that are ours.
 """
 
 import os
@@ -18,12 +18,16 @@ MATRICES = 6  # of n by n numbers, that a setting needs at once when it runs alo
 
 
 def uses_errors(setting: Setting) -> bool:
-    """If so, how much it forgets depends on its own predictions, and it can share no matrix."""
+    """Whether a setting's forgetting depends on its own predictions. Such a setting can share no matrix."""
     return setting.get("forgetting") in (*SUPERVISED, "drop")
 
 
+def learns_once(setting: Setting) -> bool:
+    return setting["learner"] in ("elm", "ss-elm")
+
+
 def partition_size(setting: Setting) -> int:
-    return setting.get("partition") or setting["train_rows"]
+    return setting["train_rows" if learns_once(setting) else "partition"]
 
 
 def memory_limit() -> float:
@@ -37,6 +41,8 @@ def memory_limit() -> float:
 
 
 class _Width(Param):
+    """The number of neurons, which is refused if its matrices would not fit in memory."""
+
     def check(self, value: Any, owner: str) -> int:
         neurons = super().check(value, owner)
         needed = 8 * MATRICES * neurons**2
@@ -58,7 +64,7 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 def _cost(setting: Setting, schema: Schema) -> Cost:
     n, m, inputs = setting["neurons"], partition_size(setting), schema.inputs
     graph = m * m * (10 + 0.3 * inputs + 0.1 * n) if setting["manifold"] else 0
-    once = 1 if "partition" in setting else 0.05  # a batch model learns from one partition only
+    once = 0.05 if learns_once(setting) else 1  # a batch model learns from one partition only
     return Cost(
         own=once * (15_000 + 3 * n * n + 0.02 * n**3) / m + 10 + 0.1 * n * len(schema.classes),
         shared=once * (500_000 + graph) / m + n * (20 + 0.1 * inputs + once * 0.1 * n),

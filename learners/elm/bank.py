@@ -1,31 +1,36 @@
 """The ELM family as a bank: cuts the stream into partitions, whatever its chunks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from learners.bank import Bank, Chunk, Record, State
-from learners.elm import partition_size
+from learners.bank import Chunk, Record, State
+from learners.elm import learns_once, partition_size
 from learners.elm.engine import Engine
 from learners.elm.hidden import WINDOW, FrozenScaler
 from learners.errors import InputError
 from learners.params import Setting
 from learners.schema import Schema
+from learners.scores import ScoringBank
 
 SERIES = ("forgetting", "forgetting_supervised", "forgetting_unsupervised", "alarms")
 _SCORES_AT_ONCE = 2**21
 _BLAS = ThreadpoolController()
 
 
-class ElmBank(Bank):
-    """A partition is a run of new rows, with the late labels that arrive among them. It is learned when it is full."""
+class ElmBank(ScoringBank):
+    """ELM settings that share a hidden layer. They learn a partition at a time, once it is full.
+
+    A partition is a run of new rows, with the late labels that arrive among them.
+    """
 
     engine_type = Engine
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
-        self.size, self.once = partition_size(settings[0]), "train_rows" in settings[0]
+        self.size, self.once = partition_size(settings[0]), learns_once(settings[0])
         self.scaler = FrozenScaler(schema, settings[0]["scale"])
         self.engine = self.engine_type(settings, schema, seed)
         self.partitions = 0  # learned so far
@@ -33,8 +38,7 @@ class ElmBank(Bank):
         widest = max(len(settings) * len(schema.classes), *self.engine.neurons, schema.inputs)
         self.most_events = max(1, _SCORES_AT_ONCE // widest)
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        out = self.engine.xp.zeros((len(chunk), len(self.settings)), np.int32)
+    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, Any]]:
         new_rows, start = np.flatnonzero(chunk.new), 0
         learned: list[tuple[int, dict[str, np.ndarray]]] = []
         with _BLAS.limit(limits=1):  # these matrices are too small for threads
@@ -45,7 +49,10 @@ class ElmBank(Bank):
                 stop = min(int(new_rows[last]) + 1 if ends else len(chunk), start + self.most_events)
                 piece = chunk[start:stop]
                 if self.scaler.ready and piece.asked.any():
-                    out[start:stop] = self.engine.predict(self.engine.layer.outputs(self.scaler.transform(piece.x)))
+                    scores = self.engine.class_scores(self.engine.layer.outputs(self.scaler.transform(piece.x)))
+                else:
+                    scores = self.engine.xp.zeros((len(piece), len(self.schema.classes), len(self.settings)))
+                yield slice(start, stop), scores
                 if not self.finished and (kept := piece.new | (piece.y >= 0)).any():
                     self.waiting.append(piece[kept])
                     self.waiting_rows += int(piece.new.sum())
@@ -56,7 +63,6 @@ class ElmBank(Bank):
             Record(name, events, np.reshape([series[name] for _, series in learned], (len(events), len(self.settings))))
             for name in (() if self.once else SERIES)
         ]
-        return out
 
     @property
     def finished(self) -> bool:
@@ -106,7 +112,7 @@ class ElmBank(Bank):
         return self.engine.diverged()
 
     def _learn_full_partitions(self) -> list[dict[str, np.ndarray]]:
-        """Partitions are held back until enough rows have passed to fix the scaling."""
+        """Learn each full partition that waits, once enough rows have fixed the scaling."""
         if not self.scaler.ready and self.waiting_rows == WINDOW:
             waiting = self._waiting()
             self.scaler.fit(waiting.x[waiting.new])

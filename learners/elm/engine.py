@@ -11,20 +11,24 @@ from learners.elm import uses_errors
 from learners.elm.forgetting import WATCHED, Forgetting
 from learners.elm.graph import laplacian, nearest, neighbour_count
 from learners.elm.hidden import HiddenLayer
-from learners.elm.systems import Stack
+from learners.elm.systems import SystemBatch
 from learners.gpu import to_host
 from learners.params import Setting
 from learners.schema import Schema
+from learners.scores import choose
 
 MAX_CLASS_WEIGHT = 50
 
 
 class Engine:
-    """A system is one U and V. Settings that differ only in width share one, unless they use their errors."""
+    """Updates and solves the linear systems of a bank's settings. A system is a pair of matrices, U and V.
+
+    Settings that differ only in width share a system, unless their forgetting uses their errors.
+    """
 
     xp: Any = np
-    stack_type = Stack
-    stack_values = 2**17  # in a stack's U, so that it stays in the cache
+    batch_type = SystemBatch
+    batch_values = 2**17  # in a batch's U, so that it stays in the cache
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         self.classes, self.neurons = len(schema.classes), [setting["neurons"] for setting in settings]
@@ -36,7 +40,7 @@ class Engine:
         self.widest = np.array([chain[-1] for chain in self.members])  # the setting that stands for each system
         self.leads = [settings[i] for i in self.widest]
         self.system_of, self.columns = np.zeros((2, len(settings)), np.int64)
-        self.stacks = self._stacks()
+        self.batches = self._batches()
         self.device_columns = self.xp.asarray(self.columns)
 
         self.forgetting = Forgetting(self.leads)
@@ -47,13 +51,13 @@ class Engine:
         self.counts = np.zeros((len(self.leads), self.classes))
         self.labels = np.zeros(self.classes, np.int64)  # ever learned, of each class
 
-    def predict(self, hidden: Any) -> Any:
-        """Rows by settings: the class with the highest score among those that have had a label."""
+    def class_scores(self, hidden: Any) -> Any:
+        """The outputs, as rows by classes by settings. A class that has had no label scores minus infinity."""
         if not self.labels.any():
-            return self.xp.zeros((len(hidden), len(self.neurons)), np.int64)
+            return self.xp.zeros((len(hidden), self.classes, len(self.neurons)))
+        outputs = self.xp.concatenate([batch.scores(hidden) for batch in self.batches], axis=1)
         unseen = self.xp.asarray(np.where(self.labels > 0, 0, -np.inf))
-        best = [(stack.scores(hidden) + unseen).argmax(axis=2) for stack in self.stacks]
-        return self.xp.concatenate(best, axis=1)[:, self.device_columns]
+        return self.xp.ascontiguousarray((outputs[:, self.device_columns] + unseen).transpose(0, 2, 1))
 
     def learn(self, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
         """Learn one partition, and return each setting's forgetting series. Only new rows are in the graph."""
@@ -61,7 +65,9 @@ class Engine:
         taught, fresh = (hidden[self.xp.asarray(np.flatnonzero(rows))] for rows in (y >= 0, new))
         errors, tested = np.zeros(len(self.leads)), len(labels) if self.labels.any() else 0
         if tested and self.uses_errors:
-            errors = (to_host(self.predict(taught)) != labels[:, None]).sum(axis=0)[self.widest]
+            predictions = self.xp.empty((len(labels), len(self.neurons)), np.int32)
+            choose(self.class_scores(taught), predictions)
+            errors = (to_host(predictions) != labels[:, None]).sum(axis=0)[self.widest]
         watched = to_host(fresh[:, : self.watched]) if self.watched else np.zeros(0)
         series = self.forgetting.step(errors, tested, watched, self.counts.sum(axis=1))
 
@@ -81,8 +87,8 @@ class Engine:
     def get_state(self) -> list[State]:
         states: list[State] = [{} for _ in self.neurons]
         shared, own = {"labels": self.labels.copy()}, self.forgetting.get_state()
-        for stack in self.stacks:
-            for system, u, v in zip(stack.systems, to_host(stack.u), to_host(stack.v), strict=True):
+        for batch in self.batches:
+            for system, u, v in zip(batch.systems, to_host(batch.u), to_host(batch.v), strict=True):
                 for i in self.members[system]:
                     n = self.neurons[i]
                     matrices = {"u": u[:n, :n].copy(), "v": v[:n].copy(), "counts": self.counts[system].copy()}
@@ -93,33 +99,33 @@ class Engine:
         leads = [states[i] for i in self.widest]
         self.labels, self.counts = leads[0]["labels"].copy(), np.stack([state["counts"] for state in leads])
         self.forgetting.set_state(leads)
-        for stack in self.stacks:
-            stack.u, stack.v = (self.xp.asarray(np.stack([leads[s][name] for s in stack.systems])) for name in "uv")
-            stack.beta = None
+        for batch in self.batches:
+            batch.u, batch.v = (self.xp.asarray(np.stack([leads[s][name] for s in batch.systems])) for name in "uv")
+            batch.beta = None
 
     def diverged(self) -> np.ndarray:
         finite = np.ones(len(self.leads), bool)
-        for stack in self.stacks:
-            finite[stack.systems] = np.isfinite(to_host(stack.u)).all(axis=(1, 2))
+        for batch in self.batches:
+            finite[batch.systems] = np.isfinite(to_host(batch.u)).all(axis=(1, 2))
         return ~finite[self.system_of]
 
-    def _stacks(self) -> list[Stack]:
-        """Also notes each setting's system, and its column among the stacks' predictions."""
+    def _batches(self) -> list[SystemBatch]:
+        """Group the systems by width, and note each setting's system and its column among their scores."""
         by_widths = defaultdict(list)
         for system, members in enumerate(self.members):
             by_widths[tuple(sorted({self.neurons[i] for i in members}))].append(system)
-        stacks, column = [], 0
+        batches, column = [], 0
         for widths, systems in sorted(by_widths.items(), key=lambda item: item[0][-1]):
-            size = max(1, self.stack_values // widths[-1] ** 2)
+            size = max(1, self.batch_values // widths[-1] ** 2)
             for start in range(0, len(systems), size):
                 some = np.array(systems[start : start + size])
                 alphas = np.array([self.leads[system]["alpha"] for system in some])
-                stacks.append(self.stack_type(self.xp, some, alphas, widths, self.classes))
+                batches.append(self.batch_type(self.xp, some, alphas, widths, self.classes))
             for system in systems:
                 for i in self.members[system]:
                     self.system_of[i], self.columns[i] = system, column + widths.index(self.neurons[i])
                 column += len(widths)
-        return stacks
+        return batches
 
     def _class_weights(self, added: np.ndarray) -> np.ndarray:
         """Systems by classes. Those of classes without a label in this partition do not matter."""
@@ -156,7 +162,7 @@ class Engine:
         terms: list[Any],
         lambdas: np.ndarray,
     ) -> None:
-        """H'JH is a combination of one product for each class, or of one for each distinct J if those are fewer."""
+        """Add a partition to every system. H'JH is summed from a product for each class, or each distinct J."""
         xp, present, hidden = self.xp, np.unique(labels), hidden[:, : max(self.neurons)]
         kinds, kind_of = np.unique(weights[:, present], axis=0, return_inverse=True)
         if len(kinds) < len(present):
@@ -169,9 +175,9 @@ class Engine:
         terms, coefficients = [*products, *terms], np.hstack([coefficients, lambdas])
         sums = hidden.T @ xp.asarray(1.0 * (labels[:, None] == np.arange(self.classes)))
         cut = xp.zeros((0, 0))
-        for stack in self.stacks:  # in order of width
-            n = stack.neurons
+        for batch in self.batches:  # in order of width
+            n = batch.neurons
             if cut.shape[1] != n * n:
                 cut = xp.stack([term[:n, :n] for term in terms]).reshape(-1, n * n) if terms else xp.zeros((0, n * n))
-            own = (xp.asarray(array[stack.systems]) for array in (rho, coefficients, weights))
-            stack.update(next(own), next(own), cut, next(own), sums)
+            own = (xp.asarray(array[batch.systems]) for array in (rho, coefficients, weights))
+            batch.update(next(own), next(own), cut, next(own), sums)

@@ -78,6 +78,8 @@ class InputTest:
 
 
 class Forgetting:
+    """Combines the two tests into each system's forgetting factor, rho."""
+
     def __init__(self, settings: Sequence[Setting]) -> None:
         modes = np.array([setting.get("forgetting", "none") for setting in settings])
         self.supervised, self.unsupervised, self.drop = (

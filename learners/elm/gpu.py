@@ -6,11 +6,11 @@ import numpy as np
 
 from learners.elm.bank import ElmBank
 from learners.elm.engine import Engine
-from learners.elm.systems import Stack
+from learners.elm.systems import SystemBatch
 from learners.gpu import cupy
 
 
-class GpuStack(Stack):
+class GpuSystemBatch(SystemBatch):
     def _solve(self) -> Any:
         try:
             return self._solve_together(slice(None))
@@ -36,8 +36,8 @@ class GpuStack(Stack):
 
 
 class GpuEngine(Engine):
-    stack_type = GpuStack
-    stack_values = 2**25
+    batch_type = GpuSystemBatch
+    batch_values = 2**25
 
     @property
     def xp(self) -> Any:

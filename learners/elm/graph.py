@@ -9,7 +9,7 @@ _DISTANCES_AT_ONCE = 2**21
 
 
 def neighbour_count(neighbours: int | str, rows: int) -> int:
-    """0 means that there is no graph."""
+    """How many neighbours each row is joined to, or 0 for no graph."""
     k = min(5, rows // 20) if neighbours == "auto" else int(neighbours)
     return k if k < rows else 0
 

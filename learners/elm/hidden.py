@@ -34,7 +34,7 @@ class FrozenScaler:
 
 
 class HiddenLayer:
-    """Drawn neuron by neuron, so that a small layer is the start of any larger one. `xp` is NumPy or CuPy."""
+    """A random sigmoid layer, of which any smaller one is the start. `xp` is NumPy or CuPy."""
 
     def __init__(self, xp: Any, setting: Setting, inputs: int, neurons: int, seed: int) -> None:
         table = np.random.default_rng((seed, 0)).uniform(-1, 1, (neurons, inputs + 1)) * (setting["gain"] / 2)

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from learners.gpu import to_host
 
 
-class Stack:
+class SystemBatch:
     """Systems of one width, updated and solved together. Each also serves the smaller `widths`, as its leading block.
 
     With U + alpha I = R R' and Y = R^-1 V, the weights for a smaller width solve R' beta = Y, with Y's later rows zero.

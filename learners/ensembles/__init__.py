@@ -1,10 +1,11 @@
 """Online bagging, its adaptive forms, and the adaptive random forest."""
 
 from dataclasses import replace
+from functools import partial
 
 from learners.declaration import Cost
 from learners.params import Param, Setting
-from learners.rows import Part, part_of, whole_cost
+from learners.rows import RowLearner, row_learner, whole_cost
 from learners.schema import Schema
 
 _MEMBERS = Param("members", int, 10, "How many models vote.", low=1, high=10_000)
@@ -14,21 +15,22 @@ _DELTA = Param("delta", float, 0.002, "ADWIN's confidence for replacing a member
 
 
 def _size(setting: Setting, schema: Schema) -> int:
-    return part_of(setting).copies(setting) * (part_of(setting["base"]).size(setting["base"], schema) + 4000)
+    return row_learner(setting).copies(setting) * (row_learner(setting["base"]).size(setting["base"], schema) + 4000)
 
 
-def _cost(setting: Setting, schema: Schema) -> Cost:
+def _cost(passes: float, setting: Setting, schema: Schema) -> Cost:
+    """`passes` is the work on a member, as a multiple of what its learner would do alone."""
     time, size = whole_cost(setting["base"], schema)
-    passes = 1 + 0.6 * ("delta" in setting) + 0.4 * ("warning_delta" in setting)
     return Cost(setting["members"] * passes * (time + 40), 0, setting["members"] * size)
 
 
-BAGGING = Part(
+BAGGING = RowLearner(
     name="bagging",
     summary="Online bagging: each member learns each row with a Poisson weight.",
     model="learners.ensembles.bagging:Bagging",
     size=_size,
-    cost=_cost,
+    cost=partial(_cost, 1.0),
+    voters=lambda setting: setting["members"],
     params=(_MEMBERS, _BASE, _POISSON),
     sharing=lambda setting: ("ensemble", repr(setting)),
     copies=lambda setting: setting["members"],
@@ -38,11 +40,14 @@ ADWIN_BAGGING = replace(
     name="adwin-bagging",
     summary="Bagging that replaces its worst member when ADWIN sees any member's error rise.",
     params=(*BAGGING.params, _DELTA),
+    cost=partial(_cost, 1.6),
+    alarms=True,
 )
 LEVERAGING_BAGGING = ADWIN_BAGGING.preset("leveraging-bagging", "ADWIN bagging with larger weights.", poisson=6.0)
 ARF = replace(
-    BAGGING,
+    ADWIN_BAGGING,
     model="learners.ensembles.forest:Forest",
+    cost=partial(_cost, 2.0),
     copies=lambda setting: 2 * setting["members"],  # each has a successor
     params=(
         *ADWIN_BAGGING.params,

@@ -5,21 +5,27 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from learners.ensembles.adwin import SIZE, mean, rises
-from learners.ensembles.members import Ensemble, count_ballot, draw_weight
+from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
-from learners.rows.model import Piece, Site, assign, copy, learn, prepare, reset, vote, winner
+from learners.rows.model import Placement, StateArray, assign, copy, learn, prepare, reset, vote
+from learners.scores import winner
 
 
 class Bagging(Ensemble):
+    """Online bagging (Oza and Russell, 2001), its ADWIN form and leveraging bagging (Bifet and others, 2009 and 2010).
+
+    As in MOA's defaults, a member learns a row once with a Poisson weight, and there are no output codes.
+    """
+
     windows: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        self.windows = site.pool(self.members, SIZE if self.delta else 0)
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        self.windows = placement.pool(self.members, SIZE if self.delta else 0)
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "windows")
-        yield from super().pieces(output, live)
+        yield from super().state_arrays(output, live)
 
     def prepare(self, rows: int) -> None:
         prepare(self.base, rows)
@@ -27,7 +33,7 @@ class Bagging(Ensemble):
     def vote(self, i: int, t: int) -> None:
         for m in range(self.members):
             vote(self.base, i * self.members + m, t)
-            count_ballot(self, m, 1.0)
+            add_member_votes(self, m, 1.0)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         alarm, first = False, i * self.members
@@ -37,7 +43,7 @@ class Bagging(Ensemble):
                 learn(self.base, first + m, t, y, weight * k)
             if self.delta:  # as in MOA, the error is taken after learning
                 vote(self.base, first + m, t)
-                alarm |= rises(self.windows[i, m], 1.0 * (winner(self.member_votes) != y), self.delta)
+                alarm |= rises(self.windows[i, m], 1.0 * (winner(self.latest_votes) != y), self.delta)
         if alarm:
             worst = 0
             for m in range(self.members):

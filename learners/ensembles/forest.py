@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from learners.ensembles.adwin import SIZE, rises
-from learners.ensembles.members import Ensemble, count_ballot, draw_weight
+from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
-from learners.rows.model import BATCH, Piece, Site, assign, copy, learn, prepare, reset, vote, winner
+from learners.rows.model import BATCH, Placement, StateArray, assign, copy, learn, prepare, reset, vote
+from learners.scores import winner
 
 # A member has two models. SIDE tells which one votes; the other is its successor while WARNED is set.
 SIDE, WARNED, RIGHT, SEEN = range(4)
@@ -15,6 +16,11 @@ WARNING, DRIFT = range(2)
 
 
 class Forest(Ensemble):
+    """The adaptive random forest (Gomes and others, 2017), as MOA implements it.
+
+    It departs from MOA in having 10 members by default, and in taking any row learner as its base.
+    """
+
     warning_delta: float
     records: np.ndarray  # instances, members, 4
     windows: np.ndarray
@@ -22,16 +28,16 @@ class Forest(Ensemble):
     guessed: np.ndarray  # the row that they were for
     clock: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site, models_per_member=2)
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
         self.warning_delta = settings[0]["warning_delta"]
-        self.records, self.windows = site.pool(self.members, 4), site.pool(self.members, 2, SIZE)
-        self.guesses, self.guessed = site.pool(self.members, dtype=np.int64), site.pool(dtype=np.int64)
+        self.records, self.windows = placement.pool(self.members, 4), placement.pool(self.members, 2, SIZE)
+        self.guesses, self.guessed = placement.pool(self.members, dtype=np.int64), placement.pool(dtype=np.int64)
         self.clock = np.zeros(1, np.int64)
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "records", "windows")
-        yield from super().pieces(output, live)
+        yield from super().state_arrays(output, live)
 
     def prepare(self, rows: int) -> None:
         self.clock[0] += BATCH
@@ -41,8 +47,8 @@ class Forest(Ensemble):
         for m in range(self.members):
             record = self.records[i, m]
             vote(self.base, 2 * (i * self.members + m) + int(record[SIDE]), t)
-            self.guesses[i, m] = winner(self.member_votes)
-            count_ballot(self, m, 100 * record[RIGHT] / record[SEEN] if record[RIGHT] else 1.0)
+            self.guesses[i, m] = winner(self.latest_votes)
+            add_member_votes(self, m, 100 * record[RIGHT] / record[SEEN] if record[RIGHT] else 1.0)
         self.guessed[i] = self.clock[0] + t
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
@@ -61,7 +67,7 @@ class Forest(Ensemble):
             if record[WARNED]:
                 learn(self.base, model ^ 1, t, y, weight)
             vote(self.base, model, t)
-            error = 1.0 * (winner(self.member_votes) != y)
+            error = 1.0 * (winner(self.latest_votes) != y)
             if rises(windows[WARNING], error, self.warning_delta):
                 reset(self.base, model ^ 1)
                 record[WARNED] = 1

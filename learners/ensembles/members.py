@@ -1,4 +1,4 @@
-"""What ensembles have in common: members that learn with Poisson weights, and add up their votes."""
+"""The base of all ensembles: members that learn with Poisson weights, and whose votes are added up."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,40 +8,45 @@ import numpy as np
 
 from learners.compiled.jit import inline
 from learners.params import Setting
-from learners.rows.model import Model, Piece, Site, assign, build_model, children, normalize, uniform
+from learners.rows import row_learner
+from learners.rows.model import Placement, RowModel, StateArray, assign, build_model, children, normalize, uniform
 
 
-class Ensemble(Model):
+class Ensemble(RowModel):
     members: int
     delta: float
     key: int
     draws: np.ndarray
     poisson: np.ndarray  # the distribution function
+    latest_votes: np.ndarray
     member_votes: np.ndarray
-    ballots: np.ndarray
     alarms: np.ndarray
     base: int
 
-    def __init__(self, settings: Sequence[Setting], site: Site, models_per_member: int = 1) -> None:
-        super().__init__(settings, site)
-        setting, classes = settings[0], len(site.schema.classes)
-        self.members, self.delta, self.alarms = setting["members"], setting.get("delta", 0.0), site.alarms
-        self.key, self.draws = site.key, site.pool(dtype=np.int64)
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        setting, classes = settings[0], len(placement.schema.classes)
+        self.members, self.alarms = setting["members"], placement.alarms
+        self.delta = setting["delta"] if row_learner(setting).alarms else 0.0
+        self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
         mean = setting["poisson"]
         self.poisson = math.exp(-mean) * np.cumprod([1, *(mean / np.arange(1, 3 * mean + 40))]).cumsum()
-        self.member_votes, self.ballots = np.zeros(classes), np.zeros((self.members, classes))
-        self.each = self.members * models_per_member
-        place = site.inside(
-            "base", votes=self.member_votes[None], alarms=site.alarms[:1], instances=site.instances * self.each
+        self.latest_votes, self.member_votes = np.zeros(classes), np.zeros((self.members, classes))
+        self.each = row_learner(setting).copies(setting)
+        place = placement.inside(
+            "base",
+            votes=self.latest_votes[None],
+            alarms=placement.alarms[:1],
+            instances=placement.instances * self.each,
         )
         self.model = build_model([setting["base"]], place)
 
     def link(self) -> None:
         self.base = self.model.address
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "draws")
-        yield from self.model.pieces(0, children(live, self.each))
+        yield from self.model.state_arrays(0, children(live, self.each))
 
 
 @inline
@@ -53,12 +58,12 @@ def draw_weight(ensemble: Any, i: int) -> int:
 
 
 @inline
-def count_ballot(ensemble: Any, member: int, weight: float) -> None:
+def add_member_votes(ensemble: Any, member: int, weight: float) -> None:
     """Add the votes that a member has just given to the ensemble's."""
-    ballot, votes = ensemble.ballots[member], ensemble.votes[0]
-    normalize(ballot, ensemble.member_votes)
+    shares, votes = ensemble.member_votes[member], ensemble.votes[0]
+    normalize(shares, ensemble.latest_votes)
     for k in range(len(votes)):
-        votes[k] = (votes[k] if member else 0.0) + weight * ballot[k]
+        votes[k] = (votes[k] if member else 0.0) + weight * shares[k]
     if member == ensemble.members - 1:
         for output in range(1, len(ensemble.votes)):
             assign(ensemble.votes[output], votes)

@@ -1,4 +1,4 @@
-"""What stands between a row and a model: encoding, scaling and the random layer."""
+"""Preparing rows for a model: encoding, scaling and the random layer."""
 
 import numpy as np
 

@@ -14,7 +14,7 @@ def input_layout(widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class OneHot:
-    """A missing category leaves all of its inputs missing."""
+    """Encodes the nominal columns of rows. A missing category leaves all of its inputs missing."""
 
     def __init__(self, schema: Schema) -> None:
         widths = one_hot_widths(schema)

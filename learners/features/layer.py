@@ -41,7 +41,7 @@ def draw_neurons(
 
 
 class RandomLayer:
-    """Every activation starts from a = w.x + b. For an RBF neuron with centre c that is 2c.x - |c|^2."""
+    """Fixed random neurons. Each activation starts from w.x + b, which for RBF centre c is 2c.x - |c|^2."""
 
     def __init__(
         self, activation: str, inputs: int, neurons: int, seed: int, gamma: float = 0.0, bias: bool = True

@@ -39,7 +39,7 @@ class Scaler:
 
 @inline
 def encode(row: np.ndarray, widths: np.ndarray, blank: float, out: np.ndarray) -> None:
-    """A missing category leaves all of its inputs missing."""
+    """Write a row with its nominal columns one-hot. A missing category leaves all of its inputs missing."""
     j = 0
     for column in range(len(widths)):
         value, width = row[column], widths[column]
@@ -74,7 +74,7 @@ def observe(values: np.ndarray, statistics: np.ndarray) -> None:
 
 @inline
 def rescale(values: np.ndarray, statistics: np.ndarray, mode: int, out: np.ndarray) -> None:
-    """A missing value counts as the mean, and an input that has been constant scales to 0."""
+    """Write the scaled inputs. A missing one counts as the mean, and one that has been constant becomes 0."""
     for j in range(len(values)):
         value = statistics[MEAN, j] if math.isnan(values[j]) else values[j]
         if mode == STANDARD:

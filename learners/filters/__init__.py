@@ -6,7 +6,7 @@ from dataclasses import replace
 from learners.declaration import Cost
 from learners.features import ACTIVATION, ENCODING, GAMMA, SCALE
 from learners.params import Param, Setting
-from learners.rows import Part, part_of, sharing_of, whole_cost
+from learners.rows import RowLearner, row_learner, sharing_of, whole_cost
 from learners.schema import Schema
 
 _LAYER = (
@@ -33,10 +33,8 @@ def top_of(setting: Setting) -> Setting:
 
 
 def _votes_schema(setting: Setting, schema: Schema) -> Schema:
-    ensemble = setting["ensemble"]
-    while part_of(ensemble).model == FILTERED.model:
-        ensemble = ensemble["base"]
-    return Schema.numeric(ensemble.get("members", 1) * len(schema.classes), schema.classes)
+    voters = row_learner(setting["ensemble"]).voters(setting["ensemble"])
+    return Schema.numeric(voters * len(schema.classes), schema.classes)
 
 
 def _sharing(setting: Setting) -> tuple[Hashable, ...]:
@@ -46,7 +44,7 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
     inner = output_schema(setting, schema)
-    base, neurons = part_of(setting["base"]).cost(setting["base"], inner), len(inner.columns)
+    base, neurons = row_learner(setting["base"]).cost(setting["base"], inner), len(inner.columns)
     layer = 5 * schema.inputs + neurons * (1 + 0.03 * schema.inputs)
     # What the base shares is counted for each setting, as the plan cannot tell which of them have it in common.
     return Cost(base.own + base.shared, layer, base.own_bytes + base.shared_bytes, neurons * (4 * schema.inputs + 400))
@@ -57,22 +55,23 @@ def _stacked_cost(setting: Setting, schema: Schema) -> Cost:
     return Cost(below[0] + 2 * top[0], 0, below[1] + top[1])
 
 
-FILTERED = Part(
+FILTERED = RowLearner(
     name="filtered",
     summary="Any learner behind a fixed random layer.",
     model="learners.filters.layer:Filter",
-    size=lambda setting, schema: part_of(setting["base"]).size(setting["base"], output_schema(setting, schema)),
+    size=lambda setting, schema: row_learner(setting["base"]).size(setting["base"], output_schema(setting, schema)),
     cost=_cost,
     params=(*_LAYER, ENCODING, Param("base", dict, {"learner": "sgd"}, "The learner that sees the layer's outputs.")),
     sharing=_sharing,
-    gpu=lambda setting: part_of(setting["base"]).gpu(setting["base"]),
+    voters=lambda setting: row_learner(setting["base"]).voters(setting["base"]),
+    gpu=lambda setting: row_learner(setting["base"]).gpu(setting["base"]),
 )
-STACKED = Part(
+STACKED = RowLearner(
     name="stacked",
     summary="The votes of an ensemble's members pass through a random layer, and train a learner on top.",
-    model="learners.filters.stack:Stack",
+    model="learners.filters.stack:Stacking",
     size=lambda setting, schema: (
-        part_of(setting["ensemble"]).size(setting["ensemble"], schema)
+        row_learner(setting["ensemble"]).size(setting["ensemble"], schema)
         + FILTERED.size(top_of(setting), _votes_schema(setting, schema))
     ),
     cost=_stacked_cost,

@@ -5,14 +5,14 @@ import numpy as np
 from learners.features.gpu import GpuLayer, GpuScaler
 from learners.filters.layer import Filter
 from learners.gpu import DeviceArray
-from learners.rows.gpu import Events, Twin, twins
+from learners.rows.gpu import Events, GpuModel, gpu_models
 
 
-class GpuFilter(Twin):
+class GpuFilter(GpuModel):
     def __init__(self, model: Filter, columns: np.ndarray) -> None:
         super().__init__(model, columns)
         self.scaler, self.layer = GpuScaler(model.scaler), GpuLayer(model.layer)
-        self.bases = list(twins(model.bases, columns))
+        self.bases = list(gpu_models(model.bases, columns))
         self.widest = max(self.scaler.inputs, 2 * self.layer.neurons, *(base.widest for base in self.bases))
 
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:

@@ -1,4 +1,4 @@
-"""The filter over the row protocol. Its outputs are computed once per row, for all instances and all that is behind."""
+"""The random layer as a row learner. Its outputs are computed once per row, for all models behind it."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,28 @@ from learners.features.layer import RandomLayer, activate, project
 from learners.features.scaler import STANDARD, Scaler, scale_rows
 from learners.filters import output_schema
 from learners.params import Setting
-from learners.rows.model import BATCH, Model, Models, Piece, Site, assign, copy, learn, prepare, reset, vote
+from learners.rows.model import (
+    BATCH,
+    ModelGroup,
+    Placement,
+    RowModel,
+    StateArray,
+    assign,
+    copy,
+    learn,
+    prepare,
+    reset,
+    vote,
+)
 
 
-class Filter(Model):
-    twin = "learners.filters.gpu:GpuFilter"
+class Filter(RowModel):
+    """A random layer before another learner (Marrón, Read, Bifet and Navarro, arXiv:1511.00971, section 3).
+
+    It departs from the paper in scaling its inputs, encoding categories one-hot and having biases, unless told not to.
+    """
+
+    gpu_model = "learners.filters.gpu:GpuFilter"
     widths: np.ndarray
     scale: int
     statistics: np.ndarray
@@ -31,34 +48,34 @@ class Filter(Model):
     z: np.ndarray  # the outputs as float64, which is what models read
     models: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        first, schemas = settings[0], [output_schema(setting, site.schema) for setting in settings]
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        first, schemas = settings[0], [output_schema(setting, placement.schema) for setting in settings]
         self.neurons = [len(schema.columns) for schema in schemas]
-        self.scaler = scaler = Scaler(one_hot_widths(site.schema, first["encoding"]), first["scale"])
+        self.scaler = scaler = Scaler(one_hot_widths(placement.schema, first["encoding"]), first["scale"])
         self.widths, self.scale, self.statistics = scaler.widths, scaler.mode, scaler.statistics
         self.values, self.inputs = np.zeros(scaler.inputs), np.zeros((BATCH, scaler.inputs), np.float32)
         shape = first.get("gamma", 0.0), first.get("bias", True)
-        self.layer = layer = RandomLayer(first["activation"], scaler.inputs, max(self.neurons), site.seed, *shape)
+        self.layer = layer = RandomLayer(first["activation"], scaler.inputs, max(self.neurons), placement.seed, *shape)
         self.kind, self.gamma, self.means, self.count = layer.kind, layer.gamma, layer.means, layer.count
         self.layer_weights, self.biases = layer.weights, layer.biases
         self.outputs = np.zeros((BATCH, len(layer.biases)), np.float32)
         self.z = self.outputs.astype(np.float64)
-        self.bases = Models()
+        self.bases = ModelGroup()
         for _, group in itertools.groupby(range(len(settings)), key=self.neurons.__getitem__):
             run = list(group)
-            place = site.outputs(run[0], run[-1] + 1).inside("base", schema=schemas[run[0]], x=self.z)
+            place = placement.outputs(run[0], run[-1] + 1).inside("base", schema=schemas[run[0]], x=self.z)
             self.bases.add([settings[k]["base"] for k in run], place)
-        self.ballots = self.bases.models[0].ballots
+        self.member_votes = self.bases.models[0].member_votes
 
     def link(self) -> None:
         self.models = self.bases.addresses
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
-        yield Piece(self.site.path + "scaler", self.statistics, finite=self.scale == STANDARD)
-        yield Piece(self.site.path + "layer_means", self.means[: self.neurons[output]])
-        yield Piece(self.site.path + "layer_count", self.count)
-        yield from self.bases.pieces(output, live)
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)
+        yield StateArray(self.placement.path + "layer_means", self.means[: self.neurons[output]])
+        yield StateArray(self.placement.path + "layer_count", self.count)
+        yield from self.bases.state_arrays(output, live)
 
     def prepare(self, rows: int) -> None:
         scale_rows(self.x[:rows], self.new, self.widths, np.nan, self.scale, self.statistics, self.values, self.inputs)

@@ -10,10 +10,10 @@ from learners.filters import top_of
 from learners.params import Setting
 from learners.rows.model import (
     BATCH,
-    Model,
-    Models,
-    Piece,
-    Site,
+    ModelGroup,
+    Placement,
+    RowModel,
+    StateArray,
     build_model,
     copy,
     learn,
@@ -25,10 +25,13 @@ from learners.rows.model import (
 from learners.schema import Schema
 
 
-class Stack(Model):
-    """The top learns from the votes that the ensemble gave before it learned the row."""
+class Stacking(RowModel):
+    """A learner on top of an ensemble's votes, with a random layer between (Figure 1 of arXiv:1511.00971).
 
-    voters: np.ndarray  # the ensemble's ballots
+    The paper does not say which votes the top learns from. Ours takes those from before the ensemble learned the row.
+    """
+
+    voters: np.ndarray  # the ensemble's member_votes
     features: np.ndarray  # BATCH rows, of which the top reads the first
     top_new: np.ndarray
     unobserved: np.ndarray  # new rows whose votes the top's scalers have yet to see
@@ -38,24 +41,24 @@ class Stack(Model):
     ensemble: int
     models: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        self.alarms, self.inner_alarms = site.alarms, np.zeros(1, np.int64)
-        below = site.inside("ensemble", votes=np.zeros_like(site.votes[:1]), alarms=self.inner_alarms)
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        self.alarms, self.inner_alarms = placement.alarms, np.zeros(1, np.int64)
+        below = placement.inside("ensemble", votes=np.zeros_like(placement.votes[:1]), alarms=self.inner_alarms)
         self.below = build_model([settings[0]["ensemble"]], below)
-        self.voters = self.below.ballots
+        self.voters = self.below.member_votes
         self.features, self.top_new = np.zeros((BATCH, self.voters.size)), np.zeros(BATCH, bool)
         self.unobserved, self.polled = np.zeros(BATCH, bool), np.full(2, -1, np.int64)
-        schema = Schema.numeric(self.voters.size, site.schema.classes)
-        place = site.inside("top", schema=schema, x=self.features, new=self.top_new)
-        self.tops = Models().add([top_of(setting) for setting in settings], place)
+        schema = Schema.numeric(self.voters.size, placement.schema.classes)
+        place = placement.inside("top", schema=schema, x=self.features, new=self.top_new)
+        self.tops = ModelGroup().add([top_of(setting) for setting in settings], place)
 
     def link(self) -> None:
         self.ensemble, self.models = self.below.address, self.tops.addresses
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
-        yield from self.below.pieces(0, live)
-        yield from self.tops.pieces(output, live)
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        yield from self.below.state_arrays(0, live)
+        yield from self.tops.state_arrays(output, live)
 
     def prepare(self, rows: int) -> None:
         prepare(self.ensemble, rows)

@@ -32,7 +32,7 @@ def free_bytes() -> int:
 
 
 def context_works() -> bool:
-    """After some errors, such as a bad address, every later CUDA call of the process fails."""
+    """Whether the GPU still answers. After some errors, such as a bad address, every later call fails."""
     try:
         return to_host(cupy().zeros(1, np.int32))[0] == 0
     except cupy().cuda.memory.OutOfMemoryError:

@@ -2,7 +2,7 @@
 
 from learners.declaration import Cost, GpuPath
 from learners.params import Param, Setting
-from learners.rows import Part
+from learners.rows import RowLearner
 from learners.schema import Schema
 
 
@@ -15,7 +15,7 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     return Cost(10 + 2 * len(schema.classes), 200 + search, 100, _size(setting, schema))
 
 
-KNN = Part(
+KNN = RowLearner(
     name="knn",
     summary="The vote of the nearest rows among the latest labelled ones.",
     model="learners.knn.model:Knn",

@@ -7,7 +7,7 @@ import numpy as np
 
 from learners.gpu import DeviceArray, cupy, launch, to_device, to_host
 from learners.knn.model import Knn
-from learners.rows.gpu import Events, GpuRowBank, Twin
+from learners.rows.gpu import Events, GpuModel, GpuRowBank
 
 SOURCE = Path(__file__).with_name("knn.cu")
 
@@ -19,8 +19,8 @@ class GpuKnnBank(GpuRowBank):
     ]
 
 
-class GpuKnn(Twin):
-    """Keeps the window in order of age, and its labels on the host."""
+class GpuKnn(GpuModel):
+    """kNN on the device. It keeps the window in order of age, and its labels on the host."""
 
     history: DeviceArray
     labels: np.ndarray
@@ -34,7 +34,7 @@ class GpuKnn(Twin):
 
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
         library, labelled = cupy(), events.host.y >= 0
-        (rows, stride), (settings, classes) = x.shape, self.model.votes.shape
+        rows, stride = x.shape
         old, kept = self.history, min(self.seen, self.window)
         self.labels = np.concatenate([self.labels[len(self.labels) - kept :], events.host.y[labelled]])
         self.seen += int(labelled.sum())
@@ -57,12 +57,11 @@ class GpuKnn(Twin):
         windows = self.history, len(self.labels), ends, rows, self.window, self.features
         lows, scales = (library.empty((self.features, rows), np.float64) for _ in range(2))
         distances = library.empty((rows, self.window), np.float64)
-        tallies = library.zeros((rows, settings, classes), np.int32)
         launch(SOURCE, "ranges", lows.size, *windows, lows, scales)
         launch(SOURCE, "measure", distances.size, *windows, lows, scales, x, stride, self.nominal, distances)
         voters = distances, to_device(self.labels, np.int32), ends, rows, self.window
-        launch(SOURCE, "poll", distances.size, *voters, self.ks, settings, self.model.ks.max(), classes, tallies)
-        launch(SOURCE, "elect", rows * settings, tallies, *tallies.shape, self.columns, out.shape[1], out)
+        ks = self.ks, len(self.model.ks), self.model.ks.max()
+        launch(SOURCE, "poll", distances.size, *voters, *ks, self.columns, *out.shape[1:], out)
 
     def upload(self) -> None:
         self.seen = int(self.model.seen[0])

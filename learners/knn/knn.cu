@@ -46,7 +46,7 @@ KERNEL measure(const double* history, i64 length, const i64* ends, i64 rows, i64
 
 // A row votes for every k that exceeds the number of rows strictly nearer than it.
 KERNEL poll(const double* distances, const int* labels, const i64* ends, i64 rows, i64 window, const i64* ks,
-            i64 settings, i64 largest_k, i64 classes, int* tallies) {
+            i64 settings, i64 largest_k, const i64* columns, i64 classes, i64 width, double* votes) {
     const i64 i = thread_id(), t = i / window, age = i % window;
     if (t >= rows || age >= ends[t]) return;
     const i64 count = ends[t] < window ? ends[t] : window;
@@ -55,13 +55,5 @@ KERNEL poll(const double* distances, const int* labels, const i64* ends, i64 row
     for (i64 n = 0; n < count && nearer < largest_k; n++) nearer += distances[t * window + n] < own;
     if (nearer == largest_k) return;
     for (i64 s = 0; s < settings; s++)
-        if (nearer < ks[s]) atomicAdd(tallies + (t * settings + s) * classes + labels[ends[t] - 1 - age], 1);
-}
-
-KERNEL elect(const int* tallies, i64 rows, i64 settings, i64 classes, const i64* columns, i64 out_width, int* out) {
-    const i64 i = thread_id();
-    if (i >= rows * settings) return;
-    int best = 0;
-    for (int k = 1; k < classes; k++) best = tallies[i * classes + k] > tallies[i * classes + best] ? k : best;
-    out[i / settings * out_width + columns[i % settings]] = best;
+        if (nearer < ks[s]) atomicAdd(votes + (t * classes + labels[ends[t] - 1 - age]) * width + columns[s], 1.0);
 }

@@ -7,14 +7,16 @@ import numpy as np
 
 from learners.compiled.jit import inline
 from learners.params import Setting
-from learners.rows.model import Model, Piece, Site, assign
+from learners.rows.model import Placement, RowModel, StateArray, assign
 
 LOW, HIGH, AT_LOW, AT_HIGH, MISSING = range(5)  # a column's range in the window, and counts of its values
 MIN_GROUPS = 16
 
 
-class Knn(Model):
-    twin = "learners.knn.gpu:GpuKnn"
+class Knn(RowModel):
+    """Nearest neighbours (Cover and Hart, 1967) among the latest labelled rows, with MOA's scaling and ties."""
+
+    gpu_model = "learners.knn.gpu:GpuKnn"
     nominal: np.ndarray
     ks: np.ndarray
     by_k: np.ndarray  # the outputs in order of rising k
@@ -28,18 +30,18 @@ class Knn(Model):
     slots: np.ndarray
     tally: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        window, self.nominal = settings[0]["window"], np.array(site.schema.sizes) > 0
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        window, self.nominal = settings[0]["window"], np.array(placement.schema.sizes) > 0
         self.ks = np.array([min(setting["k"], window) for setting in settings], np.int64)
         self.by_k = np.argsort(self.ks)
-        self.rows, self.labels = site.pool(len(self.nominal), window), site.pool(window, dtype=np.int32)
-        self.seen = site.pool(dtype=np.int64)
-        self.ranges, self.ranges_known = site.pool(len(self.nominal), 5), site.pool(dtype=bool)
+        self.rows, self.labels = placement.pool(len(self.nominal), window), placement.pool(window, dtype=np.int32)
+        self.seen = placement.pool(dtype=np.int64)
+        self.ranges, self.ranges_known = placement.pool(len(self.nominal), 5), placement.pool(dtype=bool)
         self.distances, self.minima = np.zeros(window), np.zeros(max(self.ks.max(), MIN_GROUPS))
-        self.slots, self.tally = np.zeros((4, window + 2), np.uint32), np.zeros(len(site.schema.classes))
+        self.slots, self.tally = np.zeros((4, window + 2), np.uint32), np.zeros(len(placement.schema.classes))
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         self.ranges_known[live] = False  # they follow from the rows, which the caller may replace
         return self.pools(live, "rows", "labels", "seen")
 

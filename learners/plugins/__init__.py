@@ -2,13 +2,16 @@
 
 import inspect
 import os
+import pickle
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,7 +25,6 @@ from learners.plugins.source import fingerprint, is_installed
 from learners.schema import Schema
 
 ENTRY_POINTS = "streamsweep.learners"
-FOLDERS: list[str] = []  # where the files of named classes are looked for, beside the installed packages
 _ROW_COST = {RiverBank: 50_000, ScikitBank: 500_000}  # guesses, in nanoseconds
 
 
@@ -42,70 +44,102 @@ class FreeParam(Param):
         raise InputError(f"{owner}: {self.name} must be {self.allowed}, not {value!r}. Set other things in a subclass.")
 
 
-class PluginName(str):
-    """A learner's name that brings its class along, so that a worker need not be able to import it."""
+@dataclass(frozen=True, kw_only=True)
+class Plugin(Learner):
+    """The declaration of a user's class. A pickle of it holds the class, so that a worker need not import that."""
 
     cls: type
-
-    @classmethod
-    def of(cls, name: str, learner_class: type) -> "PluginName":
-        self = cls(name)
-        self.cls = learner_class
-        return self
+    adapter: type[RiverBank] | type[ScikitBank] | None  # None for a Bank. An adapter's state is a pickle.
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
 
-        for module in {inspect.getmodule(base) for base in self.cls.__mro__}:
-            if module and module.__name__ != "__main__" and not is_installed(module):
-                cloudpickle.register_pickle_by_value(module)
-        return PluginName.of, (str(self), self.cls)
+        already = cloudpickle.list_registry_pickle_by_value()
+        with ExitStack() as stack:
+            for module in self._own_modules():
+                if module.__name__ not in already:
+                    cloudpickle.register_pickle_by_value(module)
+                    stack.callback(cloudpickle.unregister_pickle_by_value, module)
+            return _unpickle, (self.name, cloudpickle.dumps(self.cls))
 
-    def __deepcopy__(self, memo: Any) -> "PluginName":
-        return self
+    @property
+    def folders(self) -> set[str]:
+        """Where the user's own files are imported from."""
+        files = [(module.__name__, Path(module.__file__)) for module in self._own_modules() if module.__file__]
+        return {str(file.parents[name.count(".") + (file.stem == "__init__")]) for name, file in files}
 
-    @cached_property
-    def learner(self) -> "Plugin":
-        adapter = _adapter(self, self.cls)
-        defaults = dict(getattr(self.cls, "params", {})) if adapter is None else _signature(self.cls)
-        row_cost = _ROW_COST[adapter] if adapter else 1000
-        return Plugin(
-            self,
-            (inspect.getdoc(self.cls) or "").partition("\n")[0],
-            bank=f"{self} {id(self.cls)}",
-            cost=lambda setting, schema: Cost(row_cost, 0, 1e6),
-            params=tuple(_param(name, default) for name, default in defaults.items()),
-            version=fingerprint(self.cls),
-            required=tuple(name for name, default in defaults.items() if default is inspect.Parameter.empty),
-            adapter=adapter,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plugin(Learner):
-    adapter: type[RiverBank] | type[ScikitBank] | None  # None for a Bank. An adapter's state is a pickle.
+    def _own_modules(self) -> set[ModuleType]:
+        modules = {inspect.getmodule(base) for base in self.cls.__mro__}
+        return {one for one in modules if one and one.__name__ != "__main__" and not is_installed(one)}
 
     def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
-        assert isinstance(self.name, PluginName)
         checks = {param.name: param.check for param in self.params}  # a setting read from JSON has lists for tuples
         settings = [{k: checks[k](v, self.name) if k in checks else v for k, v in s.items()} for s in settings]
         if self.adapter is None:
-            return self.name.cls(settings, schema, seed)
+            return self.cls(settings, schema, seed)
         nominal = [column.name for column in schema.columns if column.categories]
         known = dict.fromkeys(SEEDS, seed) | ({"nominal_attributes": nominal} if nominal else {})  # River's name
         given = {name: value for name, value in known.items() if name in checks}
-        models = [self.name.cls(**given | {k: v for k, v in s.items() if k != "learner"}) for s in settings]
+        models = [self.cls(**given | {k: v for k, v in s.items() if k != "learner"}) for s in settings]
         return self.adapter(settings, schema, seed, models)
 
 
-def find_plugin(given: object) -> Plugin | None:
+KNOWN: dict[str, Plugin] = {}  # settings hold only names, so this says which class each name stands for
+
+
+def remember(*plugins: Plugin) -> None:
+    KNOWN.update({plugin.name: plugin for plugin in plugins})
+
+
+def plugins_in(settings: Iterable[Setting]) -> tuple[Plugin, ...]:
+    return tuple(KNOWN[name] for name in {setting["learner"] for setting in settings} if name in KNOWN)
+
+
+def load_plugin(given: object) -> Plugin | None:
     """The learner for a class, for "package.module:Class", or for the name of an entry point."""
-    if isinstance(given, PluginName):
-        return given.learner
     if isinstance(given, type):
-        return PluginName.of(f"{given.__module__}:{given.__qualname__}", given).learner
-    target = given if ":" in str(given) else registered().get(str(given))
-    return _named(str(given), _import(str(target))).learner if target else None
+        return declare(f"{given.__module__}:{given.__qualname__}", given)
+    name = str(given)
+    if not (target := name if ":" in name else registered().get(name)):
+        return None
+    try:
+        cls = _import(target)
+    except InputError:
+        if name not in KNOWN:  # a class that was defined in a function cannot be imported
+            raise
+        return KNOWN[name]
+    return KNOWN[name] if name in KNOWN and KNOWN[name].cls is cls else declare(name, cls)
+
+
+def declare(name: str, cls: type) -> Plugin:
+    """Make a learner of a class, and let the name stand for it."""
+    adapter = _adapter(name, cls)
+    defaults = dict(getattr(cls, "params", {})) if adapter is None else _signature(cls)
+    row_cost = _ROW_COST[adapter] if adapter else 1000
+    KNOWN[name] = Plugin(
+        name,
+        (inspect.getdoc(cls) or "").partition("\n")[0],
+        bank=name,
+        cost=lambda setting, schema: Cost(row_cost, 0, 1e6),
+        params=tuple(_param(key, default) for key, default in defaults.items()),
+        version=fingerprint(cls),
+        required=tuple(key for key, default in defaults.items() if default is inspect.Parameter.empty),
+        cls=cls,
+        adapter=adapter,
+    )
+    return KNOWN[name]
+
+
+def _unpickle(name: str, pickled_class: bytes) -> Plugin:
+    return declare(name, pickle.loads(pickled_class))
+
+
+class PluginName:
+    """Named by the pickles that release 0.1.0 made of a Model."""
+
+    @staticmethod
+    def of(name: str, cls: type) -> str:
+        return declare(name, cls).name
 
 
 @cache
@@ -113,19 +147,21 @@ def registered() -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
 
 
-def search_in(folder: str | os.PathLike[str]) -> None:
-    if (path := str(Path(folder).absolute())) not in FOLDERS:
-        FOLDERS.append(path)
-
-
-_named = cache(PluginName.of)
+@contextmanager
+def importing_from(folders: Iterable[str | os.PathLike[str]]) -> Iterator[None]:
+    """Let the files in these folders be imported for a while. They come last, so that they hide no package."""
+    added = [path for path in dict.fromkeys(str(Path(folder).absolute()) for folder in folders) if path not in sys.path]
+    sys.path += added
+    try:
+        yield
+    finally:
+        sys.path[:] = [path for path in sys.path if path not in added]
 
 
 def _import(target: str) -> type:
-    search_in(".")
-    sys.path += [folder for folder in FOLDERS if folder not in sys.path]  # last, so that their files hide no package
     try:
-        found = pkgutil.resolve_name(target)
+        with importing_from(["."]):
+            found = pkgutil.resolve_name(target)
     except Exception as error:
         raise InputError(
             f"Cannot import the learner {target!r} ({type(error).__name__}: {error}). "
@@ -169,6 +205,6 @@ def _signature(cls: type) -> dict[str, Any]:
 
 
 def _param(name: str, default: Any) -> FreeParam:
-    """A default that JSON cannot hold is left to the class."""
+    """The declaration of a constructor's parameter. A default that JSON cannot hold is left to the class."""
     plain = type(default) in (bool, int, str) or (type(default) is float and np.isfinite(default))
     return FreeParam(name, type(default) if plain else object, default if plain else None, "")

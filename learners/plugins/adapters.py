@@ -40,7 +40,7 @@ class _Adapter(Bank):
 
 
 class RiverBank(_Adapter):
-    """A row is a dict by column name, with categories as text and without its missing values."""
+    """Runs models in River's convention. A row is a dict by column name, without its missing values."""
 
     binary = False  # whether a model has answered True or False
 
@@ -67,7 +67,7 @@ class RiverBank(_Adapter):
 
 
 class ScikitBank(_Adapter):
-    """A row is an array with nominal columns one-hot, and missing values at the running mean."""
+    """Runs models in scikit-learn's convention. Nominal columns are one-hot, and missing values are the mean."""
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
         super().__init__(settings, schema, seed, models)
@@ -97,7 +97,7 @@ class ScikitBank(_Adapter):
         return np.array([bool(self.fitted) and _has_nan_scores(model, mean_row) for model in self.models])
 
     def _check_scores(self, row: np.ndarray) -> None:
-        """`predict` takes the first NaN for the highest score, which is harmless only while a model warms up."""
+        """Fail if a model's scores are NaN after its warm-up, since `predict` would hide that."""
         if any(_has_nan_scores(model, row) for model in self.models):
             raise ValueError(
                 f"The learner's scores are NaN after {self.fitted:,} labels. GaussianNB gets such from variances "

@@ -23,7 +23,7 @@ def is_installed(module: ModuleType) -> bool:
 
 
 def fingerprint(cls: type) -> str:
-    """Covers the class's file, the user's own code that it refers to, and the versions of the packages that it uses.
+    """A hash of the class's file, the user's code that it refers to, and the versions of the packages it uses.
 
     For a class in a script or notebook, where the grid is edited too, it covers the class and not the whole file.
     """

@@ -3,33 +3,43 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from learners.declaration import Learner
+from learners.declaration import LEARNERS, Learner
 from learners.params import Setting
 from learners.schema import Schema
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part(Learner):
-    """The first two sharing keys name its kind and what several settings must agree on to be one model."""
+class RowLearner(Learner):
+    """The declaration of a learner that works a row at a time.
 
-    model: str  # "module:Class" of its Model
+    Its first sharing key names its kind, and the second is what several settings must agree on to be one model.
+    """
+
+    model: str  # "module:Class" of its RowModel
     size: Callable[[Setting, Schema], int]  # the most bytes of one instance; results depend on it, through leaf_memory
+    alarms: bool = False  # whether it reports the times that it takes the stream to have changed
+    voters: Callable[[Setting], int] = lambda setting: 1  # how many members' votes `stacked` sees of it
     bank: str = "learners.rows.bank:RowBank"
 
 
-def part_of(setting: Setting) -> Part:
-    from learners.registry import find_learner
+def row_learner(setting: Setting) -> RowLearner:
+    learner = LEARNERS[setting["learner"]]
+    assert isinstance(learner, RowLearner)
+    return learner
 
-    part = find_learner(setting["learner"])
-    assert isinstance(part, Part)
-    return part
+
+def raises_alarms(setting: Setting) -> bool:
+    """Whether a setting's learner, or any that is nested in it, reports alarms."""
+    learner = row_learner(setting)
+    inner = (setting[name] for name in learner.nested if isinstance(setting[name], dict))
+    return learner.alarms or any(map(raises_alarms, inner))
 
 
 def sharing_of(setting: Setting) -> tuple[Hashable, ...]:
-    return part_of(setting).sharing(setting)
+    return row_learner(setting).sharing(setting)
 
 
 def whole_cost(setting: Setting, schema: Schema) -> tuple[float, float]:
     """Nanoseconds per row and bytes, for a setting that shares nothing."""
-    cost = part_of(setting).cost(setting, schema)
+    cost = row_learner(setting).cost(setting, schema)
     return cost.own + cost.shared, cost.own_bytes + cost.shared_bytes

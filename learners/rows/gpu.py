@@ -1,4 +1,4 @@
-"""Row learners on a GPU. Each model of a CPU bank gets a twin on the device, and state passes through the CPU's."""
+"""Row learners on a GPU. Each model of a CPU bank gets a counterpart there, and state passes through the CPU's."""
 
 import pkgutil
 from abc import ABC, abstractmethod
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from learners.bank import Chunk, State
-from learners.gpu import DeviceArray, to_device
-from learners.gpu.bank import GpuBank
+from learners.gpu import DeviceArray, cupy, to_device
 from learners.params import Setting
 from learners.rows.bank import RowBank
-from learners.rows.model import Models
+from learners.rows.model import ModelGroup
 from learners.schema import Schema
+from learners.scores import GpuBank
 
 
 class Events:
@@ -23,16 +23,18 @@ class Events:
         self.host, self.y, self.new = chunk, to_device(chunk.y, np.int32), to_device(chunk.new)
 
 
-class Twin(ABC):
+class GpuModel(ABC):
+    """The counterpart of a RowModel on the device. `upload` and `download` copy the state between the two."""
+
     widest: int  # as for GpuBank
 
     def __init__(self, model: Any, columns: np.ndarray) -> None:
-        """`columns` tells where each of the model's outputs goes among the bank's predictions."""
+        """`columns` tells where each of the model's outputs goes among the bank's settings."""
         self.model, self.columns = model, to_device(columns, np.int64)
 
     @abstractmethod
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
-        """x is float64, and may have more columns than the model reads."""
+        """Write the votes into `out`, the bank's class scores. x may have more columns than the model reads."""
 
     @abstractmethod
     def upload(self) -> None: ...
@@ -41,10 +43,10 @@ class Twin(ABC):
     def download(self) -> None: ...
 
 
-def twins(models: Models, columns: np.ndarray) -> Iterator[Twin]:
+def gpu_models(models: ModelGroup, columns: np.ndarray) -> Iterator[GpuModel]:
     start = 0
     for model in models.models:
-        yield pkgutil.resolve_name(model.twin)(model, columns[start : start + len(model.votes)])
+        yield pkgutil.resolve_name(model.gpu_model)(model, columns[start : start + len(model.votes)])
         start += len(model.votes)
 
 
@@ -52,14 +54,16 @@ class GpuRowBank(GpuBank):
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
         self.host = RowBank(settings, schema, seed)  # never advanced, so never compiled
-        self.twins = list(twins(self.host.roots, self.host.order))
-        self.widest = max(twin.widest for twin in self.twins)
+        self.gpu_models = list(gpu_models(self.host.roots, self.host.order))
+        self.widest = max(gpu_model.widest for gpu_model in self.gpu_models)
         self._upload()
 
-    def advance_piece(self, chunk: Chunk, out: DeviceArray) -> None:
-        x, events = to_device(chunk.x), Events(chunk)
-        for twin in self.twins:
-            twin.advance(x, events, out)
+    def score_piece(self, piece: Chunk) -> DeviceArray:
+        x, events = to_device(piece.x), Events(piece)
+        scores = cupy().zeros((len(piece), len(self.schema.classes), len(self.settings)), np.float64)
+        for gpu_model in self.gpu_models:
+            gpu_model.advance(x, events, scores)
+        return scores
 
     def get_state(self) -> list[State]:
         return self._downloaded().get_state()
@@ -72,10 +76,10 @@ class GpuRowBank(GpuBank):
         return self._downloaded().diverged()
 
     def _upload(self) -> None:
-        for twin in self.twins:
-            twin.upload()
+        for gpu_model in self.gpu_models:
+            gpu_model.upload()
 
     def _downloaded(self) -> RowBank:
-        for twin in self.twins:
-            twin.download()
+        for gpu_model in self.gpu_models:
+            gpu_model.download()
         return self.host

@@ -1,11 +1,11 @@
-"""The row protocol.
+"""The row protocol: the five compiled methods that let any row learner stand inside another.
 
-A Model is one place in a composition, such as "the SGD at the leaves of the trees of this ensemble". It holds every
+A RowModel is one place in a composition, such as "the SGD at the leaves of the trees of this ensemble". It holds every
 instance that can stand there, numbered from 0, and an instance whose memory is all zeros knows nothing. It may serve
 several settings at once, its outputs. Its methods are compiled (see compiled/objects.py):
 
-    prepare(rows)            the first rows of site.x are new input: do the work that all instances share
-    vote(i, t)               write instance i's votes on row t to site.votes: one row per output, none negative
+    prepare(rows)            the first rows of placement.x are new input: do the work that all instances share
+    vote(i, t)               write instance i's votes on row t to placement.votes: one row per output, none negative
     learn(i, t, y, weight)
     reset(i)
     copy(i, j)               make instance j a copy of i
@@ -27,7 +27,7 @@ from learners.compiled.jit import inline
 from learners.compiled.objects import caller, freeze
 from learners.params import Setting
 from learners.randomness import random_state
-from learners.rows import part_of, sharing_of
+from learners.rows import row_learner, sharing_of
 from learners.schema import Schema
 
 BATCH = 24  # rows that are prepared together
@@ -36,7 +36,7 @@ prepare, vote, learn, reset, copy = (caller(_METHODS, name) for name in _METHODS
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
 
-class Piece(NamedTuple):
+class StateArray(NamedTuple):
     """The part of an array that belongs to a model's state."""
 
     name: str
@@ -46,8 +46,8 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Site:
-    """Where a model stands: what it reads, and what it writes to."""
+class Placement:
+    """A model's place in a composition: the rows that it reads, and the arrays that it writes to."""
 
     schema: Schema
     x: np.ndarray  # BATCH rows, which may have more columns than the schema
@@ -58,10 +58,10 @@ class Site:
     seed: int
     path: str = ""
 
-    def outputs(self, start: int, stop: int) -> "Site":
+    def outputs(self, start: int, stop: int) -> "Placement":
         return replace(self, votes=self.votes[start:stop], alarms=self.alarms[start:stop])
 
-    def inside(self, name: str, **changes: Any) -> "Site":
+    def inside(self, name: str, **changes: Any) -> "Placement":
         return replace(self, path=f"{self.path}{name}.", **changes)
 
     def pool(self, *shape: int, dtype: Any = np.float64) -> np.ndarray:
@@ -85,33 +85,33 @@ def reserve(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
     return np.frombuffer(memory, dtype).reshape(shape)
 
 
-class Model:
-    """Attributes annotated as int, bool, float or np.ndarray can be read by the compiled methods."""
+class RowModel:
+    """The base of row learners. Compiled methods can read the attributes annotated as int, bool, float or ndarray."""
 
     x: np.ndarray
     new: np.ndarray
     votes: np.ndarray
     prepare: Any = None
-    twin = ""  # "module:Class" of its counterpart on a GPU
+    gpu_model = ""  # "module:Class" of its counterpart on a GPU
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        self.site, self.x, self.new, self.votes = site, site.x, site.new, site.votes
-        self.ballots = site.votes  # what a stacked learner sees of this one
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        self.placement, self.x, self.new, self.votes = placement, placement.x, placement.new, placement.votes
+        self.member_votes = placement.votes  # what a stacked learner sees of this one
 
     def link(self) -> None:
         """Take the addresses of the models inside this one, just before it is compiled."""
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         """The state of one output, for the instances that are in use. A piece's index may depend on earlier pieces."""
         raise NotImplementedError
 
     def diverged(self, output: int, live: np.ndarray) -> bool:
         return not all(
-            np.isfinite(piece.array[piece.used]).all() for piece in self.pieces(output, live) if piece.finite
+            np.isfinite(piece.array[piece.used]).all() for piece in self.state_arrays(output, live) if piece.finite
         )
 
-    def pools(self, used: Any, *names: str, finite: bool = False) -> Iterator[Piece]:
-        return (Piece(self.site.path + name, getattr(self, name), used, finite) for name in names)
+    def pools(self, used: Any, *names: str, finite: bool = False) -> Iterator[StateArray]:
+        return (StateArray(self.placement.path + name, getattr(self, name), used, finite) for name in names)
 
     @cached_property
     def _block(self) -> np.ndarray:
@@ -124,49 +124,39 @@ class Model:
         return self._block.ctypes.data
 
 
-class Models:
+class ModelGroup:
     """The models for some settings, in their order. Neighbours that can share a model do."""
 
     def __init__(self) -> None:
-        self.models: list[Model] = []
-        self.owners: list[tuple[Model, int]] = []  # for each setting, its model and output
+        self.models: list[RowModel] = []
+        self.owners: list[tuple[RowModel, int]] = []  # for each setting, its model and output
 
-    def add(self, settings: Sequence[Setting], site: Site) -> "Models":
+    def add(self, settings: Sequence[Setting], placement: Placement) -> "ModelGroup":
         start = 0
         for _, neighbours in itertools.groupby(settings, key=lambda setting: sharing_of(setting)[:2]):
             group = list(neighbours)
-            model = build_model(group, site.outputs(start, start + len(group)))
+            model = build_model(group, placement.outputs(start, start + len(group)))
             self.models.append(model)
             self.owners += [(model, output) for output in range(len(group))]
             start += len(group)
         return self
 
-    def pieces(self, i: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, i: int, live: np.ndarray) -> Iterator[StateArray]:
         model, output = self.owners[i]
-        return model.pieces(output, live)
+        return model.state_arrays(output, live)
 
     @cached_property
     def addresses(self) -> np.ndarray:
         return np.array([model.address for model in self.models], np.int64)
 
 
-def build_model(settings: Sequence[Setting], site: Site) -> Model:
-    return pkgutil.resolve_name(part_of(settings[0]).model)(settings, site)
+def build_model(settings: Sequence[Setting], placement: Placement) -> RowModel:
+    return pkgutil.resolve_name(row_learner(settings[0]).model)(settings, placement)
 
 
 def children(live: np.ndarray, each: int) -> np.ndarray:
-    """The instances one level down, where each instance has this many."""
+    """The numbers of the instances one level down, where each of the `live` instances holds this many."""
     return (live[:, None] * each + np.arange(each)).ravel()
-
-
-@inline
-def winner(votes: np.ndarray) -> int:
-    """The class with the most votes, the lowest on ties."""
-    best = 0
-    for k in range(1, len(votes)):
-        if votes[k] > votes[best]:
-            best = k
-    return best
 
 
 @inline

@@ -1,4 +1,7 @@
-"""The random projection learner of Marrón, Read, Bifet and Navarro (arXiv:1511.00971, sections 4 and 6)."""
+"""The declaration of the random projection learner (Marrón, Read, Bifet and Navarro, arXiv:1511.00971, section 4).
+
+The paper gives no update rule, so ours is inferred. By default it also scales its inputs: see docs/learners.md.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace

@@ -1,11 +1,11 @@
 """A random projection learner whose layer grows, and sheds or replaces neurons, as the stream goes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from learners.bank import Bank, Chunk, Record, State
+from learners.bank import Chunk, Record, State
 from learners.compiled.jit import kernel
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
 from learners.compiled.subnormals import flush_subnormals
@@ -16,6 +16,7 @@ from learners.features.scaler import Scaler
 from learners.params import Setting
 from learners.rpl import momentum_of, unit_count
 from learners.schema import Schema
+from learners.scores import SCORES_AT_ONCE, ScoringBank, winner
 
 MATURE = 2  # reviews that a new neuron sits out
 LABELS, DRAWS = range(2)  # since the last review; of new neurons
@@ -23,23 +24,28 @@ _PER_NEURON = ("layer_weights", "layer_biases", "ages", "weights", "velocities",
 _OUTPUTS_AT_ONCE = 2**16
 
 
-class AdaptiveBank(Bank):
-    """Settings share the scaler alone, since each has its own layer."""
+class AdaptiveBank(ScoringBank):
+    """`rpl` with a layer that adapts. The paper names this as future work, and the design is ours.
+
+    Settings share only the scaler, since each has its own layer.
+    """
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
         self.scaler = Scaler(one_hot_widths(schema), settings[0]["scale"])
         self.networks = [Network(setting, schema, seed) for setting in settings]
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        x = self.scaler.transform(chunk.x, chunk.new)
-        out, widths, alarms = np.zeros((3, len(self.networks), len(chunk)), np.int32)
-        with flush_subnormals():
-            for i, network in enumerate(self.networks):
-                network.advance(x, chunk.y, out[i], widths[i], alarms[i])
+    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
+        x, count, classes = self.scaler.transform(chunk.x, chunk.new), len(self.networks), len(self.schema.classes)
+        widths, alarms = np.zeros((2, count, len(chunk)), np.int32)
+        for piece in chunk.pieces(8 * SCORES_AT_ONCE // (count * classes)):
+            margins = np.zeros((count, len(x[piece]), classes))
+            with flush_subnormals():
+                for i, network in enumerate(self.networks):
+                    network.advance(x[piece], chunk.y[piece], margins[i], widths[i, piece], alarms[i, piece])
+            yield piece, np.ascontiguousarray(margins.transpose(1, 2, 0))
         everywhere, new = np.arange(len(chunk)), np.flatnonzero(chunk.new)
         self.records = [Record("width", new, 1.0 * widths.T[new]), Record("alarms", everywhere, 1.0 * alarms.T)]
-        return np.ascontiguousarray(out.T)
 
     def get_state(self) -> list[State]:
         shared = self.scaler.get_state()
@@ -56,7 +62,7 @@ class AdaptiveBank(Bank):
 
 
 class Network:
-    """The arrays of _PER_NEURON have neurons as their last axis. The last three are padded to whole vectors."""
+    """One setting's layer and units. The arrays of _PER_NEURON end with the neurons, the last three padded."""
 
     def __init__(self, setting: Setting, schema: Schema, seed: int) -> None:
         self.setting, self.inputs, self.seed = setting, schema.inputs, seed
@@ -80,7 +86,7 @@ class Network:
             z = self.layer.transform(x[rows], np.zeros(len(y[rows]), bool))
             z[:, self.width :] = 0
             arrays = state["weights"], state["velocities"], state["moments"], state["bias"], state["window"]
-            done, labels, alarm = _train(z, y[rows], left, rules, arrays, np.empty(len(state["weights"])), out[rows])
+            done, labels, alarm = _train(z, y[rows], left, rules, arrays, out[rows])
             widths[start : start + done], alarms[start + done - 1] = self.width, alarm
             state["counters"][LABELS] += labels
             start += done
@@ -109,7 +115,7 @@ class Network:
         self._reshape(np.setdiff1d(np.arange(width), dropped), max(0, self.least - (width - len(dropped))))
 
     def _reshape(self, kept: np.ndarray, added: int) -> None:
-        """New neurons start with no weight in the margins. The first ones are those of `rpl`."""
+        """Keep some neurons and add new ones, which start with no weight. The first drawn are those of `rpl`."""
         state, width = self.state, len(kept) + added
         for name in _PER_NEURON:
             size = round_up(width, LANES) if name in _PER_NEURON[3:] else width
@@ -132,21 +138,18 @@ def _train(
     most_labels: int,
     rules: tuple[float, float, bool, float],
     arrays: tuple[np.ndarray, ...],
-    margins: np.ndarray,
-    out: np.ndarray,
+    scores: np.ndarray,
 ) -> tuple[int, int, bool]:
     """Stops after `most_labels` labels, or an alarm. Returns the events done, the labels, and whether there was one."""
     (rate, momentum, squared, delta), (weights, velocities, moments, bias, window) = rules, arrays
     units, width, labels = len(weights), z.shape[1], 0
     for t in range(len(y)):
-        row, best = z[t], 0
+        row, margins = z[t], scores[t, scores.shape[1] - units :]  # a lone unit stands for the last class
         for k in range(units):
             sums = splat(0.0)
             for j in range(0, width, LANES):
                 sums = fma(load(weights, k * width + j), load(row, j), sums)
             margins[k] = total(sums) + bias[0, k]
-            best = k if margins[k] > margins[best] else best
-        out[t] = int(margins[0] > 0) if units == 1 else best
         if y[t] < 0:
             continue
         for k in range(units):
@@ -162,7 +165,7 @@ def _train(
             moments[0, j] += row[j]
             moments[1, j] += row[j] * row[j]
         labels += 1
-        alarm = rises(window, 1.0 * (out[t] != y[t]), delta)
+        alarm = rises(window, 1.0 * (winner(scores[t]) != y[t]), delta)
         if alarm or labels == most_labels:
             return t + 1, labels, alarm
     return len(y), labels, False

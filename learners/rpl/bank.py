@@ -1,10 +1,11 @@
 """The CPU bank of the random projection learner: lays settings out in lanes for the kernel."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from learners.bank import Bank, Chunk, State
+from learners.bank import Chunk, State
 from learners.compiled.simd import LANES, TILE, aligned_zeros, round_up
 from learners.compiled.subnormals import flush_subnormals
 from learners.features import one_hot_widths
@@ -15,11 +16,12 @@ from learners.rpl import kernel, momentum_of, unit_count
 from learners.rpl.kernel import PANEL, RING, Groups, Packs, Scratch
 from learners.rpl.state import KEEPS_V, B, lag_of
 from learners.schema import Schema
+from learners.scores import SCORES_AT_ONCE, ScoringBank
 
 _OUTPUTS_AT_ONCE = 2**16  # layer outputs are made in pieces that stay in the cache
 
 
-class RplBank(Bank):
+class RplBank(ScoringBank):
     """Settings with one activation, gamma and scale. They share the scaler, the layer and its Gram blocks."""
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
@@ -34,22 +36,24 @@ class RplBank(Bank):
         self.sparse = first["activation"] == "rbf"  # whose outputs vanish far from their centres
         self.ring, self.position = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL), 0
         self.ring[:, 0] = 1
+        shape = len(schema.classes), len(settings)
+        piece = min(_OUTPUTS_AT_ONCE // neurons, SCORES_AT_ONCE // math.prod(shape))
+        self.scores = np.zeros((round_up(piece + 1, B), *shape), np.float32)
         self._lay_out(np.array([lag_of(momentum_of(setting), setting["neurons"]) for setting in settings]))
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        x = self.scaler.transform(chunk.x, chunk.new)
-        out = np.empty((len(chunk), len(self.settings)), np.int32)
-        start, piece = 0, round_up(_OUTPUTS_AT_ONCE // self.layer.neurons + 1, B)
-        with flush_subnormals():
-            while start < len(chunk):
-                rows = slice(start, start + piece - self.position % B)
+    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
+        """The scores are the units' margins. With two classes, the first has a margin of 0."""
+        x, start = self.scaler.transform(chunk.x, chunk.new), 0
+        while start < len(chunk):
+            rows = slice(start, start + len(self.scores) - self.position % B)
+            with flush_subnormals():
                 z = self.layer.transform(x[rows], chunk.new[rows])
                 state = self.groups, self.packs, self.ring, self.position
                 self.position = kernel.advance(
-                    z, chunk.y[rows], *state, self.units, self.sparse, self.scratch, self.columns, out[rows]
+                    z, chunk.y[rows], *state, self.units, self.sparse, self.scratch, self.members, self.scores
                 )
-                start = rows.stop
-        return out
+            yield rows, self.scores[: len(z)]
+            start = rows.stop
 
     def get_state(self) -> list[State]:
         rows = self._last_rows(RING - B + self.position % B)
@@ -114,8 +118,10 @@ class RplBank(Bank):
                 bounds[-1] = round_up(bounds[-1], LANES)
                 first_lane[own], end_lane[own] = bounds[:-1], bounds[1:]
                 lane_widths = np.concatenate([lane_widths, np.repeat(widths[own], np.diff(bounds)), [0] * LANES])
-        self.columns = np.argsort(np.argsort(group, kind="stable"))  # of each setting, in the order of the groups
-        within = (self.columns - first_setting[group])[:, None] + counts[group, None] * np.arange(self.units)
+        self.members = np.argsort(group, kind="stable").astype(np.uint32)  # the settings, group by group
+        within = (np.argsort(self.members) - first_setting[group])[:, None] + counts[group, None] * np.arange(
+            self.units
+        )
         self.places, self.lanes = within + first_vector[group, None] * LANES, within + first_lane[group, None]
 
         reaches = np.maximum.accumulate(group_lags[::-1] % KEEPS_V)[::-1].copy()
@@ -137,7 +143,6 @@ class RplBank(Bank):
             sums=aligned_zeros(2, B, stride),
             moves=aligned_zeros(2, B + 1, stride),
             margins=aligned_zeros(B, round_up(sizes.max(), LANES) + LANES),
-            chosen=aligned_zeros(B, len(lags) + LANES),
         )
         self.scratch.slab[0] = 1
 

@@ -12,11 +12,11 @@ from learners.features.gpu import GpuLayer, GpuScaler
 from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
 from learners.gpu import THREADS, DeviceArray, cupy, launch, to_device, to_host
-from learners.gpu.bank import GpuBank
 from learners.params import Setting
 from learners.rpl import momentum_of, unit_count
 from learners.rpl.state import weights_and_velocities
 from learners.schema import Schema
+from learners.scores import GpuBank
 
 SOURCE = Path(__file__).with_name("rpl.cu")
 REGISTERS = (4, 16, 32, 64, 0)  # the variants of the kernel; the last takes any width
@@ -56,15 +56,17 @@ class GpuRplBank(GpuBank):
         self.device_first_lanes = to_device(self.first_lanes)
         self.weights, self.velocities = (cupy().zeros(int(self.offsets[-1]), np.float32) for _ in range(2))
 
-    def advance_piece(self, chunk: Chunk, out: DeviceArray) -> None:
+    def score_piece(self, chunk: Chunk) -> DeviceArray:
         new, y = to_device(chunk.new), to_device(chunk.y, np.int32)
         z = self.layer.transform(self.scaler.transform(to_device(chunk.x), new), new, int(chunk.new.sum()))
         margins = cupy().empty((len(chunk), self.lanes), np.float32)
         state = (*self.tables, self.weights, self.velocities, margins)
         for registers, start, stop in zip(REGISTERS, [0, *self.variant_ends], self.variant_ends, strict=False):
             launch(SOURCE, "train", 32 * (stop - start), z, y, *z.shape, start, self.lanes, *state, REGISTERS=registers)
-        owners = self.device_first_lanes, len(self.settings), self.units
-        launch(SOURCE, "choose", out.size, margins, *margins.shape, *owners, out)
+        scores = cupy().empty((len(chunk), len(self.schema.classes), len(self.settings)), np.float32)
+        lanes = self.lanes, self.device_first_lanes, self.units
+        launch(SOURCE, "gather", scores.size, margins, *lanes, *scores.shape, scores)
+        return scores
 
     def get_state(self) -> list[State]:
         shared = self.scaler.get_state() | self.layer.get_state()

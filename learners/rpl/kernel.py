@@ -88,7 +88,6 @@ class Scratch(NamedTuple):
     sums: np.ndarray  # 2, B, lanes: W . z and V . z
     moves: np.ndarray  # 2, B + 1, lanes: the factors of each z_s, and last of V, in the updates of W and V
     margins: np.ndarray  # B, lanes of the largest group
-    chosen: np.ndarray  # B, settings
 
 
 @routine
@@ -229,16 +228,12 @@ def _close_pack(
 
 
 @inline
-def _choose(margins: np.ndarray, count: int, units: int, chosen: np.ndarray, first: int) -> None:
-    """The class with the largest margin for each setting of a group, the lowest on ties."""
-    for i in range(0, count, LANES):
-        best = load(margins, i)
-        index = where_above(best, splat(0.0), splat(1.0)) if units == 1 else splat(0.0)
-        for k in range(1, units):
-            rival = load(margins, k * count + i)
-            index = at_least(index, where_above(rival, best, splat(np.float32(k))))
-            best = at_least(best, rival)
-        store(chosen, first + i, index)
+def _hand_out(margins: np.ndarray, members: np.ndarray, units: int, scores: np.ndarray) -> None:
+    """Copy one event's margins in a group to the scores of its settings. A lone unit stands for the last class."""
+    for unit in range(units):
+        own, target = margins[unit * len(members) :], scores[len(scores) - units + unit]
+        for i in range(len(members)):
+            target[members[i]] = own[i]
 
 
 @inline
@@ -283,10 +278,10 @@ def advance(
     units: int,
     sparse: bool,
     scratch: Scratch,
-    columns: np.ndarray,
-    out: np.ndarray,
+    members: np.ndarray,
+    scores: np.ndarray,
 ) -> int:
-    """Predict and learn each event. `position` is the ring's next row, and its new value is returned.
+    """Score and learn each event. `position` is the ring's next row, and its new value is returned.
 
     With `sparse`, products with tiles of zeros are left out. That is exact while z is at most 1, as no U can overflow.
     """
@@ -317,13 +312,8 @@ def advance(
                     else:
                         _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch.live[1], scratch)
                 lane = end
-            setting = groups.first_setting[group]
+            own = members[groups.first_setting[group] : groups.first_setting[group + 1]]
             for t in range(events):
-                _choose(
-                    scratch.margins[t], groups.first_setting[group + 1] - setting, units, scratch.chosen[t], setting
-                )
-        for t in range(events):
-            for i in range(len(columns)):
-                out[start + t, i] = np.int32(scratch.chosen[t, columns[i]])
+                _hand_out(scratch.margins[t], own, units, scores[start + t])
         start, position = stop, (first + filled) % RING
     return position

@@ -85,13 +85,9 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
 #endif
 }
 
-// The class with the largest margin, the lowest on ties. A lone unit stands for class 1.
-KERNEL choose(const float* margins, i64 rows, i64 lanes, const i64* first_lanes, i64 settings, i64 units, int* out) {
-    const i64 i = thread_id();
-    if (i >= rows * settings) return;
-    const float* own = margins + i / settings * lanes + first_lanes[i % settings];
-    int best = 0;
-    for (int unit = 1; unit < units; unit++)
-        if (own[unit] > own[best]) best = unit;
-    out[i] = units == 1 ? own[0] > 0.0f : best;
+// Puts the margins in order, as events by classes by settings. A lone unit stands for the last class.
+KERNEL gather(const float* margins, i64 lanes, const i64* first_lanes, i64 units, i64 rows, i64 classes, i64 settings,
+              float* scores) {
+    const i64 i = thread_id(), t = i / settings / classes, unit = i / settings % classes - (classes - units);
+    if (t < rows) scores[i] = unit < 0 ? 0.0f : margins[t * lanes + first_lanes[i % settings] + unit];
 }

@@ -3,7 +3,7 @@
 from learners.declaration import Cost, GpuPath
 from learners.features import ENCODING, SCALE
 from learners.params import Param, Setting
-from learners.rows import Part
+from learners.rows import RowLearner
 from learners.schema import Schema
 
 LOSSES = ("hinge", "log", "squared")
@@ -19,7 +19,7 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     return Cost(20 + units * (15 + 0.2 * schema.inputs), 5 * schema.inputs, _size(setting, schema), 150 * schema.inputs)
 
 
-SGD = Part(
+SGD = RowLearner(
     name="sgd",
     summary="A linear unit for each class, trained by stochastic gradient descent.",
     model="learners.sgd.model:Sgd",

@@ -7,7 +7,7 @@ import numpy as np
 
 from learners.features.gpu import GpuScaler
 from learners.gpu import DeviceArray, cupy, launch, to_device, to_host
-from learners.rows.gpu import Events, GpuRowBank, Twin
+from learners.rows.gpu import Events, GpuModel, GpuRowBank
 from learners.sgd import LOSSES, MULTICLASS
 from learners.sgd.model import Sgd
 
@@ -21,7 +21,7 @@ class GpuSgdBank(GpuRowBank):
     ]
 
 
-class GpuSgd(Twin):
+class GpuSgd(GpuModel):
     def __init__(self, model: Sgd, columns: np.ndarray) -> None:
         super().__init__(model, columns)
         self.scaler, self.rules = GpuScaler(model.scaler), to_device(model.rules)
@@ -33,7 +33,7 @@ class GpuSgd(Twin):
         margins, shape = cupy().empty((len(x), lanes), np.float64), (self.rules, self.settings, self.units)
         state = self.stride, self.steps, self.weights, self.biases
         launch(SOURCE, "descend", 32 * lanes, inputs, events.y, *inputs.shape, *shape, *state, margins)
-        launch(SOURCE, "decide", len(x) * self.settings, margins, len(x), *shape, self.columns, out.shape[1], out)
+        launch(SOURCE, "vote", len(x) * self.settings, margins, len(x), *shape, self.columns, *out.shape[1:], out)
         self.steps += int((events.host.y >= 0).sum())
 
     def upload(self) -> None:

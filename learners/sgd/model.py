@@ -10,7 +10,8 @@ from learners.compiled.simd import LANES, fma, load, round_up, splat, store, tot
 from learners.features import one_hot_widths
 from learners.features.scaler import STANDARD, Scaler, scale_rows
 from learners.params import Setting
-from learners.rows.model import BATCH, Model, Piece, Site, assign, reserve, winner
+from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, reserve
+from learners.scores import winner
 from learners.sgd import LOSSES, MULTICLASS
 
 HINGE, LOG, SQUARED = range(3)
@@ -19,10 +20,14 @@ RATE, L2, LOSS, MODE, WEIGHTED, UNITS = range(6)
 ALMOST_ONE = 1 - 2.0**-40
 
 
-class Sgd(Model):
-    """With two classes, or in MOA's binary mode, one unit sets class 0 against the rest."""
+class Sgd(RowModel):
+    """Linear units trained by stochastic gradient descent (Bottou, 2010), one for each class against the rest.
 
-    twin = "learners.sgd.gpu:GpuSgd"
+    It departs from MOA's in scaling its inputs, giving real scores and honouring row weights, unless told not to.
+    With two classes, or in MOA's binary mode, one unit sets class 0 against the rest.
+    """
+
+    gpu_model = "learners.sgd.gpu:GpuSgd"
     widths: np.ndarray
     blank: float
     scale: int
@@ -34,11 +39,11 @@ class Sgd(Model):
     biases: np.ndarray
     steps: np.ndarray  # per instance: rows learned
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        first, classes = settings[0], len(site.schema.classes)
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        first, classes = settings[0], len(placement.schema.classes)
         self.widths, self.blank = (
-            one_hot_widths(site.schema, first["encoding"]),
+            one_hot_widths(placement.schema, first["encoding"]),
             0.0 if first["missing"] == "zero" else np.nan,
         )
         self.scaler = Scaler(self.widths, first["scale"], self.blank)
@@ -49,14 +54,14 @@ class Sgd(Model):
         )
         self.inputs = np.zeros((BATCH, round_up(self.scaler.inputs, LANES)), np.float32)
         self.rules = np.array([_rules(setting, classes) for setting in settings], float)
-        shape = len(settings), site.instances, classes if classes > 2 else 1
+        shape = len(settings), placement.instances, classes if classes > 2 else 1
         self.weights, self.biases = reserve((*shape, self.inputs.shape[1]), np.float32), reserve(shape)
-        self.steps = site.pool(dtype=np.int64)
+        self.steps = placement.pool(dtype=np.int64)
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
-        yield Piece(self.site.path + "scaler", self.statistics, finite=self.scale == STANDARD)
-        yield Piece(self.site.path + "weights", self.weights[output], live, finite=True)
-        yield Piece(self.site.path + "bias_weights", self.biases[output], live, finite=True)
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)
+        yield StateArray(self.placement.path + "weights", self.weights[output], live, finite=True)
+        yield StateArray(self.placement.path + "bias_weights", self.biases[output], live, finite=True)
         yield from self.pools(live, "steps")
 
     def prepare(self, rows: int) -> None:

@@ -31,18 +31,19 @@ KERNEL descend(const float* __restrict__ x, const int* __restrict__ y, i64 rows,
     if (k == 0) biases[lane] = bias;
 }
 
-KERNEL decide(const double* margins, i64 rows, const double* all_rules, i64 settings, i64 units, const i64* columns,
-              i64 out_width, int* out) {
+// Turns the margins into votes, which start as zeros: events by classes by the bank's `width` settings.
+KERNEL vote(const double* margins, i64 rows, const double* all_rules, i64 settings, i64 units, const i64* columns,
+            i64 classes, i64 width, double* all_votes) {
     const i64 i = thread_id(), setting = i % settings;
-    if (i >= rows * settings) return;
-    const double *rules = all_rules + setting * RULES, *own = margins + i * units;
-    int best = 0;
-    if (rules[UNITS] == 1) {
-        best = own[0] > 0;
-    } else if (rules[MODE] == ONE_VS_REST) {
-        for (int unit = 1; unit < units; unit++) best = own[unit] > own[best] ? unit : best;
-    } else {
-        for (int unit = (int)units - 1; unit >= 0; unit--) best = own[unit] > 0 ? unit : best;
+    if (i >= rows * settings || classes == 1) return;
+    const double* rules = all_rules + setting * RULES;
+    double *votes = all_votes + i / settings * classes * width + columns[setting], top = -1.7e308;
+    const bool alone = rules[UNITS] == 1, soft = rules[MODE] == ONE_VS_REST;
+    for (int unit = 0; unit < rules[UNITS]; unit++) votes[(unit + alone) * width] = margins[i * units + unit];
+    for (int k = 0; k < classes; k++) top = fmax(top, votes[k * width]);
+    for (int k = 0; k < classes; k++) {
+        const double margin = votes[k * width];
+        votes[k * width] = !soft ? margin > 0 : margin == top ? 1.0 : fmin(exp(margin - top), 1 - 0x1p-40);
     }
-    out[i / settings * out_width + columns[setting]] = best;
+    if (alone && !soft) votes[0] = 1 - votes[width];
 }

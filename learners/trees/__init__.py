@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from learners.bayes import class_size
 from learners.declaration import Cost
 from learners.params import Param, Setting
-from learners.rows import Part, part_of, sharing_of, whole_cost
+from learners.rows import RowLearner, row_learner, sharing_of, whole_cost
 from learners.schema import Schema
 
 LEAVES = ("majority", "nb", "nb-adaptive")
@@ -18,7 +18,7 @@ def max_leaves(setting: Setting, schema: Schema) -> int:
 
 
 def max_leaf_models(setting: Setting, schema: Schema) -> int:
-    size = part_of(setting["leaf"]).size(setting["leaf"], schema)
+    size = row_learner(setting["leaf"]).size(setting["leaf"], schema)
     return min(max(1, int(setting["leaf_memory"] * 1e6) // size), max_leaves(setting, schema))
 
 
@@ -38,7 +38,7 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     return Cost(10, growing + (leaf != "majority") * columns * classes, 1000, tree_bytes)
 
 
-HT = Part(
+HT = RowLearner(
     name="ht",
     summary="The Hoeffding tree: it splits a leaf once enough rows show which column is best.",
     model="learners.trees.model:Tree",

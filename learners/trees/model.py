@@ -13,10 +13,10 @@ from learners.compiled.jit import inline, routine, view
 from learners.params import Setting
 from learners.rows.model import (
     BATCH,
-    Model,
-    Models,
-    Piece,
-    Site,
+    ModelGroup,
+    Placement,
+    RowModel,
+    StateArray,
     assign,
     copy,
     learn,
@@ -25,8 +25,8 @@ from learners.rows.model import (
     reset,
     uniform,
     vote,
-    winner,
 )
+from learners.scores import winner
 from learners.trees import max_leaf_models, max_leaves
 from learners.trees.splits import EQUALS, MULTIWAY, NO_TEST, THRESHOLD, best_test, divide, entropy
 
@@ -38,7 +38,12 @@ MAJORITY, BAYES, LEARNER = range(3)  # who answers for an output
 NODES, LEAVES = range(2)  # counted beyond the root
 
 
-class Tree(Model):
+class Tree(RowModel):
+    """The Hoeffding tree (Domingos and Hulten, 2000), with MOA's split candidates and adaptive naive Bayes leaves.
+
+    It departs from MOA at its memory limit, where it stops splitting instead of switching leaves off.
+    """
+
     grace: float
     confidence: float
     tie: float
@@ -62,46 +67,52 @@ class Tree(Model):
     branches: np.ndarray
     models: np.ndarray
 
-    def __init__(self, settings: Sequence[Setting], site: Site) -> None:
-        super().__init__(settings, site)
-        first, schema = settings[0], site.schema
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        first, schema = settings[0], placement.schema
         leaves, classes, columns = max_leaves(first, schema), len(schema.classes), len(schema.columns)
         self.grace, self.confidence, self.tie = first["grace_period"], first["split_confidence"], first["tie_threshold"]
-        self.key, self.draws = site.key, site.pool(dtype=np.int64)
+        self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
         self.layout, self.columns = column_layout(schema), np.arange(columns, dtype=np.uint32)
-        self.sizes, self.nodes = site.pool(2, dtype=np.int64), site.pool(2 * leaves, 6, dtype=np.int32)
-        self.marks, self.counts = site.pool(2 * leaves), site.pool(2 * leaves, classes)
-        self.tables = site.pool(leaves, classes, class_size(schema))
+        self.sizes, self.nodes = placement.pool(2, dtype=np.int64), placement.pool(2 * leaves, 6, dtype=np.int32)
+        self.marks, self.counts = placement.pool(2 * leaves), placement.pool(2 * leaves, classes)
+        self.tables = placement.pool(leaves, classes, class_size(schema))
         used = max(1, math.floor(first["subspace"] * columns + 0.5))
-        self.chosen = site.pool(leaves, used if used < columns else 0, dtype=np.uint32)
+        self.chosen = placement.pool(leaves, used if used < columns else 0, dtype=np.uint32)
         self.branches = np.zeros((max(2, *schema.sizes), classes + 1))
 
-        self.heads = np.array([_head(setting, site) for setting in settings], np.int64)
+        self.heads = np.array([_head(setting, placement) for setting in settings], np.int64)
         self.adaptive = np.array([s["leaf"] == "nb-adaptive" or s.get("leaf_rule") == "adaptive" for s in settings])
-        self.contests = reserve((len(settings), site.instances, leaves, 2))
-        self.guesses, self.guessed = site.pool(len(settings), dtype=np.int64), site.pool(dtype=np.int64)
+        self.contests = reserve((len(settings), placement.instances, leaves, 2))
+        self.guesses, self.guessed = placement.pool(len(settings), dtype=np.int64), placement.pool(dtype=np.int64)
         self.clock = np.zeros(1, np.int64)
-        self.learners, self.learner_of = Models(), np.cumsum(self.heads[:, 0] == LEARNER) - 1
+        self.learners, self.learner_of = ModelGroup(), np.cumsum(self.heads[:, 0] == LEARNER) - 1
         for (who, count), group in itertools.groupby(range(len(settings)), key=lambda k: tuple(self.heads[k])):
             if who == LEARNER:
                 run = list(group)
-                place = site.outputs(run[0], run[-1] + 1).inside("leaf", instances=site.instances * int(count))
+                place = placement.outputs(run[0], run[-1] + 1).inside(
+                    "leaf", instances=placement.instances * int(count)
+                )
                 self.learners.add([settings[k]["leaf"] for k in run], place)
-        self.model_leaves = np.array([m.site.instances // site.instances for m in self.learners.models], np.int64)
+        self.model_leaves = np.array(
+            [m.placement.instances // placement.instances for m in self.learners.models], np.int64
+        )
 
     def link(self) -> None:
         self.models = self.learners.addresses
 
-    def pieces(self, output: int, live: np.ndarray) -> Iterator[Piece]:
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "sizes", "draws")
         nodes, leaves = (_prefixes(live, self.sizes[live, kind] + 1) for kind in (NODES, LEAVES))
         yield from self.pools(nodes, "nodes", "marks", "counts")
         yield from self.pools(leaves, "tables", "chosen", finite=True)
         if self.adaptive[output]:
-            yield Piece(self.site.path + "contests", self.contests[output], leaves)
+            yield StateArray(self.placement.path + "contests", self.contests[output], leaves)
         who, count = self.heads[output]
         if who == LEARNER:
-            yield from self.learners.pieces(self.learner_of[output], (leaves[0] * count + leaves[1])[leaves[1] < count])
+            yield from self.learners.state_arrays(
+                self.learner_of[output], (leaves[0] * count + leaves[1])[leaves[1] < count]
+            )
 
     def prepare(self, rows: int) -> None:
         self.clock[0] += BATCH
@@ -188,9 +199,9 @@ class Tree(Model):
                 copy(model, i * self.model_leaves[m] + leaf, j * self.model_leaves[m] + leaf)
 
 
-def _head(setting: Setting, site: Site) -> tuple[int, int]:
+def _head(setting: Setting, placement: Placement) -> tuple[int, int]:
     if isinstance(setting["leaf"], dict):
-        return LEARNER, max_leaf_models(setting, site.schema)
+        return LEARNER, max_leaf_models(setting, placement.schema)
     return MAJORITY if setting["leaf"] == "majority" else BAYES, 0
 
 

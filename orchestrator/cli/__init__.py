@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -9,8 +11,8 @@ from typing import Annotated
 import typer
 
 from cluster.errors import ClusterError
+from cluster.processes import collect_garbage_rarely
 from learners.errors import InputError
-from orchestrator.cli.startup import collect_garbage_rarely
 
 # Each is a function in the module of the same name.
 COMMANDS = (
@@ -53,7 +55,9 @@ def _options(
 
 
 def main() -> None:
+    """The program `streamsweep`. The process is ours, so its collector, warnings and output may be set up freely."""
     collect_garbage_rarely()
+    atexit.register(gc.freeze)  # which spares a last, slow collection
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     for output in (sys.stdout, sys.stderr):  # names may be in any script, whatever the locale
         if isinstance(output, io.TextIOWrapper):

@@ -14,7 +14,8 @@ def doctor() -> None:
     import llvmlite.binding as llvm
 
     from cluster.gpus import find_gpus
-    from cluster.local import ONE_THREAD, usable_cores
+    from cluster.local import usable_cores
+    from cluster.processes import ONE_THREAD
 
     print(f"Python {platform.python_version()} on {platform.platform()}")
     installed = {dist.name.lower().replace("_", "-"): dist.version for dist in metadata.distributions()}

@@ -12,7 +12,7 @@ def learners(
     """List the learners, or the parameters of one."""
     from learners import reference
     from learners.plugins import registered
-    from learners.registry import LEARNERS, find_learner
+    from learners.registry import LEARNERS, load_learner
 
     if markdown:
         print(reference.markdown(), end="")
@@ -22,7 +22,7 @@ def learners(
         for plugin, target in registered().items():
             print(f"{plugin:<20}From an installed package: {target}")
     else:
-        learner = find_learner(name)
+        learner = load_learner(name)
         print(f"{learner.name}: {learner.summary}\n{reference.traits(learner)}")
         for param, default, allowed, meaning in map(reference.describe, learner.params):
             print(f"\n  {param} = {default}  ({allowed})\n      {meaning}")

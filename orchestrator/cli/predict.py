@@ -20,7 +20,7 @@ def predict(
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="With --learn, save the model afterwards.")] = None,
 ) -> None:
     """Print a model's class for each row of a file, as CSV."""
-    from orchestrator.files import write_atomically
+    from cluster.files import write_atomically
     from orchestrator.models.model import Model, label_file
     from orchestrator.models.storage import check_destination
     from orchestrator.ranking.tables import csv_text

@@ -13,7 +13,7 @@ from orchestrator.cli.startup import import_xarray
 if TYPE_CHECKING:
     from orchestrator.runs.execute import Run
     from orchestrator.runs.sweep import Sweep
-    from orchestrator.store.ledger import Cells
+    from orchestrator.store.ledger import PerCell
 
 # What `submit` takes too.
 File = Annotated[
@@ -57,7 +57,8 @@ def run(
         from orchestrator.runs.plan import Plan
         from orchestrator.runs.progress import Progress
         from orchestrator.runs.shards import parse_shard, run_share, share_of
-        from orchestrator.runs.submission import elastic, read_site
+        from orchestrator.runs.site_file import read_site
+        from orchestrator.runs.submission import elastic
         from orchestrator.store.folder import RunFolder
 
         folder, progress = RunFolder(out_path(file, out)), Progress()
@@ -121,7 +122,7 @@ def _run_whole(this: "Run", starter: bool) -> bool:
     return not results["status"].isin(["failed", "pending"]).any()
 
 
-def _dry_run(this: "Run", share: "Cells | None") -> None:
+def _dry_run(this: "Run", share: "PerCell | None") -> None:
     from cluster.queues.pools import SitePool
     from orchestrator.runs.devices import find_capacity
     from orchestrator.runs.estimate import estimate

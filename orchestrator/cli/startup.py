@@ -1,15 +1,7 @@
-"""Keeping the commands quick to start."""
+"""Keeping the commands quick to start. This changes the whole process, so only the commands may use it."""
 
-import atexit
-import gc
 import sys
 from typing import Any
-
-
-def collect_garbage_rarely() -> None:
-    """Imports and grids make many objects that stay, and looking through them again and again frees nothing."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
 
 def import_xarray() -> None:

@@ -27,7 +27,8 @@ def submit(
     from orchestrator.runs.notices import opening_notices
     from orchestrator.runs.plan import Plan
     from orchestrator.runs.progress import Progress, count
-    from orchestrator.runs.submission import Submission, clear_queue, read_site
+    from orchestrator.runs.site_file import read_site
+    from orchestrator.runs.submission import Submission, clear_queue
     from orchestrator.store.folder import RunFolder
     from orchestrator.store.ledger import Ledger, total
 

@@ -165,6 +165,8 @@ def check_learner(grid: Any, *, numeric: bool = False) -> None:
     Args:
         grid: A class, a learner's name, or better a `Grid` with a few of its settings.
         numeric: Try only streams without nominal columns and missing values.
+
+    >>> check_learner(Grid("knn", k=[1, 3]))
     """
     for trial in trials(as_grid(grid), numeric=numeric):
         for check in CHECKS:

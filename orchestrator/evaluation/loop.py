@@ -1,4 +1,4 @@
-"""The one evaluation loop."""
+"""The evaluation loop, through which every setting is scored."""
 
 import time
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ COUNTS = ("counts.", "support")  # how the names start that `counts_in` needs of
 
 
 class Evaluation:
-    """A bank on its way through a stream."""
+    """Feeds a stream to a bank chunk by chunk, and counts its predictions."""
 
     def __init__(self, bank: Bank, data: StreamData, schedule: Schedule) -> None:
         self.bank, self.data, self.schedule = bank, data, schedule
@@ -47,7 +47,7 @@ class Evaluation:
         self._rows = min(self._most_rows, max(MIN_ROWS, wanted or self._rows))
 
     def counts(self) -> State:
-        """What a part stores. All but `support` and `bin_starts` have the settings as their first axis."""
+        """The counts to store. All but `support` and `bin_starts` have the settings as their first axis."""
         return self.scores.get_state() | self.traces.get_state() | {"bin_starts": self.bin_starts}
 
     def get_state(self) -> list[State]:
@@ -62,7 +62,7 @@ class Evaluation:
         ]
 
     def set_state(self, states: Sequence[State]) -> None:
-        """The states must be from one row, but need not be from one bank."""
+        """Restore the settings' states, which must be from one row, but need not be from one bank."""
         self.bank.set_state([_unprefixed("bank.", state) for state in states])
         counts = counts_in(states)
         self.scores.set_state(counts)

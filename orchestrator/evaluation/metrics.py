@@ -1,47 +1,98 @@
-"""Metrics from counts by class. A metric that is not defined is NaN."""
+"""The table of metrics: what each means, how it is computed, and which way is better. An undefined one is NaN."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-METRICS = {
-    "accuracy": "share of scored rows predicted right",
-    "kappa": "Cohen's kappa",
-    "kappa_t": "kappa against repeating the latest label",
-    "kappa_m": "kappa against the majority class so far",
-    "balanced_accuracy": "mean recall of the classes that occur",
-    "g_mean": "geometric mean of the recalls of the classes that occur",
-    "macro_f1": "mean F1 of the classes that occur or are predicted",
-}
-BY_CLASS = ("kappa", "balanced_accuracy", "g_mean", "macro_f1")  # the others follow from accuracies
-FRACTIONS = (*METRICS, "holdout_accuracy", "drift_loss")
-LOWER_IS_BETTER = ("seconds", "drift_loss", "drift_recovery", "drift_detection_delay", "missed_drifts", "false_alarms")
+LOSS_ROWS = 500  # after a drift, on which its loss is measured
+ECHO_ROWS = 1000  # after a detection, in which further alarms belong to it
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: Any, bottom: Any) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(bottom != 0, np.divide(top, bottom), np.nan)
 
 
-def kappa(accuracy: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-    return ratio(accuracy - baseline, 1 - baseline)
+@dataclass(frozen=True)
+class Counts:
+    """What metrics are computed from. The first three have classes as their last axis."""
+
+    hits: np.ndarray
+    predicted: np.ndarray
+    support: np.ndarray
+    no_change: Any = np.nan  # the baselines' accuracies on the same rows
+    majority: Any = np.nan
+
+    @cached_property
+    def accuracy(self) -> np.ndarray:
+        return ratio(self.hits.sum(-1), self.support.sum(-1))
+
+    @cached_property
+    def recall(self) -> np.ndarray:
+        return self.hits / np.maximum(self.support, 1)
+
+    def kappa(self, baseline: Any) -> np.ndarray:
+        return ratio(self.accuracy - baseline, 1 - baseline)
+
+    def class_mean(self, values: np.ndarray) -> np.ndarray:
+        """The mean over the classes that occur."""
+        return ratio(np.where(self.support > 0, values, 0).sum(-1), (self.support > 0).sum(-1))
 
 
-def compute_metrics(
-    hits: np.ndarray, predicted: np.ndarray, support: np.ndarray, no_change: np.ndarray, majority: np.ndarray
-) -> dict[str, np.ndarray]:
-    """The counts have classes as their last axis. The last two arguments are the baselines' accuracies."""
-    rows, occurs = support.sum(-1), support > 0
-    accuracy = ratio(hits.sum(-1), rows)
-    chance = ratio((predicted * support.astype(float)).sum(-1), rows.astype(float) ** 2)
-    recall = hits / np.maximum(support, 1)
+def _cohens_kappa(counts: Counts) -> np.ndarray:
+    support = counts.support.astype(float)
+    return counts.kappa(ratio((counts.predicted * support).sum(-1), support.sum(-1) ** 2))
+
+
+def _g_mean(counts: Counts) -> np.ndarray:
     with np.errstate(divide="ignore"):
-        log_recall = np.where(occurs, np.log(recall), 0)
-    mentions = predicted + support
-    return {
-        "accuracy": accuracy,
-        "kappa": kappa(accuracy, chance),
-        "kappa_t": kappa(accuracy, no_change),
-        "kappa_m": kappa(accuracy, majority),
-        "balanced_accuracy": ratio(recall.sum(-1), occurs.sum(-1)),
-        "g_mean": np.exp(ratio(log_recall.sum(-1), occurs.sum(-1))),
-        "macro_f1": ratio((2.0 * hits / np.maximum(mentions, 1)).sum(-1), (mentions > 0).sum(-1)),
-    }
+        return np.exp(counts.class_mean(np.log(counts.recall)))
+
+
+def _macro_f1(counts: Counts) -> np.ndarray:
+    mentions = counts.predicted + counts.support
+    return ratio((2.0 * counts.hits / np.maximum(mentions, 1)).sum(-1), (mentions > 0).sum(-1))
+
+
+class Metric(NamedTuple):
+    description: str
+    compute: Callable[[Counts], np.ndarray] | None = None  # None if it is known only for the whole stream
+    needs: Literal["hits", "classes", None] = None  # to be computed for some periods: their hits, or counts by class
+    fraction: bool = True  # whether it is shown in percent
+    sign: int = 1  # -1 if lower is better
+
+
+def _cost(description: str) -> Metric:
+    return Metric(description, fraction=False, sign=-1)
+
+
+METRICS = {
+    "accuracy": Metric("share of scored rows predicted right", lambda c: c.accuracy, "hits"),
+    "kappa": Metric("Cohen's kappa", _cohens_kappa, "classes"),
+    "kappa_t": Metric("kappa against repeating the latest label", lambda c: c.kappa(c.no_change), "hits"),
+    "kappa_m": Metric("kappa against the majority class so far", lambda c: c.kappa(c.majority), "hits"),
+    "balanced_accuracy": Metric("mean recall of the classes that occur", lambda c: c.class_mean(c.recall), "classes"),
+    "g_mean": Metric("geometric mean of the recalls of the classes that occur", _g_mean, "classes"),
+    "macro_f1": Metric("mean F1 of the classes that occur or are predicted", _macro_f1, "classes"),
+    "holdout_accuracy": Metric("accuracy on the rows that are held out"),
+    "seconds": _cost("the setting's share of its bank's time"),
+    "drift_loss": Metric(f"accuracy before a drift, less that of the {LOSS_ROWS} rows after it", sign=-1),
+    "drift_recovery": _cost("rows after a drift until accuracy is within 5 points of what it was"),
+    "drift_detection_delay": _cost("rows after a drift until the first alarm"),
+    "missed_drifts": _cost("drifts with no alarm before the next one"),
+    "false_alarms": _cost(f"alarms before the first drift, or more than {ECHO_ROWS} rows after a detection"),
+}
+
+
+def metric_named(name: str) -> Metric:
+    """The table's entry, or one for a variable that a user has added to the results."""
+    return METRICS.get(name, Metric(name, fraction=False))
+
+
+def compute(name: str, counts: Counts) -> np.ndarray:
+    function = METRICS[name].compute
+    assert function
+    return function(counts)

@@ -50,7 +50,7 @@ class Schedule:
 
     @property
     def bin_starts(self) -> np.ndarray:
-        """Predictions are counted in bins of rows: the periods, cut again wherever another score begins or ends."""
+        """The first row of each bin. Bins are the periods, cut again wherever another score begins or ends."""
         starts = np.unique(np.concatenate([self.period_starts, [self.first_held], *self.drift_windows]))
         return starts[starts < self.rows]
 

@@ -33,14 +33,6 @@ class Scores:
         if self.device == "gpu":
             events = predictions, to_device(truth, np.int32), to_device(bins, np.int64), *predictions.shape
             launch(SOURCE, "count", predictions.size, *events, self.classes, len(self.counts[2]), *self.counts)
-        elif self.settings == 1:  # which spares a coordinator, with its baselines, the loading of any kernel
-            valid = scored & (predictions[:, 0] >= 0) & (predictions[:, 0] < self.classes)
-            guess, truth, bins = predictions[valid, 0].astype(np.int32), truth[valid], bins[valid]
-            hits, predicted, confusion = (counts[..., 0] for counts in self.counts)
-            np.add.at(hits, (bins, truth), (guess == truth).astype(np.int32))
-            np.add.at(predicted, (bins, guess), np.int32(1))
-            if len(confusion):
-                np.add.at(confusion, (truth, guess), np.int32(1))
         else:
             _count(np.ascontiguousarray(predictions, np.int32), truth, bins, *self.counts)
 

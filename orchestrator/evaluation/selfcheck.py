@@ -29,7 +29,7 @@ def gpu_banks(settings: Iterable[Setting] | None = None) -> list[str]:
 
 
 def self_check(banks: Iterable[str]) -> str:
-    """Returns the name of this process's GPU, or raises."""
+    """Compare these GPU banks with the CPU's, and return the GPU's name. Raises SelfCheckError if they differ."""
     name = cupy().cuda.runtime.getDeviceProperties(0)["name"].decode()
     for bank in banks:
         samples = as_grid(pkgutil.resolve_name(bank).samples).settings()

@@ -1,26 +1,28 @@
-"""From the arrays, frames and dicts that a model is given to the numbers that its learner sees."""
+"""Handing the arrays, frames and dicts that a model is given to the reader of streams, which makes numbers of them."""
 
-import datetime
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from learners.errors import InputError, suggest
-from learners.schema import Column, Schema
+from learners.schema import Schema
 from orchestrator.streams import StreamData
-from orchestrator.streams.data import made_up, scale
-from orchestrator.streams.tables.categories import tidy
-from orchestrator.streams.tables.dates import ISO, as_days, parse_dates
-from orchestrator.streams.tables.numbers import MISSING, MISSING_NUMBER
+from orchestrator.streams.data import scale
+from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.categories import Categories, tidy
+from orchestrator.streams.tables.columns import with_rereading
+from orchestrator.streams.tables.frames import array_table
+from orchestrator.streams.tables.matching import MatchedTable, fit_columns
+from orchestrator.streams.tables.numbers import MISSING
+from orchestrator.streams.tables.table import Table
 
 
 class Cells(NamedTuple):
-    """Rows as they were given."""
+    """Rows as a user gave them to a model, before they are read."""
 
     values: np.ndarray  # rows by columns
     names: list[str] | None = None
@@ -45,53 +47,64 @@ class Cells(NamedTuple):
             return cls.of([x])
         return cls(np.array([[value for _, value in x.items()]], object), [str(k) for k, _ in x.items()], sparse=True)
 
+    @classmethod
+    def join(cls, batches: Sequence["Cells"]) -> "Cells":
+        """All their rows, with the columns in the order met."""
+        if len(batches) == 1:
+            return batches[0]
+        names = list(dict.fromkeys(name for cells in batches for name in cells.column_names))
+        declared: dict[str, list[Any]] = {}
+        for name, categories in (item for cells in batches for item in cells.declared.items()):
+            declared.setdefault(name, []).extend(categories)
+        return cls(np.concatenate([cells.under(names) for cells in batches]), names, declared, batches[-1].sparse)
+
+    @property
+    def column_names(self) -> list[str]:
+        return self.names or [f"x{i}" for i in range(self.values.shape[1])]
+
+    def under(self, names: list[str]) -> np.ndarray:
+        """The values of the columns with these names, and None for those that it lacks."""
+        places = {name: i for i, name in enumerate(self.column_names)}
+        padded = np.column_stack([self.values.astype(object), np.full(len(self.values), None)])
+        return padded[:, [places.get(name, -1) for name in names]]
+
+    def table(self) -> Table:
+        return array_table(self.values, self.column_names, self.declared)
+
 
 @dataclass(frozen=True)
 class Encoder:
+    """What a model knows of its columns and classes."""
+
     schema: Schema
     labels: list[Any]  # the classes as predictions give them
     target: str | None = None
     ranges: np.ndarray | None = None  # of a stream that was normalized
     options: dict[str, Any] = field(default_factory=dict)  # with which the training data was read
+    date_formats: Sequence[str] = ()  # that it held
 
     @classmethod
     def like(cls, data: StreamData, options: dict[str, Any]) -> "Encoder":
-        """Classes come back as whole numbers or booleans if that is what all their names spell."""
+        """The encoder for a stream. Its classes are whole numbers or booleans if all their names spell those."""
         labels: list[Any] = list(data.schema.classes)
         if set(labels) <= {"true", "false"}:
             labels = [name == "true" for name in labels]
         elif all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in labels):
             labels = list(map(int, labels))
-        return cls(data.schema, labels, data.target, data.ranges, options)
+        return cls(data.schema, labels, data.target, data.ranges, options, data.details.get("date_formats", ()))
 
     @classmethod
-    def infer(cls, batches: Sequence[Cells], labels: Sequence[Any], nominal: Collection[str | int]) -> "Encoder":
-        """Columns in the order met; nominal if so declared, or if they hold anything but numbers and dates."""
-        found: dict[str, list[np.ndarray]] = defaultdict(list)
-        declared: dict[str, dict[str, None]] = defaultdict(dict)
-        for cells in batches:
-            names = cells.names or [f"x{i}" for i in range(cells.values.shape[1])]
-            for name, column in zip(names, cells.values.T, strict=True):
-                found[name].append(column)
-            for name, categories in cells.declared.items():
-                declared[name] |= dict.fromkeys(map(tidy, categories))
-        if not found:
+    def fit(cls, cells: Cells, labels: Sequence[Any], nominal: Collection[str | int]) -> "Encoder":
+        """An encoder for these rows and classes."""
+        if not (names := cells.column_names):
             raise InputError("The rows have no features. Give at least one column.")
-        by_place = dict(enumerate(found))
-        nominal = [by_place.get(column, column) if isinstance(column, int) else column for column in nominal]
-        if (unknown := [name for name in nominal if name not in found]) and not batches[-1].sparse:
-            raise InputError(f"nominal: the rows have no column {unknown[0]!r}. {suggest(unknown[0], found)}")
-        columns = []
-        for name, parts in found.items():
-            values = np.concatenate(parts)
-            distinct = [] if values.dtype.kind in "iuf" and name not in nominal else _distinct(values, MISSING)
-            if name in declared:
-                columns.append(Column(name, tuple(declared[name])))
-            elif name in nominal or any(isinstance(v, bool | np.bool_) or _number(v, {}) is None for v in distinct):
-                columns.append(Column(name, tuple(map(tidy, in_order(distinct)))))
-            else:
-                columns.append(Column(name))
-        return cls(Schema(tuple(columns), tuple(map(tidy, labels))), list(labels))
+        present = [one for one in nominal if not cells.sparse or one in names or one in range(len(names))]
+
+        def read(reading: Reading) -> "Encoder":
+            schema = Schema(fit_columns(table := cells.table(), reading), tuple(map(tidy, labels)))
+            return cls(schema, list(labels), date_formats=[f.date_format for f in table.fields if f.date_format])
+
+        return with_rereading(read, Reading(nominal=present))
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         return np.array(x, float, order="C") if self.ranges is None else np.ascontiguousarray(scale(x, self.ranges))
@@ -101,108 +114,38 @@ class Encoder:
 
         If `lenient`, so is text in a numeric column.
         """
-        places = self._places(cells)
-        if cells.names and (places < 0).all() and not lenient:
-            raise InputError(f"The row has none of the model's columns. {suggest(None, self._names)}")
-        x, known = np.full((len(cells.values), len(places)), np.nan), (places >= 0).sum() == cells.values.shape[1]
-        numeric = np.flatnonzero((places >= 0) & (np.array(self.schema.sizes) == 0))
-        try:
-            x[:, numeric] = cells.values[:, places[numeric]].astype(float)
-        except (TypeError, ValueError):
-            for i in numeric:
-                numbers = [_number(value, self.options) for value in cells.values[:, places[i]]]
-                if None in numbers and not lenient:
-                    name, value = self.schema.columns[i].name, cells.values[numbers.index(None), places[i]]
-                    raise InputError(f"Column {name!r} is numeric, but holds {value!r}. Correct it.") from None
-                x[:, i], known = np.array(numbers, float), known and None not in numbers
-        x[np.isinf(x) | (x[..., None] == self._missing_numbers).any(-1)] = np.nan
-        nominal = [at for at in self._categories if places[at] >= 0]
-        found = np.array([self._codes(cells.values[:, places[at]], self._categories[at]) for at in nominal], float)
-        if found.size:
-            x[:, nominal], known = np.where(found < 0, np.nan, found).T, known and found.min() >= -1
-        return x, known
+        wanted, count = [column.name for column in self.schema.columns], cells.values.shape[1]
+        numbered = cells.names is None or (count and cells.names == list(map(str, range(count))) != wanted)
+        if numbered and count != len(wanted) and set(wanted).isdisjoint(cells.names or ()):
+            raise InputError(f"The model has {len(wanted):,} features, but the rows have {count:,}. Match them.")
+        if cells.sparse and not (numbered and set(wanted).isdisjoint(cells.column_names)):
+            if count and set(wanted).isdisjoint(cells.column_names) and not lenient:
+                raise InputError(f"The row has none of the model's columns. {suggest(None, wanted)}")
+            count = len({*wanted, *cells.column_names})
+            cells = Cells(cells.under(wanted), wanted)
+        elif cells.names is None:
+            cells = cells._replace(names=wanted)
+        meaning: dict[str, Any] = {name: self.options.get(name) for name in ("missing", "date_format", "decimal")}
+        reading = Reading(**meaning, like=self.schema, like_dates=self.date_formats, lenient=lenient)
+        matched = MatchedTable(cells.table(), reading)
+        x = next(matched.blocks())[0] if len(cells.values) else np.zeros((0, len(wanted)))
+        misfits = any(reader.misfits for reader in matched.readers.values())
+        return x, count == len(wanted) and not (misfits or matched.notices())
 
     def classes(self, y: np.ndarray) -> np.ndarray:
         """Each label's position, -1 where there is none, and -2 for a class that is not known."""
-        return np.array(self._codes(y, self._classes), np.int32)
-
-    def _places(self, cells: Cells) -> np.ndarray:
-        """Where each of the schema's columns is among the cells, or -1."""
-        wanted, count = self._names, cells.values.shape[1]
-        if cells.names == wanted:
-            return np.arange(count)
-        given = {name: i for i, name in enumerate(cells.names or ())}
-        places = np.array([given.get(name, -1) for name in wanted])
-        unnamed = cells.names in (None, list(map(str, range(count))))
-        if (places < 0).all() and (unnamed or (made_up(wanted) and not cells.sparse)) and (count or not cells.sparse):
-            if count != len(wanted):
-                raise InputError(f"The model has {len(wanted):,} features, but the rows have {count:,}. Match them.")
-            return np.arange(count)
-        if (places < 0).any() and not cells.sparse:
-            name = wanted[places.argmin()]
-            raise InputError(f"The rows have no column {name!r}, which the model needs. {suggest(name, given)}")
-        return places
-
-    def _codes(self, values: np.ndarray, codes: dict[str, int]) -> Sequence[int] | np.ndarray:
-        if len(values) < 50:
-            return [self._code(value, codes) for value in values]
-        at, distinct = pd.factorize(values)
-        return np.array([*(self._code(value, codes) for value in distinct), -1])[at]
-
-    def _code(self, value: Any, codes: dict[str, int]) -> int:
-        if isinstance(value, str) and value in codes:
-            return codes[value]
-        if pd.isna(value):
-            return -1
-        return codes.get(name := tidy(value), -1 if name in self.options.get("missing", MISSING) else -2)
-
-    @cached_property
-    def _names(self) -> list[str]:
-        return [column.name for column in self.schema.columns]
-
-    @cached_property
-    def _categories(self) -> dict[int, dict[str, int]]:
-        return {i: _positions(c.categories) for i, c in enumerate(self.schema.columns) if c.categories is not None}
-
-    @cached_property
-    def _classes(self) -> dict[str, int]:
-        return _positions(self.schema.classes)
-
-    @cached_property
-    def _missing_numbers(self) -> list[float]:
-        return [number for text in self.options.get("missing", ()) if (number := _number(text, {})) is not None]
+        missing = self.options.get("missing", MISSING)
+        names = pa.array(list(map(str, y)), pa.string())
+        codes = Categories(self.schema.classes, missing, lenient=True).encode(names)
+        for t in np.flatnonzero(np.isnan(codes)):
+            codes[t] = -1 if pd.isna(y[t]) or tidy(y[t]) in missing else -2
+        return np.where(pd.isna(y), -1, codes).astype(np.int32)
 
 
-def in_order(values: Iterable[Any]) -> list[Any]:
-    """The distinct values that are not missing, sorted as a stream's categories are."""
-    by_name = {tidy(value): value for value in _distinct(np.fromiter(values, object), MISSING)}
-    try:
-        names = sorted(by_name, key=lambda name: (float(name), name))
-    except ValueError:
-        names = sorted(by_name)
-    return [by_name[name].item() if isinstance(by_name[name], np.generic) else by_name[name] for name in names]
-
-
-def _distinct(values: np.ndarray, missing: Collection[str]) -> list[Any]:
-    return [value for value in pd.unique(values) if not pd.isna(value) and tidy(value) not in missing]
-
-
-def _positions(names: Sequence[str]) -> dict[str, int]:
-    return {tidy(name): i for i, name in enumerate(names)} | {name: i for i, name in enumerate(names)}
-
-
-def _number(value: Any, options: Mapping[str, Any]) -> float | None:
-    """NaN for a missing value, days for a date or a duration, and None for what is none of these."""
-    if pd.isna(value) or (isinstance(value, str) and value.strip() in options.get("missing", MISSING_NUMBER)):
-        return np.nan
-    if isinstance(value, datetime.date | np.datetime64):
-        return as_days(pd.Series([value]))[0]
-    if isinstance(value, datetime.timedelta | np.timedelta64):
-        return pd.Timedelta(value) / pd.Timedelta(days=1)
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        if not (isinstance(value, str) and any(map(str.isdigit, value))):
-            return None
-        days = parse_dates([value], options.get("date_format", ISO))[0]
-        return None if np.isnan(days) else days
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    """The distinct labels that are not missing, sorted as a stream's classes are."""
+    distinct = [label for label in pd.unique(np.fromiter(labels, object)) if not pd.isna(label)]
+    by_name = {tidy(label): label.item() if isinstance(label, np.generic) else label for label in distinct}
+    categories = Categories(None, MISSING)
+    categories.encode(pa.array(list(by_name), pa.string()))
+    return [by_name[name] for name in categories.ordered()[0]]

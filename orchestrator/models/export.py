@@ -48,6 +48,9 @@ def export(
         config: Take the setting with this `config` label instead of choosing.
         seed: One of the run's seeds; by default the first.
         data: The stream's rows as `run` takes them, if its file has moved or they came from memory.
+
+    >>> export(results, "model.npz").predict([[1.0, 2.0, 3.0]]).tolist()
+    [0]
     """
     study = Study(results, metric)
     path = None if out is None else storage.check_destination(Path(out))
@@ -93,14 +96,16 @@ def export(
     if bank.diverged().any():
         warnings.warn("This model has diverged, so its predictions are of no use.", stacklevel=2)
     learned = evaluation.schedule.first_held
-    model = restored(storage.Saved(setting, seed, learned, Encoder.like(rows, scores.options), bank.get_state()[0]))
+    model = restored(
+        storage.StoredModel(setting, seed, learned, Encoder.like(rows, scores.options), bank.get_state()[0])
+    )
     if path:
         model.save(path)
     return model
 
 
 def _choose(selection: Selection, learner: str | None, by: str) -> int:
-    """The first setting that has not diverged."""
+    """The position of the first setting in the ranking that has not diverged."""
     settings, name = selection.settings, selection.stream.name
     if learner is not None and learner not in settings.of:
         raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")

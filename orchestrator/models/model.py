@@ -1,4 +1,4 @@
-"""One setting of any learner, to train and to ask."""
+"""`streamsweep.Model`."""
 
 import copy
 import os
@@ -11,16 +11,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from grids.axes import listed
-from grids.grid import Grid
+from grids.grid import Grid, with_defaults
+from grids.identity import version_of
 from learners.bank import Bank
 from learners.errors import InputError
-from learners.params import Param, Setting
+from learners.params import Param, Setting, listed
+from learners.plugins import plugins_in, remember
 from learners.randomness import MAX_SEED
 from learners.registry import find_learner
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.models import storage
 from orchestrator.models.encoding import Cells, Encoder, in_order
+from orchestrator.store.migrations import first_version, upgrade_state
 from orchestrator.streams import Stream, StreamData, recipe_of
 from orchestrator.streams.data import block_rows
 
@@ -31,16 +33,19 @@ _LAYOUT = ("format", "encoding", "separator", "header", "skip", "decimal")
 
 
 class Model:
-    """A learner with one value for each parameter, as `Grid` takes them.
+    """One setting of any learner, to train and to predict with.
 
     `X` is an array, a list of rows or a DataFrame; or a path or `Stream`, which then also gives the labels. Columns are
-    matched by name where both sides have names. A label of None or NaN leaves its row unlabelled.
+    matched by name where both sides have names. A label of None or NaN leaves its row unlabelled. A new model takes its
+    columns, categories and classes from its first 1,000 rows, or from all of its first batch.
 
-    A new model takes its columns, categories and classes from its first 1,000 rows, or from all of its first batch.
-    Give `classes` if some come later, and name in `nominal` the columns whose numbers stand for categories.
+    Args:
+        learner: As for `Grid`, and so are `params`, with one value each.
+        seed: The source of the learner's randomness.
+        classes: All classes, if some come later than the first rows.
+        nominal: The names or positions of the columns whose numbers stand for categories.
 
-    >>> model = Model("no-change").partial_fit([[0.5], [0.7]], ["down", "up"])
-    >>> model.predict_one([0.6])
+    >>> Model("no-change").partial_fit([[0.5], [0.7]], ["down", "up"]).predict_one([0.6])
     'up'
     """
 
@@ -61,6 +66,7 @@ class Model:
     def _configure(self, setting: Setting, seed: int, classes: list[Any], nominal: list[str | int]) -> None:
         self._setting, self.seed, self.rows = setting, SEED.check(seed, "Model"), 0
         self._declared, self._nominal = classes, nominal
+        self._plugins = plugins_in([setting])  # whose names may come to stand for other classes
         self._fitted: tuple[Encoder, Bank] | None = None
         self._kept: list[tuple[Cells, np.ndarray]] | None = []  # None once the schema is fixed
 
@@ -69,13 +75,18 @@ class Model:
         return f"Model({', '.join([repr(self._setting['learner']), *params, f'seed={self.seed}'])})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A bank holds addresses of compiled objects, so a copy builds its own."""
-        return vars(self) | {"_fitted": self._fitted and (self._fitted[0], self._fitted[1].get_state())}
+        """The model with its bank's state in place of the bank, which holds addresses of compiled code."""
+        remember(*self._plugins)
+        fitted = self._fitted and (self._fitted[0], self._fitted[1].get_state())
+        return vars(self) | {"_fitted": fitted, "_version": version_of(self._setting)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _kept=copy.copy(state["_kept"]))
+        setting = with_defaults(state["_setting"])
+        vars(self).update(state, _kept=copy.copy(state["_kept"]), _setting=setting, _plugins=plugins_in([setting]))
+        version = vars(self).pop("_version", first_version(setting))
         if state["_fitted"]:
-            self._start(state["_fitted"][0]).set_state(state["_fitted"][1])
+            encoder, (arrays,) = state["_fitted"]
+            self._start(encoder).set_state([upgrade_state(arrays, setting, version, "The pickle")])
 
     @property
     def setting(self) -> Setting:
@@ -121,6 +132,7 @@ class Model:
             bank.set_state(state)
 
     def learn_one(self, x: Any, y: Any) -> None:
+        """Learn from one row, given as a dict or a sequence, and its label."""
         self._learn_cells(Cells.one(x), np.array([y], object))
 
     def remove(self, X: Any, y: Any) -> Self:
@@ -136,7 +148,9 @@ class Model:
         if self._fitted is None:
             raise InputError("The model has learned nothing yet, so there is nothing to save. Call partial_fit first.")
         encoder, bank = self._fitted
-        storage.write(Path(path), storage.Saved(self._setting, self.seed, self.rows, encoder, bank.get_state()[0]))
+        storage.write(
+            Path(path), storage.StoredModel(self._setting, self.seed, self.rows, encoder, bank.get_state()[0])
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -156,7 +170,7 @@ class Model:
             recipe = recipe.with_options(seed=self.seed)
         if recipe.options.get("normalize") and encoder.ranges is None:
             warnings.warn("This model learned from raw values, so the stream is not normalized for it.", stacklevel=3)
-        data = recipe.load_like(encoder.schema, encoder.target)
+        data = recipe.load_like(encoder.schema, encoder.target, encoder.date_formats)
         for notice in data.notices:
             warnings.warn(notice, stacklevel=3)
         return data
@@ -212,8 +226,9 @@ class Model:
     def _learn_again(self, batches: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
         """Start afresh with a schema that fits all these rows. Returns the predictions for the last batch."""
         met = in_order(label for _, y in batches for label in y)
-        encoder = Encoder.infer([cells for cells, _ in batches], self._declared or met, self._nominal)
-        x = np.concatenate([encoder.features(cells)[0] for cells, _ in batches])
+        cells = Cells.join([cells for cells, _ in batches])
+        encoder = Encoder.fit(cells, self._declared or met, self._nominal)
+        x = encoder.features(cells)[0]
         labels = np.concatenate([y for _, y in batches])
         if (classes := encoder.classes(labels)).min() < -1:
             raise InputError(
@@ -239,6 +254,7 @@ class Model:
         return self
 
     def _start(self, encoder: Encoder) -> Bank:
+        remember(*self._plugins)
         bank = find_learner(self._setting["learner"]).build([self._setting], encoder.schema, self.seed)
         self._fitted = encoder, bank
         return bank
@@ -252,7 +268,7 @@ class Model:
         return np.array(classes, None if len(set(map(type, classes))) == 1 else object)[_joined(blocks)]
 
 
-def restored(saved: storage.Saved) -> Model:
+def restored(saved: storage.StoredModel) -> Model:
     model = Model.__new__(Model)
     model._configure(saved.setting, saved.seed, [], [])
     model.rows, model._kept = saved.rows, None

@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+from cluster.files import write_atomically
 from grids.grid import Grid, with_defaults
 from grids.identity import setting_key, version_of
 from learners.bank import State
@@ -12,7 +13,6 @@ from learners.errors import InputError
 from learners.params import Setting
 from learners.registry import LEARNERS, find_learner
 from learners.schema import Schema
-from orchestrator.files import write_atomically
 from orchestrator.models.encoding import Encoder
 from orchestrator.store.archive import DAMAGE, Archive
 from orchestrator.store.migrations import MODEL, corrections_since, explain, upgrade_state
@@ -21,7 +21,7 @@ ARCHIVE = Archive(MODEL)
 _STATE = "state."
 
 
-class Saved(NamedTuple):
+class StoredModel(NamedTuple):
     setting: Setting
     seed: int
     rows: int
@@ -53,7 +53,7 @@ def check_plain(setting: Setting) -> None:
             check_plain(inner)
 
 
-def write(path: Path, saved: Saved) -> None:
+def write(path: Path, saved: StoredModel) -> None:
     check_plain(saved.setting)
     encoder = saved.encoder
     about = {
@@ -66,6 +66,7 @@ def write(path: Path, saved: Saved) -> None:
         "labels": encoder.labels,
         "target": encoder.target,
         "options": encoder.options,
+        "date_formats": encoder.date_formats,
     }
     arrays = {_STATE + name: array for name, array in saved.state.items()}
     arrays |= {} if encoder.ranges is None else {"ranges": encoder.ranges}
@@ -75,7 +76,7 @@ def write(path: Path, saved: Saved) -> None:
         raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another place.") from None
 
 
-def read(path: Path) -> Saved:
+def read(path: Path) -> StoredModel:
     try:
         with ARCHIVE.open(path.expanduser()) as (about, file):
             check_plain(about["setting"])
@@ -83,9 +84,11 @@ def read(path: Path) -> Saved:
             Grid(**setting)
             state = {name.removeprefix(_STATE): file[name] for name in file if name.startswith(_STATE)}
             schema = Schema.from_dict(about["schema"])
-            encoder = Encoder(schema, about["labels"], about["target"], file.get("ranges"), about["options"])
+            encoder = Encoder(
+                schema, about["labels"], about["target"], file.get("ranges"), about["options"], about["date_formats"]
+            )
             state = upgrade_state(state, setting, about["learner_version"], path)
-            saved, key = Saved(setting, about["seed"], about["rows"], encoder, state), about["key"]
+            saved, key = StoredModel(setting, about["seed"], about["rows"], encoder, state), about["key"]
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

@@ -37,6 +37,9 @@ def rank(
         by: "setting", or "learner" for the chosen setting of each learner.
         top: How many settings to show: by default 10, or 5 for each of several streams. All learners are shown.
         prefix: The share of each stream that prefix chooses on, rounded to whole periods.
+
+    >>> rank(results).best()
+    {'k': 9, 'learner': 'knn', 'window': 1000}
     """
     return Ranking(Standings(select_all(Study(results, metric), metric, select, prefix), by, top))
 
@@ -113,7 +116,7 @@ class Ranking:
         return frame.astype(dict.fromkeys(["rank", "config"], "Int64" if baselines else int))
 
     def _across_frame(self) -> pd.DataFrame:
-        """One line for each entrant and stream, so that no stream's name has to serve as a column's."""
+        """The table across streams, with a line for each entrant and stream."""
         standings = self._standings
         average = standings.ranks.mean(axis=1)
         records = [

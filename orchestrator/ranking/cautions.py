@@ -106,7 +106,7 @@ def baselines_unbeaten(selection: Selection, chosen: list[Row]) -> Iterator[str]
 
 
 def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]:
-    """A value is on the edge if it ends an axis of three or more, beats its neighbour, and could go further."""
+    """Warnings for best values that end an axis of three or more, beat their neighbour, and could go further."""
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for selection, rows in zip(selections, chosen, strict=True):
         settings = selection.settings
@@ -132,7 +132,7 @@ def _at_limit(setting: dict, name: str) -> bool:
 
 
 def idle_parameters(study: Study) -> Iterator[str]:
-    """A parameter changed nothing if settings that differ only in it have equal accuracy in every period and seed."""
+    """Warnings for parameters whose values all give equal accuracy in every period and seed."""
     settings, prints = study.settings, []
     for stream in study.streams:
         curves = np.nan_to_num(stream.array("period_accuracy", "config", "seed", "period")).reshape(len(settings), -1)
@@ -150,7 +150,7 @@ def idle_parameters(study: Study) -> Iterator[str]:
 
 
 def weak_tests(study: Study, across: pd.DataFrame) -> Iterator[str]:
-    """`across` is the entrants by the streams that are compared."""
+    """Warnings that the streams are too few, or not independent. `across` is entrants by streams."""
     if len(across) < 2:
         return
     if (streams := across.shape[1]) < (needed := streams_needed(len(across))):
@@ -159,5 +159,5 @@ def weak_tests(study: Study, across: pd.DataFrame) -> Iterator[str]:
             f"{len(across)} {across.index.name}s, and has {streams}."
         )
     compared = [study.stream(name) for name in across.columns]
-    if twins := [one.name for one in compared if sum(map(one.shares_data, compared)) > 1]:
-        yield f"The tests take the streams as independent, but these share data: {listed(twins)}."
+    if related := [one.name for one in compared if sum(map(one.shares_data, compared)) > 1]:
+        yield f"The tests take the streams as independent, but these share data: {listed(related)}."

@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 
-from orchestrator.evaluation.metrics import FRACTIONS, LOWER_IS_BETTER
+from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.cautions import absent_learners
 from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.standings import Standings
-from orchestrator.ranking.tables import Table
+from orchestrator.ranking.tables import PrintedTable
 
 _WAYS = {
     "prefix": "on a prefix of each stream and scored on the rest",
@@ -20,7 +20,7 @@ _WAYS = {
 def number(value: float, metric: str) -> str:
     if math.isnan(value):
         return "n/a"
-    if metric in FRACTIONS:
+    if metric_named(metric).fraction:
         return f"{round(100 * value, 2) + 0:.2f}"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
@@ -31,7 +31,8 @@ def score(row: Row, metric: str) -> str:
 
 
 def with_unit(metric: str) -> str:
-    return metric + (" (%)" if metric in FRACTIONS else " (lower is better)" if metric in LOWER_IS_BETTER else "")
+    about = metric_named(metric)
+    return metric + (" (%)" if about.fraction else " (lower is better)" if about.sign < 0 else "")
 
 
 def counted(cells: Counter[str]) -> str:
@@ -46,11 +47,15 @@ def how_chosen(standings: Standings) -> str:
 def key(standings: Standings) -> str:
     """How to read the numbers."""
     metric, seeds = standings.metric, len(standings.study.seeds)
-    units = "Scores are in percent" if metric in FRACTIONS else f"Ranked by {with_unit(metric)}; the rest is in percent"
+    units = (
+        "Scores are in percent"
+        if metric_named(metric).fraction
+        else f"Ranked by {with_unit(metric)}; the rest is in percent"
+    )
     return f"{units}, as the mean ± standard deviation of {seeds} seeds." if seeds > 1 else f"{units}, from one seed."
 
 
-def stream_table(selection: Selection, rows: list[Row]) -> Table:
+def stream_table(selection: Selection, rows: list[Row]) -> PrintedTable:
     stream, metric = selection.stream, selection.metric
     size, cells = stream.array("stream_rows").item(), counted(stream.cells)
     flag = ", normalized over the whole file" if stream.array("normalized").item() else ""
@@ -74,10 +79,10 @@ def stream_table(selection: Selection, rows: list[Row]) -> Table:
     header = ["rank", *evidence, metric, *others, "setting"]
     lines = [line(row) for row in rows + selection.baselines()] if stream.rows() else []
     notes = [str(selection), *absent_learners(stream)] if rows else ["No setting has a score."]
-    return Table(title, header, lines, "r" * (len(header) - 1) + "l", notes)
+    return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes)
 
 
-def across_table(standings: Standings) -> Table:
+def across_table(standings: Standings) -> PrintedTable:
     """Each entrant's score and rank on each stream."""
     metric, ranks, tests = standings.metric, standings.ranks, standings.tests
     streams, lines, marked = [selection.stream.name for selection in standings.selections], [], False
@@ -108,4 +113,4 @@ def across_table(standings: Standings) -> Table:
     if tests:
         notes += [str(tests), f"p is Wilcoxon's against the first {standings.entrant}, with Holm's correction."]
     title = f"Across streams: {with_unit(metric)} and rank"
-    return Table(title, header, lines, "r" * (len(header) - 1) + "l", notes)
+    return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes)

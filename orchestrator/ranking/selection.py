@@ -8,7 +8,7 @@ import pandas as pd
 
 from learners.errors import InputError, suggest
 from learners.params import Param
-from orchestrator.evaluation.metrics import BY_CLASS, LOWER_IS_BETTER, ratio
+from orchestrator.evaluation.metrics import metric_named, ratio
 from orchestrator.ranking.study import BASELINES, StreamScores, Study
 
 METHODS = ("prefix", "online", "other-streams", "hindsight")
@@ -46,7 +46,7 @@ class Selection:
             raise InputError(f"There is no selection {method!r}. {suggest(method, METHODS)}")
         prefix = PREFIX.check(prefix, "rank")
         self.stream, self.metric, self.settings = stream, metric, stream.study.settings
-        self.sign = -1 if metric in LOWER_IS_BETTER else 1
+        self.sign = metric_named(metric).sign
         self.obstacle = self._obstacle() if method in (None, "prefix", "online") else ""
         if self.obstacle and method:
             raise InputError(
@@ -150,7 +150,7 @@ class Selection:
     def _obstacle(self) -> str:
         """Why the stream cannot be split in time, if it cannot."""
         if not self.stream.has_periods(self.metric):
-            too_large = ", as this run's class counts by period were not kept" * (self.metric in BY_CLASS)
+            too_large = ", as this run's class counts by period were not kept" * bool(metric_named(self.metric).needs)
             return f"{self.metric} is known only for the whole stream{too_large}"
         return "there is only one period with scored rows" if self.stream.period_rows.any(0).sum() == 1 else ""
 

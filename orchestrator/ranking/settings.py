@@ -19,7 +19,7 @@ class Axis(NamedTuple):
 
 
 class Settings:
-    """Methods take and give positions along `config`."""
+    """The settings of a run, with the values of each parameter. Methods take and give positions along `config`."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.dicts: list[Setting] = json.loads(f"[{','.join(texts)}]")

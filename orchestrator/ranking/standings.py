@@ -1,4 +1,4 @@
-"""Who stands where, on each stream and across streams. Tables, plots and the report are made from this."""
+"""The ranks on each stream and across streams, from which tables, plots and the report are made."""
 
 import math
 from functools import cached_property
@@ -59,12 +59,12 @@ class Standings:
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        """Of the entrants that have a score on every stream that has any."""
+        """Each entrant's rank on each stream, among those that have a score on every stream that has any."""
         return self._merits.rank(ascending=False)
 
     @cached_property
     def entrants(self) -> dict[str, dict[str, Row]]:
-        """Each one's row on each stream. Settings come as they were chosen, and learners by average rank."""
+        """The settings or learners that are compared across streams, each with its row on each stream."""
         settings = self.study.settings
         if self.entrant == "setting":
             return {

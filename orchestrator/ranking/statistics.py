@@ -1,6 +1,6 @@
 """Rank tests over several streams, after Demšar, JMLR 7 (2006).
 
-The distributions come from scipy.special, since importing scipy.stats takes longer than all of a ranking.
+scipy.stats is imported only when there is something to test, since that takes longer than all of a ranking.
 """
 
 import itertools
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 ALPHA = 0.05
 
@@ -36,6 +35,8 @@ class Comparison:
 
 def compare(scores: pd.DataFrame) -> Comparison:
     """`scores` is entrants by streams, at least two of each, without gaps. Higher is better."""
+    from scipy import stats
+
     k, n = scores.shape
     average = scores.rank(ascending=False).mean(axis=1)
     chi_square = 12 * n / (k * (k + 1)) * float(((average - (k + 1) / 2) ** 2).sum())
@@ -43,26 +44,15 @@ def compare(scores: pd.DataFrame) -> Comparison:
         f, p = math.inf, math.exp((1 - n) * math.lgamma(k + 1))
     else:
         f = (n - 1) * chi_square / (n * (k - 1) - chi_square)
-        p = float(special.fdtrc(k - 1, (k - 1) * (n - 1), f))
-    difference = range_quantile(k) * math.sqrt(k * (k + 1) / (12 * n))
+        p = float(stats.f.sf(f, k - 1, (k - 1) * (n - 1)))
+    difference = float(stats.studentized_range.isf(ALPHA, k, np.inf)) * math.sqrt(k * (k + 1) / (12 * n))
 
     values, table = scores.to_numpy(float), np.ones((k, k))
     first, second = np.triu_indices(k, 1)
     pairs = holm(np.array([signed_rank_p(values[a], values[b]) for a, b in zip(first, second, strict=True)]))
     table[first, second] = table[second, first] = pairs
     wilcoxon = pd.DataFrame(table, scores.index, scores.index)
-    return Comparison(n, average, chi_square, float(special.chdtrc(k - 1, chi_square)), f, p, difference, wilcoxon)
-
-
-def range_quantile(count: int) -> float:
-    """The range that so many standard normal values exceed with the chance ALPHA."""
-    z, low, high = np.linspace(-9, 9, 721), 0.0, 20.0
-    density = count * np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
-    for _ in range(50):
-        middle = (low + high) / 2
-        within = np.trapezoid(density * (special.ndtr(z) - special.ndtr(z - middle)) ** (count - 1), z)
-        low, high = (middle, high) if within < 1 - ALPHA else (low, middle)
-    return low
+    return Comparison(n, average, chi_square, float(stats.chi2.sf(chi_square, k - 1)), f, p, difference, wilcoxon)
 
 
 def signed_rank_p(a: np.ndarray, b: np.ndarray) -> float:

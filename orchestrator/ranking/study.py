@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from learners.errors import InputError, suggest
-from orchestrator.evaluation.metrics import BY_CLASS, METRICS, compute_metrics, kappa, ratio
+from orchestrator.evaluation.metrics import Counts, compute, metric_named, ratio
 from orchestrator.ranking.settings import Settings
 from orchestrator.results.dataset import CELL
 from orchestrator.results.netcdf import read
@@ -22,9 +22,11 @@ BASELINES = ("no-change", "majority")
 
 
 class Study:
+    """Results that have been checked for ranking, with a `StreamScores` for each stream."""
+
     def __init__(self, results: Results, metric: str = "accuracy") -> None:
         if isinstance(results, str | os.PathLike):
-            results = read(results, detail=metric in BY_CLASS)
+            results = read(results, detail=metric_named(metric).needs == "classes")
         if not isinstance(results, xr.Dataset):
             raise InputError(f"Give the Dataset that `run` returns, or a run folder, not {type(results).__name__}.")
         self.results = results = RESULTS.upgrade(results, results.attrs.get("format_version", 1), "The Dataset")
@@ -93,10 +95,10 @@ class StreamScores:
         return same_source or not set(self.hashes).isdisjoint(other.hashes)
 
     def has_periods(self, metric: str) -> bool:
-        if metric in BY_CLASS:
+        if metric_named(metric).needs == "classes":
             results = self.study.results
             return "period_hits" in results and results.sizes.get("label", 1) >= self.array("classes").item()
-        return metric in METRICS
+        return metric_named(metric).needs == "hits"
 
     def rows(self, start: int = 0, stop: int | None = None) -> int:
         """How many rows are scored in these periods."""
@@ -109,7 +111,7 @@ class StreamScores:
         return np.ceil(np.stack([numbers, numbers + 1]) * self.array("stream_rows") / (periods or self.periods))
 
     def score(self, metric: str, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """Over these periods, or over the whole stream for a metric that has none."""
+        """The metric over these periods, or over the whole stream if it is not known by period."""
         if self.has_periods(metric):
             totals = [np.einsum("csp...->cs...", counts[:, :, start:stop]) for counts in self._counts(metric)]
             scores = self._metric(metric, totals, start, stop)
@@ -131,13 +133,13 @@ class StreamScores:
         return np.where(self.scored[leaders].all(0), self._metric(metric, totals, start, None), np.nan)
 
     def baseline(self, name: str, metric: str, start: int = 0) -> np.ndarray:
-        """By seed. Only accuracy and the kappas that follow from it are known for a baseline."""
-        if metric not in METRICS or metric in BY_CLASS:
+        """A baseline's score by seed, or NaN for a metric that is not known of it."""
+        if metric_named(metric).needs != "hits":
             return np.full(len(self.period_rows), np.nan)
         return self._metric(metric, [self._shared[name][:, -1] - self._shared[name][:, start]], start, None)
 
     def _counts(self, metric: str) -> list[np.ndarray]:
-        return self._by_class if metric in BY_CLASS else [self._right]
+        return self._by_class if metric_named(metric).needs == "classes" else [self._right]
 
     @cached_property
     def _right(self) -> np.ndarray:
@@ -160,7 +162,7 @@ class StreamScores:
     def _metric(self, metric: str, totals: list[np.ndarray], start: int, stop: int | None) -> np.ndarray:
         shared = {name: sums[:, -1 if stop is None else stop] - sums[:, start] for name, sums in self._shared.items()}
         no_change, majority = (ratio(shared[name], shared["rows"]) for name in BASELINES)
-        if metric in BY_CLASS:
-            return compute_metrics(totals[0], totals[1], shared["support"], no_change, majority)[metric]
-        accuracy = ratio(totals[0], shared["rows"])
-        return accuracy if metric == "accuracy" else kappa(accuracy, no_change if metric == "kappa_t" else majority)
+        if metric_named(metric).needs == "classes":
+            return compute(metric, Counts(totals[0], totals[1], shared["support"], no_change, majority))
+        hits, rows = totals[0][..., None], shared["rows"][..., None]  # as if there were one class
+        return compute(metric, Counts(hits, rows, rows, no_change, majority))

@@ -18,17 +18,17 @@ _FIT = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{
 
 
 @dataclass(frozen=True)
-class Table:
+class PrintedTable:
     title: str
     header: list[str]
     rows: list[list[str]]
     align: str  # "l" or "r" for each column
     notes: list[str] = field(default_factory=list)
 
-    def transposed(self) -> "Table":
+    def transposed(self) -> "PrintedTable":
         """For a table whose last column names the rows: those names become the header."""
         columns = [list(column) for column in zip(self.header, *self.rows, strict=True)]
-        return Table(self.title, ["", *columns[-1][1:]], columns[:-1], "l" + "r" * len(self.rows), self.notes)
+        return PrintedTable(self.title, ["", *columns[-1][1:]], columns[:-1], "l" + "r" * len(self.rows), self.notes)
 
 
 def one_line(text: str) -> str:
@@ -36,14 +36,14 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
-def as_text(tables: Sequence[Table], notes: Sequence[str]) -> str:
+def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     blocks = [
         [table.title, *(_padded(table, one_line, "  ") if table.rows else []), *table.notes] for table in tables
     ] + [list(notes)]
     return "\n\n".join("\n".join(one_line(line).rstrip() for line in block) for block in blocks if block)
 
 
-def as_markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
+def as_markdown(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     blocks = []
     for table in tables:
         header, *rows = _padded(table, _markdown, " | ")
@@ -53,7 +53,7 @@ def as_markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
     return "\n\n".join([*blocks, *map(_markdown, notes)])
 
 
-def as_latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
+def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     """Needs the booktabs package; with graphicx, a wide table shrinks to fit. The closing notes become comments."""
     blocks = []
     for table in tables:
@@ -87,7 +87,7 @@ def _latex(text: str) -> str:
     return re.sub(r"(?<![\w-])-(?=\d+\.\d)", "$-$", one_line(text).translate(_LATEX)).replace("--", "-{}-")
 
 
-def _padded(table: Table, escape: Callable[[str], str], gap: str) -> list[str]:
+def _padded(table: PrintedTable, escape: Callable[[str], str], gap: str) -> list[str]:
     rows = [list(map(escape, row)) for row in (table.header, *table.rows)]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
 

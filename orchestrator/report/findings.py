@@ -5,13 +5,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.evaluation.metrics import FRACTIONS
+from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking import layout
 from orchestrator.ranking.cautions import listed
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import Study
-from orchestrator.ranking.tables import Table
+from orchestrator.ranking.tables import PrintedTable
 from orchestrator.results.dataset import CELL
 
 
@@ -33,7 +33,7 @@ def findings(standings: Standings) -> Iterator[str]:
             yield f"On {name}, no setting has a score."
             continue
         best, repeat = rows[0], selection.baselines()[0]
-        unit = "%" if metric in FRACTIONS and not math.isnan(best[metric]) else ""
+        unit = "%" if metric_named(metric).fraction and not math.isnan(best[metric]) else ""
         own = "" if metric == "accuracy" else f" and accuracy {layout.number(best['accuracy'], 'accuracy')}%"
         role = f"the highest of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
         yield (
@@ -42,7 +42,7 @@ def findings(standings: Standings) -> Iterator[str]:
         )
 
 
-def pairs_table(standings: Standings) -> Table | None:
+def pairs_table(standings: Standings) -> PrintedTable | None:
     if standings.tests is None:
         return None
     p = standings.tests.wilcoxon
@@ -52,16 +52,16 @@ def pairs_table(standings: Standings) -> Table | None:
         for i, name in enumerate(p.index)
     ]
     title = "Wilcoxon's signed-rank test of each pair: p with Holm's correction"
-    return Table(title, ["", standings.entrant, *numbers], rows, "rl" + "r" * len(p))
+    return PrintedTable(title, ["", standings.entrant, *numbers], rows, "rl" + "r" * len(p))
 
 
-def failures_table(study: Study) -> Table | None:
+def failures_table(study: Study) -> PrintedTable | None:
     causes = Counter(study.array("error", *CELL)[study.array("status", *CELL) == "failed"])
     rows = [[f"{count:,}", cause] for cause, count in causes.most_common()]
-    return Table("Failed cells", ["cells", "cause"], rows, "rl") if rows else None
+    return PrintedTable("Failed cells", ["cells", "cause"], rows, "rl") if rows else None
 
 
-def data_table(study: Study) -> Table:
+def data_table(study: Study) -> PrintedTable:
     rows = []
     for stream in study.streams:
         shape = [f"{stream.array(name).item():,.0f}" for name in ("stream_rows", "features")]
@@ -70,4 +70,4 @@ def data_table(study: Study) -> Table:
         if len(hashes) > 1:
             hashes = [f"seed {seed}: {digest}" for seed, digest in zip(study.seeds, stream.hashes, strict=True)]
         rows.append([stream.name, *shape, classes, json.dumps(stream.options, ensure_ascii=False), "\n".join(hashes)])
-    return Table("Streams", ["stream", "rows", "features", "classes", "options", "content hash"], rows, "lrrlll")
+    return PrintedTable("Streams", ["stream", "rows", "features", "classes", "options", "content hash"], rows, "lrrlll")

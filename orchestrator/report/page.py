@@ -17,14 +17,14 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from cluster.files import write_atomically
 from learners.errors import InputError
 from learners.params import Param
-from orchestrator.files import write_atomically
 from orchestrator.ranking import layout
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.study import Results, Study
-from orchestrator.ranking.tables import Table
+from orchestrator.ranking.tables import PrintedTable
 from orchestrator.report import comparisons, findings, parameters
 from orchestrator.store.folder import RunFolder
 
@@ -44,8 +44,13 @@ def report(
 ) -> Path:
     """Write the findings, tables, plots and provenance of a run as one HTML file, and return its path.
 
-    `results`, `metric`, `select` and `prefix` are as for `rank`. `out` defaults to report.html in the run folder, or
-    for a Dataset in the working folder. With `plots` as "pdf" or "png", each plot is also saved in plots/ beside it.
+    Args:
+        results: As for `rank`, and so are `metric`, `select` and `prefix`.
+        out: The file. By default it is report.html in the run folder, or for a Dataset in the working folder.
+        plots: "pdf" or "png", to also save each plot in plots/ beside the report.
+
+    >>> report("runs/first").name
+    'report.html'
     """
     plots = None if plots is None else PLOTS.check(plots, "report")
     study = Study(results, metric)
@@ -102,7 +107,7 @@ def report(
     return path
 
 
-def _titled(selection: Selection, rows: list[Row], title: str) -> Table:
+def _titled(selection: Selection, rows: list[Row], title: str) -> PrintedTable:
     table = layout.stream_table(selection, rows)
     return replace(table, title=f"{title}. {table.title}")
 

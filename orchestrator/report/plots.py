@@ -2,6 +2,8 @@
 
 `results` is whatever `rank` takes, and `metric` and `select` mean what they do there. `stream` may be left out if
 there is only one, and `learner` defaults to the best that the plot can show.
+
+>>> by_neurons(results, x="k").savefig("k.png")
 """
 
 from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from orchestrator.evaluation.metrics import FRACTIONS
+from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.tables import one_line
 
@@ -30,7 +30,7 @@ def series(i: int) -> dict[str, Any]:
 
 
 def factor(metric: str) -> int:
-    return 100 if metric in FRACTIONS else 1
+    return 100 if metric_named(metric).fraction else 1
 
 
 def figure(

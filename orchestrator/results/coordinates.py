@@ -12,7 +12,7 @@ from learners.params import Setting
 
 
 def flatten(setting: Setting, prefix: str = "") -> dict[str, Any]:
-    """A nested learner's name stands under its parameter, and its own parameters under `parameter__name`."""
+    """A setting's parameters as one dict, with those of a nested learner under `parameter__name`."""
     flat = {}
     for name, value in setting.items():
         if isinstance(value, dict):
@@ -61,8 +61,14 @@ def _typed(values: Sequence[Any]) -> np.ndarray:
 def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
     """One learner's results, with a dimension for each parameter that varies instead of `config`.
 
-    A setting stands at every value of a parameter that has no effect on it. Combinations that were not in the grid
-    are NaN. `learner` may be left out if the results hold only one.
+    A setting stands at every value of a parameter that has no effect on it. Combinations outside the grid are NaN.
+
+    Args:
+        results: What `run` or `load` returned.
+        learner: Its name, which may be left out if the results hold only one.
+
+    >>> cube(results, "knn").accuracy.dims
+    ('stream', 'k', 'seed')
     """
     known = list(dict.fromkeys(results["learner"].values))
     if learner is None and len(known) == 1:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from orchestrator.evaluation.metrics import METRICS, compute_metrics, ratio
+from orchestrator.evaluation.metrics import METRICS, Counts, ratio
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL, series_in
 from orchestrator.results.coordinates import config_coordinates
-from orchestrator.results.drift import DRIFT_METRICS, accuracy_around_drifts, alarms_around_drifts
+from orchestrator.results.drift import accuracy_around_drifts, alarms_around_drifts
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import RESULTS
 from orchestrator.store.parts import Part, Status
@@ -33,14 +33,16 @@ _OPTIONAL = (
 
 
 def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
-    table = _Table(manifest)
+    table = _CellArrays(manifest)
     for part in parts:
         table.add(part)
     variables = table.cell_variables() | table.case_variables() | _stream_variables(manifest, table.sizes["label"])
     coordinates: dict[str, Any] = {name: np.arange(size) for name, size in table.sizes.items()}
     coordinates |= {"stream": np.array(list(manifest.streams), str), "seed": manifest.sweep["seeds"]}
     coordinates["learner_version"] = ("config", np.array(manifest.learner_versions, str))
-    taken = {*variables, *coordinates, *_OPTIONAL, *DRIFT_METRICS}
+    taken = {*variables, *coordinates, *_OPTIONAL, *METRICS}
+    for name in variables.keys() & METRICS:
+        variables[name] += ({"description": METRICS[name].description},)
     coordinates |= config_coordinates(manifest.settings, taken)
     if causes := sorted(set(variables["error"][1].ravel()) - {""}):
         coordinates["cause"] = np.array(causes, object)
@@ -53,7 +55,7 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
     return xr.Dataset(variables, coordinates, attributes)
 
 
-class _Table:
+class _CellArrays:
     """Arrays over all cells, filled part by part. The baselines come after the sweep's own settings."""
 
     def __init__(self, manifest: Manifest) -> None:
@@ -173,10 +175,10 @@ class _Table:
             ratio(so_far(self.counts["right"][:, c]), support.sum(-1) * (self.status[:, c, None] == Status.OK))
             for c in columns
         )
-        metrics = compute_metrics(counts["hits"], counts["predicted"], support, *baselines)
+        totals = Counts(counts["hits"], counts["predicted"], support, *baselines)
         names = np.array([status.name.lower() for status in Status], object)
         period_rows = self.support.sum(3)[:, None] * (np.arange(self.sizes["period"]) < reached[..., None])
-        variables: dict[str, Any] = {name: (CELL, metrics[name], {"description": METRICS[name]}) for name in METRICS}
+        variables: dict[str, Any] = {name: (CELL, one.compute(totals)) for name, one in METRICS.items() if one.compute}
         variables |= {name: (CELL, texts[own]) for name, texts in self.texts.items()}
         variables |= {
             "status": (CELL, names[self.status[own]]),
@@ -187,8 +189,7 @@ class _Table:
             "period_accuracy": ((*CELL, "period"), ratio(counts["right"], period_rows)),
         }
         for name, extra in sorted(self.extras.items()):
-            about = {"description": DRIFT_METRICS[name]} if name in DRIFT_METRICS else {}
-            variables[name] = ((*CELL, "period")[: extra.ndim], extra[own], about)
+            variables[name] = ((*CELL, "period")[: extra.ndim], extra[own])
         axes = {
             "hits": ("label",),
             "predicted": ("label",),

@@ -2,27 +2,17 @@
 
 import numpy as np
 
-from orchestrator.evaluation.metrics import ratio
+from orchestrator.evaluation.metrics import ECHO_ROWS, LOSS_ROWS, ratio
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.traces import COUNT, FIRST, TOTAL
 
-LOSS_ROWS = 500
 RECOVERED = 0.05  # a window this close to the accuracy before the drift has recovered
-ECHO = 1000  # alarms for this many rows after a detection belong to it
-
-DRIFT_METRICS = {
-    "drift_loss": f"accuracy before a drift, less that of the {LOSS_ROWS} rows after it",
-    "drift_recovery": "rows after a drift until accuracy is within 5 points of what it was",
-    "drift_detection_delay": "rows after a drift until the first alarm",
-    "missed_drifts": "drifts with no alarm before the next one",
-    "false_alarms": f"alarms before the first drift, or more than {ECHO} rows after a detection",
-}
 
 
 def accuracy_around_drifts(
     schedule: Schedule, starts: np.ndarray, right: np.ndarray, rows: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """`right` is cells by bins. A cell that does not recover is charged all rows up to the next drift."""
+    """Loss and recovery, from hits as cells by bins. No recovery counts all rows to the next drift."""
     running_right, running_rows = np.insert(right.cumsum(1), 0, 0, axis=1), np.insert(rows.cumsum(), 0, 0)
     losses, recoveries = [], []
     for edges in schedule.drift_windows:
@@ -36,7 +26,7 @@ def accuracy_around_drifts(
 
 
 def alarms_around_drifts(schedule: Schedule, starts: np.ndarray, alarms: np.ndarray) -> dict[str, np.ndarray]:
-    """`alarms` is that series' table. A missed drift is charged all rows up to the next; NaN without a detector."""
+    """Detection figures, from the table of alarms. A missed drift counts all rows to the next."""
     first, counts = alarms[..., FIRST], alarms[..., TOTAL]
     delays, missed, false = [], [], counts[:, starts < schedule.drifts[0]].sum(1)
     for drift, following in zip(schedule.drifts, [*schedule.drifts[1:], schedule.rows], strict=True):
@@ -44,7 +34,7 @@ def alarms_around_drifts(schedule: Schedule, starts: np.ndarray, alarms: np.ndar
         detected = first[:, within].min(1)
         delays.append(np.minimum(detected + 1, following) - drift)
         missed.append(np.isinf(detected))
-        false = false + (counts[:, within] * (first[:, within] > detected[:, None] + ECHO)).sum(1)
+        false = false + (counts[:, within] * (first[:, within] > detected[:, None] + ECHO_ROWS)).sum(1)
     found = {
         "drift_detection_delay": np.mean(delays, axis=0),
         "missed_drifts": np.sum(missed, axis=0),

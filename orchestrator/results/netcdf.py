@@ -8,8 +8,8 @@ from pathlib import Path
 import dask
 import xarray as xr
 
+from cluster.files import write_atomically
 from learners.errors import InputError
-from orchestrator.files import write_atomically
 from orchestrator.results.dataset import build_dataset
 from orchestrator.store.archive import DAMAGE
 from orchestrator.store.folder import RunFolder
@@ -29,6 +29,9 @@ def load(path: str | os.PathLike[str], *, all: bool = False) -> xr.Dataset:
         all: Also take in the folder's earlier sweeps. Combinations that no sweep ran are `pending`.
 
     Warns if a learner has been corrected since its cells ran.
+
+    >>> load("runs/first").k.values.tolist()
+    [1, 9]
     """
     results = read(path, detail=True, all=all)
     if notice := outdated(results):

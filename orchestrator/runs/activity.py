@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.files import write_atomically
+from cluster.files import write_atomically
 from orchestrator.runs.progress import Snapshot
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.migrations import ACTIVITY

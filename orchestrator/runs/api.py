@@ -46,7 +46,7 @@ def run(
         seeds: One seed or several. The default is the sweep file's, or 0.
         periods: How many equal parts of each stream are also scored. The default is the sweep file's, or 100.
         halving: True, or a dict of its options, to drop the worse settings as the stream goes.
-        out: The run folder. Cells that it holds are not run again. Without it nothing is kept on disk.
+        out: The run folder. PerCell that it holds are not run again. Without it nothing is kept on disk.
         client: A `distributed.Client` to run on. By default a cluster is started on this machine.
         workers: The size of that cluster; by default one worker for each core. With 0, all runs in this process.
         device: "auto" uses GPUs if there are any, "gpu" insists on them, and "cpu" leaves them alone.
@@ -56,6 +56,9 @@ def run(
 
     Raises:
         InputError: For bad input, before any work starts.
+
+    >>> run(Stream.generate("sea", rows=500), Grid("knn", k=[1, 5]), workers=0, progress=False).accuracy.shape
+    (1, 2, 1)
     """
     if grid is not None:
         sweep = Sweep.of(streams, grid)

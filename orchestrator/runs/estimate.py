@@ -11,6 +11,7 @@ import numpy as np
 from cluster.local import LocalPool
 from cluster.pool import Capacity, Context, InlinePool, Work
 from grids.partition import families
+from learners.plugins import importing_from
 from orchestrator.runs.job import BankJob, timed
 from orchestrator.runs.plan import GPU_SPEED, Plan
 from orchestrator.runs.progress import Progress, count
@@ -30,8 +31,8 @@ class Timing(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """A bank over the first rows of its stream. It stores nothing."""
+class Pilot:
+    """A job that times a bank on the first rows of its stream, and stores nothing."""
 
     job: BankJob
     seconds: float
@@ -97,7 +98,8 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
         kinds[job.settings[0]["learner"], job.gpu].append(job)
     samples = {kind: _sample(own) for kind, own in kinds.items()}
     progress.say("Timing a short pilot.")
-    timings, gpu_timed = _pilot([job for sample in samples.values() for job in dict.fromkeys(sample)], progress)
+    with importing_from(plan.learner_folders):
+        timings, gpu_timed = _pilot([job for sample in samples.values() for job in dict.fromkeys(sample)], progress)
     seconds: dict[BankJob, float] = {}
     for kind, own in kinds.items():
         ratios = [timings[job].seconds / job.costs.sum() for job in samples[kind] if job in timings]
@@ -133,7 +135,7 @@ def _counts(plan: Plan, job: BankJob) -> int:
 
 
 def _sample(jobs: list[BankJob]) -> list[BankJob]:
-    """Banks at even steps through the total cost, so that a dear one may come twice."""
+    """The banks to time: at even steps through the total cost, so that a costly one may come twice."""
     ends = np.cumsum([job.cost for job in jobs])
     return [jobs[i] for i in np.searchsorted(ends, (np.arange(TRIALS) + 0.5) / TRIALS * ends[-1])]
 
@@ -144,11 +146,11 @@ def _pilot(jobs: list[BankJob], progress: Progress) -> tuple[dict[BankJob, Timin
     on_gpu = [job for job in jobs if job.gpu]
     gpu_timed = bool(on_gpu and LocalPool().capacity("auto").gpus)
     if gpu_timed:  # on a worker, so that this process opens no CUDA context
-        work = Work(deque(Trial(job, each, True, job.folder) for job in on_gpu), check_gpu=str)
+        work = Work(deque(Pilot(job, each, True, job.folder) for job in on_gpu), check_gpu=str)
         timings |= {trial.job: outcome for trial, outcome in LocalPool(1).run(work)}
     here = {replace(job, gpu=False): job for job in jobs if job not in timings}
     work = Work(
-        deque(Trial(job, each, False, job.folder) for job in here), lambda _, message: progress.listen(None, message)
+        deque(Pilot(job, each, False, job.folder) for job in here), lambda _, message: progress.listen(None, message)
     )
     for trial, outcome in InlinePool().run(work):
         job = here[trial.job]

@@ -11,7 +11,7 @@ from cluster.local import LocalPool
 from cluster.pool import Capacity, InlinePool, Lost, Pool, Work
 from cluster.signals import Stop, Stopped, stop_on
 from learners.params import Param
-from learners.registry import LEARNERS
+from learners.plugins import importing_from
 from orchestrator.evaluation.selfcheck import gpu_banks, self_check
 from orchestrator.runs.activity import heartbeat
 from orchestrator.runs.devices import DEVICE, announce, find_capacity
@@ -20,13 +20,13 @@ from orchestrator.runs.notices import opening_notices
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress, count
 from orchestrator.store.folder import RunFolder
-from orchestrator.store.ledger import Cells, Ledger
+from orchestrator.store.ledger import Ledger, PerCell
 from orchestrator.store.manifest import Manifest
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from orchestrator.runs.race import Race
+    from orchestrator.runs.rungs import HalvingRun
 
 WORKER_START = 2.0  # seconds, roughly
 MAX_DEATHS = 3  # of workers in a row, before the one setting that they were running is blamed
@@ -46,6 +46,8 @@ class Options:
 
 @dataclass
 class Run:
+    """One run of a plan into a folder, on a pool of workers."""
+
     plan: Plan
     folder: RunFolder
     pool: Pool
@@ -70,7 +72,7 @@ class Run:
         self.folder.begin(self.plan.manifest)
         return capacity
 
-    def work(self, capacity: Capacity, share: Cells | None = None, stop: Stop | None = None) -> None:
+    def work(self, capacity: Capacity, share: PerCell | None = None, stop: Stop | None = None) -> None:
         """Run the missing cells, or those of them in a share. A signal raises, once the running banks are saved."""
         ledger = Ledger(self.folder, self.plan.manifest, verify=share is None)
         ledger.tidy()
@@ -86,18 +88,18 @@ class Run:
             self.progress.say(f"{error} Running on the CPU instead.")
             self._run(ledger, share, capacity._replace(gpus=0), "cpu", stop)
 
-    def missing(self, ledger: Ledger, share: Cells | None) -> Cells:
+    def missing(self, ledger: Ledger, share: PerCell | None) -> PerCell:
         missing = ledger.missing(self.options.retry_failed)
         return missing if share is None else {case: cells & share[case] for case, cells in missing.items()}
 
-    def _run(self, ledger: Ledger, share: Cells | None, capacity: Capacity, device: str, stop: Stop | None) -> None:
-        race = self._race()
-        ledger = race.ledger if race else ledger
+    def _run(self, ledger: Ledger, share: PerCell | None, capacity: Capacity, device: str, stop: Stop | None) -> None:
+        halving = self._halving_run()
+        ledger = halving.ledger if halving else ledger
 
         def plan_round() -> list[BankJob]:
             """All that is missing; or with halving, all up to the next rung."""
             jobs_for = partial(self.plan.jobs, capacity=capacity, ledger=ledger)
-            found = race.next_jobs(jobs_for, self.progress.say) if race else jobs_for(self.missing(ledger, share))
+            found = halving.next_jobs(jobs_for, self.progress.say) if halving else jobs_for(self.missing(ledger, share))
             return [replace(job, pause_after=self.options.checkpoint_every) for job in found]
 
         if not (planned := plan_round()):
@@ -108,6 +110,7 @@ class Run:
         jobs, unfinished = deque(planned), len(planned)
         with (
             stop_on() if stop is None else nullcontext(stop) as asked,
+            importing_from(self.plan.learner_folders),
             self.progress.tracking(planned),
             heartbeat(self.folder, self.progress.snapshot, self.submission, self.shard),
             closing(self._pool_for(planned).run(Work(jobs, self.progress.listen, check, asked))) as outcomes,
@@ -119,9 +122,9 @@ class Run:
                 jobs.extendleft(following)
                 self.progress.ended(job, following)
                 unfinished += len(following) - 1
-                if race and not following:
-                    race.observe(job, outcome)
-                if race and not unfinished and (planned := plan_round()):  # on the same workers
+                if halving and not following:
+                    halving.observe(job, outcome)
+                if halving and not unfinished and (planned := plan_round()):  # on the same workers
                     jobs.extend(planned)
                     unfinished = len(planned)
                     self.progress.begin(planned)
@@ -129,17 +132,17 @@ class Run:
             asked.raise_if_asked()
 
     def _pool_for(self, jobs: list[BankJob]) -> Pool:
-        """A lone short bank runs here, unless workers were asked for or it holds a user's code, which may crash."""
+        """The pool to use. A lone short bank runs in this process, unless it holds a user's code, which may crash."""
         job, free = jobs[0], isinstance(self.pool, LocalPool) and self.pool.workers is None
         short = len(jobs) == 1 and job.cost < WORKER_START and not (job.gpu or job.stop_at)
-        return InlinePool() if free and short and job.settings[0]["learner"] in LEARNERS else self.pool
+        return InlinePool() if free and short and not job.plugins else self.pool
 
-    def _race(self) -> "Race | None":
+    def _halving_run(self) -> "HalvingRun | None":
         if not self.plan.halving:
             return None
-        from orchestrator.runs.race import Race
+        from orchestrator.runs.rungs import HalvingRun
 
-        return Race(self.plan.halving, self.plan, self.folder, self.options.retry_failed)
+        return HalvingRun(self.plan.halving, self.plan, self.folder, self.options.retry_failed)
 
     def _announce(self, planned: list[BankJob], ledger: Ledger, capacity: Capacity, device: str) -> None:
         gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))
@@ -173,7 +176,7 @@ class Run:
         return [job]
 
     def _after_death(self, ledger: Ledger, job: BankJob) -> list[BankJob]:
-        """One death may be chance. After two the bank is halved, to find the cause."""
+        """The jobs that replace one whose worker died. After two deaths a bank is halved, to find the cause."""
         if len(job.keys) > 1 and job.deaths > 1:
             return [replace(half, deaths=1) for half in job.halves()]
         if job.deaths < MAX_DEATHS:
@@ -182,8 +185,8 @@ class Run:
         return self._settle(ledger, job, job.failure("", error))
 
 
-def run_baselines(plan: Plan, ledger: Ledger, share: Cells | None = None) -> None:
-    """They run here and first, so that even an unfinished run can be ranked against them."""
+def run_baselines(plan: Plan, ledger: Ledger, share: PerCell | None = None) -> None:
+    """Score the baselines in this process and first, so that even an unfinished run can be ranked."""
     jobs = deque(job for job in plan.baseline_jobs(ledger) if share is None or share[job.case.key].any())
     for job, outcome in InlinePool().run(Work(jobs)):
         ledger.add_part(job.case.key, job.keys, outcome.part)

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from learners.errors import InputError
-from learners.params import Param, check_names
+from learners.params import Param, check_table, defaults_of
+from orchestrator.evaluation.metrics import METRICS
 
+# The kappas against a baseline order settings as accuracy does.
+_METRICS = ("accuracy", *(name for name, metric in METRICS.items() if metric.needs == "classes"))
 PARAMS = (
     Param("first", float, 0.01, "The share of the stream that every setting sees.", above=0, below=1),
     Param("factor", float, 16.0, "One in this many goes on, to a rung this many times as far.", low=1.1, high=1000),
     Param("keep", int, 8, "At least this many go on.", low=1),
-    Param("metric", str, "accuracy", "", choices=("accuracy", "kappa", "balanced_accuracy", "g_mean", "macro_f1")),
+    Param("metric", str, "accuracy", "What settings are compared by.", choices=_METRICS),
 )
 
 
@@ -32,8 +35,7 @@ class Halving:
         if given is not True and not isinstance(given, Mapping):
             raise InputError(f"halving must be true, false or a table such as {{ factor = 3 }}, not {given!r}.")
         table = {} if given is True else given
-        check_names(table, PARAMS, "halving")
-        halving = cls(*(param.check(table.get(param.name, param.default), "halving") for param in PARAMS))
+        halving = cls(**defaults_of(PARAMS) | check_table(table, PARAMS, "halving"))
         if not halving.rungs(periods):
             raise InputError(f"halving decides where a period ends, and {periods} leave it no place. Raise periods.")
         return halving

@@ -16,9 +16,10 @@ from cluster.pool import Context
 from grids.partition import families
 from learners.gpu import context_works, free_bytes
 from learners.params import Setting
+from learners.plugins import Plugin
 from learners.registry import find_learner
 from learners.schema import Schema
-from orchestrator.store.checkpoints import Checkpoint, Saved
+from orchestrator.store.checkpoints import Checkpoint, CheckpointFile
 from orchestrator.store.manifest import Case
 from orchestrator.store.parts import Part, Status
 from orchestrator.streams import StreamData
@@ -43,7 +44,7 @@ class Paused:
 
 @dataclass(frozen=True)
 class Halve:
-    """The bank raised, or found too little memory. Its halves run instead, until one setting is to blame."""
+    """The outcome of a bank that raised or found too little memory. Its halves run instead, to find the cause."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,16 @@ Outcome = Finished | Paused | Halve | BadCheckpoint | None  # None: it had to st
 
 @dataclass(frozen=True, eq=False)
 class BankJob:
+    """Settings that form one bank, and the stream and seed to run them on."""
+
     case: Case
     folder: Path  # of the stream's arrays
     settings: list[Setting]
     keys: list[str]
     costs: np.ndarray  # each setting's estimated seconds for the whole stream
     gpu: bool = False
-    start: Saved | None = None
+    start: CheckpointFile | None = None
+    plugins: tuple[Plugin, ...] = ()  # the user's classes that it needs; unpickling makes them known to a worker
     stop_at: int | None = None  # the row of a rung, where it pauses and does not come back
     pause_after: float = math.inf  # seconds
     deaths: int = 0  # of workers that were running it, since it last got further
@@ -98,7 +102,7 @@ class BankJob:
             if not self._fits(data.schema):
                 return Halve()
             with timed(self.gpu, context) as clock:
-                return _Leg(self, context, self.evaluation(data), clock).run()
+                return _BankRun(self, context, self.evaluation(data), clock).run()
         except Exception as cause:
             error = traceback.format_exc()
             if self.gpu and not context_works():
@@ -146,8 +150,8 @@ def timed(gpu: bool, context: Context) -> Iterator[Clock]:
         yield Clock(gpu, compiler)
 
 
-class _Leg:
-    """One stretch of a bank's way through the stream."""
+class _BankRun:
+    """Runs a job's bank from its checkpoint, if it has one, to the next checkpoint or the end of the stream."""
 
     def __init__(self, job: BankJob, context: Context, evaluation: "Evaluation", clock: Clock) -> None:
         self.job, self.context, self.evaluation, self.clock = job, context, evaluation, clock

@@ -10,12 +10,12 @@ from grids.grid import with_defaults
 from grids.identity import setting_key, to_json
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import count
-from orchestrator.store.ledger import Cells, Ledger, total
+from orchestrator.store.ledger import Ledger, PerCell, total
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import corrections_since, explain, first_version
 
 
-def opening_notices(plan: Plan, ledger: Ledger, missing: Cells) -> Iterator[str]:
+def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[str]:
     sizes = {"stream": plan.manifest.streams, "setting": plan.settings, "seed": plan.manifest.sweep["seeds"]}
     shape = " x ".join(count(len(items), noun) for noun, items in sizes.items())
     yield f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {total(missing):,} to run."
@@ -25,7 +25,7 @@ def opening_notices(plan: Plan, ledger: Ledger, missing: Cells) -> Iterator[str]
         yield from _left_out(plan, ledger, earlier)
 
 
-def _corrected(plan: Plan, ledger: Ledger, missing: Cells, earlier: list[Manifest]) -> Iterator[str]:
+def _corrected(plan: Plan, ledger: Ledger, missing: PerCell, earlier: list[Manifest]) -> Iterator[str]:
     """Why cells run again that an earlier version of their learner has stored."""
     former = {text: (key, version) for one in earlier[::-1] for text, key, version in _others(one, ledger)}
     cells, corrections, edited = 0, [], []

@@ -17,22 +17,23 @@ from grids.identity import setting_key, version_of
 from grids.partition import WORTH_SPLITTING, Family, families, split
 from learners.errors import InputError
 from learners.params import Setting
+from learners.plugins import plugins_in
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob
 from orchestrator.runs.sweep import Sweep
-from orchestrator.store.checkpoints import Saved
+from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.history import with_stored_keys
-from orchestrator.store.ledger import Cells, Ledger
+from orchestrator.store.ledger import Ledger, PerCell
 from orchestrator.store.manifest import Case, Manifest, case_key
 from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
 
 BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
 BANKS_PER_SLOT = (4, 2, 1)  # the choices
-DOUBT = 0.3  # by how much a bank may well overrun its estimate
+OVERRUN = 0.3  # by how much a bank may well overrun its estimate
 SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 2 * 2**30
@@ -40,12 +41,12 @@ GPU_SPEED = 50  # a guess at how many cores a GPU is worth
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
 
 
-class _Piece(NamedTuple):
+class _PlannedBank(NamedTuple):
     """Settings that could form one bank, on one case and from one row."""
 
     case: Case
     family: Family
-    start: Saved | None
+    start: CheckpointFile | None
 
     @property
     def scale(self) -> float:
@@ -61,17 +62,17 @@ class _Piece(NamedTuple):
     def seconds(self) -> float:
         return self.family.cost * self.scale * self.left
 
-    def banks(self, seconds: float, worth: float = WORTH_SPLITTING) -> Iterator["_Piece"]:
+    def banks(self, seconds: float, worth: float = WORTH_SPLITTING) -> Iterator["_PlannedBank"]:
         memory = GPU_BANK_BYTES if self.family.gpu else BANK_BYTES
         parts = split(self.family, seconds / self.scale / self.left, memory, worth)
         return (self._replace(family=bank) for bank in parts)
 
 
 class Shards(NamedTuple):
-    owners: Cells  # the shard of each cell, or -1
+    owners: PerCell  # the shard of each cell, or -1
     seconds: list[float]  # estimated, for each shard
 
-    def cells(self, index: int) -> Cells:
+    def cells(self, index: int) -> PerCell:
         return {case: owners == index for case, owners in self.owners.items()}
 
 
@@ -126,7 +127,12 @@ class Plan:
                 raise InputError(f"{setting['learner']} has changed since this sweep was submitted. Submit it again.")
         return cls(manifest, settings, data)
 
-    def everything(self) -> Cells:
+    @property
+    def learner_folders(self) -> list[str]:
+        """The folders that hold the files of the user's own learners."""
+        return sorted({folder for plugin in plugins_in(self.settings) for folder in plugin.folders})
+
+    def everything(self) -> PerCell:
         """Every cell but the baselines', which run apart."""
         baselines = set(self.manifest.baselines.values())
         return dict.fromkeys(self.cases, np.array([key not in baselines for key in self.manifest.keys]))
@@ -139,7 +145,7 @@ class Plan:
             if ledger.status[case.key][ledger.columns[key]] != Status.OK
         ]
 
-    def jobs(self, wanted: Cells, capacity: Capacity, ledger: Ledger | None = None) -> list[BankJob]:
+    def jobs(self, wanted: PerCell, capacity: Capacity, ledger: Ledger | None = None) -> list[BankJob]:
         """Banks, longest first. With GPUs, every setting that has a GPU path takes it."""
         pieces = list(self._pieces(wanted, capacity.gpus > 0, ledger))
         on_cpu, on_gpu = ([piece for piece in pieces if piece.family.gpu == gpu] for gpu in (False, True))
@@ -147,7 +153,7 @@ class Plan:
         banks = [*_banks_for(on_cpu, capacity.slots), *(bank for piece in on_gpu for bank in piece.banks(gpu_limit))]
         return sorted(map(self._job, banks), key=lambda job: -job.cost)
 
-    def shards(self, wanted: Cells, count: int, gpu: bool, ledger: Ledger | None = None) -> Shards:
+    def shards(self, wanted: PerCell, count: int, gpu: bool, ledger: Ledger | None = None) -> Shards:
         """Shares of about equal cost. The same input gives the same shards.
 
         A shard's cores and GPUs work side by side, so their work is evened out separately.
@@ -165,7 +171,7 @@ class Plan:
                 seconds[index] += float(added)
         return Shards(owners, seconds)
 
-    def has_gpu_path(self, wanted: Cells) -> bool:
+    def has_gpu_path(self, wanted: PerCell) -> bool:
         return any(piece.family.gpu for piece in self._pieces(wanted, True, None))
 
     def mixed_learners(self, jobs: list[BankJob], ledger: Ledger) -> list[str]:
@@ -177,11 +183,11 @@ class Plan:
                 mixed |= planned & {self.settings[i]["learner"] for i in stored}
         return sorted(mixed)
 
-    def _pieces(self, wanted: Cells, gpu: bool, ledger: Ledger | None) -> Iterator[_Piece]:
+    def _pieces(self, wanted: PerCell, gpu: bool, ledger: Ledger | None) -> Iterator[_PlannedBank]:
         for key, cells in wanted.items():
             if not cells.any():
                 continue
-            saved: Mapping[int, Saved] = ledger.saved[key] if ledger else {}
+            saved: Mapping[int, CheckpointFile] = ledger.saved[key] if ledger else {}
             numbers = {start: number for number, start in enumerate(dict.fromkeys(saved.values()), 1)}
             starts, sources = [None, *numbers], np.zeros(len(cells), np.int32)
             sources[list(saved)] = [numbers[start] for start in saved.values()]
@@ -189,7 +195,7 @@ class Plan:
                 if len(family := family.only(cells)):
                     for source in np.unique(sources[family.members]):
                         own = family.only(sources == source) if saved else family
-                        yield _Piece(self.cases[key], own, starts[source])
+                        yield _PlannedBank(self.cases[key], own, starts[source])
 
     def _families_of(self, case: Case, gpu: bool) -> list[Family]:
         schema = self.data[case.key].schema
@@ -199,21 +205,22 @@ class Plan:
             self._families[schema, gpu] = families(self.settings, schema, counts, gpu)
         return self._families[schema, gpu]
 
-    def _job(self, bank: _Piece) -> BankJob:
+    def _job(self, bank: _PlannedBank) -> BankJob:
         family, members = bank.family, bank.family.members.tolist()
         settings, keys = [self.settings[i] for i in members], [self.manifest.keys[i] for i in members]
         costs = family.shares * family.cost * bank.scale
-        return BankJob(bank.case, self.data[bank.case.key].folder, settings, keys, costs, family.gpu, bank.start)
+        folder = self.data[bank.case.key].folder
+        return BankJob(bank.case, folder, settings, keys, costs, family.gpu, bank.start, plugins_in(settings))
 
 
-def _banks_for(pieces: list[_Piece], slots: int) -> list[_Piece]:
-    """Small banks even out the slots' loads, but each repeats the shared work. Take the size that ends soonest."""
+def _banks_for(pieces: list[_PlannedBank], slots: int) -> list[_PlannedBank]:
+    """Split the settings into banks of the size that ends soonest: small ones balance well, but share less."""
 
-    def end(banks: list[_Piece]) -> float:
+    def end(banks: list[_PlannedBank]) -> float:
         loads, seconds = [0.0] * slots, sorted((bank.seconds for bank in banks), reverse=True)
         for one in seconds:
             heapq.heapreplace(loads, loads[0] + one)
-        return max(loads) + DOUBT * max(seconds, default=0) * (1 - 1 / slots)
+        return max(loads) + OVERRUN * max(seconds, default=0) * (1 - 1 / slots)
 
     each = sum(piece.seconds for piece in pieces) / slots * 1.001
     limits = sorted({min(max(each / count, SHORTEST), LONGEST) for count in BANKS_PER_SLOT})
@@ -223,17 +230,17 @@ def _banks_for(pieces: list[_Piece], slots: int) -> list[_Piece]:
     return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
 
 
-def _deal(pieces: list[_Piece], count: int) -> Iterator[tuple[int, _Piece, float]]:
-    """Banks go longest first to the shard that has least. Each gets several, so that errors of cost even out.
+def _deal(pieces: list[_PlannedBank], count: int) -> Iterator[tuple[int, _PlannedBank, float]]:
+    """Deal banks out to shards, the longest first to the shard that has least.
 
     Yields the shard, the bank, and the seconds that it adds: banks of one piece that meet in a shard share work again.
     """
-    banks: list[tuple[float, int, int, _Piece]] = []
+    banks: list[tuple[float, int, int, _PlannedBank]] = []
     loads, order = [(0.0, index) for index in range(count)], itertools.count()
     undivided = [piece.family.group_starts.sum() == 1 for piece in pieces]
     paid: dict[tuple[int, int], float] = defaultdict(float)  # for shared work, by shard and piece
 
-    def add(new: list[_Piece], origin: int) -> float:
+    def add(new: list[_PlannedBank], origin: int) -> float:
         for bank in new:
             heapq.heappush(banks, (-bank.seconds, next(order), origin, bank))
         return sum(bank.seconds for bank in new)

@@ -9,7 +9,7 @@ from learners.errors import InputError
 from orchestrator.runs.execute import Run, write_results
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import count
-from orchestrator.store.ledger import Cells, Ledger, total
+from orchestrator.store.ledger import Ledger, PerCell, total
 from orchestrator.store.parts import Status
 
 MAX_SHARDS = 100_000
@@ -22,15 +22,15 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def share_of(plan: Plan, index: int, shards: int, device: str) -> Cells:
-    """It depends on neither the folder nor the machine, so shards are disjoint wherever and whenever they start."""
+def share_of(plan: Plan, index: int, shards: int, device: str) -> PerCell:
+    """One shard's cells. They depend on neither the folder nor the machine, so shards are always disjoint."""
     return plan.shards(plan.everything(), shards, gpu=device == "gpu").cells(index)
 
 
 def run_share(
-    run: Run, capacity: Capacity, share: Cells, stop: Stop | None = None, is_last: Callable[[], bool] = lambda: False
+    run: Run, capacity: Capacity, share: PerCell, stop: Stop | None = None, is_last: Callable[[], bool] = lambda: False
 ) -> bool:
-    """Returns whether none of the share's cells failed. Whoever finds the sweep complete builds results.nc."""
+    """Run a shard's cells, and return whether none failed. The shard that ends last writes results.nc."""
     run.work(capacity, share, stop)
     ledger = Ledger(run.folder, run.plan.manifest)
     ledger.tidy()

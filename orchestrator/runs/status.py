@@ -20,7 +20,7 @@ CAUSES_SHOWN = 10
 
 @dataclass(frozen=True)
 class RunStatus:
-    """The four counts after `cells` add up to it."""
+    """What `streamsweep status` shows. The four counts after `cells` add up to it."""
 
     cells: int
     done: int
@@ -87,7 +87,7 @@ def read_status(folder: RunFolder) -> RunStatus:
 
 
 def _seconds_left(active: list[Activity], queued: list[tuple[Submission, list[Queued]]]) -> int | None:
-    """Shards that wait in the queue are taken to follow those that run now, at their speed."""
+    """The time left. Shards that wait in the queue are taken to follow those that run, at their speed."""
     timed = [(activity.cost_left, activity.speed) for activity in active if activity.speed]
     if not timed:
         return None

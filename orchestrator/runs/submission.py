@@ -11,19 +11,19 @@ from pathlib import Path
 import numpy as np
 
 from cluster.errors import ClusterError
+from cluster.files import replacing, write_atomically
 from cluster.queues.elastic import CANCELLED, ElasticPool
 from cluster.queues.scheduler import Queued, Scheduler, job_name
 from cluster.queues.scripts import script
 from cluster.queues.site import Site
 from grids.identity import digest
 from learners.errors import InputError
-from learners.plugins import FOLDERS, search_in
-from orchestrator.files import read_toml, write_atomically
+from learners.plugins import importing_from
 from orchestrator.runs.activity import live_activity
 from orchestrator.runs.execute import Options
 from orchestrator.runs.plan import Plan, Shards
 from orchestrator.store.folder import RunFolder
-from orchestrator.store.ledger import Cells
+from orchestrator.store.ledger import PerCell
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import SUBMISSION
 from orchestrator.streams import StreamData
@@ -37,7 +37,7 @@ class Submission:
     site: Site
     options: Options
     shards: list[float] = field(default_factory=list)  # each one's estimated seconds; none for elastic workers
-    learner_folders: list[str] = field(default_factory=lambda: list(FOLDERS))
+    learner_folders: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> "Submission":
@@ -55,7 +55,7 @@ class Submission:
         """Write the plan, the streams and the script into the run folder, so that the jobs need nothing else."""
         manifest, owners = plan.manifest.to_bytes(), np.stack([shards.owners[case] for case in plan.cases])
         name = digest(f"{site} {options} {folder.fingerprint(plan.manifest)} {shards.seconds}")[:8]
-        submission = cls((folder.jobs / name).resolve(), site, options, shards.seconds)
+        submission = cls((folder.jobs / name).resolve(), site, options, shards.seconds, plan.learner_folders)
         text = script(site, submission.path, "orchestrator.runs.batch", [submission.path], len(shards.seconds))
         buffer = io.BytesIO()
         np.savez_compressed(buffer, owners=owners)
@@ -99,15 +99,14 @@ class Submission:
         with self.folder.writing():
             self.write()
 
-    def thaw(self, index: int) -> tuple[Plan, Cells]:
-        """The plan, and one shard's cells. A script that was queued by hand also makes the plan the folder's."""
+    def thaw(self, index: int) -> tuple[Plan, PerCell]:
+        """Read back the plan and one shard's cells. The plan becomes the folder's, unless that has a later one."""
         folder, manifest = self.folder, Manifest.read(self.path / _MANIFEST)
         if not folder.manifest.exists() or folder.manifest.stat().st_mtime < (self.path / _MANIFEST).stat().st_mtime:
             folder.begin(manifest)
         data = {case.key: StreamData(folder.streams / case.content_hash[:32]) for case in manifest.cases}
-        for path in self.learner_folders:
-            search_in(path)
-        plan = Plan.restore(manifest, data)
+        with importing_from(self.learner_folders):
+            plan = Plan.restore(manifest, data)
         with np.load(self.path / _SHARDS) as file:
             return plan, dict(zip(plan.cases, file["owners"] == index, strict=True))
 
@@ -120,11 +119,6 @@ class Submission:
             (self.path / CANCELLED).touch()  # or its coordinator would queue others
         self.scheduler.cancel(jobs := self.queued())
         return len(jobs)
-
-
-def read_site(path: Path) -> Site:
-    with read_toml(path, "site") as table:
-        return Site.of(table)
 
 
 def submissions(folder: RunFolder) -> list[Submission]:
@@ -166,10 +160,6 @@ def _place(source: Path, target: Path) -> None:
     try:
         StreamData(target)
     except InputError:
-        aside = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
+        shutil.rmtree(target, ignore_errors=True)
+        with replacing(target) as aside:
             shutil.copytree(source, aside, copy_function=link_or_copy)
-            shutil.rmtree(target, ignore_errors=True)
-            aside.rename(target)
-        finally:
-            shutil.rmtree(aside, ignore_errors=True)

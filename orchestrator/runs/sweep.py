@@ -9,9 +9,9 @@ from typing import Any
 from grids.axes import axis
 from grids.grid import Grid, as_grid, tables_of
 from grids.starter import starter_grid
-from learners.errors import InputError, suggest
-from learners.params import Param, check_names
-from learners.plugins import search_in
+from learners.errors import InputError
+from learners.params import Param, check_names, check_table
+from learners.plugins import importing_from
 from learners.randomness import MAX_SEED
 from orchestrator.files import read_toml
 from orchestrator.runs.halving import Halving
@@ -57,8 +57,7 @@ class Sweep:
     def read(cls, path: Path, files: Mapping[str, Path] | None = None) -> "Sweep":
         """Read a sweep file. `files` gives other paths for its streams, which keep their options, or adds streams."""
         with read_toml(path, "sweep") as tables:
-            for name in tables.keys() - _SECTIONS:
-                raise InputError(f"A sweep has no section {name!r}. {suggest(name, _SECTIONS)}")
+            check_names(tables, _SECTIONS, "A sweep", "section")
             for name in ("streams", "evaluation"):
                 if not isinstance(tables.setdefault(name, {}), dict):
                     raise InputError(f"{name} must be a table. Write [{name}] above its entries.")
@@ -67,12 +66,12 @@ class Sweep:
                 options = dict(entry) if isinstance(entry, dict) and "generator" not in entry else {}
                 options.pop("dataset", None)
                 tables["streams"][name] = options | {"path": str(file.expanduser().absolute())}
-            check_names(tables["evaluation"], [PERIODS], "[evaluation]")
+            evaluation = check_table(tables["evaluation"], [PERIODS], "[evaluation]")
             grid, seeds = tables.get("grid", []), tables.get("seeds", SEEDS.default)
-            search_in(path.parent)
-            return cls.of(
-                tables["streams"], grid, seeds, halving=tables.get("halving"), base=path.parent, **tables["evaluation"]
-            )
+            with importing_from([path.parent]):
+                return cls.of(
+                    tables["streams"], grid, seeds, halving=tables.get("halving"), base=path.parent, **evaluation
+                )
 
     def describe(self) -> dict[str, Any]:
         """The sweep as the tables of a sweep file."""

@@ -16,7 +16,7 @@ from orchestrator.store.migrations import CHECKPOINT
 ARCHIVE = Archive(CHECKPOINT, compressed=False)  # time may be short
 
 
-class Saved(NamedTuple):
+class CheckpointFile(NamedTuple):
     """A checkpoint on disk, and how far its settings have come."""
 
     path: Path
@@ -41,7 +41,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, source: Path | io.BytesIO, prefixes: tuple[str, ...] = ("",)) -> "Checkpoint":
-        """Its states hold only the arrays whose names start with one of the prefixes."""
+        """Read a checkpoint, with only those arrays of its states whose names start with one of the prefixes."""
         with ARCHIVE.open(source) as (about, file):
             keys, unpacked = (
                 file["keys"].astype(str).tolist(),
@@ -51,7 +51,7 @@ class Checkpoint:
 
 
 def _pack(states: list[State]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Each distinct array once, end to end with the others of its type. `table` says which each setting holds."""
+    """Pack states into a few arrays: each distinct one once, and a `table` of which each setting holds."""
     names = {name: i for i, name in enumerate(dict.fromkeys(name for state in states for name in state))}
     table = np.full((len(states), len(names)), -1, np.int32)
     numbers: dict[int, int] = {}  # by the identity of an array

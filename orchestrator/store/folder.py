@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from cluster.errors import ClusterError
+from cluster.files import write_atomically
 from learners.errors import InputError
-from orchestrator.files import write_atomically
 from orchestrator.store.archive import DAMAGE
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.store.manifest import Manifest
@@ -99,7 +99,7 @@ class RunFolder:
         return self._read(self.checkpoints, cases, partial(Checkpoint.read, prefixes=prefixes))
 
     def fingerprint(self, manifest: Manifest) -> str:
-        """Changes whenever the results would."""
+        """A hash that changes whenever the results would."""
         return hashlib.sha256(manifest.to_bytes() + " ".join(_names(self.parts)).encode()).hexdigest()
 
     def set_aside(self, path: Path, cause: object) -> None:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.store.checkpoints import Saved
+from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.parts import Status
 
-Cells = dict[str, np.ndarray]  # by case, a value for each setting
+PerCell = dict[str, np.ndarray]  # by case, a value for each setting
 
 
 class Ledger:
-    """Read from the folder once. After that it knows only of what is stored through it.
+    """The status and latest checkpoint of each cell: read from the folder once, and then kept up to date.
 
     With `verify`, every part is read to its end, so that damage is found now.
     """
@@ -26,16 +26,18 @@ class Ledger:
         self.halving = bool(manifest.sweep["halving"])
         self.columns = {key: i for i, key in enumerate(manifest.keys)}
         self.baselines = [self.columns.setdefault(key, len(self.columns)) for key in manifest.baselines.values()]
-        self.status: Cells = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
+        self.status: PerCell = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
         self.causes: dict[str, dict[int, str]] = defaultdict(dict)  # of failures, by case and setting
         self.ran_on = {device: np.zeros(len(self.columns), bool) for device in ("cpu", "gpu")}  # by setting
-        self.saved: dict[str, dict[int, Saved]] = defaultdict(dict)  # the latest checkpoints, by case and setting
+        self.saved: dict[str, dict[int, CheckpointFile]] = defaultdict(
+            dict
+        )  # the latest checkpoints, by case and setting
         self.others: dict[str, set[str]] = defaultdict(set)  # by case, the keys of settings that are not in this sweep
         self._needed: Counter[Path] = Counter()  # by how many cells
         self._read_parts(verify)
         self._read_checkpoints()
 
-    def missing(self, retry_failed: bool = False) -> Cells:
+    def missing(self, retry_failed: bool = False) -> PerCell:
         """Which settings are left to run. Baselines are not: they run apart."""
         again = [Status.PENDING, *[Status.FAILED] * retry_failed, *[Status.PRUNED] * (not self.halving)]
         left = {case: np.isin(status, again) for case, status in self.status.items()}
@@ -47,8 +49,8 @@ class Ledger:
         self.folder.add_part(case, content)
         self._supersede(case, keys)
 
-    def add_checkpoint(self, case: str, keys: list[str], row: int, content: bytes) -> Saved:
-        saved = Saved(self.folder.add_checkpoint(case, content), row)
+    def add_checkpoint(self, case: str, keys: list[str], row: int, content: bytes) -> CheckpointFile:
+        saved = CheckpointFile(self.folder.add_checkpoint(case, content), row)
         self._supersede(case, keys)
         self.saved[case] |= {self.columns[key]: saved for key in keys}
         self._needed[saved.path] = len(keys)
@@ -73,7 +75,7 @@ class Ledger:
                     path.unlink()
 
     def _columns_of(self, case: str, keys: list[str]) -> np.ndarray:
-        """-1 for a setting that is not in this sweep, which is noted among the others."""
+        """Each key's column, or -1 for a setting that is not in this sweep, which is noted in `others`."""
         self.others[case].update(key for key in keys if key not in self.columns)
         return np.array([self.columns.get(key, -1) for key in keys])
 
@@ -93,9 +95,9 @@ class Ledger:
             columns, latest = self._columns_of(checkpoint.case, checkpoint.keys), self.saved[checkpoint.case]
             unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
-            latest |= dict.fromkeys(own, Saved(path, checkpoint.row))
+            latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those
 
 
-def total(cells: Cells) -> int:
+def total(cells: PerCell) -> int:
     return sum(int(wanted.sum()) for wanted in cells.values())

@@ -50,7 +50,7 @@ def _manifest_2(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _model_2(about: dict[str, Any]) -> dict[str, Any]:
-    return about | {"learner_version": first_version(about["setting"])}
+    return about | {"learner_version": first_version(about["setting"]), "date_formats": []}
 
 
 def _results_2(results: Any) -> Any:

@@ -15,7 +15,7 @@ ARCHIVE = Archive(PART)
 
 
 class Status(IntEnum):
-    """Where two parts hold one cell, the higher status wins."""
+    """The state of a cell. Where two parts hold one cell, the higher status wins."""
 
     PENDING = 0
     FAILED = 1

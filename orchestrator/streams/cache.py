@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import platformdirs
 
+from cluster.files import replacing
 from learners.errors import InputError
 from orchestrator.streams.data import FORMAT_VERSION, DataWriter, StreamData
 
-READER_VERSION = 3  # raise it when a reader or generator would give other arrays for the same input
+READER_VERSION = 4  # raise it when a reader or generator would give other arrays for the same input
 _ABANDONED_SECONDS = 24 * 3600
 _SETTLED_SECONDS = 3  # after which a further change to a file is sure to change its time
 _digests: dict[tuple[object, ...], str] = {}
@@ -82,7 +83,7 @@ def entries() -> Iterator[Entry]:
 def remove(folder: Path) -> None:
     """Take an entry away in one step, so that no run finds half of it. Arrays that are open stay readable."""
     with suppress(FileNotFoundError):
-        shutil.rmtree(folder.rename(_aside()), ignore_errors=True)
+        shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}.tmp")), ignore_errors=True)
 
 
 def remove_abandoned(seconds: float = _ABANDONED_SECONDS) -> None:
@@ -100,23 +101,11 @@ def _open(folder: Path) -> StreamData | None:
         return None
 
 
-def _aside() -> Path:
-    return cache_folder() / f".{uuid.uuid4().hex}.tmp"
-
-
 def _build(folder: Path, source: str, build: Callable[[DataWriter], None]) -> None:
-    aside = _aside()
-    aside.mkdir(parents=True)
-    try:
-        remove_abandoned()
+    remove_abandoned()
+    with replacing(folder) as aside:
+        aside.mkdir(parents=True)
         with closing(DataWriter(aside, source)) as writer:
             build(writer)
         if folder.exists() and not _open(folder):
             remove(folder)
-        try:
-            aside.rename(folder)
-        except OSError:
-            if not folder.is_dir():  # otherwise another run finished the same entry first
-                raise
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)

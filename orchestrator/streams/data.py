@@ -13,9 +13,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from cluster.files import write_atomically
 from learners.errors import InputError
 from learners.schema import Schema
-from orchestrator.files import write_atomically
 from orchestrator.streams.limits import check_shape
 
 FORMAT_VERSION = 2
@@ -32,7 +32,7 @@ def block_rows(width: int) -> int:
     return max(1, BLOCK_CELLS // max(1, width))
 
 
-def made_up(names: Iterable[str]) -> bool:
+def are_numbered(names: Iterable[str]) -> bool:
     """Whether columns have only numbers for names, as those of arrays, generators and files without a header do."""
     return all(name.removeprefix("x").isdecimal() for name in names)
 

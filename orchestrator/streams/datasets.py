@@ -2,15 +2,13 @@
 
 import hashlib
 import os
-import uuid
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cluster.files import replacing, write_atomically
 from learners.errors import InputError, suggest
-from orchestrator.files import write_atomically
 from orchestrator.streams.cache import cache_folder, file_digest, unwritable
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -82,13 +80,13 @@ def fetch(name: str) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         mirror = os.environ.get("STREAMSWEEP_MIRROR")
         for url in [f"{mirror.rstrip('/')}/{dataset.file}"] if mirror else dataset.urls:
-            aside = path.with_name(f".{uuid.uuid4().hex}.tmp")
             try:
-                if not (problem := _download(url, aside, name) or _fault(aside, dataset)):
-                    return _approve(aside.replace(path))
-            finally:
-                aside.unlink(missing_ok=True)
-            problems.append(f"{url}: {problem}")
+                with replacing(path) as aside:
+                    if problem := _download(url, aside, name) or _fault(aside, dataset):
+                        raise InputError(problem)
+                return _approve(path)
+            except InputError as error:
+                problems.append(f"{url}: {error}")
     except OSError as error:
         raise unwritable(error) from error
     raise InputError(
@@ -114,16 +112,15 @@ def _approve(path: Path) -> Path:
 
 
 def _fault(path: Path, dataset: Dataset) -> str | None:
-    from orchestrator.streams.formats.text import DAMAGE, decompress
+    from orchestrator.streams.formats.text import blaming, unpacked
 
     digest, lines, commas = hashlib.sha256(), 0, 0
     try:
-        with ExitStack() as stack:
-            file = decompress(path, stack, {})
+        with blaming(path.name), unpacked(path) as file:
             while content := file.read(1 << 20):
                 digest.update(content)
                 lines, commas = lines + content.count(b"\n"), commas + content.count(b",")
-    except (*DAMAGE, InputError):
+    except InputError:
         return "the file is damaged or cut short"
     shaped = dataset.shape and (lines, commas) == (dataset.shape[0], dataset.shape[0] * (dataset.shape[1] - 1))
     return None if shaped or digest.hexdigest() == dataset.sha256 else "the content is not that of the data set"

@@ -9,7 +9,7 @@ import numpy as np
 from learners.errors import InputError
 from learners.params import Param, check_depth
 from learners.schema import Column, Schema
-from orchestrator.streams.data import DataWriter, Rows, StreamData, block_rows, made_up
+from orchestrator.streams.data import DataWriter, Rows, StreamData, are_numbered, block_rows
 from orchestrator.streams.generators.base import random_sources
 from orchestrator.streams.generators.imbalance import IMBALANCE
 from orchestrator.streams.limits import MAX_CLASSES
@@ -21,7 +21,7 @@ _REACH = 5  # widths from `at`, beyond which the chance of the other stream is b
 
 
 class DriftSource(Source):
-    """Row t is the next unused row of `after` with chance 1 / (1 + exp(-4 (t - at) / width)), as in MOA."""
+    """Two streams joined as in MOA: row t is from `after` with chance 1 / (1 + exp(-4 (t - at) / width))."""
 
     name = "The generator 'drift'"
     params = (
@@ -79,7 +79,7 @@ class DriftSource(Source):
             writer.normalize(schema)
         writer.finish(schema, first.data.target, notices, drifts=drifts)
 
-    def _load(self, side: str, rows: int | None, seed: int, options: Mapping[str, Any]) -> "_Part":
+    def _load(self, side: str, rows: int | None, seed: int, options: Mapping[str, Any]) -> "_Side":
         stream = self._sides[side]
         if stream.endless:
             stream = stream.with_options(rows=max(1, rows or 0))
@@ -88,7 +88,7 @@ class DriftSource(Source):
                 raise InputError(f"{self.name}: imbalance needs two generators that have none of their own. Remove it.")
             stream = stream.with_options(imbalance=options["imbalance"])
         data = stream.load(seed)
-        return _Part(side, data, stream.drifts(data))
+        return _Side(side, data, stream.drifts(data))
 
 
 class _Mix:
@@ -128,7 +128,7 @@ class _Mix:
         return self.stop + index - len(own) if later else 2**62
 
 
-class _Part:
+class _Side:
     """One of the two streams, handing out its rows in the terms of the joined schema."""
 
     def __init__(self, side: str, data: StreamData, drifts: list[int]) -> None:
@@ -152,14 +152,14 @@ def _positions(names: Sequence[str], among: Sequence[str], missing: float) -> np
     return np.array([*(position[name] for name in names), missing])
 
 
-def _join(first: _Part, second: _Part, owner: str) -> Schema:
+def _join(first: _Side, second: _Side, owner: str) -> Schema:
     """Columns are matched by name if both sides have names. Categories and classes are pooled by name."""
     ours, theirs = first.data.schema.columns, second.data.schema.columns
     names, other_names = [column.name for column in ours], [column.name for column in theirs]
     remedy = "The two streams must have the same features."
     if len(ours) != len(theirs):
         raise InputError(f"{owner}: before has {len(ours):,} features and after has {len(theirs):,}. {remedy}")
-    if names != other_names and not made_up(names) and not made_up(other_names):
+    if names != other_names and not are_numbered(names) and not are_numbered(other_names):
         if sorted(names) != sorted(other_names) or len(set(names)) < len(names):
             name = min(set(names) ^ set(other_names) or names)
             raise InputError(f"{owner}: column {name!r} has no one match in the other stream. {remedy}")

@@ -3,14 +3,15 @@
 import copy
 import itertools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from learners.errors import InputError
+from learners.params import check_table
 from learners.schema import Schema
 from orchestrator.streams.cache import cached
 from orchestrator.streams.data import DataWriter, StreamData
-from orchestrator.streams.options import SCHEDULE, SEED, Reading, check_options, labels_in
+from orchestrator.streams.options import SCHEDULE, SEED, Reading, labels_in
 from orchestrator.streams.sources import Source, TableSource
 
 
@@ -18,7 +19,7 @@ class Recipe:
     """What a `Stream` or an entry of a sweep file stands for. Options are checked at once; rows are read by `load`."""
 
     def __init__(self, source: Source, options: Mapping[str, Any]) -> None:
-        self._source, self._options = source, check_options(options, source.params, source.name)
+        self._source, self._options = source, check_table(options, source.params, source.name, "option")
 
     @property
     def options(self) -> dict[str, Any]:
@@ -50,7 +51,7 @@ class Recipe:
             options["seed"] = SEED.check(seed, self._source.name)
         return self._cached(options, lambda writer: self._source.write(writer, options))
 
-    def load_like(self, schema: Schema, target: str | None) -> StreamData:
+    def load_like(self, schema: Schema, target: str | None, dates: Sequence[str] = ()) -> StreamData:
         """The arrays with the columns, categories and classes of a trained model, whose class column was `target`.
 
         Columns are matched by name, or by position where either side has no names. The class column may be absent.
@@ -59,7 +60,7 @@ class Recipe:
         from orchestrator.streams.tables.frames import data_table
         from orchestrator.streams.tables.matching import write_like
 
-        options, like = self._array_options("normalize"), {"like": schema, "like_target": target}
+        options, like = self._array_options("normalize"), {"like": schema, "like_target": target, "like_dates": dates}
 
         def build(writer: DataWriter) -> None:
             if isinstance(self._source, TableSource):
@@ -68,7 +69,7 @@ class Recipe:
                 table = data_table(self.with_options(normalize=None).load(), self._source.name)
                 write_like(table, Reading(like=schema, like_target=target), writer)
 
-        return self._cached([options, schema.to_dict(), target], build)
+        return self._cached([options, schema.to_dict(), target, dates], build)
 
     def variants(self, name: str) -> dict[str, "Recipe"]:
         """A stream for each combination of the values of `labelled` and `delay`, by name. They share their arrays."""

@@ -6,7 +6,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +26,7 @@ _DRAWN_CELLS = 1 << 14  # at a time: few enough for the temporary arrays to stay
 
 
 class Source(ABC):
-    """In the methods, `options` are the checked options, less those that only schedule the labels."""
+    """Where a stream's rows come from. Its methods get the checked options, less those that schedule the labels."""
 
     name: str  # for messages
     description: dict[str, Any]  # for results
@@ -48,18 +47,16 @@ class TableSource(Source):
     def open(self, reading: Reading) -> AbstractContextManager["Table"]: ...
 
     def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
+        from orchestrator.streams.tables.columns import with_rereading
         from orchestrator.streams.tables.convert import write_table
         from orchestrator.streams.tables.matching import write_like
-        from orchestrator.streams.tables.table import Reread
 
-        reading = Reading(**options)
-        while True:
-            try:
-                with self.open(reading) as table:
-                    return (write_like if reading.like else write_table)(table, reading, writer)
-            except Reread as lesson:
-                reading = replace(reading, **lesson.changes)
-                writer.restart()
+        def read(reading: Reading) -> None:
+            writer.restart()
+            with self.open(reading) as table:
+                (write_like if reading.like else write_table)(table, reading, writer)
+
+        with_rereading(read, Reading(**options))
 
 
 class FileSource(TableSource):

@@ -17,9 +17,12 @@ _SOURCES = ("path", "generator", "dataset")
 
 
 class Stream:
-    """Labelled rows in a fixed order. Options are checked at once; rows are read by `load`.
+    """Labelled rows in a fixed order. Options are checked at once, and rows are read by `load`.
 
-    >>> Stream("covtype.csv.xz", target="Cover_Type", rows=100_000, normalize=True)  # doctest: +SKIP
+    Args:
+        path: A data file, a pattern such as "part-*.csv", or a list of files.
+        **options: Such as `target`, `rows`, `labelled` or `delay`. docs/streams.md lists them all.
+
     >>> Stream.generate("rbf", rows=1_000, drift_speed=0.001).load(seed=0).x.shape
     (1000, 10)
     """

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.ranking.api import FORMATS
 from orchestrator.ranking.settings import Settings
-from orchestrator.ranking.tables import Table, as_latex, as_text, csv_text
+from orchestrator.ranking.tables import PrintedTable, as_latex, as_text, csv_text
 from streamsweep import Grid, InputError, cube, rank
 from tests.analysis.conftest import HOSTILE, quick, spoil
 from tests.support import command
@@ -173,7 +173,7 @@ def test_names_stay_text(results):
         streams = {row["stream"] for row in csv.DictReader(io.StringIO(ranking.render("csv", across)))}
         assert streams == {"mixed", "sea", f"'{HOSTILE}"}
     assert [csv_text(text) for text in ("-1", "+1.5", "-", "@a", "-a", "a=")] == ["-1", "+1.5", "-", "'@a", "'-a", "a="]
-    table = Table("t", ["a", "b"], [["[1]\n\x1b\\x--y", "-1.50"]], "lr")
+    table = PrintedTable("t", ["a", "b"], [["[1]\n\x1b\\x--y", "-1.50"]], "lr")
     assert r"{[}1{]}  \textbackslash{}x-{}-y & $-$1.50 \\" in as_latex([table], [])
     assert len(as_text([table], []).splitlines()) == 3
 

@@ -35,8 +35,8 @@ def test_by_neurons_holds_the_rest_fixed_and_the_heat_map_chooses_it(results):
 
 def test_importance_splits_a_known_variance(results):
     wide, fast = (results.neurons - 10).pipe(np.sign), np.sign(results.learning_rate - 0.01)
-    results["made_up"] = results.accuracy * 0 + 3 * wide + wide * fast + 2 * fast  # variances 6, 2/3 and 4
-    shares = effects(Selection(Study(results, "made_up").stream("sea"), "made_up", None), "rpl")
+    results["are_numbered"] = results.accuracy * 0 + 3 * wide + wide * fast + 2 * fast  # variances 6, 2/3 and 4
+    shares = effects(Selection(Study(results, "are_numbered").stream("sea"), "are_numbered", None), "rpl")
     assert shares.index.tolist() == ["neurons", "learning_rate", "activation"]
     np.testing.assert_allclose(shares * (32 / 3), [[6, 6 + 2 / 3], [4, 4 + 2 / 3], [0, 0]], atol=1e-9)
 

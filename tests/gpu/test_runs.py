@@ -10,7 +10,7 @@ import pytest
 
 from cluster.gpus import find_gpus, own_gpu
 from cluster.local import local_client
-from learners.gpu import bank as gpu_bank
+from learners import scores
 from learners.rpl.gpu import GpuRplBank
 from orchestrator.evaluation.selfcheck import SelfCheckError, gpu_banks, self_check
 from streamsweep import ClusterError, Grid, Stream, load, run
@@ -59,8 +59,8 @@ def test_results_say_what_ran_where_and_agree_with_the_cpu(checked, tmp_path, ca
 def test_launches_do_not_grow_with_rows_and_pieces_change_nothing(pretend_gpu, monkeypatch):
     x, y, schema = mixed_rows(200)
     whole = build(GRID.settings()[:4], schema, gpu=True).advance(events(x, y))
-    assert pretend_gpu.launches == ["scale", "project", "train", "choose"]
-    monkeypatch.setattr(gpu_bank, "VALUES_AT_ONCE", 3000)
+    assert pretend_gpu.launches == ["scale", "project", "train", "gather", "choose_float32"]
+    monkeypatch.setattr(scores, "VALUES_AT_ONCE", 3000)
     np.testing.assert_array_equal(build(GRID.settings()[:4], schema, gpu=True).advance(events(x, y)).host, whole.host)
 
 

@@ -133,7 +133,7 @@ def test_all_widths_come_from_one_factorisation_only_where_errors_play_no_part(m
     )
     bank = build(grid.settings(), schema)
     drive(bank, chunk)
-    (stack,) = bank.engine.stacks
+    (stack,) = bank.engine.batches
     h = plain.hidden(x[:50], 200, 3, 0)
     with pytest.warns(UserWarning, match="eigenvalues"):
         by_eigenvalues = stack._solve_by_eigenvalues(0).reshape(200, 3, 2)
@@ -141,7 +141,7 @@ def test_all_widths_come_from_one_factorisation_only_where_errors_play_no_part(m
         expected = h[:, : one["neurons"]] @ plain.elm(one, schema, 0, chunk)[1].beta
         assert_close(stack.scores(h)[:, i], expected)
         assert_close(h @ by_eigenvalues[:, i], expected)
-    assert len(build(Grid("ssoe-fp-elm", neurons=[25, 100]).settings(), schema).engine.stacks) == 2
+    assert len(build(Grid("ssoe-fp-elm", neurons=[25, 100]).settings(), schema).engine.batches) == 2
 
 
 def test_a_failed_factorisation_warns_and_goes_on(gpu, moons):

@@ -16,6 +16,7 @@ from sklearn.linear_model import SGDClassifier
 from grids.identity import setting_key
 from learners import plugins
 from learners.bank import Bank
+from learners.registry import find_learner
 from orchestrator.evaluation.contract import check_learner
 from streamsweep import Grid, InputError, Stream, cube, rank, run
 from tests.support import build, setting
@@ -66,8 +67,12 @@ def predictions(results):
     return results.period_predicted.squeeze().sel(label=1).values.tolist()
 
 
+def river_tree():
+    return pytest.importorskip("river.tree").HoeffdingTreeClassifier
+
+
 def test_rivers_tree_predicts_as_in_a_plain_loop():
-    HoeffdingTreeClassifier = pytest.importorskip("river.tree").HoeffdingTreeClassifier
+    HoeffdingTreeClassifier = river_tree()
     stream = Stream.generate("agrawal", rows=700)
     data, expected = stream.load(), []
     nominal = [column.name for column in data.schema.columns if column.categories]
@@ -126,7 +131,7 @@ def test_the_adapters_cope_with_a_class_that_comes_late():
     random = np.random.default_rng(0)
     y = np.where(np.arange(1000) < 900, random.choice([3, 7], 1000), random.choice([3, 7, 42], 1000))
     x = 5.0 * (y[:, None] == [3, 7, 42]) + random.normal(size=(1000, 3))
-    results = quick((x, y), Grid(HoeffdingTreeClassifier) + Grid(SGDClassifier)).squeeze()
+    results = quick((x, y), Grid(river_tree()) + Grid(SGDClassifier)).squeeze()
     assert results.class_names.values.tolist() == ["3", "7", "42"]
     assert (results.recall > 0.5).all()
 
@@ -161,7 +166,7 @@ def test_the_public_check_passes_good_learners_and_names_the_fault_of_bad_ones()
 
 @pytest.mark.slow
 def test_both_adapters_pass_the_public_check():
-    check_learner(Grid(HoeffdingTreeClassifier, grace_period=20))
+    check_learner(Grid(river_tree(), grace_period=20))
     check_learner("sklearn.naive_bayes:BernoulliNB")
 
 
@@ -194,10 +199,10 @@ def test_a_change_of_source_changes_the_cell_in_a_module_and_in_a_notebook(tmp_p
         first, again, changed = (setting_key(setting(define(limit))) for limit in (5, 5, 55))
         assert first == again != changed
 
-    shipped = cloudpickle.dumps(setting("own_learner:Mine"))
-    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer)['learner'].cls().predict_one({'a': 99}))"
+    shipped = cloudpickle.dumps(find_learner(setting("own_learner:Mine")["learner"]))
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer).cls().predict_one({'a': 99}))"
     assert subprocess.check_output([sys.executable, "-c", script], input=shipped).strip() == b"True"
-    assert pickle.loads(shipped)["learner"] == "own_learner:Mine"
+    assert pickle.loads(shipped).name == "own_learner:Mine"
 
 
 def test_an_entry_point_gives_a_learner_a_plain_name(monkeypatch):

@@ -139,7 +139,7 @@ def test_ensembles(name):
     y[250:] = 1 - y[250:]
     one = setting(name, members=2, base="naive-bayes", **({"delta": 0.1} if name != "bagging" else {}))
     bank, numbers = build([one], schema), np.zeros(1000)
-    fill_uniform(bank.site.key, np.zeros(1, np.int64), numbers)
+    fill_uniform(bank.placement.key, np.zeros(1, np.int64), numbers)
     weights = poisson.ppf(numbers, one["poisson"])
     assert weights.mean() == pytest.approx(one["poisson"], rel=0.1)
     plain = (moa.Forest if name == "arf" else moa.Bagging)(one, lambda: moa.NaiveBayes(schema), iter(weights))
@@ -153,7 +153,7 @@ def test_an_ensembles_weights_scale_sgds_steps_unless_told_not_to():
     for honoured in (True, False):
         one = setting("bagging", members=1, poisson=3, base={"learner": "sgd", "row_weights": honoured})
         bank, numbers, chunk = build([one], schema), np.zeros(100), events(x, y)
-        fill_uniform(bank.site.key, np.zeros(1, np.int64), numbers)
+        fill_uniform(bank.placement.key, np.zeros(1, np.int64), numbers)
         drive(bank, chunk)
         plain = moa.Sgd(one["base"], 3)
         rows = zip(standardised(features.one_hot(x, schema), chunk), y, poisson.ppf(numbers, 3), strict=True)

@@ -124,7 +124,7 @@ def test_a_copy_is_independent():
         (lambda model, frame: model.predict(frame.rename(columns={"shape": "shapes"})), "Did you mean 'shapes'"),
         (lambda model, frame: model.predict([[1, 2]]), "5 features, but the rows have 2"),
         (lambda model, frame: model.predict([1, 2, 3, 4, 5]), r"shape \(rows, features\)"),
-        (lambda model, frame: model.predict(frame.assign(a="1 kg")), "'a' is numeric, but holds '1 kg'"),
+        (lambda model, frame: model.predict(frame.assign(a="heavy")), "'a' holds numbers, but 'heavy' is not one"),
         (lambda model, frame: model.predict_one({"A": 1}), "none of the model's columns"),
         (lambda model, frame: model.remove(frame, ["low"] * 20), "majority cannot take rows out"),
         (lambda model, frame: model.partial_fit(frame, ["low"]), "one label for each"),
@@ -191,3 +191,29 @@ def test_a_streams_label_options_hold_as_in_a_run(learner, options):
 def test_a_model_takes_one_share_of_labels():
     with pytest.raises(InputError, match="labelled has several values"):
         Model("knn").partial_fit(Stream.generate("sea", rows=100, labelled=[0.1, 1]))
+
+
+def weighed(rows):
+    """Text as people write it: dates with the day first, units, and words for missing values."""
+    days = pd.date_range("2024-03-13", periods=rows).strftime("%d/%m/%Y")
+    lines = [f"{day},{t % 9} kg,{'-' if t % 7 == 3 else t % 5},{'ab'[t % 9 > 4]}" for t, day in enumerate(days)]
+    return "\n".join(["seen,weight,count,kind", *lines])
+
+
+@pytest.mark.parametrize("name", ["made up", "two-readers.csv", "units.csv"])
+def test_a_file_and_its_frame_are_read_alike(name, tmp_path, request):
+    path = tmp_path / "d.csv" if name == "made up" else request.getfixturevalue("data") / "failing" / name
+    if name == "made up":
+        path.write_text(weighed(60))
+    frame = pd.read_csv(path)
+    from_file, from_frame = Model("knn", k=1), Model("knn", k=1)
+    assert (
+        from_file.test_then_train(path).tolist() == from_frame.test_then_train(frame.iloc[:, :-1], frame.kind).tolist()
+    )
+    from_file.save(tmp_path / "m.npz")
+    for model in from_frame, Model.load(tmp_path / "m.npz"):
+        expected = model.predict(path).tolist()
+        assert len(set(expected)) > 1
+        assert model.predict(frame).tolist() == expected
+        assert model.predict(frame.iloc[:, :-1].to_numpy()).tolist() == expected
+        assert [model.predict_one(row) for row in frame.to_dict("records")] == expected

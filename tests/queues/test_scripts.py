@@ -13,7 +13,7 @@ import pytest
 from cluster.errors import ClusterError
 from cluster.queues.scheduler import Queued, Scheduler, job_name
 from cluster.queues.scripts import script, worker_script
-from orchestrator.runs.submission import read_site
+from orchestrator.runs.site_file import read_site
 from tests.conftest import ROOT
 from tests.runs.support import Dawdling, saved_row, wait_for
 

@@ -14,7 +14,7 @@ import xarray as xr
 from distributed import Client
 
 from cluster.gpus import own_gpu
-from cluster.node import security
+from cluster.tls import security
 from orchestrator.runs.submission import submissions
 from orchestrator.store.folder import RunFolder
 from streamsweep import load

@@ -5,12 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from cluster.node import security
-from cluster.queues.pools import _keys
+from cluster.tls import new_keys, security
 
 
 def test_a_broken_connection_leaves_the_others_alone(tmp_path):
-    with _keys(tmp_path) as keys, ThreadPoolExecutor(1) as thread, ExitStack() as stack:
+    with new_keys(tmp_path) as keys, ThreadPoolExecutor(1) as thread, ExitStack() as stack:
         tls = security(str(keys))
         server, client = tls.get_listen_args("scheduler"), tls.get_connection_args("client")
 

@@ -5,7 +5,10 @@ STREAMSWEEP_TEST_RELEASE names a folder that holds that release: `.ci/run` shows
 
 import json
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -28,14 +31,20 @@ grid = [
 """
 
 
-@pytest.mark.slow
-def test_a_sweep_that_the_first_release_began_is_finished(tmp_path, monkeypatch):
-    if not (release := os.environ.get("STREAMSWEEP_TEST_RELEASE")):
+@pytest.fixture
+def release():
+    """The environment in which Python finds release 0.1.0."""
+    if not (folder := os.environ.get("STREAMSWEEP_TEST_RELEASE")):
         pytest.skip("needs release 0.1.0: set STREAMSWEEP_TEST_RELEASE to the folder that it is installed in")
+    return os.environ | {"PYTHONPATH": folder}
+
+
+@pytest.mark.slow
+def test_a_sweep_that_the_first_release_began_is_finished(release, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "sweep.toml").write_text(SWEEP)
     folder, arguments = RunFolder("run"), ("run", "sweep.toml", "--out=run", "--workers=0", "--checkpoint-every=0.05")
-    with started(*arguments, env=os.environ | {"PYTHONPATH": release}) as old:
+    with started(*arguments, env=release) as old:
         wait_for(lambda: len(list(folder.parts.glob("*.npz"))) > 6 and saved_row(folder.path), seconds=600)
         old.send_signal(signal.SIGTERM)
         assert old.wait(120) == 1
@@ -50,3 +59,23 @@ def test_a_sweep_that_the_first_release_began_is_finished(tmp_path, monkeypatch)
     np.testing.assert_array_equal(after.seconds[0, kept], before.seconds[0, kept])  # so none of these ran again
     fresh = run("sweep.toml", workers=0, progress=False)
     np.testing.assert_array_equal(after.period_hits, fresh.period_hits)
+
+
+PICKLING = """
+import pickle
+from streamsweep import Model
+rows, labels = [{"a": t % 3, "b": "xy"[t % 2]} for t in range(40)], ["no", "yes"] * 20
+models = [Model("ht"), Model("sklearn.linear_model:Perceptron")]
+for row, label in zip(rows, labels):
+    for model in models:
+        model.learn_one(row, label)
+open("models.pickle", "wb").write(pickle.dumps(models))
+"""
+
+
+@pytest.mark.slow
+def test_models_that_the_first_release_pickled_go_on(release, tmp_path):
+    subprocess.run([sys.executable, "-c", PICKLING], cwd=tmp_path, env=release, check=True)
+    for model in pickle.loads((tmp_path / "models.pickle").read_bytes()):
+        model.learn_one({"a": 1, "b": "z"}, "no")
+        assert [model.predict_one({"a": 1, "b": b}) for b in "xy"] == ["no", "yes"]

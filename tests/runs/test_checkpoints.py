@@ -133,7 +133,9 @@ def test_a_damaged_checkpoint_is_set_aside_and_its_cells_start_over(tmp_path, da
 @pytest.mark.slow
 def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("orchestrator.store.checkpoints.ARCHIVE", replace(ARCHIVE, version=2))
+        patch.setattr(
+            "orchestrator.store.checkpoints.ARCHIVE", replace(ARCHIVE, format=replace(ARCHIVE.format, steps=(dict,)))
+        )
         killed(LATE, ONE_BANK, tmp_path, row=1)
     with pytest.raises(InputError, match="newer streamsweep"):
         quick(LATE, ONE_BANK, out=tmp_path)
@@ -194,7 +196,6 @@ def test_a_full_disk_stops_the_run_and_damages_nothing(tmp_path, monkeypatch, ro
 @pytest.mark.usefixtures("plugins")
 def test_a_worker_stopped_five_times_in_mid_stream_changes_nothing(tmp_path, monkeypatch):
     slow = Dawdling(tmp_path, monkeypatch, rows=12_000)
-    monkeypatch.setenv("DASK_DISTRIBUTED__DEPLOY__LOST_WORKER_TIMEOUT", "10ms")  # as if each were slow to come back
     with started("run", slow.sweep, "--out", slow.out, "--workers", 1, "--checkpoint-every", 0.5) as process:
         stopped = set()
         for how in (signal.SIGTERM, signal.SIGKILL, "while saving", signal.SIGKILL, signal.SIGTERM):

@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -7,7 +10,6 @@ import xarray as xr
 from distributed import Client, WorkerPlugin
 
 from cluster import transfer
-from cluster.local import _check_nannies, local_client
 from streamsweep import ClusterError, Grid, InputError, Stream, load
 from tests.runs import faulty
 from tests.runs.support import CHAOTIC, SEA, assert_same_scores, quick
@@ -52,7 +54,7 @@ def test_only_missing_cells_run(tmp_path, computed):
 
 
 def test_a_lone_short_bank_starts_no_worker_unless_it_is_asked_to_or_is_a_users(monkeypatch):
-    monkeypatch.setattr("cluster.local.local_client", None)
+    monkeypatch.setattr("cluster.local.WorkerProcesses", None)
     assert quick(SEA, Grid("rpl"), workers=None).status.item() == "ok"
     for grid, workers in (Grid("rpl"), 1), (Grid("sklearn.linear_model:Perceptron"), None):
         with pytest.raises(TypeError, match="NoneType"):
@@ -60,18 +62,48 @@ def test_a_lone_short_bank_starts_no_worker_unless_it_is_asked_to_or_is_a_users(
 
 
 @pytest.mark.slow
-def test_a_run_whose_workers_cannot_come_back_ends():
-    with local_client(1) as client:
-        _check_nannies(client.cluster)
-        (nanny,) = client.cluster.workers.values()
-        client.sync(nanny.close)
-        with pytest.raises(ClusterError, match="No worker is left"):
-            _check_nannies(client.cluster)
+def test_a_run_whose_workers_cannot_come_back_ends(tmp_path, monkeypatch):
+    class Fatal:
+        def predict_one(self, x):
+            (tmp_path / "sitecustomize.py").write_text("import os; os._exit(1)")
+            os._exit(1)
+
+        def learn_one(self, x, y): ...
+
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ClusterError, match="No worker is left"):
+        quick(SEA, Grid(Fatal), workers=1)
+
+
+def test_a_run_leaves_its_host_process_as_it_was(tmp_path):
+    """The script has no guard for `__main__`, and looks at the process while the workers are up."""
+    (tmp_path / "mine.py").write_text("class Mine:\n  def predict_one(s, x): ...\n  def learn_one(s, x, y): ...")
+    (tmp_path / "s.toml").write_text('streams.s = "d.csv"\ngrid = [{ learner = "mine:Mine" }]')
+    (tmp_path / "d.csv").write_text("a,b\n1,x\n2,y\n")
+    script = f"""
+import cloudpickle, csv, gc, os, ssl, sys
+import distributed, streamsweep
+from orchestrator.runs.progress import Progress
+
+def process():
+    return dict(os.environ), __spec__, ssl.SSLContext.sslsocket_class, gc.get_threshold(), csv.field_size_limit(), (
+        cloudpickle.list_registry_pickle_by_value(), [name for name, module in sys.modules.items() if module is None]
+    )
+
+before, path, during = process(), list(sys.path), []
+Progress.listen = lambda *_: during.append(process())
+print(streamsweep.run({str(tmp_path / "s.toml")!r}, workers=1, progress=False).status.item())
+assert during and all(one == before for one in [*during, process()]) and sys.path == path
+"""
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts/script.py").write_text(script)
+    done = subprocess.run([sys.executable, tmp_path / "scripts/script.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr
 
 
 def test_a_finished_sweep_starts_no_worker(tmp_path, monkeypatch):
     quick(SEA, Grid("rpl"), out=tmp_path)
-    monkeypatch.setattr("cluster.local.local_client", None)
+    monkeypatch.setattr("cluster.local.WorkerProcesses", None)
     assert quick(SEA, Grid("rpl"), out=tmp_path, workers=2).status.item() == "ok"
 
 
@@ -152,12 +184,17 @@ def test_an_interrupt_frees_the_callers_workers(client, tmp_path, monkeypatch):
 def test_workers_that_cannot_see_the_stream_get_it_once(client, monkeypatch):
     def blind():
         transfer.holds, transfer.sent = transfer._holds, []
-        transfer.install = transfer._install
+        transfer.write = transfer._write
         transfer._holds = lambda folder, sizes: folder.parent.name == "streamsweep" and transfer.holds(folder, sizes)
-        transfer._install = lambda aside, folder: (transfer.sent.append(folder), transfer.install(aside, folder))[1]
+
+        def write(path, offset, piece):
+            transfer.sent += [path.parent] * (offset == 0 and path.suffix in (".f64", ".npz"))
+            transfer.write(path, offset, piece)
+
+        transfer._write = write
 
     def restore():
-        transfer._holds, transfer._install = transfer.holds, transfer.install
+        transfer._holds, transfer._write = transfer.holds, transfer.write
         streams = [folder for folder in transfer.sent if folder.exists()]  # copies of checkpoints go after use
         for folder in set(streams):
             shutil.rmtree(folder)

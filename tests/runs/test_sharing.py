@@ -124,7 +124,8 @@ def test_a_kernel_that_outlasts_the_workers_time_to_live_runs_once(tmp_path, mon
     monkeypatch.setenv("KERNEL_LOG", str(tmp_path / "log"))
     stream, grid = {"sea": {"generator": "sea", "rows": 60}}, Grid("faulty", fault="sleep in a kernel")
     with dask.config.set({"distributed.scheduler.worker-ttl": "5s"}), local_client(1) as client:
-        assert quick(stream, grid, client=client).status.item() == "ok"
+        results = quick(stream, grid, client=client)
+    assert results.status.item() == "ok", results.error.item()
     assert (tmp_path / "log").read_text() == "began\n"
 
 

@@ -41,7 +41,7 @@ class Slurm(Scheduler):
         return call("scontrol", "show", "job", self._own_id(), check=False)
 
     def _own_id(self) -> str:
-        """The plain id of an array's last job also stands for the whole array."""
+        """This job's id, with its index: the plain id of an array's last job also stands for the whole array."""
         array, index = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
         return f"{array}_{index}" if array else os.environ.get("SLURM_JOB_ID", "")
 

@@ -14,7 +14,7 @@ from orchestrator.streams.tables.table import Table
 _LAYOUT = ("encoding", "separator", "header", "skip", "footer")
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     recognises: Callable[[Path, Reading], bool]
     open: Callable[[Path, Reading], AbstractContextManager[Table]]
     unused: tuple[str, ...] = ()  # options that mean nothing for it
@@ -22,11 +22,11 @@ class Format(NamedTuple):
 
 # Tried in this order. Content decides, never the file's name; delimited text takes what is left.
 FORMATS = {
-    "parquet": Format(parquet.recognises, parquet.open_parquet, _LAYOUT),
-    "npz": Format(npz.recognises, npz.open_npz, _LAYOUT),
-    "arff": Format(arff.recognises, arff.open_arff, (*_LAYOUT[1:], "decimal")),
-    "libsvm": Format(libsvm.recognises, libsvm.open_libsvm, (*_LAYOUT[1:], "decimal")),
-    "csv": Format(lambda path, reading: True, delimited.open_delimited),
+    "parquet": FileFormat(parquet.recognises, parquet.open_parquet, _LAYOUT),
+    "npz": FileFormat(npz.recognises, npz.open_npz, _LAYOUT),
+    "arff": FileFormat(arff.recognises, arff.open_arff, (*_LAYOUT[1:], "decimal")),
+    "libsvm": FileFormat(libsvm.recognises, libsvm.open_libsvm, (*_LAYOUT[1:], "decimal")),
+    "csv": FileFormat(lambda path, reading: True, delimited.open_delimited),
 }
 
 

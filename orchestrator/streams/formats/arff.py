@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from learners.errors import InputError, suggest
-from orchestrator.streams.formats.rows import Record, Syntax, read_blocks
+from orchestrator.streams.formats.rows import ParsedRow, Syntax, read_blocks
 from orchestrator.streams.formats.sparse import Entries
 from orchestrator.streams.formats.text import TextFile, open_text
 from orchestrator.streams.limits import check_shape
@@ -88,16 +88,16 @@ class _Arff(Syntax):
         self, entries: Entries, numbers: np.ndarray, numeric: np.ndarray, positions: Sequence[int]
     ) -> Iterator[Block]:
         """Sparse rows in full. A column of text is first noted as positions in one list of all the texts."""
-        worded = np.flatnonzero(~numeric)
-        texts = pa.concat_arrays([entries.values, pa.array([self._zeros[i] for i in worded], pa.string())])
+        text_columns = np.flatnonzero(~numeric)
+        texts = pa.concat_arrays([entries.values, pa.array([self._zeros[i] for i in text_columns], pa.string())])
         cells = np.where(numeric[entries.columns], numbers, np.arange(len(numbers)))
         for start in range(0, len(positions), step := table_rows(len(numeric))):
             part = slice(*np.searchsorted(entries.rows, [start, start + step]))
             matrix = np.zeros((len(numeric), len(positions[start : start + step])))
-            matrix[worded] = len(numbers) + np.arange(len(worded))[:, None]
+            matrix[text_columns] = len(numbers) + np.arange(len(text_columns))[:, None]
             matrix[entries.columns[part], entries.rows[part] - start] = cells[part]
             columns = [None] * len(numeric)
-            for i in worded:
+            for i in text_columns:
                 columns[i] = texts.take(matrix[i].astype(int))
             yield Block(columns, positions[start : start + step], matrix)
 
@@ -109,7 +109,7 @@ class _Arff(Syntax):
             return None
         return pyarrow.csv.ParseOptions(quote_char=quotes[0] if quotes else False, double_quote=False)
 
-    def records(self, text: str, line: int) -> Iterator[Record]:
+    def records(self, text: str, line: int) -> Iterator[ParsedRow]:
         for number, row in enumerate(map(_without_comment, text.split("\n")), line):
             if row.endswith("}") and "{" in row[1:] and re.search(r",\s*\{[\d.\s]+\}$", row):
                 raise self.file.error(number, "the row has a weight, and weights are not supported. Remove them.")

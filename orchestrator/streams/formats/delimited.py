@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -32,8 +32,8 @@ _TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 
 @contextmanager
 def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
-    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    with open_text(path, reading.encoding) as file:
+    with open_text(path, reading.encoding) as file, ExitStack() as stack:
+        stack.callback(csv.field_size_limit, csv.field_size_limit(MAX_LINE))  # the limit is the whole process's
         for _ in range(reading.skip or 0):
             if not file.read():
                 raise InputError(f"{path} has fewer than {reading.skip} lines. Lower skip.")
@@ -137,7 +137,7 @@ class _Delimited(Syntax):
             return None
         return pyarrow.csv.ParseOptions(delimiter=self.separator)
 
-    def records(self, text: str, line: int) -> Iterator[layout.Row]:
+    def records(self, text: str, line: int) -> Iterator[layout.NumberedRow]:
         lines = io.StringIO(self._space_after_quote.sub('"', text))
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         start = line
@@ -151,9 +151,9 @@ class _Delimited(Syntax):
                 start, 'a quote is not closed, or text follows it. Correct the line; inside quotes write " as "".'
             ) from None
 
-    def sample(self, text: str, line: int) -> list[layout.Row]:
+    def sample(self, text: str, line: int) -> list[layout.NumberedRow]:
         """The first rows, with their cells trimmed. Quotes are ignored if they fail before the third row."""
-        rows: list[layout.Row] = []
+        rows: list[layout.NumberedRow] = []
         for attempt in text, text.replace('"', ""):
             rows, cells = [], 0
             with suppress(InputError):

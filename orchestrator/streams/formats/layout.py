@@ -10,11 +10,11 @@ from orchestrator.streams.tables.dates import looks_like_date
 from orchestrator.streams.tables.numbers import MISSING_NUMBER, looks_like_number
 from orchestrator.streams.tables.table import fold
 
-Row = tuple[int, list[str]]  # a line number and the cells there
+NumberedRow = tuple[int, list[str]]  # a line number and the cells there
 _TARGET_NAMES = ("class", "label", "target", "y")
 
 
-def plausibility(rows: list[Row], separator: str) -> float:
+def plausibility(rows: list[NumberedRow], separator: str) -> float:
     """How much the rows look like a table when split at this separator: equal in width, and rich in numbers."""
     width = _width(rows)
     if width < 2:
@@ -24,7 +24,7 @@ def plausibility(rows: list[Row], separator: str) -> float:
     return (len(fitting) + values / width) / len(rows) * (0.7 if separator == " " else 1)
 
 
-def find_table(rows: list[Row], file: TextFile, reading: Reading) -> tuple[list[str], int | None, int]:
+def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tuple[list[str], int | None, int]:
     """The names of the columns, the line of the header if there is one, and the line where the data starts."""
     width = _width(rows)
     if width < (1 if reading.like and len(reading.like.columns) == 1 else 2):
@@ -71,7 +71,7 @@ def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool
     return False if all(cell in values or cell in MISSING_NUMBER or _is_value(cell) for cell in cells) else guess
 
 
-def _is_header(rows: list[Row], missing: frozenset[str]) -> bool | None:
+def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
     """Whether the first row names the columns; None if the evidence points both ways."""
     top, *body = (cells for _, cells in rows)
     if top in body and not any(map(_is_value, top)) and any(_is_value(cell) for cells in body for cell in cells):
@@ -101,7 +101,7 @@ def _is_header(rows: list[Row], missing: frozenset[str]) -> bool | None:
     return (words > len(numbers) or None) if words else False
 
 
-def _width(rows: list[Row]) -> int:
+def _width(rows: list[NumberedRow]) -> int:
     """The usual number of cells, less those at the end that are empty in every row."""
     if not rows:
         return 0

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.streams.data import made_up
+from orchestrator.streams.data import are_numbered
 from orchestrator.streams.formats import rows
 from orchestrator.streams.formats.sparse import Entries
 from orchestrator.streams.formats.text import TextFile, open_text
@@ -40,7 +40,7 @@ def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
         first, last, count = _extent(file, reading.limit)
     if reading.like:  # what a model knows and this file never names is zero
         names = [column.name for column in reading.like.columns]
-        if made_up(names) and not names[0].startswith("x"):
+        if are_numbered(names) and not names[0].startswith("x"):
             first, last = min(first, int(names[0])), max(last, int(names[-1]))
         else:
             last = max(last, first + len(names) - 1)

@@ -1,14 +1,11 @@
 """NumPy's .npz and .npy files. Nothing in them is ever unpickled."""
 
 import math
-import shutil
 import tempfile
-import tokenize
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,7 @@ import pyarrow as pa
 
 from learners.errors import InputError
 from orchestrator.streams.cache import cache_folder
-from orchestrator.streams.formats.text import DAMAGE, damaged, starts_with
+from orchestrator.streams.formats.text import blaming, starts_with
 from orchestrator.streams.limits import check_shape
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.frames import series_cells, series_field
@@ -28,7 +25,7 @@ _FEATURES, _LABELS = ("x", "data", "features"), ("y", "target", "targets", "labe
 
 def recognises(path: Path, reading: Reading) -> bool:
     if starts_with(path, b"PK\x03\x04"):
-        with suppress(*DAMAGE, ValueError), zipfile.ZipFile(path) as archive:
+        with suppress(InputError), blaming(str(path)), zipfile.ZipFile(path) as archive:
             return all(name.endswith(".npy") for name in archive.namelist())
     return starts_with(path, _MAGIC)
 
@@ -36,12 +33,8 @@ def recognises(path: Path, reading: Reading) -> bool:
 @contextmanager
 def open_npz(path: Path, reading: Reading) -> Iterator[Table]:
     with ExitStack() as stack:
-        try:
+        with blaming(str(path)):
             arrays = _map_arrays(path, stack)
-        except InputError:
-            raise
-        except (*DAMAGE, ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
-            raise damaged(str(path), error) from error
         table = Table(str(path), [], iter(()), unit="row")
         parts = _choose(arrays, table)
         check_shape(table.name, sum(math.prod(part.shape[1:]) for part in parts.values()) - 1)
@@ -58,26 +51,22 @@ def open_npz(path: Path, reading: Reading) -> Iterator[Table]:
 
 def _map_arrays(path: Path, stack: ExitStack) -> dict[str, np.ndarray]:
     """Each array, memory-mapped. The members of an archive are first unpacked onto the cache's disk."""
-    if starts_with(path, _MAGIC):
-        return {"x": _map(stack.enter_context(path.open("rb")), f"{path}")}
-    arrays = {}
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.namelist():
-            with archive.open(member) as packed, tempfile.TemporaryFile(dir=cache_folder()) as file:
-                shutil.copyfileobj(packed, file)
-                file.seek(0)
-                arrays[member.removesuffix(".npy")] = _map(file, f"{path}: {member}")
-    return arrays
-
-
-def _map(file: IO[bytes], name: str) -> np.ndarray:
-    old = np.lib.format.read_magic(file) == (1, 0)
-    shape, fortran, kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
-    if kind.hasobject:
-        raise InputError(f"{name} holds Python objects, which are unsafe to load. Save it after .astype(float or str).")
-    if not math.prod(shape) * kind.itemsize:
-        return np.empty(0)
-    return np.memmap(file, kind, "r", file.tell(), shape, "F" if fortran else "C")
+    files = {"x": str(path)}
+    if not starts_with(path, _MAGIC):
+        folder = stack.enter_context(
+            tempfile.TemporaryDirectory(".tmp", ".", cache_folder(), ignore_cleanup_errors=True)
+        )
+        with zipfile.ZipFile(path) as archive:
+            files = {name.removesuffix(".npy"): archive.extract(name, folder) for name in archive.namelist()}
+    try:
+        arrays = {name: np.lib.format.open_memmap(file, "r") for name, file in files.items()}
+    except ValueError as error:
+        if "Python objects" not in str(error):
+            raise
+        raise InputError(
+            f"{path} holds Python objects, which are unsafe to load. Save it after .astype(float or str)."
+        ) from None
+    return {name: array if array.size else np.empty(0) for name, array in arrays.items()}
 
 
 def _choose(arrays: dict[str, np.ndarray], table: Table) -> dict[str, np.ndarray]:

@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from orchestrator.streams.formats.text import damaged, starts_with
+from orchestrator.streams.formats.text import blaming, starts_with
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Block, Field, Kind, Table, table_rows
 
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
-_DAMAGE = (pa.ArrowException, OSError, ValueError)
 
 
 def recognises(path: Path, reading: Reading) -> bool:
@@ -25,13 +24,11 @@ def recognises(path: Path, reading: Reading) -> bool:
 def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
     import pyarrow.parquet
 
-    try:
+    with blaming(str(path)):
         file = pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
         schema = file.schema_arrow
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         columns = [(field.name, _plain(field.type)) for field in schema]
-    except _DAMAGE as error:
-        raise damaged(str(path), error) from error
     notices, kept = [], []
     for i, (name, kind) in enumerate(columns):
         if name in index:  # pandas stores it last, where it would be taken for the class
@@ -60,12 +57,10 @@ def _kind(kind: pa.DataType) -> Kind | None:
 
 def _blocks(file: Any, kept: list[int], name: str) -> Iterator[Block]:
     row = 0
-    try:
+    with blaming(name):
         for batch in file.iter_batches(table_rows(len(file.schema_arrow))):
             yield Block([_cells(batch.column(i)) for i in kept], range(row, row + len(batch)))
             row += len(batch)
-    except _DAMAGE as error:
-        raise damaged(name, error) from error
 
 
 def _cells(array: pa.Array) -> pa.Array:

@@ -18,7 +18,7 @@ from orchestrator.streams.tables.table import Block, Field, table_rows
 
 CHUNK = 1 << 22  # characters
 
-Record = tuple[int, Sequence[str | None]]  # a line number and the cells of the row that starts there
+ParsedRow = tuple[int, Sequence[str | None]]  # a line number and the cells of the row that starts there
 
 
 class Syntax(ABC):
@@ -50,7 +50,7 @@ class Syntax(ABC):
         """The options with which pyarrow would read these lines rightly, if there are any."""
 
     @abstractmethod
-    def records(self, text: str, line: int) -> Iterator[Record]:
+    def records(self, text: str, line: int) -> Iterator[ParsedRow]:
         """The rows in `text`, which starts at `line`."""
 
     def advice(self, line: int) -> str:
@@ -138,7 +138,7 @@ def _to_columns(rows: list[Sequence[str | None]], fields: list[Field], decimal: 
     return [done[i] if i in done else pa.array(column, pa.string()) for i, column in enumerate(cells)]
 
 
-def _fit(record: Record, width: int, syntax: Syntax) -> Sequence[str | None]:
+def _fit(record: ParsedRow, width: int, syntax: Syntax) -> Sequence[str | None]:
     line, cells = record
     if len(cells) == width:
         return cells

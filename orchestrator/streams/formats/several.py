@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from learners.errors import InputError
-from orchestrator.streams.data import made_up
+from orchestrator.streams.data import are_numbered
 from orchestrator.streams.tables.table import Block, Field, Table, fold
 
 
@@ -69,7 +69,7 @@ def _order(whole: Table, part: Table) -> list[int]:
         problem = f"has {len(own):,} columns, but {whole.name} has {len(names):,}"
     elif whole.sparse != part.sparse:
         problem = f"and {whole.name} are not both LIBSVM files"
-    elif own == names or made_up(own):  # a file that was split has its header in the first part only
+    elif own == names or are_numbered(own):  # a file that was split has its header in the first part only
         return list(range(len(own)))
     elif sorted(own) == sorted(names) and len(position) == len(own):
         return [position[name] for name in names]

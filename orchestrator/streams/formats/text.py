@@ -1,36 +1,25 @@
 """Text files, whatever their compression, encoding and line ends."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
+import json
 import re
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import filetype
+from xopen import xopen
 
 from learners.errors import InputError
 from orchestrator.streams.limits import MAX_LINE
 
-_COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Any]]] = {
-    "gz": (rb"\x1f\x8b", gzip.open),
-    "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
-    "xz": (rb"\xfd7zXZ", lzma.open),
-}
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
-_MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-_NOT_TEXT = {
-    rb"PAR1[\x15\x19]|\x93NUMPY": "Parquet or NumPy data, not text. Unpack it, or remove format",
-    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "packed in a way that cannot be read here. Unpack it first",
-    rb".{257}ustar[\0 ][0 ]|PK\x03\x04|\x1f\x8b": "a tar archive, or packed twice. Unpack it first",
-    rb"\xd0\xcf\x11\xe0": "a spreadsheet or a document. Save the table as CSV",
-}
-# zipfile raises RuntimeError for passwords and unknown methods, and UnicodeError for names.
-DAMAGE = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, RuntimeError, UnicodeError)
+# Release 0.1.0 read each byte that is not UTF-8 as Windows-1252, and so such files must go on giving the same arrays.
+_WESTERN = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
+
+
+_PACKINGS = ("gz", "bz2", "xz", "zip", "zst")
 
 
 class TextFile:
@@ -66,86 +55,69 @@ class TextFile:
         return InputError(f"{self.name}, line {line}: {problem}")
 
     def _fetch(self, size: int, line: int) -> str:
-        try:
-            text = self._file.read(size)
-            end = self._file.readline(MAX_LINE)
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.name} is not {self._file.encoding} text. Set encoding to the right one."
-            ) from error
-        except DAMAGE as error:
-            raise damaged(self.name, error) from error
+        with blaming(self.name):
+            try:
+                text = self._file.read(size)
+                end = self._file.readline(MAX_LINE)
+            except UnicodeError as error:
+                problem = f"{self.name} is not {self._file.encoding} text. Set encoding to the right one."
+                raise InputError(problem) from error
         if len(end) == MAX_LINE:
             raise self.error(
                 line + text.count("\n"), f"it is over the limit of {MAX_LINE:,} characters. Is this a table?"
             )
         text += end
         if not text.isascii():
-            text = self._repair(text.replace("\ufeff", ""))  # files that were joined have a byte-order mark each
+            escaped = text.replace("\ufeff", "")  # files that were joined have a byte-order mark each
+            if (text := re.sub("[\udc80-\udcff]", lambda byte: _WESTERN[ord(byte[0])], escaped)) != escaped:
+                self.note("The text is not UTF-8, and is read as Windows-1252 (set encoding to change this).")
         return text if text.endswith("\n") or not text else text + "\n"
-
-    def _repair(self, text: str) -> str:
-        """Read bytes that were not UTF-8, and so were kept as surrogates, as Western European text."""
-        text, count = re.subn("[\udc80-\udcff]", lambda match: _western(ord(match[0]) - 0xDC00), text)
-        if count:
-            self.note("The text is not UTF-8, and is read as Windows-1252 (set encoding to change this).")
-        return text
 
 
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[TextFile]:
-    with ExitStack() as stack:
-        detected: dict[str, Any] = {}
-        try:
-            file = decompress(path, stack, detected)
-            start = file.read(4096)
-            file.seek(0)
-        except DAMAGE as error:
-            raise damaged(str(path), error) from error
-        guess = encoding or _guess_encoding(start, path)
-        errors = "surrogateescape" if guess == "utf-8" and not encoding else "strict"
-        yield TextFile(
-            str(path), stack.enter_context(io.TextIOWrapper(file, guess, errors)), detected | {"encoding": guess}
-        )
+    """Without an `encoding`, the text is Unicode, in the form that its first bytes show."""
+    with blaming(str(path)), unpacked(path) as file:
+        start = file.read(4096)
+    chosen = encoding or json.detect_encoding(start).removesuffix("-sig")
+    sample = start.decode(chosen, "replace")
+    binary = len(re.findall(r"[\x00-\x08\x0e-\x19]", sample)) > max(3, len(sample) / 20)
+    if not encoding and (binary or (len(sample) > 20 and not re.search(r"[ -~\t\n]", sample))):
+        raise _not_a_table(path, start)
+    errors = "surrogateescape" if chosen == "utf-8" and not encoding else "strict"
+    packing = {"compression": packed} if (packed := filetype.guess_extension(path)) in _PACKINGS else {}
+    with unpacked(path) as file:
+        yield TextFile(str(path), io.TextIOWrapper(file, chosen, errors), packing | {"encoding": chosen})
 
 
-def decompress(path: Path, stack: ExitStack, detected: dict[str, Any]) -> Any:
-    """The file's content as a binary file. Its compression is noted in `detected`."""
-    file = stack.enter_context(path.open("rb"))
-    magic = file.peek(10)
-    for name, (pattern, opener) in _COMPRESSIONS.items():
-        if re.match(pattern, magic):
-            detected["compression"] = name
-            return stack.enter_context(opener(file))
-    if not magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return file
-    detected["compression"] = "zip"
-    archive = stack.enter_context(zipfile.ZipFile(file))
-    names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.[^/]*$", name)]
-    if "[Content_Types].xml" in names:
-        raise InputError(f"{path} is a spreadsheet or a document. Save the table as CSV.")
-    if len(names) != 1:
-        raise InputError(f"{path} holds {len(names)} files {names[:5]}, not one. Unpack it and name the data file.")
-    return stack.enter_context(archive.open(names[0]))
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """A file's content, taken out of its compression or of a zip archive that holds nothing else."""
+    if filetype.guess_extension(path) in ("xlsx", "docx", "ods"):
+        raise _not_a_table(path, path)
+    if filetype.guess_extension(path) != "zip":
+        # By its descriptor, so that xopen goes by the content and not by the name.
+        with (
+            path.open("rb") as named,
+            open(named.fileno(), "rb", closefd=False) as raw,
+            xopen(raw, "rb", threads=0) as file,
+        ):
+            yield file
+        return
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.[^/]*$", name)]
+        if len(names) != 1:
+            raise InputError(f"{path} holds {len(names)} files {names[:5]}, not one. Unpack it and name the data file.")
+        with archive.open(names[0]) as file:
+            yield file
 
 
-def _guess_encoding(start: bytes, path: Path) -> str:
-    for sign, problem in _NOT_TEXT.items():
-        if re.match(sign, start, re.DOTALL):
-            raise InputError(f"{path} is {problem}.")
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    for encoding, high, low in ("utf-16-le", start[1::2], start[::2]), ("utf-16-be", start[::2], start[1::2]):
-        if 2 * high.count(0) > len(high) and 10 * low.count(0) < len(low):
-            return encoding
-    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", start)) > max(3, len(start) / 20):
-        raise InputError(f"{path} is not a text file. Save the table as CSV, ARFF, Parquet or .npz.")
-    return "utf-8"
-
-
-def _western(byte: int) -> str:
-    return bytes([byte]).decode("cp1252", "ignore") or chr(byte)
+def _not_a_table(path: Path, content: Path | bytes) -> InputError:
+    kind = f", but holds {extension} data" if (extension := filetype.guess_extension(content)) else ""
+    return InputError(
+        f"{path} is not a text file{kind}. Unpack it if it is packed, and else save the table as CSV, ARFF, Parquet "
+        "or .npz. For text, set encoding."
+    )
 
 
 def starts_with(path: Path, *starts: bytes) -> bool:
@@ -153,5 +125,12 @@ def starts_with(path: Path, *starts: bytes) -> bool:
         return file.read(max(map(len, starts))).startswith(starts)
 
 
-def damaged(name: str, error: Exception) -> InputError:
-    return InputError(f"{name} is damaged or cut short ({error}). Copy or download it again.")
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Around a library's reading of a file. Each library has errors of its own for a damaged one."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Copy or download it again.") from error

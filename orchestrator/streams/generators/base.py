@@ -1,4 +1,4 @@
-"""What every generator is.
+"""The base class of generators.
 
 Each kind of random draw has a NumPy generator of its own, consumed in row order. So the rows do not depend on how
 many are drawn at a time, and a short stream is a prefix of a longer one.

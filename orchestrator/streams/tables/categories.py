@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,12 @@ def tidy(value: str | float) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
+@lru_cache(4096)
+def _declared_codes(names: tuple[str, ...]) -> dict[str, int]:
+    """Kept, since a model that is given single rows asks for each of them."""
+    return {tidy(name): code for code, name in enumerate(names)} | {name: code for code, name in enumerate(names)}
+
+
 class Categories:
     """Numbers the values of a column: in their declared order, or else as they come, to be sorted at the end."""
 
@@ -34,11 +40,12 @@ class Categories:
         self.counting = not self.declared  # whether `counts` is kept
         self.missing_seen: set[str] = set()
         self._missing = missing
-        self._codes = {tidy(name): code for code, name in enumerate(self.names)}
-        self._codes |= {name: code for code, name in enumerate(self.names)}
+        self._codes = {} if declared is None else _declared_codes(tuple(declared))
 
     def encode(self, cells: pa.Array) -> np.ndarray:
         """The code of each cell, or NaN."""
+        if len(cells) == 1 and self.unknown is not None:  # pyarrow is slow to start
+            return np.array([np.nan if (value := cells[0].as_py()) is None else self._code(value)], float)
         if not self.counting and (codes := self._encode_letters(cells)) is not None:
             return codes
         cells = cells.dictionary_encode()
@@ -70,13 +77,13 @@ class Categories:
                 order.sort(key=lambda code: numbers[code] or 0)
         return tuple(self.names[code] for code in order), np.argsort(order)
 
-    def near_twins(self) -> tuple[str, str] | None:
+    def near_duplicates(self) -> tuple[str, str] | None:
         """Two values that differ only in case, spaces or a final full stop, if there are any."""
         seen: dict[str, str] = {}
         for name in self.names if self.counting else ():
-            twin = seen.setdefault("".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."), name)
-            if twin != name:
-                return twin, name
+            first = seen.setdefault("".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."), name)
+            if first != name:
+                return first, name
         return None
 
     def _encode_letters(self, cells: pa.Array) -> np.ndarray | None:

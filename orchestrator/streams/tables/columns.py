@@ -1,7 +1,8 @@
-"""One column on its way to numbers: its kind is settled by the first block in which it has values."""
+"""Turning the cells of each column into numbers, for files, frames and a model's rows alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,14 @@ from orchestrator.streams.tables import dates, numbers
 from orchestrator.streams.tables.categories import Categories, tidy
 from orchestrator.streams.tables.table import Block, CellError, Field, Reread, Table
 
+_Result = TypeVar("_Result")
 _SAMPLE = 5_000  # distinct values looked at for a unit or a date pattern
 
 
 class ColumnReader:
-    def __init__(self, field: Field, reading: Reading, nominal: bool = False, worded: bool = False) -> None:
+    """Reads one column. Unless its kind is declared, the first block in which it has values settles that."""
+
+    def __init__(self, field: Field, reading: Reading, nominal: bool = False, has_text: bool = False) -> None:
         self.field = field
         self.guessed = field.kind is None and not nominal
         self.unit: numbers.Unit | None = None
@@ -26,14 +30,16 @@ class ColumnReader:
         self.counts_rows = False  # whether it starts like 1, 2, 3, ...
         self.decimal = reading.decimal
         self.uncounted = 0  # values that came after there were too many to collect
-        self._date_format = reading.date_format
+        self.misfits = False  # whether text was taken as missing, as a lenient reading allows
+        self._lenient = reading.lenient
+        self._date_format, self._usual_dates = reading.date_format, reading.like_dates
         self._missing_seen: set[str] = set()
         if reading.missing is None:
             self._missing, self._missing_number = numbers.MISSING, numbers.MISSING_NUMBER
         else:
             self._missing = self._missing_number = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
-        if nominal or (worded and self.guessed):
+        if nominal or (has_text and self.guessed):
             field.kind = "nominal"
         if field.categories is None:
             self.categories = Categories(None, self._missing)
@@ -92,7 +98,7 @@ class ColumnReader:
             self.field.kind = "number"
             return
         sample = values.take(np.arange(0, len(values), 1 + len(values) // _SAMPLE)).to_pylist()
-        if pattern := dates.guess_date_format(sample, self._date_format):
+        if pattern := dates.guess_date_format(sample, self._date_format, self._usual_dates):
             self.field.kind, self.field.date_format = "date", pattern
         elif numbers.mostly_numbers(values.to_pylist(), counts):
             self.field.kind = "number"
@@ -128,9 +134,10 @@ class ColumnReader:
                 cells = pa.array(dates.parse_dates(text.to_pylist(), pattern), from_pandas=True)
             else:
                 cells = numbers.parse_numbers(text, self.decimal, self.unit)
-            if cells.null_count > text.null_count:
+            self.misfits = cells.null_count > text.null_count
+            if self.misfits and not self._lenient:
                 row = pc.index(pc.and_(cells.is_null(), text.is_valid()), True).as_py()
-                raise CellError(row, self.complaint(text[row].as_py()), self._doubt(text))
+                raise CellError(row, self.complaint(text[row].as_py()), self._suspect(text))
         values = cells.to_numpy(zero_copy_only=False)
         if self._sentinels:
             values = np.where(np.isin(values, self._sentinels), np.nan, values)
@@ -139,7 +146,7 @@ class ColumnReader:
             raise CellError(row, f'holds an infinite value. Correct it, or set missing = ["{values[row]}"].')
         return values
 
-    def _doubt(self, text: pa.Array) -> Literal["words", "decimal"] | None:
+    def _suspect(self, text: pa.Array) -> Literal["words", "decimal"] | None:
         if not self.guessed or self.field.kind != "number" or self.unit:
             return None
         cells = text.filter(numbers.parse_numbers(text, self.decimal).is_null()).drop_null()[:_SAMPLE].to_pylist()
@@ -166,6 +173,15 @@ class ColumnReader:
         )
 
 
+def with_rereading(read: Callable[[Reading], _Result], reading: Reading) -> _Result:
+    """Call `read` until no guess from the first rows proves wrong further down."""
+    while True:
+        try:
+            return read(reading)
+        except Reread as lesson:
+            reading = replace(reading, **lesson.changes)
+
+
 def read_columns(
     table: Table, readers: Mapping[int, ColumnReader], reading: Reading
 ) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
@@ -189,7 +205,7 @@ def _read_block(
     else:
         values = block.matrix[list(readers), :count]
         finite = not np.isinf(values).any()
-    worded = dict(reading.worded)
+    text_columns = dict(reading.text_columns)
     for n, (i, reader) in enumerate(readers.items()):
         if finite and block.columns[i] is None and reader.routine:
             continue
@@ -197,14 +213,14 @@ def _read_block(
         try:
             values[n] = reader.read(block.column(i)[:count])
         except CellError as error:
-            if error.doubt == "decimal" and not reading.decimal_comma:
+            if error.suspect == "decimal" and not reading.decimal_comma:
                 raise Reread(decimal_comma=True) from None
             complaint = f"{table.place(i, block.positions[error.row])} {error}"
-            if error.doubt != "words" or i in worded:
+            if error.suspect != "words" or i in text_columns:
                 raise InputError(complaint) from None
-            worded[i] = complaint
-        if i in reading.worded and reader.overflowed:  # so many values are no codes, and the word was a mistake
-            raise InputError(reading.worded[i])
-    if worded != reading.worded:
-        raise Reread(worded=worded)
+            text_columns[i] = complaint
+        if i in reading.text_columns and reader.overflowed:  # so many values are no codes, and the word was a mistake
+            raise InputError(reading.text_columns[i])
+    if text_columns != reading.text_columns:
+        raise Reread(text_columns=text_columns)
     return values

@@ -33,6 +33,8 @@ def write_table(table: Table, reading: Reading, writer: DataWriter) -> None:
 
 
 class _Conversion:
+    """Reads a table as a new stream, and then judges each column as a whole."""
+
     def __init__(self, table: Table, reading: Reading) -> None:
         self._table, self._reading = table, reading
         check_shape(table.name, len(table.fields) - 1)
@@ -51,7 +53,9 @@ class _Conversion:
         if table.fields[self._target].kind == "date":
             raise self._not_classes("holds dates")
         self._readers = {
-            i: ColumnReader(table.fields[i], reading, i in self._nominal or i == self._target, i in reading.worded)
+            i: ColumnReader(
+                table.fields[i], reading, i in self._nominal or i == self._target, i in reading.text_columns
+            )
             for i in (*self._features, self._target)
         }
         self._readers[self._target].categories.counting = True
@@ -79,7 +83,7 @@ class _Conversion:
         for i, (place, word) in self._first_words.items():
             reader = self._readers[i]
             if not reader.categories.declared and mostly_numbers(reader.categories.names, reader.categories.counts):
-                raise InputError(self._reading.worded.get(i) or f"{place} {reader.complaint(word)}")
+                raise InputError(self._reading.text_columns.get(i) or f"{place} {reader.complaint(word)}")
         self._check_target()
         reasons = {i: self._reason_to_leave_out(i) for i in self._features}
         kept = [i for i in self._features if not reasons[i]]
@@ -87,6 +91,7 @@ class _Conversion:
         self._require_features(kept, left_out)
         self.details["left_out"] = [self._missing_cells(i, writer.rows) for i, why in reasons.items() if why]
         self.details["dates"] = [n for n, i in enumerate(kept) if self._table.fields[i].kind == "date"]
+        self.details["date_formats"] = sorted({self._table.fields[i].date_format or "" for i in kept} - {""})
         self._table.notices += left_out + self._remarks(kept, writer.rows)
 
         nominal = [i for i in (*kept, self._target) if self._table.fields[i].kind == "nominal"]
@@ -180,8 +185,8 @@ class _Conversion:
                 )
             elif reader.unit:
                 remarks.append(f"{column} is read as numbers, without the unit {''.join(reader.unit).strip()!r}.")
-            elif twins := reader.categories.near_twins():
-                remarks.append(f"{column} holds both {twins[0]!r} and {twins[1]!r}, which count as different values.")
+            elif pair := reader.categories.near_duplicates():
+                remarks.append(f"{column} holds both {pair[0]!r} and {pair[1]!r}, which count as different values.")
             elif reader.guessed and any(map(looks_like_number, reader.categories.names)):
                 remarks.append(f"{column} is read as categories, though some of its values look like numbers.")
         if len(remarks) > _MANY_REMARKS:  # the last is kept, since it may be about the classes

@@ -34,8 +34,11 @@ def parse_dates(cells: Sequence[str | None], pattern: str) -> np.ndarray:
         raise CellError(0, f"cannot be read with the date pattern {pattern!r} ({error}). Correct it.") from error
 
 
-def guess_date_format(cells: Sequence[str], given: str | None) -> str | None:
-    """The pattern that fits most of these distinct cells, or None if they are not dates."""
+def guess_date_format(cells: Sequence[str], given: str | None, usual: Sequence[str] = ()) -> str | None:
+    """The pattern that fits most of these distinct cells, or None if they are not dates.
+
+    Where several fit equally, one of the `usual` patterns wins. Failing that, the doubt is an error.
+    """
     if given and 2 * np.isfinite(parse_dates(cells, given)).sum() > len(cells):
         return given
     dates = [cell for cell in cells if looks_like_date(cell)]
@@ -46,7 +49,8 @@ def guess_date_format(cells: Sequence[str], given: str | None) -> str | None:
     if not readings:
         return None
     fits = {pattern: np.isfinite(days).sum() for pattern, days in readings.items()}
-    best, *rivals = (pattern for pattern in fits if fits[pattern] == max(fits.values()))
+    fitting = [pattern for pattern in fits if fits[pattern] == max(fits.values())]
+    best, *rivals = [pattern for pattern in fitting if pattern in usual] or fitting
     for rival in rivals:
         if not np.array_equal(readings[best], readings[rival], equal_nan=True):
             raise CellError(

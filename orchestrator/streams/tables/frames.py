@@ -1,7 +1,7 @@
 """pandas frames and NumPy arrays as tables."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,31 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     check_shape(name, frame.shape[1] - 1)
     columns = [column.infer_objects() for _, column in frame.items()]
     return Table(name, [series_field(column, name) for column in columns], _blocks(columns), unit="row")
+
+
+def array_table(values: np.ndarray, names: Sequence[str], declared: Mapping[str, Sequence[Any]]) -> Table:
+    """Rows of numbers or of Python objects as a table. `declared` gives the categories of some columns."""
+    fields = [Field(name, "number") for name in names]
+    columns: list[pa.Array | None] = [None] * len(names)
+    if values.dtype.kind in "iuf":
+        matrix = values.T.astype(float)
+    else:
+        values, matrix = values.astype(object), np.zeros(values.shape[::-1])
+        values[pd.isna(values)] = None
+        for i, column in enumerate(values.T):
+            kind = types.infer_dtype(column)
+            if kind in ("floating", "integer", "mixed-integer-float", "empty"):
+                matrix[i] = column
+            elif kind == "string":
+                fields[i].kind, columns[i] = None, pa.array(column, pa.string())
+            else:
+                series = pd.Series(column, name=names[i]).convert_dtypes(convert_string=False)
+                fields[i], columns[i] = series_field(series, "X"), series_cells(series)
+    matrix[np.isinf(matrix)] = np.nan
+    for field in fields:
+        if field.name in declared:
+            field.kind, field.categories = "nominal", tuple(dict.fromkeys(map(tidy, declared[field.name])))
+    return Table("X", fields, iter([Block(columns, range(len(values)), matrix)]), unit="row")
 
 
 def data_table(data: StreamData, name: str) -> Table:

@@ -1,35 +1,64 @@
-"""New rows for a trained model: a table made to fit a schema that is already fixed."""
+"""A model's columns: fitting them to a table, and reading any later table as those columns."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from learners.errors import InputError, suggest
-from learners.schema import Schema
-from orchestrator.streams.data import DataWriter, made_up
+from learners.schema import Column, Schema
+from orchestrator.streams.data import DataWriter, Rows, are_numbered
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.columns import ColumnReader, read_columns
 from orchestrator.streams.tables.table import Table, fold
 
 
+def fit_columns(table: Table, reading: Reading) -> tuple[Column, ...]:
+    """The kind and categories of each column, as a stream would have them. None is left out."""
+    nominal = {table.find(column, "nominal") for column in reading.nominal}
+    readers = {i: ColumnReader(f, reading, i in nominal, i in reading.text_columns) for i, f in enumerate(table.fields)}
+    for _ in read_columns(table, readers, reading):
+        pass
+    return tuple(
+        Column(reader.field.name, reader.categories.ordered()[0] if reader.field.kind == "nominal" else None)
+        for reader in readers.values()
+    )
+
+
+class MatchedTable:
+    """A table that is read as the columns and classes of `reading.like`."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        assert reading.like
+        self.table, self.reading = table, reading
+        self.features, self.target = _match(table, reading, reading.like, reading.like_target)
+        expected = dict(zip(self.features, (column.categories for column in reading.like.columns), strict=True))
+        if self.target is not None:
+            expected[self.target] = reading.like.classes
+        self.readers = {i: ColumnReader(table.fields[i], reading) for i in expected}
+        for i, reader in self.readers.items():
+            reader.expect(expected[i])
+
+    def blocks(self) -> Iterator[Rows]:
+        for values, _ in read_columns(self.table, self.readers, self.reading):
+            y = np.full(values.shape[1], -1) if self.target is None else np.nan_to_num(values[-1], nan=-1)
+            yield values[: len(self.features)].T, y
+
+    def notices(self) -> list[str]:
+        """One for each column in which the blocks so far held a category or class that the model lacks."""
+        return [
+            f"Column {reader.field.name!r} holds {'classes' if i == self.target else 'values'} that the model never "
+            f"saw, which count as missing: {', '.join(map(repr, sorted(unknown)))}{', ...' * (len(unknown) > 4)}."
+            for i, reader in self.readers.items()
+            if (unknown := reader.categories.unknown)
+        ]
+
+
 def write_like(table: Table, reading: Reading, writer: DataWriter) -> None:
-    schema, target = reading.like, reading.like_target
-    assert schema is not None
-    features, labels = _match(table, reading, schema, target)
-    expected = dict(zip(features, (column.categories for column in schema.columns), strict=True))
-    if labels is not None:
-        expected[labels] = schema.classes
-    readers = {i: ColumnReader(table.fields[i], reading) for i in expected}
-    for i, reader in readers.items():
-        reader.expect(expected[i])
-    for values, _ in read_columns(table, readers, reading):
-        y = np.full(values.shape[1], -1) if labels is None else np.nan_to_num(values[-1], nan=-1)
-        writer.append(values[: len(features)].T, y)
-    for i, reader in readers.items():
-        if unknown := reader.categories.unknown:
-            table.notices.append(
-                f"Column {reader.field.name!r} holds {'classes' if i == labels else 'values'} that the model never "
-                f"saw, which count as missing: {', '.join(map(repr, sorted(unknown)))}{', ...' * (len(unknown) > 4)}."
-            )
-    writer.finish(schema, target or "class", table.notices)
+    assert reading.like
+    matched = MatchedTable(table, reading)
+    for x, y in matched.blocks():
+        writer.append(x, y)
+    writer.finish(reading.like, reading.like_target or "class", table.notices + matched.notices())
 
 
 def _match(table: Table, reading: Reading, schema: Schema, target: str | None) -> tuple[list[int], int | None]:
@@ -43,10 +72,10 @@ def _match(table: Table, reading: Reading, schema: Schema, target: str | None) -
     folded = set(map(fold, names))
     if _unnamed(names):
         # A file laid out like a headerless training file keeps its gaps: columns that were left out, or the class.
-        same_layout = made_up([*wanted, target or ""]) and (target in names or target == f"x{len(names)}")
+        same_layout = are_numbered([*wanted, target or ""]) and (target in names or target == f"x{len(names)}")
         by_name = same_layout and set(wanted) <= set(names) and len(free) > len(wanted)
     else:
-        by_name = not (made_up(wanted) or table.sparse) or any(fold(name) in folded for name in wanted)
+        by_name = not (are_numbered(wanted) or table.sparse) or any(fold(name) in folded for name in wanted)
     if by_name:
         return _by_name(table, free, wanted, target, labels)
     if labels is None and len(free) == len(wanted) + 1:

@@ -1,4 +1,4 @@
-"""What every reader hands over: named columns, in blocks."""
+"""The table that every file format, frame and array is turned into: named columns, in blocks of rows."""
 
 import re
 import unicodedata
@@ -89,10 +89,10 @@ def fold(name: str) -> str:
 class CellError(Exception):
     """A cell cannot be read. Conversion adds the file, the line and the column."""
 
-    def __init__(self, row: int, problem: str, doubt: Literal["words", "decimal"] | None = None) -> None:
+    def __init__(self, row: int, problem: str, suspect: Literal["words", "decimal"] | None = None) -> None:
         super().__init__(problem)
         self.row = row
-        self.doubt = doubt  # the guess, if any, that may be at fault instead of the cell
+        self.suspect = suspect  # the guess, if any, that may be at fault instead of the cell
 
 
 class Reread(Exception):

@@ -1,4 +1,4 @@
-"""Successive halving under way. Who goes on follows from stored counts alone, so a resumed run chooses alike."""
+"""Carrying out successive halving. Who goes on follows from stored counts alone, so a resumed run chooses alike."""
 
 import io
 import math
@@ -13,20 +13,20 @@ import numpy as np
 from learners.bank import State
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import COUNTS, counts_in
-from orchestrator.evaluation.metrics import compute_metrics
+from orchestrator.evaluation.metrics import METRICS, Counts, compute
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob, Finished, Paused
 from orchestrator.runs.plan import Plan
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.store.folder import RunFolder
-from orchestrator.store.ledger import Cells, Ledger
+from orchestrator.store.ledger import Ledger, PerCell
 from orchestrator.store.parts import Part, Status
 
 REPACKED_BYTES = 128 * 2**20  # of one checkpoint of survivors
 
 
-class Race:
-    """Each stream has a race of its own, in which a setting's score is its mean over the seeds."""
+class HalvingRun:
+    """Decides at each rung which settings go on: for each stream apart, by their mean score over the seeds."""
 
     def __init__(self, halving: Halving, plan: Plan, folder: RunFolder, retry_failed: bool) -> None:
         self.halving, self.plan, self.done_rungs = halving, plan, 0
@@ -50,7 +50,7 @@ class Race:
             self._score_part(Part.read(io.BytesIO(outcome.part)))
         self.over[job.case.key][[self.columns[key] for key in job.keys]] = True
 
-    def next_jobs(self, plan_jobs: Callable[[Cells], list[BankJob]], say: Callable[[str], None]) -> list[BankJob]:
+    def next_jobs(self, plan_jobs: Callable[[PerCell], list[BankJob]], say: Callable[[str], None]) -> list[BankJob]:
         """Store the cells that have lost, and return the jobs that take the others to the next rung or the end."""
         alive = self.plan.everything()
         for rung in range(len(self.rungs) + 1):
@@ -76,7 +76,7 @@ class Race:
     def _row(self, case: str, rung: int) -> int:
         return int(self.plan.cases[case].schedule.period_starts[self.rungs[rung]])
 
-    def _survivors(self, alive: Cells, rung: int) -> Cells:
+    def _survivors(self, alive: PerCell, rung: int) -> PerCell:
         by_stream, survivors = defaultdict(list), {case: np.zeros_like(cells) for case, cells in alive.items()}
         for one in self.plan.manifest.cases:
             by_stream[one.stream].append(one.key)
@@ -100,19 +100,17 @@ class Race:
         self._score(checkpoint.case, checkpoint.keys, checkpoint.row, counts_in(checkpoint.states))
 
     def _score(self, case: str, keys: list[str], row: int, counts: State) -> None:
-        """A score that is not defined, as before the first label, counts as the lowest of all but failures."""
+        """Note the settings' scores at each rung up to `row`. An undefined one is lowest but for failures."""
         columns = np.array([self.columns.get(key, -1) for key in keys])
         for rung in range(len(self.rungs)):
             if self._row(case, rung) <= row:
                 early = self.plan.cases[case].schedule.bin_starts < self._row(case, rung)
-                sums = (counts[name][..., early, :].sum(axis=-2) for name in ("hits", "predicted", "support"))
-                scores = compute_metrics(next(sums), next(sums), next(sums), np.zeros(1), np.zeros(1))[
-                    self.halving.metric
-                ]
+                sums = [counts[name][..., early, :].sum(axis=-2) for name in ("hits", "predicted", "support")]
+                scores = METRICS[self.halving.metric].sign * compute(self.halving.metric, Counts(*sums))
                 self.scores[case][rung, columns[columns >= 0]] = np.nan_to_num(scores, nan=-2)[columns >= 0]
 
     def _repack(self, case: str, alive: np.ndarray, row: int) -> None:
-        """Losers become parts. Survivors that can share a bank move into one checkpoint."""
+        """Store the dropped settings as parts, and merge the checkpoints of survivors that can share a bank."""
         saved = {column: one for column, one in self.ledger.saved[case].items() if column < len(alive)}
         groups: dict[Any, dict[Path, list[int]]] = defaultdict(dict)
         for column, one in saved.items():

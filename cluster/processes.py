@@ -1,0 +1,107 @@
+"""Starting worker processes on this machine, and replacing those that die.
+
+They are plain subprocesses with an environment of their own. Dask's nannies would go through multiprocessing, which
+changes this process's environment and runs the user's script again in each worker.
+"""
+
+import gc
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+QUIET = {  # Dask's settings for our schedulers and workers, which have few, long tasks
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.nanny.pre-spawn-environ": {"MALLOC_TRIM_THRESHOLD_": None},
+}
+
+
+def collect_garbage_rarely() -> None:
+    """Only for processes that are ours. Imports, grids and states are many objects that stay, and are no garbage."""
+    gc.set_threshold(200_000)
+
+
+class WorkerProcesses:
+    """One process for each CPU worker, and one in which dask-cuda starts a worker for each GPU.
+
+    They start at once, so that their imports overlap with the scheduler's, and wait for `connect`.
+    With `lasting`, a worker that its scheduler closes is replaced too.
+    """
+
+    def __init__(self, cpu_workers: int, gpus: Sequence[str], lasting: bool) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="streamsweep-", ignore_cleanup_errors=True)
+        self.folder, self._lasting = Path(self._scratch.name), lasting
+        self._options: dict[str, Any] = {}
+        self._lock, self._ending = threading.Lock(), False
+        self._devices = [""] * cpu_workers + [",".join(gpus)] * bool(gpus)
+        self._processes = [self._start(devices) for devices in self._devices]
+        self._watchers = [
+            threading.Thread(target=self._watch, args=[i], daemon=True) for i in range(len(self._devices))
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+        self._scratch.cleanup()
+
+    def connect(self, scheduler: str, **options: Any) -> None:
+        """The options are those of `serve` in cluster/serve.py."""
+        self._options = {"scheduler": scheduler, "folder": str(self.folder), **options}
+        for watcher in self._watchers:
+            watcher.start()
+
+    @property
+    def alive(self) -> int:
+        """How many of the processes run, or are being replaced."""
+        return sum(watcher.is_alive() for watcher in self._watchers)
+
+    def end(self, saving: bool = False) -> None:
+        """End the workers and wait for them. With `saving`, they first hand in what they have."""
+        with self._lock:
+            self._ending = True
+        for process in self._processes:
+            process.terminate() if saving else process.kill()
+        for process in self._processes:
+            process.wait()
+            _close_input(process)
+
+    def _start(self, devices: str) -> subprocess.Popen[bytes]:
+        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *map(os.path.abspath, sys.path)]))
+        environment = os.environ | ONE_THREAD | {"CUDA_VISIBLE_DEVICES": devices, "PYTHONPATH": path}
+        return subprocess.Popen([sys.executable, "-P", "-m", "cluster.serve"], stdin=subprocess.PIPE, env=environment)
+
+    def _watch(self, i: int) -> None:
+        """Tell process i where to go, and replace it whenever it dies. One that dies before it is up is given up."""
+        while True:
+            process, joined = self._processes[i], self.folder / f"joined-{i}"
+            with suppress(OSError, ValueError):  # it has ended already
+                assert process.stdin
+                process.stdin.write(json.dumps(self._options | {"joined": str(joined)}).encode() + b"\n")
+                process.stdin.flush()
+            died = process.wait() != 0
+            with self._lock:
+                if self._ending or not joined.exists() or not (died or self._lasting):
+                    return
+                joined.unlink()
+                _close_input(process)
+                self._processes[i] = self._start(self._devices[i])
+
+
+def _close_input(process: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):
+        assert process.stdin
+        process.stdin.close()
