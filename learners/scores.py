@@ -80,10 +80,12 @@ def _choose(scores: np.ndarray, highest: np.ndarray, predictions: np.ndarray) ->
             for i in range(settings):
                 chosen[i] = winner(scores[t, :, i])
             continue
-        for i in range(settings):  # `winner` for all settings at once
-            chosen[i], highest[i] = 0, scores[t, 0, i]
+        first = scores[t, 0]
+        for i in range(settings):  # `winner` for all settings at once, without branches
+            chosen[i], highest[i] = 0, first[i]
         for k in range(1, classes):
             rivals = scores[t, k]
             for i in range(settings):
-                ahead = rivals[i] > highest[i]
-                chosen[i], highest[i] = np.int32(k) if ahead else chosen[i], rivals[i] if ahead else highest[i]
+                rival, high = rivals[i], highest[i]
+                chosen[i] = max(chosen[i], np.int32(k) * np.int32(rival > high))
+                highest[i] = rival if rival > high else high

@@ -1,4 +1,4 @@
-"""Reading the TOML files that people write."""
+"""The files that users name: reading their TOML, and writing what they ask for."""
 
 import tomllib
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cluster.errors import ClusterError
+from cluster.files import write_atomically
 from learners.errors import InputError
 from learners.params import check_depth, too_deep
 
@@ -27,3 +28,21 @@ def read_toml(path: Path, kind: str) -> Iterator[dict[str, Any]]:
         yield tables
     except (InputError, ClusterError) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def check_destination(path: Path) -> Path:
+    """Refuse, before any work, a place where a file could not be written."""
+    path = path.expanduser()
+    if path.is_dir() or not path.parent.is_dir():
+        problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise InputError(f"Cannot write to {path}: {problem}. Give the name of a file in a folder that exists.")
+    return path
+
+
+def save(path: Path, content: bytes) -> None:
+    """Write a file that the user has asked for."""
+    try:
+        path.expanduser().parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path.expanduser(), content)
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another place.") from None

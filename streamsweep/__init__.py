@@ -5,37 +5,20 @@ from typing import TYPE_CHECKING, Any
 from streamsweep._imports import import_own
 
 if TYPE_CHECKING:
-    from cluster.errors import ClusterError
-    from grids.grid import Grid
-    from learners.bank import Bank
-    from learners.errors import InputError
-    from orchestrator.evaluation.contract import check_learner
-    from orchestrator.models.export import export
-    from orchestrator.models.model import Model
-    from orchestrator.ranking.api import rank
-    from orchestrator.report.page import report
-    from orchestrator.results.coordinates import cube
-    from orchestrator.results.netcdf import load
-    from orchestrator.runs.api import run
-    from orchestrator.streams import Stream
-    from streamsweep import plots
-
-__all__ = [
-    "Bank",
-    "ClusterError",
-    "Grid",
-    "InputError",
-    "Model",
-    "Stream",
-    "check_learner",
-    "cube",
-    "export",
-    "load",
-    "plots",
-    "rank",
-    "report",
-    "run",
-]
+    from cluster.errors import ClusterError as ClusterError
+    from grids.grid import Grid as Grid
+    from learners.bank import Bank as Bank
+    from learners.errors import InputError as InputError
+    from orchestrator.evaluation.contract import check_learner as check_learner
+    from orchestrator.models.export import export as export
+    from orchestrator.models.model import Model as Model
+    from orchestrator.ranking.api import rank as rank
+    from orchestrator.report.page import report as report
+    from orchestrator.results.coordinates import cube as cube
+    from orchestrator.results.netcdf import load as load
+    from orchestrator.runs.api import run as run
+    from orchestrator.streams import Stream as Stream
+    from streamsweep import plots as plots
 
 _HOMES = {
     "Bank": "learners.bank",
@@ -52,6 +35,7 @@ _HOMES = {
     "report": "orchestrator.report.page",
     "run": "orchestrator.runs.api",
 }
+__all__ = sorted([*_HOMES, "plots"])
 
 
 def __getattr__(name: str) -> Any:

@@ -26,7 +26,7 @@ class NaiveBayes(RowModel):
         classes = len(placement.schema.classes)
         self.layout = column_layout(placement.schema)
         self.columns = np.arange(len(self.layout), dtype=np.uint32)
-        self.counts, self.tables = placement.pool(classes), placement.pool(classes, class_size(placement.schema))
+        self.counts, self.tables = self.pool(classes), self.pool(classes, class_size(placement.schema))
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         return self.pools(live, "counts", "tables", finite=True)
@@ -39,11 +39,3 @@ class NaiveBayes(RowModel):
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         self.counts[i, y] += weight
         add_row(self.tables[i, y], self.layout, self.columns, self.x[t], weight)
-
-    def reset(self, i: int) -> None:
-        self.counts[i] = 0
-        self.tables[i] = 0
-
-    def copy(self, i: int, j: int) -> None:
-        assign(self.counts[j], self.counts[i])
-        assign(self.tables[j], self.tables[i])

@@ -61,13 +61,28 @@ def _read_field(context: Any, builder: Any, owner: _Reference, block: Any, name:
     return array._getvalue()
 
 
+@intrinsic
+def copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
+    """Copy between addresses, in compiled code. From the address 0, zeros are copied."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        to, origin = (builder.inttoptr(address, cgutils.voidptr_t) for address in args[:2])
+        with builder.if_else(cgutils.is_null(builder, origin)) as (clearing, copying):
+            with clearing:
+                cgutils.memset(builder, to, args[2], 0)
+            with copying:
+                cgutils.raw_memmove(builder, to, origin, args[2], 1)
+
+    return types.void(types.int64, types.int64, types.int64), generate
+
+
 def freeze(instance: object, methods: Mapping[str, tuple[type, ...]]) -> np.ndarray:
-    """The block for an object, compiling its methods if need be. A method that is None does nothing.
+    """The block for an object, compiling its methods if need be.
 
     The block points into the object's arrays, so those must live on, and be changed only in place.
     """
     words: list[int] = [0] * len(methods)
-    fields = {}
+    fields, compilable = {}, {}
     for owner in reversed(type(instance).__mro__):
         for name, annotation in inspect.get_annotations(owner).items():
             value: Any = getattr(instance, name, None)
@@ -78,9 +93,14 @@ def freeze(instance: object, methods: Mapping[str, tuple[type, ...]]) -> np.ndar
             elif annotation in _SCALARS:
                 fields[name] = len(words), _SCALARS[annotation]
                 words.append(int(np.array(value, annotation).view(np.int64) if annotation is float else value))
-    for slot, (name, arguments) in enumerate(methods.items()):
-        if method := getattr(type(instance), name):
-            words[slot] = _compiled(method, types.void(_Reference(fields), *map(_SCALARS.get, arguments))).address
+        for slot, (name, arguments) in enumerate(methods.items()):
+            if name in vars(owner):  # with the fields so far, so that an inherited method is compiled only once
+                compilable[slot] = (
+                    vars(owner)[name],
+                    types.void(_Reference(dict(fields)), *map(_SCALARS.get, arguments)),
+                )
+    for slot, (method, signature) in compilable.items():
+        words[slot] = _compiled(method, signature).address
     return np.array(words, np.int64)
 
 
@@ -96,9 +116,8 @@ def caller(methods: Mapping[str, tuple[type, ...]], name: str) -> Callable[..., 
         given = zip(cgutils.unpack_tuple(builder, args[1]), signature.args[1], arguments, strict=True)
         values = [block, *(context.cast(builder, value, kind, wanted) for value, kind, wanted in given)]
         address = builder.load(builder.gep(block, [_WORD(slot)]))
-        with builder.if_then(builder.icmp_unsigned("!=", address, _WORD(0))):
-            function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-            builder.call(builder.inttoptr(address, function.as_pointer()), values)
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(address, function.as_pointer()), values)
         return context.get_dummy_value()
 
     def typer(typing: Any, target: Any, *args: Any) -> Any:

@@ -55,9 +55,11 @@ class Engine:
         """The outputs, as rows by classes by settings. A class that has had no label scores minus infinity."""
         if not self.labels.any():
             return self.xp.zeros((len(hidden), self.classes, len(self.neurons)))
-        outputs = self.xp.concatenate([batch.scores(hidden) for batch in self.batches], axis=1)
-        unseen = self.xp.asarray(np.where(self.labels > 0, 0, -np.inf))
-        return self.xp.ascontiguousarray((outputs[:, self.device_columns] + unseen).transpose(0, 2, 1))
+        outputs = self.xp.concatenate([batch.scores(hidden) for batch in self.batches], axis=2)
+        scores = outputs.take(self.device_columns, axis=2)
+        if not self.labels.all():
+            scores += self.xp.asarray(np.where(self.labels > 0, 0, -np.inf)[:, None])
+        return scores
 
     def learn(self, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
         """Learn one partition, and return each setting's forgetting series. Only new rows are in the graph."""

@@ -82,11 +82,9 @@ class Forgetting:
 
     def __init__(self, settings: Sequence[Setting]) -> None:
         modes = np.array([setting.get("forgetting", "none") for setting in settings])
-        self.supervised, self.unsupervised, self.drop = (
-            np.isin(modes, SUPERVISED),
-            np.isin(modes, UNSUPERVISED),
-            modes == "drop",
-        )
+        self.supervised = np.isin(modes, SUPERVISED)
+        self.unsupervised = np.isin(modes, UNSUPERVISED)
+        self.drop = modes == "drop"
         self.decay, self.keep = _column(settings, "decay", 1.0), _column(settings, "keep", 1.0)
         self.by_errors, self.by_inputs = ErrorTest(settings), InputTest(settings)
         self.alarmed = np.zeros(len(settings), bool)

@@ -24,10 +24,8 @@ def nearest(z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         rows, columns = np.nonzero(distances <= np.partition(distances, k - 1)[:, k - 1 : k])
         order = np.lexsort((distances[rows, columns], rows))
         picked = order[np.searchsorted(rows, np.arange(len(distances)))[:, None] + np.arange(k)]
-        found[start : start + step], lengths[start : start + step] = (
-            columns[picked],
-            distances[rows[picked], columns[picked]],
-        )
+        found[start : start + step] = columns[picked]
+        lengths[start : start + step] = distances[rows[picked], columns[picked]]
     return found, lengths
 
 

@@ -20,7 +20,7 @@ class SystemBatch:
         self.u = xp.zeros((len(systems), self.neurons, self.neurons))
         self.v = xp.zeros((len(systems), self.neurons, classes))
         self.masks = xp.asarray(1.0 * (np.arange(self.neurons)[:, None] < widths))[:, :, None]
-        self.beta: Any = None  # neurons by (systems, widths, classes); None when it is out of date
+        self.beta: Any = None  # neurons by (classes, systems, widths); None when it is out of date
 
     def update(self, rho: Any, coefficients: Any, terms: Any, class_weights: Any, class_sums: Any) -> None:
         """U <- rho U + a combination of the terms, each a flat matrix; V likewise, from each class's sum of outputs."""
@@ -31,10 +31,11 @@ class SystemBatch:
         self.beta = None
 
     def scores(self, hidden: Any) -> Any:
-        """Rows by (systems, widths) by classes. The systems are solved only now that they are needed."""
+        """Rows by classes by (systems, widths). The systems are solved only now that they are needed."""
         if self.beta is None:
-            self.beta = self._solve().transpose(1, 0, 2).reshape(self.neurons, -1)
-        return (hidden[:, : self.neurons] @ self.beta).reshape(len(hidden), -1, self.v.shape[2])
+            solved = self._solve().reshape(len(self.systems), self.neurons, len(self.widths), -1)
+            self.beta = solved.transpose(1, 3, 0, 2).reshape(self.neurons, -1)
+        return (hidden[:, : self.neurons] @ self.beta).reshape(len(hidden), self.v.shape[2], -1)
 
     def _solve(self) -> Any:
         """Systems by neurons by (widths, classes)."""

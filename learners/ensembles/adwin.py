@@ -47,10 +47,8 @@ def _insert(window: np.ndarray, value: float) -> None:
         window[FILLED + level], window[TOP] = filled + 1, max(window[TOP], level)
         if filled + 1 < PER_LEVEL:
             return
-        total, squares = (
-            buckets[0] + buckets[2],
-            buckets[1] + buckets[3] + (buckets[0] - buckets[2]) ** 2 / (2 << level),
-        )
+        total = buckets[0] + buckets[2]
+        squares = buckets[1] + buckets[3] + (buckets[0] - buckets[2]) ** 2 / (2 << level)
         _drop(window, level, 2)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from learners.ensembles.adwin import SIZE, mean, rises
 from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
-from learners.rows.model import Placement, StateArray, assign, copy, learn, prepare, reset, vote
+from learners.rows.model import Placement, StateArray, learn, reset, vote
 from learners.scores import winner
 
 
@@ -21,18 +21,15 @@ class Bagging(Ensemble):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        self.windows = placement.pool(self.members, SIZE if self.delta else 0)
+        self.windows = self.pool(self.members, SIZE if self.delta else 0)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "windows")
         yield from super().state_arrays(output, live)
 
-    def prepare(self, rows: int) -> None:
-        prepare(self.base, rows)
-
     def vote(self, i: int, t: int) -> None:
         for m in range(self.members):
-            vote(self.base, i * self.members + m, t)
+            vote(self.models[0], i * self.members + m, t)
             add_member_votes(self, m, 1.0)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
@@ -40,26 +37,16 @@ class Bagging(Ensemble):
         for m in range(self.members):
             k = draw_weight(self, i)
             if k:
-                learn(self.base, first + m, t, y, weight * k)
+                learn(self.models[0], first + m, t, y, weight * k)
             if self.delta:  # as in MOA, the error is taken after learning
-                vote(self.base, first + m, t)
+                vote(self.models[0], first + m, t)
                 alarm |= rises(self.windows[i, m], 1.0 * (winner(self.latest_votes) != y), self.delta)
         if alarm:
             worst = 0
             for m in range(self.members):
                 if mean(self.windows[i, m]) > mean(self.windows[i, worst]):
                     worst = m
-            reset(self.base, first + worst)
+            reset(self.models[0], first + worst)
             self.windows[i, worst] = 0
             for output in range(len(self.alarms)):
                 self.alarms[output] += 1
-
-    def reset(self, i: int) -> None:
-        self.windows[i] = 0
-        for m in range(self.members):
-            reset(self.base, i * self.members + m)
-
-    def copy(self, i: int, j: int) -> None:
-        assign(self.windows[j], self.windows[i])
-        for m in range(self.members):
-            copy(self.base, i * self.members + m, j * self.members + m)

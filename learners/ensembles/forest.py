@@ -7,7 +7,7 @@ import numpy as np
 from learners.ensembles.adwin import SIZE, rises
 from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
-from learners.rows.model import BATCH, Placement, StateArray, assign, copy, learn, prepare, reset, vote
+from learners.rows.model import BATCH, Placement, StateArray, learn, prepare, reset, vote
 from learners.scores import winner
 
 # A member has two models. SIDE tells which one votes; the other is its successor while WARNED is set.
@@ -31,8 +31,8 @@ class Forest(Ensemble):
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         self.warning_delta = settings[0]["warning_delta"]
-        self.records, self.windows = placement.pool(self.members, 4), placement.pool(self.members, 2, SIZE)
-        self.guesses, self.guessed = placement.pool(self.members, dtype=np.int64), placement.pool(dtype=np.int64)
+        self.records, self.windows = self.pool(self.members, 4), self.pool(self.members, 2, SIZE)
+        self.guesses, self.guessed = self.pool(self.members, dtype=np.int64), self.pool(dtype=np.int64)
         self.clock = np.zeros(1, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -41,12 +41,12 @@ class Forest(Ensemble):
 
     def prepare(self, rows: int) -> None:
         self.clock[0] += BATCH
-        prepare(self.base, rows)
+        prepare(self.models[0], rows)
 
     def vote(self, i: int, t: int) -> None:
         for m in range(self.members):
             record = self.records[i, m]
-            vote(self.base, 2 * (i * self.members + m) + int(record[SIDE]), t)
+            vote(self.models[0], 2 * (i * self.members + m) + int(record[SIDE]), t)
             self.guesses[i, m] = winner(self.latest_votes)
             add_member_votes(self, m, 100 * record[RIGHT] / record[SEEN] if record[RIGHT] else 1.0)
         self.guessed[i] = self.clock[0] + t
@@ -63,33 +63,21 @@ class Forest(Ensemble):
             if k == 0:
                 continue
             model = 2 * (i * self.members + m) + int(record[SIDE])
-            learn(self.base, model, t, y, weight * k)
+            learn(self.models[0], model, t, y, weight * k)
             if record[WARNED]:
-                learn(self.base, model ^ 1, t, y, weight)
-            vote(self.base, model, t)
+                learn(self.models[0], model ^ 1, t, y, weight)
+            vote(self.models[0], model, t)
             error = 1.0 * (winner(self.latest_votes) != y)
             if rises(windows[WARNING], error, self.warning_delta):
-                reset(self.base, model ^ 1)
+                reset(self.models[0], model ^ 1)
                 record[WARNED] = 1
                 windows[WARNING] = 0
             if rises(windows[DRIFT], error, self.delta):
                 if record[WARNED]:
                     record[SIDE] = 1 - record[SIDE]
                     windows[WARNING] = 0
-                reset(self.base, model)
+                reset(self.models[0], model)
                 record[WARNED] = record[RIGHT] = record[SEEN] = 0
                 windows[DRIFT] = 0
                 for output in range(len(self.alarms)):
                     self.alarms[output] += 1
-
-    def reset(self, i: int) -> None:
-        self.records[i], self.windows[i], self.guessed[i] = 0, 0, 0
-        for n in range(2 * self.members):
-            reset(self.base, 2 * i * self.members + n)
-
-    def copy(self, i: int, j: int) -> None:
-        self.guessed[j] = 0
-        assign(self.records[j], self.records[i])
-        assign(self.windows[j], self.windows[i])
-        for n in range(2 * self.members):
-            copy(self.base, 2 * i * self.members + n, 2 * j * self.members + n)

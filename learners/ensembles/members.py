@@ -21,7 +21,6 @@ class Ensemble(RowModel):
     latest_votes: np.ndarray
     member_votes: np.ndarray
     alarms: np.ndarray
-    base: int
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
@@ -39,14 +38,11 @@ class Ensemble(RowModel):
             alarms=placement.alarms[:1],
             instances=placement.instances * self.each,
         )
-        self.model = build_model([setting["base"]], place)
-
-    def link(self) -> None:
-        self.base = self.model.address
+        self.inner = [build_model([setting["base"]], place)]
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "draws")
-        yield from self.model.state_arrays(0, children(live, self.each))
+        yield from self.inner[0].state_arrays(0, children(live, self.each))
 
 
 @inline

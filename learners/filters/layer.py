@@ -18,10 +18,8 @@ from learners.rows.model import (
     RowModel,
     StateArray,
     assign,
-    copy,
     learn,
-    prepare,
-    reset,
+    prepare_inner,
     vote,
 )
 
@@ -46,7 +44,6 @@ class Filter(RowModel):
     count: np.ndarray
     outputs: np.ndarray
     z: np.ndarray  # the outputs as float64, which is what models read
-    models: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
@@ -66,10 +63,7 @@ class Filter(RowModel):
             run = list(group)
             place = placement.outputs(run[0], run[-1] + 1).inside("base", schema=schemas[run[0]], x=self.z)
             self.bases.add([settings[k]["base"] for k in run], place)
-        self.member_votes = self.bases.models[0].member_votes
-
-    def link(self) -> None:
-        self.models = self.bases.addresses
+        self.inner, self.member_votes = self.bases.models, self.bases.models[0].member_votes
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)
@@ -82,8 +76,7 @@ class Filter(RowModel):
         project(self.inputs[: -(-rows // TILE) * TILE], self.layer_weights, self.biases, self.outputs)
         activate(self.outputs, self.inputs, self.new[:rows], self.kind, self.gamma, self.means, self.count)
         assign(self.z, self.outputs[:rows])
-        for model in self.models:
-            prepare(model, rows)
+        prepare_inner(self, rows)
 
     def vote(self, i: int, t: int) -> None:
         for model in self.models:
@@ -92,11 +85,3 @@ class Filter(RowModel):
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         for model in self.models:
             learn(model, i, t, y, weight)
-
-    def reset(self, i: int) -> None:
-        for model in self.models:
-            reset(model, i)
-
-    def copy(self, i: int, j: int) -> None:
-        for model in self.models:
-            copy(model, i, j)

@@ -15,11 +15,11 @@ from learners.rows.model import (
     RowModel,
     StateArray,
     build_model,
-    copy,
+    copy_all,
     learn,
     normalize,
     prepare,
-    reset,
+    reset_all,
     vote,
 )
 from learners.schema import Schema
@@ -38,8 +38,6 @@ class Stacking(RowModel):
     polled: np.ndarray  # the instance and row that the features are for
     alarms: np.ndarray
     inner_alarms: np.ndarray
-    ensemble: int
-    models: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
@@ -53,44 +51,39 @@ class Stacking(RowModel):
         place = placement.inside("top", schema=schema, x=self.features, new=self.top_new)
         self.tops = ModelGroup().add([top_of(setting) for setting in settings], place)
 
-    def link(self) -> None:
-        self.ensemble, self.models = self.below.address, self.tops.addresses
+        self.inner = [self.below, *self.tops.models]
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.below.state_arrays(0, live)
         yield from self.tops.state_arrays(output, live)
 
     def prepare(self, rows: int) -> None:
-        prepare(self.ensemble, rows)
+        prepare(self.models[0], rows)
         self.polled[0] = -1
         for t in range(rows):
             self.unobserved[t] = self.new[t]
 
     def vote(self, i: int, t: int) -> None:
         _poll(self, i, t)
-        for model in self.models:
+        for model in self.models[1:]:
             vote(model, i, 0)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         _poll(self, i, t)
-        for model in self.models:
+        for model in self.models[1:]:
             learn(model, i, 0, y, weight)
-        learn(self.ensemble, i, t, y, weight)
+        learn(self.models[0], i, t, y, weight)
         for output in range(len(self.alarms)):
             self.alarms[output] += self.inner_alarms[0]
         self.polled[0], self.inner_alarms[0] = -1, 0
 
     def reset(self, i: int) -> None:
         self.polled[0] = -1
-        reset(self.ensemble, i)
-        for model in self.models:
-            reset(model, i)
+        reset_all(self, i)
 
     def copy(self, i: int, j: int) -> None:
         self.polled[0] = -1
-        copy(self.ensemble, i, j)
-        for model in self.models:
-            copy(model, i, j)
+        copy_all(self, i, j)
 
 
 @inline
@@ -98,10 +91,10 @@ def _poll(stack: Any, i: int, t: int) -> None:
     """Make instance i's votes on row t the top's input."""
     if stack.polled[0] == i and stack.polled[1] == t:
         return
-    vote(stack.ensemble, i, t)
+    vote(stack.models[0], i, t)
     for m in range(len(stack.voters)):
         normalize(stack.features[0][m * stack.voters.shape[1] :], stack.voters[m])
     stack.top_new[0], stack.unobserved[t] = stack.unobserved[t], False
     stack.polled[0], stack.polled[1] = i, t
-    for model in stack.models:
+    for model in stack.models[1:]:
         prepare(model, 1)

@@ -71,10 +71,8 @@ class GpuKnn(GpuModel):
     def download(self) -> None:
         slots = self._slots()
         start = len(self.labels) - len(slots)
-        self.model.rows[0][:, slots], self.model.labels[0, slots] = (
-            to_host(self.history)[:, start:],
-            self.labels[start:],
-        )
+        self.model.rows[0][:, slots] = to_host(self.history)[:, start:]
+        self.model.labels[0, slots] = self.labels[start:]
         self.model.seen[0] = self.seen
 
     def _slots(self) -> np.ndarray:

@@ -35,9 +35,9 @@ class Knn(RowModel):
         window, self.nominal = settings[0]["window"], np.array(placement.schema.sizes) > 0
         self.ks = np.array([min(setting["k"], window) for setting in settings], np.int64)
         self.by_k = np.argsort(self.ks)
-        self.rows, self.labels = placement.pool(len(self.nominal), window), placement.pool(window, dtype=np.int32)
-        self.seen = placement.pool(dtype=np.int64)
-        self.ranges, self.ranges_known = placement.pool(len(self.nominal), 5), placement.pool(dtype=bool)
+        self.rows, self.labels = self.pool(len(self.nominal), window), self.pool(window, dtype=np.int32)
+        self.seen = self.pool(dtype=np.int64)
+        self.ranges, self.ranges_known = self.pool(len(self.nominal), 5), self.pool(dtype=bool)
         self.distances, self.minima = np.zeros(window), np.zeros(max(self.ks.max(), MIN_GROUPS))
         self.slots, self.tally = np.zeros((4, window + 2), np.uint32), np.zeros(len(placement.schema.classes))
 
@@ -85,11 +85,6 @@ class Knn(RowModel):
     def reset(self, i: int) -> None:
         self.seen[i], self.ranges_known[i] = 0, False
 
-    def copy(self, i: int, j: int) -> None:
-        self.seen[j], self.ranges_known[j] = self.seen[i], False
-        assign(self.rows[j], self.rows[i])
-        assign(self.labels[j], self.labels[i])
-
 
 @inline
 def _include(value: float, ranges: np.ndarray) -> None:
@@ -108,11 +103,9 @@ def _measure(column: np.ndarray, ranges: np.ndarray) -> None:
     for value in column:
         low, high = value if value < low else low, value if value > high else high
     for n in range(len(column)):
-        at_low, at_high, missing = (
-            at_low + (column[n] == low),
-            at_high + (column[n] == high),
-            missing + (column[n] != column[n]),
-        )
+        at_low = at_low + (column[n] == low)
+        at_high = at_high + (column[n] == high)
+        missing = missing + (column[n] != column[n])
     ranges[LOW], ranges[HIGH], ranges[AT_LOW], ranges[AT_HIGH], ranges[MISSING] = low, high, at_low, at_high, missing
 
 

@@ -1,12 +1,12 @@
 """The one bank that drives every composition of row learners."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from learners.bank import Chunk, Record, State
 from learners.compiled.jit import kernel
+from learners.compiled.simd import round_up
 from learners.compiled.subnormals import flush_subnormals
 from learners.params import Setting
 from learners.rows import raises_alarms, sharing_of
@@ -29,16 +29,16 @@ class RowBank(ScoringBank):
         self.placement = Placement(schema, x, new, votes, alarms, instances=1, seed=seed)
         self.roots = ModelGroup().add([settings[i] for i in self.order], self.placement)
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
+        self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
         self.resetting = np.array([raises_alarms(setting) for setting in settings])
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
-        shape = len(self.schema.classes), len(self.settings)
         alarms = np.zeros((len(chunk), len(self.settings)), np.int32)
         buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms
-        addresses = self.roots.addresses  # compiles, which must not happen while subnormals are flushed
-        for piece in chunk.pieces(max(BATCH, SCORES_AT_ONCE // math.prod(shape))):
+        addresses = np.array([model.address for model in self.roots.models])  # compiles: not while flushing
+        for piece in chunk.pieces(len(self.scores)):
             events = tuple(np.ascontiguousarray(array[piece]) for array in (chunk.x, chunk.y, chunk.new, chunk.asked))
-            scores = np.zeros((len(events[0]), *shape))
+            scores = self.scores[: len(events[0])]
             with flush_subnormals():
                 _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece])
             yield piece, scores

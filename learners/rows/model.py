@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from learners.compiled.jit import inline
-from learners.compiled.objects import caller, freeze
+from learners.compiled.objects import caller, copy_bytes, freeze
 from learners.params import Setting
 from learners.randomness import random_state
 from learners.rows import row_learner, sharing_of
@@ -91,31 +91,50 @@ class RowModel:
     x: np.ndarray
     new: np.ndarray
     votes: np.ndarray
-    prepare: Any = None
+    models: np.ndarray  # the addresses of the models inside this one
+    shares: np.ndarray  # for each of those, how many of its instances belong to one instance here
+    memory: np.ndarray  # the address of each pool, and its bytes for one instance
     gpu_model = ""  # "module:Class" of its counterpart on a GPU
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         self.placement, self.x, self.new, self.votes = placement, placement.x, placement.new, placement.votes
         self.member_votes = placement.votes  # what a stacked learner sees of this one
 
-    def link(self) -> None:
-        """Take the addresses of the models inside this one, just before it is compiled."""
+        self.inner: list[RowModel] = []
+        self.own_pools: list[np.ndarray] = []
+
+    def pool(self, *shape: int, dtype: Any = np.float64) -> np.ndarray:
+        """An array of this shape for each instance, which `reset` clears and `copy` copies."""
+        self.own_pools.append(self.placement.pool(*shape, dtype=dtype))
+        return self.own_pools[-1]
+
+    def prepare(self, rows: int) -> None:
+        prepare_inner(self, rows)
+
+    def reset(self, i: int) -> None:
+        reset_all(self, i)
+
+    def copy(self, i: int, j: int) -> None:
+        copy_all(self, i, j)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
-        """The state of one output, for the instances that are in use. A piece's index may depend on earlier pieces."""
+        """The state of one output, for the instances that are in use. An index may depend on earlier arrays."""
         raise NotImplementedError
 
     def diverged(self, output: int, live: np.ndarray) -> bool:
-        return not all(
-            np.isfinite(piece.array[piece.used]).all() for piece in self.state_arrays(output, live) if piece.finite
-        )
+        arrays = (one.array[one.used] for one in self.state_arrays(output, live) if one.finite)
+        return not all(np.isfinite(array).all() for array in arrays)
 
     def pools(self, used: Any, *names: str, finite: bool = False) -> Iterator[StateArray]:
         return (StateArray(self.placement.path + name, getattr(self, name), used, finite) for name in names)
 
     @cached_property
     def _block(self) -> np.ndarray:
-        self.link()
+        self.models = np.array([model.address for model in self.inner], np.int64)
+        self.shares = np.array(
+            [model.placement.instances // self.placement.instances for model in self.inner], np.int64
+        )
+        self.memory = np.array([(pool.ctypes.data, pool[0].nbytes) for pool in self.own_pools], np.int64).reshape(-1, 2)
         return freeze(self, _METHODS)
 
     @property
@@ -145,10 +164,6 @@ class ModelGroup:
         model, output = self.owners[i]
         return model.state_arrays(output, live)
 
-    @cached_property
-    def addresses(self) -> np.ndarray:
-        return np.array([model.address for model in self.models], np.int64)
-
 
 def build_model(settings: Sequence[Setting], placement: Placement) -> RowModel:
     return pkgutil.resolve_name(row_learner(settings[0]).model)(settings, placement)
@@ -157,6 +172,32 @@ def build_model(settings: Sequence[Setting], placement: Placement) -> RowModel:
 def children(live: np.ndarray, each: int) -> np.ndarray:
     """The numbers of the instances one level down, where each of the `live` instances holds this many."""
     return (live[:, None] * each + np.arange(each)).ravel()
+
+
+@inline
+def prepare_inner(model: Any, rows: int) -> None:
+    for inner in model.models:
+        prepare(inner, rows)
+
+
+@inline
+def reset_all(model: Any, i: int) -> None:
+    """Clear instance i's pools, and reset the instances inside it."""
+    for n in range(len(model.memory)):
+        copy_bytes(model.memory[n, 0] + i * model.memory[n, 1], 0, model.memory[n, 1])
+    for m, share in enumerate(model.shares):
+        for n in range(share):
+            reset(model.models[m], i * share + n)
+
+
+@inline
+def copy_all(model: Any, i: int, j: int) -> None:
+    for n in range(len(model.memory)):
+        start, size = model.memory[n, 0], model.memory[n, 1]
+        copy_bytes(start + j * size, start + i * size, size)
+    for m, share in enumerate(model.shares):
+        for n in range(share):
+            copy(model.models[m], i * share + n, j * share + n)
 
 
 @inline

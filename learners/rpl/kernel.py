@@ -232,6 +232,11 @@ def _hand_out(margins: np.ndarray, members: np.ndarray, units: int, scores: np.n
     """Copy one event's margins in a group to the scores of its settings. A lone unit stands for the last class."""
     for unit in range(units):
         own, target = margins[unit * len(members) :], scores[len(scores) - units + unit]
+        if members[-1] - members[0] == len(members) - 1:  # side by side, as they mostly are
+            target = target[members[0] :]
+            for i in range(len(members)):
+                target[i] = own[i]
+            continue
         for i in range(len(members)):
             target[members[i]] = own[i]
 

@@ -10,7 +10,7 @@ from learners.compiled.simd import LANES, fma, load, round_up, splat, store, tot
 from learners.features import one_hot_widths
 from learners.features.scaler import STANDARD, Scaler, scale_rows
 from learners.params import Setting
-from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, reserve
+from learners.rows.model import BATCH, Placement, RowModel, StateArray, reserve
 from learners.scores import winner
 from learners.sgd import LOSSES, MULTICLASS
 
@@ -42,21 +42,18 @@ class Sgd(RowModel):
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         first, classes = settings[0], len(placement.schema.classes)
-        self.widths, self.blank = (
-            one_hot_widths(placement.schema, first["encoding"]),
-            0.0 if first["missing"] == "zero" else np.nan,
-        )
+        self.widths = one_hot_widths(placement.schema, first["encoding"])
+        self.blank = 0.0 if first["missing"] == "zero" else np.nan
         self.scaler = Scaler(self.widths, first["scale"], self.blank)
-        self.scale, self.statistics, self.values = (
-            self.scaler.mode,
-            self.scaler.statistics,
-            np.zeros(self.scaler.inputs),
-        )
+        self.scale = self.scaler.mode
+        self.statistics = self.scaler.statistics
+        self.values = np.zeros(self.scaler.inputs)
         self.inputs = np.zeros((BATCH, round_up(self.scaler.inputs, LANES)), np.float32)
         self.rules = np.array([_rules(setting, classes) for setting in settings], float)
         shape = len(settings), placement.instances, classes if classes > 2 else 1
         self.weights, self.biases = reserve((*shape, self.inputs.shape[1]), np.float32), reserve(shape)
-        self.steps = placement.pool(dtype=np.int64)
+        self.own_pools += [*self.weights, *self.biases]
+        self.steps = self.pool(dtype=np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)
@@ -102,18 +99,6 @@ class Sgd(RowModel):
                     self.biases[k, i, unit] += step
                     for j in range(0, len(x), LANES):
                         store(w, j, fma(splat(step), load(x, j), splat(shrink) * load(w, j)))
-
-    def reset(self, i: int) -> None:
-        self.steps[i] = 0
-        for k in range(len(self.rules)):
-            self.weights[k, i] = 0
-            self.biases[k, i] = 0
-
-    def copy(self, i: int, j: int) -> None:
-        self.steps[j] = self.steps[i]
-        for k in range(len(self.rules)):
-            assign(self.weights[k, j], self.weights[k, i])
-            assign(self.biases[k, j], self.biases[k, i])
 
 
 def _rules(setting: Setting, classes: int) -> tuple[float, ...]:

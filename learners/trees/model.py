@@ -20,7 +20,7 @@ from learners.rows.model import (
     assign,
     copy,
     learn,
-    prepare,
+    prepare_inner,
     reserve,
     reset,
     uniform,
@@ -60,12 +60,10 @@ class Tree(RowModel):
     heads: np.ndarray  # per output: who answers, and how many leaves have a learner
     adaptive: np.ndarray
     contests: np.ndarray  # outputs, instances, leaves, 2: the weight that the majority and its rival got right
-    model_leaves: np.ndarray  # per leaf model
     guesses: np.ndarray  # instances, outputs: the rival's latest prediction, so that learning need not ask again
     guessed: np.ndarray  # the row that it was for
     clock: np.ndarray
     branches: np.ndarray
-    models: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
@@ -94,12 +92,7 @@ class Tree(RowModel):
                     "leaf", instances=placement.instances * int(count)
                 )
                 self.learners.add([settings[k]["leaf"] for k in run], place)
-        self.model_leaves = np.array(
-            [m.placement.instances // placement.instances for m in self.learners.models], np.int64
-        )
-
-    def link(self) -> None:
-        self.models = self.learners.addresses
+        self.inner = self.learners.models
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "sizes", "draws")
@@ -116,8 +109,7 @@ class Tree(RowModel):
 
     def prepare(self, rows: int) -> None:
         self.clock[0] += BATCH
-        for model in self.models:
-            prepare(model, rows)
+        prepare_inner(self, rows)
 
     def vote(self, i: int, t: int) -> None:
         node, parent = _descend(self, i, t)
@@ -125,8 +117,8 @@ class Tree(RowModel):
         fields, counts = self.nodes[i, node], self.counts[i, node]
         leaf, answers = fields[LEAF], fields[TEST] == NO_TEST
         for m, model in enumerate(self.models):
-            if answers and leaf < self.model_leaves[m]:
-                vote(model, i * self.model_leaves[m] + leaf, t)
+            if answers and leaf < self.shares[m]:
+                vote(model, i * self.shares[m] + leaf, t)
         bayes, outlier = -1, False  # an output that has the naive Bayes votes
         for k in range(len(self.heads)):
             if answers and self.heads[k, 0] == BAYES and fields[STAGE] == GROWING:
@@ -169,8 +161,8 @@ class Tree(RowModel):
             _choose_columns(self, i, leaf)
         add_row(self.tables[i, leaf, y], self.layout, _columns(self, i, leaf), self.x[t], weight)
         for m, model in enumerate(self.models):
-            if leaf < self.model_leaves[m]:
-                learn(model, i * self.model_leaves[m] + leaf, t, y, weight)
+            if leaf < self.shares[m]:
+                learn(model, i * self.shares[m] + leaf, t, y, weight)
         total, kinds = 0.0, 0
         for count in counts:
             total, kinds = total + count, kinds + (count != 0)
@@ -195,8 +187,8 @@ class Tree(RowModel):
         for k in range(len(self.heads)):
             assign(self.contests[k, j], self.contests[k, i][:leaves])
         for m, model in enumerate(self.models):
-            for leaf in range(min(leaves, self.model_leaves[m])):
-                copy(model, i * self.model_leaves[m] + leaf, j * self.model_leaves[m] + leaf)
+            for leaf in range(min(leaves, self.shares[m])):
+                copy(model, i * self.shares[m] + leaf, j * self.shares[m] + leaf)
 
 
 def _head(setting: Setting, placement: Placement) -> tuple[int, int]:
@@ -254,10 +246,10 @@ def _clear_leaf(tree: Any, i: int, leaf: int, source: int) -> None:
         if tree.adaptive[k]:
             tree.contests[k, i, leaf] = 0
     for m, model in enumerate(tree.models):
-        first = i * tree.model_leaves[m]
-        if leaf < tree.model_leaves[m] and source < 0:
+        first = i * tree.shares[m]
+        if leaf < tree.shares[m] and source < 0:
             reset(model, first + leaf)
-        elif leaf < tree.model_leaves[m] and source != leaf:
+        elif leaf < tree.shares[m] and source != leaf:
             copy(model, first + source, first + leaf)
 
 
@@ -288,12 +280,10 @@ def _try_to_split(tree: Any, i: int, node: int) -> None:
         return
 
     seen = divide(table, np.int64(tree.layout[column, 0]), test, value, tree.branches)
-    fields[TEST], fields[COLUMN], fields[FIRST_CHILD], tree.marks[i, node] = (
-        test,
-        column,
-        tree.sizes[i, NODES] + 1,
-        value,
-    )
+    fields[TEST] = test
+    fields[COLUMN] = column
+    fields[FIRST_CHILD] = tree.sizes[i, NODES] + 1
+    tree.marks[i, node] = value
     for b in range(arity - 1, -1, -1):  # the first child takes over its parent's leaf, once the others have copied it
         child = tree.sizes[i, NODES] + 1 + b
         _plant(tree, i, child, tree.sizes[i, LEAVES] + b if b else leaf, leaf if b < seen else -1)

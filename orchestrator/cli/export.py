@@ -1,7 +1,7 @@
 """`streamsweep export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,18 +28,9 @@ def export(
 
     import_xarray()
     out = out or (folder.parent if folder.is_file() else folder) / "model.npz"
+    chosen_by: dict[str, Any] = {"metric": metric, "select": select, "prefix": prefix, "by": by}
     model = exporting.export(
-        results_in(folder, all),
-        out,
-        stream=stream,
-        learner=learner,
-        config=config,
-        seed=seed,
-        metric=metric,
-        select=select,
-        prefix=prefix,
-        data=data,
-        by=by,
+        results_in(folder, all), out, stream=stream, learner=learner, config=config, seed=seed, data=data, **chosen_by
     )
     typer.echo(f"Trained {model!r} on {model.rows:,} rows.", err=True)
     print(out)

@@ -20,16 +20,15 @@ def predict(
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="With --learn, save the model afterwards.")] = None,
 ) -> None:
     """Print a model's class for each row of a file, as CSV."""
-    from cluster.files import write_atomically
+    from orchestrator import files
     from orchestrator.models.model import Model, label_file
-    from orchestrator.models.storage import check_destination
     from orchestrator.ranking.tables import csv_text
 
     if save and not learn:
         raise InputError("Without --learn the model does not change. Add --learn, or leave out --save.")
     model, taken = Model.load(model_file), {file.expanduser().resolve(): "the data file"}
     for path, what in ((save or model_file, "the model"), (model_file, "the model"), (out, "the predictions")):
-        if path and taken.setdefault(check_destination(path).resolve(), what) != what:
+        if path and taken.setdefault(files.check_destination(path).resolve(), what) != what:
             raise InputError(
                 f"{path} would be both {taken[path.expanduser().resolve()]} and {what}. Choose another name."
             )
@@ -44,10 +43,7 @@ def predict(
     if out is None:
         sys.stdout.write(text.getvalue())
     else:
-        try:
-            write_atomically(out.expanduser(), text.getvalue().encode())
-        except OSError as error:
-            raise InputError(f"Cannot write to {out}: {error.strerror}. Choose another place.") from None
+        files.save(out, text.getvalue().encode())
     if labelled := (data.y >= 0).sum():
         accuracy, how = (predicted == data.y).sum() / labelled, "" if learn else ", learning from none (see --learn)"
         typer.echo(f"Accuracy on the {labelled:,} labelled rows: {accuracy:.2%}{how}", err=True)

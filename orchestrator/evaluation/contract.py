@@ -138,11 +138,9 @@ def resumes_in_any_bank(trial: Trial) -> None:
 
 def learns_nothing_from_being_asked(trial: Trial) -> None:
     x = trial.chunk.x[100:130] * [9, 9, 9, 9, 1, 1]
-    question, bank, pieces = (
-        Chunk(x, np.full(30, -1, np.int32), np.zeros(30, bool), np.ones(30, bool)),
-        trial.bank(),
-        [],
-    )
+    question = Chunk(x, np.full(30, -1, np.int32), np.zeros(30, bool), np.ones(30, bool))
+    bank = trial.bank()
+    pieces = []
     for start in range(0, len(trial.chunk), 90):
         trial.same(drive(bank, question), drive(bank, question[np.arange(29, -1, -1)])[::-1], "when asked twice")
         pieces.append(drive(bank, trial.chunk[start : start + 90]))

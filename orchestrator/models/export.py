@@ -13,6 +13,7 @@ from learners.errors import InputError, suggest
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.files import check_destination
 from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
 from orchestrator.models.model import Model, restored
@@ -53,7 +54,7 @@ def export(
     [0]
     """
     study = Study(results, metric)
-    path = None if out is None else storage.check_destination(Path(out))
+    path = None if out is None else check_destination(Path(out))
     scores = study.stream(stream)
     if seed is not None and seed not in study.seeds:
         raise InputError(f"The run has no seed {seed!r}. Choose from: {', '.join(map(str, study.seeds))}.")

@@ -5,7 +5,6 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-from cluster.files import write_atomically
 from grids.grid import Grid, with_defaults
 from grids.identity import setting_key, version_of
 from learners.bank import State
@@ -13,6 +12,7 @@ from learners.errors import InputError
 from learners.params import Setting
 from learners.registry import LEARNERS, find_learner
 from learners.schema import Schema
+from orchestrator.files import check_destination, save
 from orchestrator.models.encoding import Encoder
 from orchestrator.store.archive import DAMAGE, Archive
 from orchestrator.store.migrations import MODEL, corrections_since, explain, upgrade_state
@@ -27,15 +27,6 @@ class StoredModel(NamedTuple):
     rows: int
     encoder: Encoder
     state: State
-
-
-def check_destination(path: Path) -> Path:
-    """Refuse, before any training, a place where the model could not be written."""
-    path = path.expanduser()
-    if path.is_dir() or not path.parent.is_dir():
-        problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-        raise InputError(f"Cannot write to {path}: {problem}. Give the name of a file in a folder that exists.")
-    return path
 
 
 def check_plain(setting: Setting) -> None:
@@ -70,10 +61,7 @@ def write(path: Path, saved: StoredModel) -> None:
     }
     arrays = {_STATE + name: array for name, array in saved.state.items()}
     arrays |= {} if encoder.ranges is None else {"ranges": encoder.ranges}
-    try:
-        write_atomically(check_destination(path), ARCHIVE.to_bytes(about, arrays))
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}. Choose another place.") from None
+    save(check_destination(path), ARCHIVE.to_bytes(about, arrays))
 
 
 def read(path: Path) -> StoredModel:

@@ -17,9 +17,9 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from cluster.files import write_atomically
 from learners.errors import InputError
 from learners.params import Param
+from orchestrator.files import save
 from orchestrator.ranking import layout
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
@@ -65,7 +65,7 @@ def report(
         except InputError:  # these results hold nothing for this plot
             return
         if plots:
-            _write(path.parent / "plots" / f"{name}.{plots}", _encoded(figure, plots))
+            save(path.parent / "plots" / f"{name}.{plots}", _encoded(figure, plots))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
             image = base64.b64encode(_encoded(figure, "svg")).decode()
@@ -103,7 +103,7 @@ def report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    _write(path, page.encode(errors="replace"))
+    save(path, page.encode(errors="replace"))
     return path
 
 
@@ -154,11 +154,3 @@ def destination(results: Results, out: str | os.PathLike[str] | None) -> Path:
             f"The report cannot be written to {path}. Give a folder that exists, or a name ending in .html."
         )
     return path / "report.html" if path.is_dir() else path
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place for the report.") from None

@@ -167,10 +167,8 @@ class _CellArrays:
         def so_far(by_period: np.ndarray) -> np.ndarray:
             return np.insert(by_period.cumsum(2), 0, 0, axis=2)[streams, seeds, reached]
 
-        support, columns = (
-            so_far(self.support),
-            (self.columns[self.manifest.baselines[n]] for n in ("no-change", "majority")),
-        )
+        support = so_far(self.support)
+        columns = (self.columns[self.manifest.baselines[n]] for n in ("no-change", "majority"))
         baselines = (
             ratio(so_far(self.counts["right"][:, c]), support.sum(-1) * (self.status[:, c, None] == Status.OK))
             for c in columns

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from rich.filesize import decimal
 
 from cluster.local import LocalPool
 from cluster.pool import Capacity, Context, InlinePool, Work
@@ -172,4 +173,4 @@ def _duration(seconds: float) -> str:
 
 
 def _size(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{math.ceil(size / 1e6)} MB"
+    return decimal(math.ceil(size / 1e6) * 10**6)

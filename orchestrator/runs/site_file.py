@@ -15,7 +15,7 @@ def _text(name: str, allowed: str, pattern: str = r"\w[\w.,:@+/=*-]*", many: boo
 
 
 _REQUIRED = (
-    Param("scheduler", str, None, "", choices=tuple(SCHEDULERS)),
+    _text("scheduler", f"one of {', '.join(SCHEDULERS)}", "|".join(SCHEDULERS)),
     _text("walltime", 'a time in quotes, such as "04:00:00" or "2-00:00:00"', r"(\d+-)?\d+:[0-5]\d:[0-5]\d"),
     Param("cores", int, None, "", low=1),
     _text("memory", 'an amount such as "16GB" or "500MB"', r"(?=.*[1-9])\d+(\.\d+)? ?[MGT](i?B)?"),

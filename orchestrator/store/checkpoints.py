@@ -43,10 +43,8 @@ class Checkpoint:
     def read(cls, source: Path | io.BytesIO, prefixes: tuple[str, ...] = ("",)) -> "Checkpoint":
         """Read a checkpoint, with only those arrays of its states whose names start with one of the prefixes."""
         with ARCHIVE.open(source) as (about, file):
-            keys, unpacked = (
-                file["keys"].astype(str).tolist(),
-                _unpack(about["layout"], file, prefixes) if prefixes else [],
-            )
+            keys = file["keys"].astype(str).tolist()
+            unpacked = _unpack(about["layout"], file, prefixes) if prefixes else []
             return cls(about["case"], about["row"], about["device"], keys, file["seconds"], unpacked)
 
 

@@ -128,37 +128,23 @@ def _fault(path: Path, dataset: Dataset) -> str | None:
 
 def _download(url: str, path: Path, name: str) -> str | None:
     """What went wrong, if anything did."""
-    import pooch
+    import requests
     from rich import console, progress
 
     columns = "{task.description}", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
     with path.open("wb") as file, progress.Progress(*columns, console=console.Console(stderr=True)) as display:
-        bar = _Bar(display, display.add_task(f"Downloading {name}", total=None), file)
+        response = None
         try:
-            pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 16, timeout=_TIMEOUT)(url, file, None)
-        except (OSError, ValueError) as error:
-            if isinstance(error, OSError) and error.errno:  # from the disk: those of the network carry no number
-                raise
-            if (response := getattr(error, "response", None)) is not None:
-                return f"the server answered {response.status_code} {response.reason}"
-            return f"the connection broke after {file.tell():,} bytes" if bar.started else "there is no connection"
+            with requests.get(url, stream=True, timeout=_TIMEOUT) as response:
+                if not response.ok:
+                    return f"the server answered {response.status_code} {response.reason}"
+                bar = display.add_task(
+                    f"Downloading {name}", total=int(response.headers.get("content-length", 0)) or None
+                )
+                for content in response.iter_content(1 << 16):
+                    display.advance(bar, file.write(content))
+        except (requests.RequestException, ValueError):
+            return "there is no connection" if response is None else f"the connection broke after {file.tell():,} bytes"
+        file.flush()
         os.fsync(file.fileno())
     return None
-
-
-class _Bar:
-    """A progress bar of rich's, behind the few calls that pooch makes."""
-
-    total: int | None = None
-
-    def __init__(self, display: Any, task: Any, file: Any) -> None:
-        self._display, self._task, self._file = display, task, file
-
-    @property
-    def started(self) -> bool:
-        return self.total is not None
-
-    def update(self, _: int = 0) -> None:
-        self._display.update(self._task, total=self.total or None, completed=self._file.tell())
-
-    reset = close = update

@@ -254,3 +254,8 @@ def test_round_trip(read, rows, separator, quoting):
     assert_array_equal(data.x[:, 0], numbers)
     assert tuple(data.schema.columns[1].categories[int(code)] for code in data.x[:, 1]) == words
     assert tuple(int(data.schema.classes[code]) for code in data.y) == labels
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_may_start_in_any_script(read, encoding):
+    assert read("ж,я\n1,да\n2,нет\n".encode(encoding)).schema.classes == ("да", "нет")

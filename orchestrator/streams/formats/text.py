@@ -80,6 +80,8 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextFile]:
     with blaming(str(path)), unpacked(path) as file:
         start = file.read(4096)
     chosen = encoding or json.detect_encoding(start).removesuffix("-sig")
+    if not encoding and chosen == "utf-8":  # UTF-16 with no mark, in another script, shows at its first line break
+        chosen = json.detect_encoding(start[start.find(b"\n") // 2 * 2 :][:2])
     sample = start.decode(chosen, "replace")
     binary = len(re.findall(r"[\x00-\x08\x0e-\x19]", sample)) > max(3, len(sample) / 20)
     if not encoding and (binary or (len(sample) > 20 and not re.search(r"[ -~\t\n]", sample))):

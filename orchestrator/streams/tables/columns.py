@@ -49,7 +49,7 @@ class ColumnReader:
 
     def expect(self, categories: Sequence[str] | None) -> None:
         """Read the column as numbers, or as these categories with any other value missing, whatever it holds."""
-        self.guessed = False
+        self.guessed = self.empty = False
         if categories is not None:
             self.field.kind = "nominal"
             self.categories = Categories(categories, self._missing, lenient=True)

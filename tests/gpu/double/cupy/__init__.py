@@ -24,10 +24,6 @@ def asarray(a, dtype=None):
     return a.astype(dtype or a.dtype) if isinstance(a, ndarray) else allocate(np.array(a, dtype))
 
 
-def ascontiguousarray(a):
-    return allocate(np.ascontiguousarray(on_host(a)))
-
-
 def asnumpy(a):
     GPU.check()
     return np.array(a.host if isinstance(a, ndarray) else a, order="C")

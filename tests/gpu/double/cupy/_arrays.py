@@ -98,5 +98,5 @@ def _method(name):
 
 for _name in ("add", "radd", "iadd", "mul", "rmul", "imul", "matmul"):
     setattr(ndarray, f"__{_name}__", _method(f"__{_name}__"))
-for _name in ("argmax", "reshape", "transpose"):
+for _name in ("take", "reshape", "transpose"):
     setattr(ndarray, _name, _method(_name))
