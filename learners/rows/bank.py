@@ -78,6 +78,8 @@ def _drive(
     x, y, new, asked = events
     batch, batch_new, votes, alarms = buffers
     for m, model in enumerate(models):
+        first, last = bounds[m], bounds[m + 1]
+        columns = order[first:last]
         for start in range(0, len(y), BATCH):
             rows = min(BATCH, len(y) - start)
             assign(batch, x[start : start + rows])
@@ -86,10 +88,11 @@ def _drive(
             for t in range(rows):
                 if asked[start + t]:
                     vote(model, 0, t)
-                    for k in range(bounds[m], bounds[m + 1]):
-                        for c in range(votes.shape[1]):
-                            scores[start + t, c, order[k]] = votes[k, c]
+                    for c in range(votes.shape[1]):
+                        own_scores, own_votes = scores[start + t, c], votes[first:last, c]
+                        for k in range(len(columns)):
+                            own_scores[np.uint64(columns[k])] = own_votes[k]
                 if y[start + t] >= 0:
                     learn(model, 0, t, y[start + t], 1.0)
-                    for k in range(bounds[m], bounds[m + 1]):
+                    for k in range(first, last):
                         alarms_out[start + t, order[k]], alarms[k] = alarms[k], 0
