@@ -1,4 +1,4 @@
-"""The paper's 18,480 settings against NumPy, as whole runs: on one and two workers, and with successive halving."""
+"""The paper's 18,480 settings against NumPy, as whole runs: on one and two workers, with probabilities, and halved."""
 
 import json
 import sys
@@ -10,10 +10,12 @@ import xarray as xr
 from benchmarks.measure import PAPER_GRID, STREAMS, Usage, arguments, measure, streamsweep
 from streamsweep import Stream
 
+PROBABILITIES = "evaluation.probabilities = true"
 
-def run(file: Path, rows: int, workers: int, halving: bool = False) -> tuple[Usage, xr.Dataset]:
+
+def run(file: Path, rows: int, workers: int, option: str = "") -> tuple[Usage, xr.Dataset]:
     text = PAPER_GRID.read_text("utf-8")
-    entry = f"streams.s = {{ path = {json.dumps(str(file))}, rows = {rows} }}\n" + "halving = true\n" * halving
+    entry = f"streams.s = {{ path = {json.dumps(str(file))}, rows = {rows} }}\n{option}\n"
     with tempfile.TemporaryDirectory() as scratch:
         (sweep := Path(scratch, "sweep.toml")).write_text(entry + text[text.index("[[grid]]") :])
         usage = streamsweep("run", sweep, "--out", scratch, "--workers", workers, "--device=cpu")
@@ -49,7 +51,13 @@ def main() -> None:
             one, two = (runs[workers][0].wall - run(file, 24, workers)[0].wall for workers in (1, 2))
             print(f"  Two workers are {one / two:.2f} times as fast as one, less the time of a run on 24 rows")
             print(f"  Every count is the same on both: {full.period_hits.equals(runs[2][1].period_hits)}")
-        part, halved = run(file, rows, 1, halving=True)
+        run(file, 24, 1, PROBABILITIES)
+        slower, scored = run(file, rows, min(runs), PROBABILITIES)
+        print(
+            f"  With probabilities: {slower.cpu:.1f} CPU s, {slower.cpu / whole.cpu:.2f} times as long."
+            f" Every count is the same: {scored.period_hits.equals(full.period_hits)}"
+        )
+        part, halved = run(file, rows, 1, "halving = true")
         survivors = (halved.status == "ok").values
         print(
             f"  Halving: best {halved.accuracy[survivors].max().item():.2%} against {full.accuracy.max().item():.2%},"

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from learners.declaration import Cost
 from learners.params import Setting
 from learners.registry import find_learner
 from learners.schema import Schema
 
+_FREE = Cost(0)
 MAX_SETTINGS = 4096  # in a bank
 WORTH_SPLITTING = 0.7  # the largest share of a bank's cost that its larger half may keep
 
@@ -63,8 +65,8 @@ class Family:
         return np.maximum.reduceat(self.costs[:, column], np.flatnonzero(self.group_starts))
 
 
-def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0, gpu: bool = False) -> list[Family]:
-    """Group the settings. `extra_bytes` is what each needs outside its bank, for its scores."""
+def families(settings: Sequence[Setting], schema: Schema, extra: Cost = _FREE, gpu: bool = False) -> list[Family]:
+    """Group the settings. `extra` is what each costs outside its bank, for its scores."""
     groups: dict[tuple[Hashable, ...], dict[tuple[Hashable, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
     costs = np.empty((len(settings), 4))
     for i, setting in enumerate(settings):
@@ -72,7 +74,7 @@ def families(settings: Sequence[Setting], schema: Schema, extra_bytes: float = 0
         keys = learner.sharing(setting)
         groups[learner.gpu(setting) if gpu else None, learner.bank, keys[0]][keys].append(i)
         costs[i] = learner.cost(setting, schema)
-    costs[:, 2] += extra_bytes
+    costs += extra
 
     found = []
     for (gpu_path, *_), group in groups.items():

@@ -49,6 +49,14 @@ class Record(NamedTuple):
     values: np.ndarray  # events by settings; NaN where a setting has no such series
 
 
+class Forecast(NamedTuple):
+    """A bank's answers for some events of a chunk, on the host."""
+
+    events: slice
+    predictions: np.ndarray  # events by settings
+    probabilities: np.ndarray  # events by classes by settings; NaN for a setting that has none. Valid until the next.
+
+
 class Bank(ABC):
     """The base class of learners that advance many settings in one pass. Each must give the answer that it would alone.
 
@@ -94,3 +102,12 @@ class Bank(ABC):
     def diverged(self) -> np.ndarray:
         """For each setting, whether its model has stopped being finite."""
         return np.zeros(len(self.settings), bool)
+
+    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        """Advance as `advance` does, and yield the answers with their probabilities, piece by piece."""
+        shape = len(chunk), len(self.schema.classes), len(self.settings)
+        yield Forecast(slice(None), self.advance(chunk), np.broadcast_to(np.nan, shape))
+
+    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        """The size of each setting's state, as it would be in a bank of its own."""
+        return np.array([sum(np.asarray(array).nbytes for array in state.values()) for state in states], float)

@@ -1,10 +1,10 @@
 """The two baselines that every ranking shows. They look at labels alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from learners.bank import Bank, Chunk, State
+from learners.bank import Bank, Chunk, Forecast, State
 from learners.declaration import Cost, Learner
 from learners.params import Setting
 from learners.schema import Schema
@@ -29,6 +29,19 @@ class Baseline(Bank):
         self.counts += np.bincount(labels, minlength=len(self.counts))
         return answers[np.cumsum(labelled) - labelled, None].repeat(len(self.settings), axis=1)
 
+    def votes_before(self, chunk: Chunk, predictions: np.ndarray) -> np.ndarray:
+        """Each event's votes, by class, given the counts as they are after the chunk."""
+        taught = chunk.y[:, None] == np.arange(len(self.counts))
+        return self.counts - taught[::-1].cumsum(axis=0)[::-1]
+
+    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        for events in chunk.pieces(2**18 // len(self.counts)):
+            predictions = self.advance(chunk[events])
+            votes = self.votes_before(chunk[events], predictions[:, 0])
+            votes = np.where(votes.any(axis=1, keepdims=True), votes, 1)
+            shares = votes / votes.sum(axis=1, keepdims=True)
+            yield Forecast(events, predictions, shares[:, :, None].repeat(len(self.settings), axis=2))
+
     def get_state(self) -> list[State]:
         return [{"answer": np.array(self.answer), "counts": self.counts.copy()}] * len(self.settings)
 
@@ -41,6 +54,9 @@ class NoChange(Baseline):
 
     def answers_after(self, labels: np.ndarray) -> np.ndarray:
         return labels
+
+    def votes_before(self, chunk: Chunk, predictions: np.ndarray) -> np.ndarray:
+        return (super().votes_before(chunk, predictions) > 0) & (predictions[:, None] == np.arange(len(self.counts)))
 
 
 class Majority(Baseline):

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from learners.bank import Bank, Chunk
+from learners.bank import Bank, Chunk, Forecast
 from learners.compiled.jit import inline, kernel
-from learners.gpu import DeviceArray, cupy, launch
+from learners.gpu import DeviceArray, cupy, launch, to_host
+from learners.probabilities import VOTES, from_scores
 
 SOURCE = Path(__file__).with_name("scores.cu")
 SCORES_AT_ONCE = 2**18  # on a CPU, so that they stay in its cache
@@ -19,6 +20,8 @@ _FEW_SETTINGS = 8  # below which vector instructions do not pay
 
 class ScoringBank(Bank):
     """A built-in bank. It predicts the class with the highest score, and the first of them on a tie."""
+
+    link = VOTES  # how its scores become probabilities
 
     @abstractmethod
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray | DeviceArray]]:
@@ -34,6 +37,14 @@ class ScoringBank(Bank):
         for events, scores in self.class_scores(chunk):
             choose(scores, predictions[events])
         return predictions
+
+    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        room: np.ndarray = np.empty(0)
+        for events, scores in self.class_scores(chunk):
+            scores, predictions = to_host(scores), np.empty((len(scores), len(self.settings)), np.int32)
+            choose(scores, predictions)
+            room = room if len(room) >= len(scores) else np.empty(scores.shape)
+            yield Forecast(events, predictions, from_scores(self.link, scores, predictions, room))
 
 
 class GpuBank(ScoringBank):

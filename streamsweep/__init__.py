@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from orchestrator.evaluation.contract import check_learner as check_learner
     from orchestrator.models.export import export as export
     from orchestrator.models.model import Model as Model
+    from orchestrator.models.predictions import predictions as predictions
     from orchestrator.ranking.api import rank as rank
     from orchestrator.report.page import report as report
     from orchestrator.results.coordinates import cube as cube
@@ -31,6 +32,7 @@ _HOMES = {
     "cube": "orchestrator.results.coordinates",
     "export": "orchestrator.models.export",
     "load": "orchestrator.results.netcdf",
+    "predictions": "orchestrator.models.predictions",
     "rank": "orchestrator.ranking.api",
     "report": "orchestrator.report.page",
     "run": "orchestrator.runs.api",

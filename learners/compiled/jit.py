@@ -15,9 +15,9 @@ import platformdirs
 
 @functools.cache
 def _digest(module: str) -> str:
-    """A hash of a module's source and of all that it imports from this package."""
+    """A hash of a module's source and of all that it imports from the packages that have kernels."""
     source = Path(sys.modules[module].__file__ or "").read_bytes()
-    imported = re.findall(rb"^from (learners[\w.]*) import", source, re.MULTILINE)
+    imported = re.findall(rb"^from ((?:learners|orchestrator\.evaluation)[\w.]*) import", source, re.MULTILINE)
     return hashlib.sha256(source + "".join(_digest(name.decode()) for name in imported).encode()).hexdigest()[:16]
 
 

@@ -35,11 +35,11 @@ _vector = _VectorType()
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Float32 zeros that start on a cache line."""
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line."""
     size = int(np.prod(shape))
-    memory = np.zeros(size + LANES, np.float32)
-    start = -memory.ctypes.data % 64 // 4
+    memory: np.ndarray = np.zeros(size + LANES, dtype)
+    start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
 
 

@@ -12,6 +12,7 @@ from learners.elm.engine import Engine
 from learners.elm.hidden import WINDOW, FrozenScaler
 from learners.errors import InputError
 from learners.params import Setting
+from learners.probabilities import SOFT_CLIP
 from learners.schema import Schema
 from learners.scores import ScoringBank
 
@@ -27,6 +28,7 @@ class ElmBank(ScoringBank):
     """
 
     engine_type = Engine
+    link = SOFT_CLIP
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)

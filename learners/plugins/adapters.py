@@ -2,12 +2,12 @@
 
 import math
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from learners.bank import Bank, Chunk, State
+from learners.bank import Bank, Chunk, Forecast, State
 from learners.features.encoding import OneHot
 from learners.params import Setting
 from learners.schema import Schema
@@ -22,6 +22,22 @@ class _Adapter(Bank):
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
         super().__init__(settings, schema, seed)
         self.models = models
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        return self.run(chunk, None)
+
+    def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
+        """Advance, and return the predictions. If given, fill in what the models say of each class."""
+        raise NotImplementedError
+
+    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        for events in chunk.pieces(2**18 // (len(self.schema.classes) * len(self.models))):
+            weights = np.zeros((len(chunk.y[events]), len(self.schema.classes), len(self.models)))
+            predictions = self.run(chunk[events], weights)
+            if (weights < 0).any() or np.isinf(weights).any():
+                raise ValueError("The learner gave a probability that is negative or infinite")
+            weights = np.where((weights.sum(axis=1, keepdims=True) == 0), 1, weights)  # it knows nothing yet
+            yield Forecast(events, predictions, weights / weights.sum(axis=1, keepdims=True))
 
     def get_state(self) -> list[State]:
         import cloudpickle
@@ -44,7 +60,7 @@ class RiverBank(_Adapter):
 
     binary = False  # whether a model has answered True or False
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
+    def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         out, columns = np.zeros((len(chunk), len(self.models)), np.int32), self.schema.columns
         for t, (values, label) in enumerate(zip(chunk.x.tolist(), chunk.y.tolist(), strict=True)):
             known = ((column, value) for column, value in zip(columns, values, strict=True) if not math.isnan(value))
@@ -56,6 +72,8 @@ class RiverBank(_Adapter):
                     answer = model.predict_one(dict(row))
                     out[t, i] = self.position(answer)
                     self.binary |= isinstance(answer, bool | np.bool_)
+                    if probabilities is not None:
+                        self._ask(model, dict(row), probabilities[t, :, i])
                 if label >= 0:
                     model.learn_one(dict(row), label)
             if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
@@ -65,6 +83,15 @@ class RiverBank(_Adapter):
                 )
         return out
 
+    def _ask(self, model: Any, row: dict[str, Any], out: np.ndarray) -> None:
+        try:
+            answer = model.predict_proba_one(row) if hasattr(model, "predict_proba_one") else {0: np.nan}
+        except NotImplementedError:  # as River's base class does
+            answer = {0: np.nan}
+        for label, probability in (answer or {}).items():
+            if label < len(out):  # a two-class learner names both, even on a stream of one
+                out[self.position(label)] = probability
+
 
 class ScikitBank(_Adapter):
     """Runs models in scikit-learn's convention. Nominal columns are one-hot, and missing values are the mean."""
@@ -73,7 +100,7 @@ class ScikitBank(_Adapter):
         super().__init__(settings, schema, seed, models)
         self.encode, self.totals, self.fitted = OneHot(schema), np.zeros((2, schema.inputs)), 0  # rows learned
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
+    def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.arange(len(self.schema.classes))
         for t, values in enumerate(self.encode(chunk.x)):
             known = ~np.isnan(values)
@@ -84,6 +111,8 @@ class ScikitBank(_Adapter):
                 if chunk.asked[t] and self.fitted:
                     with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
                         out[t, i] = self.position(model.predict(row.copy())[0])
+                if chunk.asked[t] and probabilities is not None:
+                    probabilities[t, :, i] = self._ask(model, row.copy())
                 if chunk.y[t] >= 0 and len(classes) > 1:
                     model.partial_fit(row.copy(), np.array([chunk.y[t]], np.int64), classes=classes)
             if chunk.y[t] >= 0 and len(classes) > 1:
@@ -95,6 +124,14 @@ class ScikitBank(_Adapter):
     def diverged(self) -> np.ndarray:
         mean_row = (self.totals[0] / np.maximum(self.totals[1], 1))[None]
         return np.array([bool(self.fitted) and _has_nan_scores(model, mean_row) for model in self.models])
+
+    def _ask(self, model: Any, row: np.ndarray) -> Any:
+        """A model's probabilities: NaN if it has no such method, and zeros while it knows nothing."""
+        if not hasattr(model, "predict_proba"):
+            return np.nan
+        with np.errstate(all="ignore"):
+            answer = np.asarray(model.predict_proba(row)[0], float) if self.fitted else np.zeros(1)
+        return answer if np.isfinite(answer).all() else 0.0
 
     def _check_scores(self, row: np.ndarray) -> None:
         """Fail if a model's scores are NaN after its warm-up, since `predict` would hide that."""

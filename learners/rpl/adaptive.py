@@ -14,6 +14,7 @@ from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer, draw_neurons
 from learners.features.scaler import Scaler
 from learners.params import Setting
+from learners.probabilities import sigmoid_units
 from learners.rpl import momentum_of, unit_count
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank, winner
@@ -33,6 +34,7 @@ class AdaptiveBank(ScoringBank):
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
         self.scaler = Scaler(one_hot_widths(schema), settings[0]["scale"])
+        self.link = sigmoid_units(len(schema.classes))
         self.networks = [Network(setting, schema, seed) for setting in settings]
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:

@@ -12,9 +12,10 @@ from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
 from learners.params import Setting
+from learners.probabilities import sigmoid_units
 from learners.rpl import kernel, momentum_of, unit_count
 from learners.rpl.kernel import PANEL, RING, Groups, Packs, Scratch
-from learners.rpl.state import KEEPS_V, B, lag_of
+from learners.rpl.state import KEEPS_V, B, as_if_alone, lag_of
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank
 
@@ -32,7 +33,7 @@ class RplBank(ScoringBank):
         self.scaler = Scaler(one_hot_widths(schema), first["scale"])
         neurons = self.widths.max() - 1
         self.layer = RandomLayer(first["activation"], self.scaler.inputs, neurons, seed, first.get("gamma", 0.0))
-        self.units = unit_count(schema)
+        self.units, self.link = unit_count(schema), sigmoid_units(len(schema.classes))
         self.sparse = first["activation"] == "rbf"  # whose outputs vanish far from their centres
         self.ring, self.position = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL), 0
         self.ring[:, 0] = 1
@@ -84,6 +85,9 @@ class RplBank(ScoringBank):
         finite[: len(self.packs.velocities)] &= np.isfinite(self.packs.velocities)
         weights = np.logical_and.reduceat(finite.reshape(-1, LANES), self.packs.offsets[:-1] // LANES).ravel()
         return ~(steps & weights[self.lanes]).all(axis=1)
+
+    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        return super()._state_bytes(list(map(as_if_alone, states, self.settings)))
 
     def _own_state(self, i: int) -> State:
         index, seen = self._weights_of(i), self.position % B

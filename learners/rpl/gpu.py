@@ -13,8 +13,9 @@ from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
 from learners.gpu import THREADS, DeviceArray, cupy, launch, to_device, to_host
 from learners.params import Setting
+from learners.probabilities import sigmoid_units
 from learners.rpl import momentum_of, unit_count
-from learners.rpl.state import weights_and_velocities
+from learners.rpl.state import as_if_alone, weights_and_velocities
 from learners.schema import Schema
 from learners.scores import GpuBank
 
@@ -38,6 +39,7 @@ class GpuRplBank(GpuBank):
         layer = RandomLayer(first["activation"], self.scaler.inputs, neurons.max(), seed, first.get("gamma", 0.0))
         self.layer, self.units = GpuLayer(layer), unit_count(schema)
 
+        self.link = sigmoid_units(len(schema.classes))
         self.first_lanes = np.empty(len(settings), np.int64)
         widths: list[int] = []
         for size in np.unique(neurons):
@@ -89,6 +91,9 @@ class GpuRplBank(GpuBank):
 
     def diverged(self) -> np.ndarray:
         return np.array([not np.isfinite(weights).all() for weights in self._split(to_host(self.weights))])
+
+    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        return super()._state_bytes(list(map(as_if_alone, states, self.settings)))
 
     def _split(self, flat: np.ndarray) -> list[np.ndarray]:
         """Each setting's part of a flat array, as a view of units by inputs."""

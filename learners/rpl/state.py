@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from learners.bank import State
+from learners.params import Setting
 
 B = 24  # labelled rows in a block
 BLOCKS = 8  # of recent rows: the open block, and those of the longest lag
@@ -37,3 +38,9 @@ def weights_and_velocities(state: State, momentum: float) -> tuple[np.ndarray, n
         sums = powers.cumsum()
         weights += (sums[-1] - 1) * state["velocities"] + (steps * sums[-2::-1]) @ z
         return weights, velocities + powers[-1] * state["velocities"]
+
+
+def as_if_alone(state: State, setting: Setting) -> State:
+    """A setting's state without what it shares with the wider settings of its bank."""
+    neurons = setting["neurons"]
+    return state | {"recent": state["recent"][: neurons + 1], "layer_means": state["layer_means"][:neurons]}

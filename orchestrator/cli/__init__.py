@@ -22,6 +22,7 @@ COMMANDS = (
     "cancel",
     "rank",
     "report",
+    "predictions",
     "export",
     "predict",
     "inspect",

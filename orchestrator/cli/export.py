@@ -8,18 +8,24 @@ import typer
 from orchestrator.cli.rank import All, By, Folder, Metric, Prefix, Select, results_in
 from orchestrator.cli.startup import import_xarray
 
+StreamName = Annotated[str | None, typer.Option(metavar="NAME", help="The stream, if the run has several.")]
+Learner = Annotated[str | None, typer.Option(metavar="NAME", help="Choose among this learner's settings.")]
+Config = Annotated[int | None, typer.Option(metavar="N", help="Take this setting instead of choosing.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="One of the run's seeds. [default: the first]")]
+Data = Annotated[Path | None, typer.Option(metavar="FILE", help="The stream's file, if it has moved.")]
+
 
 def export(
     folder: Folder,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save. [default: DIR/model.npz]")] = None,
-    stream: Annotated[str | None, typer.Option(metavar="NAME", help="The stream, if the run has several.")] = None,
-    learner: Annotated[str | None, typer.Option(metavar="NAME", help="Choose among this learner's settings.")] = None,
-    config: Annotated[int | None, typer.Option(metavar="N", help="Take this setting instead of choosing.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="One of the run's seeds. [default: the first]")] = None,
+    stream: StreamName = None,
+    learner: Learner = None,
+    config: Config = None,
+    seed: Seed = None,
     metric: Metric = "accuracy",
     select: Select = None,
     prefix: Prefix = 0.2,
-    data: Annotated[Path | None, typer.Option(metavar="FILE", help="The stream's file, if it has moved.")] = None,
+    data: Data = None,
     by: By = "setting",
     all: All = False,
 ) -> None:

@@ -18,6 +18,7 @@ def predict(
     target: Annotated[str | None, typer.Option(metavar="COL", help="The class column, if it has a new name.")] = None,
     learn: Annotated[bool, typer.Option("--learn", help="Learn from each row after predicting it.")] = False,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="With --learn, save the model afterwards.")] = None,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
 ) -> None:
     """Print a model's class for each row of a file, as CSV."""
     from orchestrator import files
@@ -32,12 +33,12 @@ def predict(
             raise InputError(
                 f"{path} would be both {taken[path.expanduser().resolve()]} and {what}. Choose another name."
             )
-    data, predicted = label_file(model, file, target, learn)
+    data, predicted, shares = label_file(model, file, target, learn, probabilities)
 
     text, names = io.StringIO(), [[csv_text(name)] for name in data.schema.classes]
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["prediction"])
-    writer.writerows(names[i] for i in predicted)
+    writer.writerow(["prediction", *(f"p_{name}" for name in data.schema.classes if probabilities)])
+    writer.writerows(names[i] + row.tolist() for i, row in zip(predicted, shares, strict=True))
     if save:
         model.save(save)
     if out is None:

@@ -12,7 +12,7 @@ from grids.partition import families
 from learners.bank import Bank, Chunk
 from learners.gpu import to_host
 from learners.params import Setting
-from learners.registry import find_learner
+from learners.registry import LEARNERS, find_learner
 from learners.schema import Column, Schema
 from orchestrator.evaluation.schedule import Schedule
 
@@ -147,6 +147,18 @@ def learns_nothing_from_being_asked(trial: Trial) -> None:
     trial.same(np.concatenate(pieces), trial.expected, "after it was only asked: predicting must change no state")
 
 
+def gives_sound_probabilities(trial: Trial) -> None:
+    """If it gives any. A user's learner may have a rule of its own for making a prediction of them."""
+    bank, asked = trial.bank(), trial.chunk.asked
+    pieces = [(one.predictions, one.probabilities.copy()) for one in bank._forecasts(trial.chunk)]
+    predictions, probabilities = (np.concatenate(arrays)[asked] for arrays in zip(*pieces, strict=True))
+    trial.same(predictions, trial.expected, "when it is also asked for probabilities")
+    built_in = trial.settings[0]["learner"] in LEARNERS
+    given = probabilities[..., built_in | ~np.isnan(probabilities).all(axis=(0, 1))]
+    trial.require((given >= 0).all() and np.allclose(given.sum(axis=1), 1, 0, 1e-12), "gives unsound probabilities")
+    trial.require(not built_in or (probabilities.argmax(axis=1) == predictions).all(), "predicts a less likely class")
+
+
 CHECKS: tuple[Callable[[Trial], None], ...] = (
     gives_classes_and_repeats_itself,
     never_looks_ahead,
@@ -154,6 +166,7 @@ CHECKS: tuple[Callable[[Trial], None], ...] = (
     ignores_its_company,
     resumes_in_any_bank,
     learns_nothing_from_being_asked,
+    gives_sound_probabilities,
 )
 
 

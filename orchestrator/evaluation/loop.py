@@ -1,14 +1,14 @@
 """The evaluation loop, through which every setting is scored."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from learners.bank import Bank, State
+from learners.bank import Bank, Chunk, Forecast, State
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scores import Scores
-from orchestrator.evaluation.traces import Traces, blank
+from orchestrator.evaluation.traces import Traces, blank, series_in
 from orchestrator.streams import StreamData
 
 CHUNK_SECONDS = 0.25  # short enough to report progress and to stop promptly
@@ -20,11 +20,18 @@ COUNTS = ("counts.", "support")  # how the names start that `counts_in` needs of
 class Evaluation:
     """Feeds a stream to a bank chunk by chunk, and counts its predictions."""
 
-    def __init__(self, bank: Bank, data: StreamData, schedule: Schedule) -> None:
+    def __init__(self, bank: Bank, data: StreamData, schedule: Schedule, probabilities: bool = False) -> None:
         self.bank, self.data, self.schedule = bank, data, schedule
         self.bin_starts = schedule.bin_starts
-        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), bank.device)
+        counting_on = "cpu" if probabilities else bank.device
+        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), counting_on)
         self.traces = Traces(len(bank.settings), self.bin_starts)
+        self.probabilities = None
+        if probabilities:
+            from orchestrator.evaluation.probabilities import ProbabilityScores
+
+            self.probabilities = ProbabilityScores(len(bank.settings), len(data.schema.classes), schedule)
+        self.listen: Callable[[Chunk, np.ndarray, Forecast], None] | None = None  # gets the events and their rows too
         self.row = 0
         self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES // (len(data.schema.columns) + len(bank.settings))))
         self._rows = min(MIN_ROWS, self._most_rows)
@@ -38,7 +45,17 @@ class Evaluation:
         began, stop = time.perf_counter(), min(self.row + self._rows, until or self.schedule.rows)
         chunk, rows = self.schedule.events(self.data.x, self.data.y, self.row, stop)
         truth = np.where(chunk.asked, self.data.y[rows], np.int32(-1))
-        self.scores.add(self.bank.advance(chunk), truth, np.searchsorted(self.bin_starts, rows, "right") - 1)
+        bins = np.searchsorted(self.bin_starts, rows, "right") - 1
+        if self.probabilities:
+            for forecast in self.bank._forecasts(chunk):
+                events = forecast.events
+                self.scores.add(forecast.predictions, truth[events], bins[events])
+                self.probabilities.add(forecast.probabilities, truth[events], rows[events])
+                if self.listen:
+                    self.listen(chunk[events], rows[events], forecast)
+            self.probabilities.reach(stop)
+        else:
+            self.scores.add(self.bank.advance(chunk), truth, bins)
         for record in self.bank.records:
             self.traces.add(record, np.maximum.accumulate(rows))
         took = time.perf_counter() - began
@@ -48,17 +65,24 @@ class Evaluation:
 
     def counts(self) -> State:
         """The counts to store. All but `support` and `bin_starts` have the settings as their first axis."""
-        return self.scores.get_state() | self.traces.get_state() | {"bin_starts": self.bin_starts}
+        try:
+            states = self.bank.get_state()
+        except Exception:  # a user's learner that cannot give its state has no size, but it has its scores
+            states = []
+        return self._counts(states) | {"bin_starts": self.bin_starts}
 
     def get_state(self) -> list[State]:
         """For each setting, all that is needed to carry on. Pending labels follow from the row and the schedule."""
-        counts = self.scores.get_state() | self.traces.get_state()
+        states = self.bank.get_state()
+        counts = self._counts(states)
+        sketches = self.probabilities.get_state() if self.probabilities else [{} for _ in states]
         shared = {"row": np.array(self.row), "support": counts.pop("support")}
         return [
             shared
             | _prefixed("counts.", {name: array[i] for name, array in counts.items()})
             | _prefixed("bank.", state)
-            for i, state in enumerate(self.bank.get_state())
+            | _prefixed("sketch.", sketches[i])
+            for i, state in enumerate(states)
         ]
 
     def set_state(self, states: Sequence[State]) -> None:
@@ -67,17 +91,24 @@ class Evaluation:
         counts = counts_in(states)
         self.scores.set_state(counts)
         self.traces.set_state(counts)
+        if self.probabilities:
+            self.probabilities.set_state([_unprefixed("sketch.", state) for state in states])
         self.row = int(states[0]["row"])
+
+    def _counts(self, states: Sequence[State]) -> State:
+        counts = self.scores.get_state() | self.traces.get_state()
+        if len(states) == len(self.bank.settings):
+            counts["model_bytes"] = self.bank._state_bytes(states)
+        return counts | (self.probabilities.summary() if self.probabilities else {})
 
 
 def counts_in(states: Sequence[State]) -> State:
     """The counts that states from one row hold, as `Evaluation.counts` gives them but for `bin_starts`."""
     counts = {"support": states[0]["support"]}
-    for name, example in {
-        name: a for state in states for name, a in state.items() if name.startswith("counts.")
-    }.items():
-        own = [state[name] if name in state else blank(len(example)) for state in states]  # a series that it lacks
-        counts[name.removeprefix("counts.")] = np.stack(own)
+    own = [_unprefixed("counts.", state) for state in states]
+    for name, example in {name: array for state in own for name, array in state.items()}.items():
+        absent = blank(len(example)) if series_in({name: example}) else np.full(example.shape, np.nan)
+        counts[name] = np.stack([state.get(name, absent) for state in own])
     return counts
 
 

@@ -11,6 +11,11 @@ LOSS_ROWS = 500  # after a drift, on which its loss is measured
 ECHO_ROWS = 1000  # after a detection, in which further alarms belong to it
 
 
+CLIP = 1e-15  # the least probability that log loss takes
+CURVE_POINTS = 41  # at even steps of recall; for the ROC curve, at the squares of those as false-positive rates
+CALIBRATION_BINS = 10
+
+
 def ratio(top: Any, bottom: Any) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(bottom != 0, np.divide(top, bottom), np.nan)
@@ -57,12 +62,25 @@ def _macro_f1(counts: Counts) -> np.ndarray:
     return ratio((2.0 * counts.hits / np.maximum(mentions, 1)).sum(-1), (mentions > 0).sum(-1))
 
 
+def _min_recall(counts: Counts) -> np.ndarray:
+    return np.fmin.reduce(np.where(counts.support > 0, counts.recall, np.nan), axis=-1)
+
+
 class Metric(NamedTuple):
+    """`needs` says what gives the metric for a part of the stream, if anything does.
+
+    That is the periods' "hits", their counts by "classes", their own "means", or the values kept for the "splits".
+    """
+
     description: str
-    compute: Callable[[Counts], np.ndarray] | None = None  # None if it is known only for the whole stream
-    needs: Literal["hits", "classes", None] = None  # to be computed for some periods: their hits, or counts by class
+    compute: Callable[[Counts], np.ndarray] | None = None  # if it follows from counts
+    needs: Literal["hits", "classes", "means", "splits", None] = None
     fraction: bool = True  # whether it is shown in percent
     sign: int = 1  # -1 if lower is better
+
+    @property
+    def of_probabilities(self) -> bool:
+        return self.needs in ("means", "splits")
 
 
 def _cost(description: str) -> Metric:
@@ -77,6 +95,12 @@ METRICS = {
     "balanced_accuracy": Metric("mean recall of the classes that occur", lambda c: c.class_mean(c.recall), "classes"),
     "g_mean": Metric("geometric mean of the recalls of the classes that occur", _g_mean, "classes"),
     "macro_f1": Metric("mean F1 of the classes that occur or are predicted", _macro_f1, "classes"),
+    "min_recall": Metric("lowest recall of any class that occurs", _min_recall, "classes"),
+    "auc": Metric("area under the ROC curve: the mean of each class against the rest", needs="splits"),
+    "average_precision": Metric("of the second of two classes, or the mean of more than two", needs="splits"),
+    "log_loss": Metric("mean of -ln of the true class's probability", needs="means", fraction=False, sign=-1),
+    "brier": Metric("mean squared error of the probabilities", needs="means", fraction=False, sign=-1),
+    "model_bytes": _cost("size of the setting's state at the end"),
     "holdout_accuracy": Metric("accuracy on the rows that are held out"),
     "seconds": _cost("the setting's share of its bank's time"),
     "drift_loss": Metric(f"accuracy before a drift, less that of the {LOSS_ROWS} rows after it", sign=-1),

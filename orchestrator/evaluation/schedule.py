@@ -13,6 +13,11 @@ AFTER_DRIFT = np.concatenate(
 )
 
 
+def split_periods(periods: int) -> np.ndarray:
+    """Those nearest to a tenth, a fifth and a half of the stream."""
+    return np.unique(np.clip(np.rint(np.array([0.1, 0.2, 0.5]) * periods).astype(int), 1, periods - 1))[: periods - 1]
+
+
 @dataclass(frozen=True)
 class Schedule:
     """Turns rows into events. It keeps no state, so evaluation can start at any row."""
@@ -32,6 +37,11 @@ class Schedule:
     @property
     def period_starts(self) -> np.ndarray:
         return -(-np.arange(self.periods) * self.rows // self.periods)
+
+    @property
+    def splits(self) -> np.ndarray:
+        """The periods at which AUC and average precision are also known for the rows before, and for the rest."""
+        return split_periods(self.periods)
 
     @property
     def drift_windows(self) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ import copy
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +14,7 @@ import pandas as pd
 
 from grids.grid import Grid, with_defaults
 from grids.identity import version_of
-from learners.bank import Bank
+from learners.bank import Bank, Chunk
 from learners.errors import InputError
 from learners.params import Param, Setting, listed
 from learners.plugins import plugins_in, remember
@@ -105,6 +106,13 @@ class Model:
         x = self._read(X).x if _is_stream(X) else self._features(Cells.of(X))
         return self._labels(self._steps(x, None))
 
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's probabilities, in the order of `classes`. The rows are held out, as for `predict`."""
+        if self._fitted is None:
+            return np.full((len(self.predict(X)), len(self.classes)), 1 / len(self.classes))
+        x = self._read(X).x if _is_stream(X) else self._features(Cells.of(X))
+        return self._forecast(x, None)[1]
+
     def partial_fit(self, X: Any, y: Any = None, classes: Iterable[Any] | None = None) -> Self:
         """Learn from the rows, in order."""
         if classes is not None and self._fitted is None:
@@ -123,13 +131,15 @@ class Model:
         """
         if self._fitted is None:
             return next(iter(self.classes), None)
-        (encoder, bank), row = self._fitted, self._features(Cells.one(x))
-        chunk, _ = Schedule(1, self.seed).events(encoder.scaled(row), np.array([-1]), 0, 1)
-        state = bank.get_state()
-        try:
-            return encoder.labels[bank.advance(chunk)[0, 0]]
-        finally:
-            bank.set_state(state)
+        with self._as_next(x) as (bank, chunk):
+            return self.classes[bank.advance(chunk)[0, 0]]
+
+    def predict_proba_one(self, x: Any) -> dict[Any, float]:
+        """The probability of each class that is known, if this row came next, as for `predict_one`."""
+        if self._fitted is None:
+            return {label: 1 / len(self.classes) for label in self.classes}
+        with self._as_next(x) as (bank, chunk):
+            return dict(zip(self.classes, self._answers(bank, chunk)[1][0].tolist(), strict=True))
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row, given as a dict or a sequence, and its label."""
@@ -175,8 +185,19 @@ class Model:
             warnings.warn(notice, stacklevel=3)
         return data
 
-    def _steps(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[np.ndarray]:
-        """Positions of predicted classes, block by block. With `y`, rows are learned as a run would learn them."""
+    @contextmanager
+    def _as_next(self, x: Any) -> Iterator[tuple[Bank, Chunk]]:
+        """A row as an event without a label. The bank is put back afterwards."""
+        assert self._fitted
+        (encoder, bank), row = self._fitted, self._features(Cells.one(x))
+        state = bank.get_state()
+        try:
+            yield bank, Schedule(1, self.seed).events(encoder.scaled(row), np.array([-1]), 0, 1)[0]
+        finally:
+            bank.set_state(state)
+
+    def _chunks(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[tuple[Bank, Chunk]]:
+        """The rows as events for the bank. With `y`, they are learned as a run would learn them."""
         assert self._fitted
         (encoder, bank), step = self._fitted, min(8192, block_rows(x.shape[1]))
         if y is None:
@@ -184,9 +205,27 @@ class Model:
         schedule = Schedule(len(x), self.seed, **labels)
         for start in range(0, len(x), step):
             chunk, _ = schedule.events(x, y, start, min(start + step, len(x)))
-            predicted = bank.advance(replace(chunk, x=encoder.scaled(chunk.x)))
+            yield bank, replace(chunk, x=encoder.scaled(chunk.x))
             self.rows += int(chunk.new.sum())
-            yield predicted[chunk.asked, 0]
+
+    def _steps(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[np.ndarray]:
+        """Positions of predicted classes, block by block."""
+        return (bank.advance(chunk)[chunk.asked, 0] for bank, chunk in self._chunks(x, y, **labels))
+
+    def _forecast(self, x: np.ndarray, y: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Positions of predicted classes, and the probabilities."""
+        blocks = [self._answers(bank, chunk) for bank, chunk in self._chunks(x, y)]
+        return _joined(one for one, _ in blocks), np.vstack([np.empty((0, len(self.classes))), *(p for _, p in blocks)])
+
+    def _answers(self, bank: Bank, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        pieces = [(one.predictions[:, 0], one.probabilities[..., 0].copy()) for one in bank._forecasts(chunk)]
+        predicted, probabilities = map(np.concatenate, zip(*pieces, strict=True))
+        if np.isnan(probabilities).any():
+            raise InputError(
+                f"{self._setting['learner']} gives no probabilities. "
+                "A learner of your own gives them through predict_proba_one or predict_proba."
+            )
+        return predicted, probabilities
 
     def _learn(self, X: Any, y: Any) -> np.ndarray:
         if not _is_stream(X):
@@ -276,10 +315,15 @@ def restored(saved: storage.StoredModel) -> Model:
     return model
 
 
-def label_file(model: Model, file: Path, target: str | None, learn: bool) -> tuple[StreamData, np.ndarray]:
-    """A file in the model's columns, and the position of the class that it predicts for each row."""
+def label_file(
+    model: Model, file: Path, target: str | None, learn: bool, probabilities: bool
+) -> tuple[StreamData, np.ndarray, np.ndarray]:
+    """A file in the model's columns, the position of each row's predicted class, and the probabilities if wanted."""
     data = model._read(file, target=target)
-    return data, _joined(model._steps(data.x, data.y if learn else None))
+    rows = data.x, data.y if learn else None
+    if probabilities:
+        return data, *model._forecast(*rows)
+    return data, _joined(model._steps(*rows)), np.empty((data.rows, 0))
 
 
 def _declared(classes: Iterable[Any] | None) -> list[Any]:

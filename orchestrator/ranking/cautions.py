@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from learners.registry import LEARNERS
+from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.settings import is_number, shown
 from orchestrator.ranking.statistics import streams_needed
@@ -39,9 +40,28 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
         yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
     if undefined := [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]:
         yield f"No setting has a {selections[0].metric} on {listed(undefined)}, so their order there means nothing."
+    yield from _probability_gaps(selections)
     for obstacle in dict.fromkeys(selection.obstacle for selection in selections if selection.obstacle):
         names = listed(selection.stream.name for selection in selections if selection.obstacle == obstacle)
         yield f"Settings were chosen in hindsight on {names}: {obstacle}."
+
+
+def _probability_gaps(selections: list[Selection]) -> Iterator[str]:
+    metric, lacking, common = selections[0].metric, [], []
+    for stream in (selection.stream for selection in selections if metric_named(metric).of_probabilities):
+        absent = np.isnan(stream.array("brier", "config", "seed")) & stream.scored & bool(stream.rows())
+        lacking += [learner for learner, own in stream.study.settings.of.items() if absent[own].any()]
+        support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
+        binary = stream.array("classes").item() == 2 <= len(support)
+        if metric == "average_precision" and binary and support[1] > 2 * support[0]:
+            common.append(stream.name)
+    if lacking:
+        yield f"There is no {metric} for {listed(lacking)}, which gave no probabilities, or ran without them."
+    if common:
+        yield (
+            f"On {listed(common)}, average_precision is that of the second class, which is the common one. "
+            "The results' class_average_precision has the other's."
+        )
 
 
 def why_no_score(stream: StreamScores, configs: np.ndarray) -> str:

@@ -22,6 +22,8 @@ def number(value: float, metric: str) -> str:
         return "n/a"
     if metric_named(metric).fraction:
         return f"{round(100 * value, 2) + 0:.2f}"
+    if metric_named(metric).of_probabilities:
+        return f"{value:.4f}"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 

@@ -47,7 +47,7 @@ class Selection:
         prefix = PREFIX.check(prefix, "rank")
         self.stream, self.metric, self.settings = stream, metric, stream.study.settings
         self.sign = metric_named(metric).sign
-        self.obstacle = self._obstacle() if method in (None, "prefix", "online") else ""
+        self.obstacle = self._obstacle(method) if method in (None, "prefix", "online") else ""
         if self.obstacle and method:
             raise InputError(
                 f"Selection by {method} cannot be done on {stream.name!r}: {self.obstacle}. "
@@ -147,10 +147,13 @@ class Selection:
             "rows": self.stream.rows(self.start),
         }
 
-    def _obstacle(self) -> str:
+    def _obstacle(self, method: str | None) -> str:
         """Why the stream cannot be split in time, if it cannot."""
+        needs = metric_named(self.metric).needs
+        if needs == "splits" and method == "online":
+            return f"{self.metric} cannot be pooled over the periods of several settings"
         if not self.stream.has_periods(self.metric):
-            too_large = ", as this run's class counts by period were not kept" * bool(metric_named(self.metric).needs)
+            too_large = ", as this run's class counts by period were not kept" * (needs == "classes")
             return f"{self.metric} is known only for the whole stream{too_large}"
         return "there is only one period with scored rows" if self.stream.period_rows.any(0).sum() == 1 else ""
 
@@ -158,7 +161,10 @@ class Selection:
         """The boundary between periods that is nearest to this share of the scored rows, with some on each side."""
         before = self.stream.period_rows.sum(0).cumsum()
         inner = (before > 0) & (before < before[-1])
-        return int(np.where(inner, abs(before - share * before[-1]), np.inf).argmin()) + 1
+        distances = np.where(inner, abs(before - share * before[-1]), np.inf)
+        if metric_named(self.metric).needs == "splits":
+            return min(self.stream.splits, key=lambda period: distances[period - 1])
+        return int(distances.argmin()) + 1
 
     def _ranks_elsewhere(self) -> np.ndarray:
         others = [other for other in self.stream.study.streams if not other.shares_data(self.stream)]

@@ -13,7 +13,8 @@ import xarray as xr
 from learners.errors import InputError, suggest
 from orchestrator.evaluation.metrics import Counts, compute, metric_named, ratio
 from orchestrator.ranking.settings import Settings
-from orchestrator.results.dataset import CELL
+from orchestrator.results.cells import CELL
+from orchestrator.results.dataset import baseline_variable
 from orchestrator.results.netcdf import read
 from orchestrator.store.migrations import RESULTS
 
@@ -24,9 +25,9 @@ BASELINES = ("no-change", "majority")
 class Study:
     """Results that have been checked for ranking, with a `StreamScores` for each stream."""
 
-    def __init__(self, results: Results, metric: str = "accuracy") -> None:
+    def __init__(self, results: Results, metric: str = "accuracy", detail: bool = False) -> None:
         if isinstance(results, str | os.PathLike):
-            results = read(results, detail=metric_named(metric).needs == "classes")
+            results = read(results, detail=detail or metric_named(metric).needs not in ("hits", None))
         if not isinstance(results, xr.Dataset):
             raise InputError(f"Give the Dataset that `run` returns, or a run folder, not {type(results).__name__}.")
         self.results = results = RESULTS.upgrade(results, results.attrs.get("format_version", 1), "The Dataset")
@@ -37,6 +38,11 @@ class Study:
         if not all(isinstance(one, str) for one in set(status.ravel())):
             raise InputError("Some cells of the results are masked. Take a subset with .sel or .isel instead.")
         metrics = [name for name in map(str, results.data_vars) if self._is_metric(name)]
+        if metric not in metrics and metric_named(metric).of_probabilities:
+            raise InputError(
+                f"The results have no {metric}, as the run kept no probabilities. Run the sweep again with "
+                "probabilities = true under [evaluation], or run(probabilities=True)."
+            )
         if metric not in metrics:
             raise InputError(f"The results have no metric {metric!r}. {suggest(metric, metrics)}")
         self.configs, self.seeds, self.periods = map(self._labels, ("config", "seed", "period"))
@@ -85,6 +91,7 @@ class StreamScores:
         self.period_rows = self.array("period_rows", "seed", "period")
         self.periods = self.period_rows.shape[1]
         self.options = json.loads(self.array("options").item())
+        self._summable: dict[tuple[str | None, str | None], list[np.ndarray]] = {}
         self.hashes = self.array("content_hash", "seed").tolist()
 
     def array(self, name: str, *dims: str) -> np.ndarray:
@@ -95,10 +102,27 @@ class StreamScores:
         return same_source or not set(self.hashes).isdisjoint(other.hashes)
 
     def has_periods(self, metric: str) -> bool:
-        if metric_named(metric).needs == "classes":
-            results = self.study.results
+        """Whether the metric is known for a part of the stream."""
+        results, needs = self.study.results, metric_named(metric).needs
+        if needs == "classes":
             return "period_hits" in results and results.sizes.get("label", 1) >= self.array("classes").item()
-        return metric_named(metric).needs == "hits"
+        if needs == "splits":
+            return bool(self.splits)
+        return needs == "hits" or (needs == "means" and f"period_{metric}" in results)
+
+    @cached_property
+    def splits(self) -> list[int]:
+        """The periods at which the stream can be split for AUC and average precision."""
+        results = self.study.results
+        if "rest_auc" not in results or self.study.periods != list(range(self.all_periods)):
+            return []
+        return self.study.array("split", "split").tolist()
+
+    @cached_property
+    def all_periods(self) -> int:
+        """How many periods the run had, of which these results may hold some."""
+        sweep = json.loads(self.study.results.attrs.get("sweep", "{}"))
+        return sweep.get("evaluation", {}).get("periods") or self.periods
 
     def rows(self, start: int = 0, stop: int | None = None) -> int:
         """How many rows are scored in these periods."""
@@ -106,13 +130,15 @@ class StreamScores:
 
     def period_edges(self) -> np.ndarray:
         """The first row of each period, and the row after its last."""
-        periods = json.loads(self.study.results.attrs.get("sweep", "{}")).get("evaluation", {}).get("periods")
         numbers = np.array(self.study.periods)
-        return np.ceil(np.stack([numbers, numbers + 1]) * self.array("stream_rows") / (periods or self.periods))
+        return np.ceil(np.stack([numbers, numbers + 1]) * self.array("stream_rows") / self.all_periods)
 
     def score(self, metric: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """The metric over these periods, or over the whole stream if it is not known by period."""
-        if self.has_periods(metric):
+        if metric_named(metric).needs == "splits" and (start or stop):
+            name, split = (f"rest_{metric}", start) if start else (f"prefix_{metric}", stop)
+            scores = self.array(name, "config", "seed", "split")[..., self.splits.index(split or 0)]
+        elif self.has_periods(metric) and metric_named(metric).needs != "splits":
             totals = [np.einsum("csp...->cs...", counts[:, :, start:stop]) for counts in self._counts(metric)]
             scores = self._metric(metric, totals, start, stop)
         else:
@@ -134,32 +160,60 @@ class StreamScores:
 
     def baseline(self, name: str, metric: str, start: int = 0) -> np.ndarray:
         """A baseline's score by seed, or NaN for a metric that is not known of it."""
-        if metric_named(metric).needs != "hits":
+        needs = metric_named(metric).needs
+        try:
+            if needs == "splits" and start:
+                by_split = self.array(baseline_variable(f"rest_{metric}", name), "seed", "split")
+                return by_split[:, self.splits.index(start)]
+            if needs == "splits" or not self.has_periods(metric):
+                return self.array(baseline_variable(metric, name), "seed")
+            totals = [counts[:, start:].sum(1) for counts in self._counts(metric, name)]
+            return self._metric(metric, totals, start, None)
+        except InputError:  # these results do not hold it
             return np.full(len(self.period_rows), np.nan)
-        return self._metric(metric, [self._shared[name][:, -1] - self._shared[name][:, start]], start, None)
 
-    def _counts(self, metric: str) -> list[np.ndarray]:
-        return self._by_class if metric_named(metric).needs == "classes" else [self._right]
+    def by_window(self, metric: str, starts: np.ndarray, who: np.ndarray | str) -> np.ndarray:
+        """The metric of some settings, or of a baseline, in the runs of periods that begin at `starts`.
 
-    @cached_property
-    def _right(self) -> np.ndarray:
-        return self._hits("period_accuracy", "config")
+        It is windows by settings by seeds. AUC and average precision are the mean of the periods that have one.
+        """
+        baseline = who if isinstance(who, str) else None
+        counts = [array[None] if baseline else array[who] for array in self._counts(metric, baseline)]
+        windows = zip(starts, [*starts[1:], self.periods], strict=True)
+        return np.array([self._metric(metric, [c[:, :, a:b].sum(2) for c in counts], a, b) for a, b in windows])
 
-    @cached_property
-    def _by_class(self) -> list[np.ndarray]:
-        return [self.array(name, "config", "seed", "period", "label") for name in ("period_hits", "period_predicted")]
+    def _counts(self, metric: str, baseline: str | None = None) -> list[np.ndarray]:
+        """What is summed over periods to give the metric: by setting, unless for a baseline, then seed and period."""
+        needs = metric_named(metric).needs
+        if (key := (needs if needs in ("hits", "classes") else metric, baseline)) not in self._summable:
+
+            def array(name: str, *more: str) -> np.ndarray:
+                if baseline:
+                    return self.array(baseline_variable(name, baseline), "seed", "period", *more)
+                return self.array(name, "config", "seed", "period", *more)
+
+            rows = self.period_rows
+            if needs == "classes":
+                found = [array("period_hits", "label"), array("period_predicted", "label")]
+            elif needs == "hits":
+                found = [np.where(rows > 0, np.rint(array("period_accuracy") * rows), 0)]
+            else:
+                values = array(f"period_{metric}")
+                weights = rows * (~np.isnan(values) if needs == "splits" else np.ones_like(values))
+                found = [np.where(weights > 0, values * weights, 0), weights]
+            self._summable[key] = found
+        return self._summable[key]
 
     @cached_property
     def _shared(self) -> dict[str, np.ndarray]:
         """Counts that are the same for every setting, as totals before each period and after the last."""
-        counts = {name: self._hits(f"period_{name.replace('-', '_')}_accuracy") for name in BASELINES}
+        counts = {name: self._counts("accuracy", name)[0] for name in BASELINES}
         counts |= {"rows": self.period_rows, "support": self.array("period_support", "seed", "period", "label")}
         return {name: np.insert(array.cumsum(1), 0, 0, axis=1) for name, array in counts.items()}
 
-    def _hits(self, name: str, *dims: str) -> np.ndarray:
-        return np.where(self.period_rows > 0, np.rint(self.array(name, *dims, "seed", "period") * self.period_rows), 0)
-
     def _metric(self, metric: str, totals: list[np.ndarray], start: int, stop: int | None) -> np.ndarray:
+        if metric_named(metric).of_probabilities:
+            return ratio(*totals)
         shared = {name: sums[:, -1 if stop is None else stop] - sums[:, start] for name, sums in self._shared.items()}
         no_change, majority = (ratio(shared[name], shared["rows"]) for name in BASELINES)
         if metric_named(metric).needs == "classes":

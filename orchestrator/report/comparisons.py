@@ -18,15 +18,24 @@ from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import BASELINES
 from orchestrator.report import style
 
+COSTS = {  # each with its word in a title, and its axis
+    "seconds": ("time", "seconds (the setting's share of its bank's time)"),
+    "model_bytes": ("size", "bytes of the setting's state at the end"),
+}
 _ROWS_PER_POINT, _FEWEST_POINTS = 400, 25  # short periods are merged, since noise would hide the curves
 
 
-def over_time(selection: Selection, top: int = 4) -> Figure:
-    stream, settings = selection.stream, selection.settings
-    if not len(selection.order) or not stream.rows():
-        raise InputError(f"No setting has a score on {stream.name!r}, so there is nothing to draw.")
+def leading(selection: Selection, top: int) -> np.ndarray:
+    """The best learners' chosen settings, or the best settings of the only learner."""
+    if not len(selection.order) or not selection.stream.rows():
+        raise InputError(f"No setting has a score on {selection.stream.name!r}, so there is nothing to draw.")
     firsts = [row["position"] for row in selection.leaders() if row["learner"] not in BASELINES]
-    configs = (firsts if len(firsts) > 1 else selection.order)[:top]
+    return np.array((firsts if len(firsts) > 1 else selection.order)[:top])
+
+
+def over_time(selection: Selection, top: int = 4) -> Figure:
+    stream, settings, configs = selection.stream, selection.settings, leading(selection, top)
+    metric = selection.metric if stream.has_periods(selection.metric) else "accuracy"
     traces = {
         name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
         for name in sorted(map(str, stream.study.results.data_vars))
@@ -35,7 +44,7 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
     kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel
     made, panels = style.figure(
-        f"{stream.name}: accuracy over time",
+        f"{stream.name}: {metric} over time",
         " ".join([str(selection), *absent_learners(stream)]),
         3.8 + 1.1 * len(kinds),
         (3, *[1] * len(kinds)),
@@ -48,27 +57,28 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     merged = min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS)
     merged = max(1, merged, len(used) // (200 if len(drifts) else 50))  # the dips after drifts need more points
 
-    def points(by_period: np.ndarray) -> np.ndarray:
-        starts = np.arange(0, len(used), merged)
-        return np.add.reduceat((by_period * rows)[used], starts) / np.add.reduceat(rows[used], starts)
+    starts = used[::merged]
 
-    x, entries = points(middles), dict[str, Artist]()
+    def points(who: np.ndarray | str) -> np.ndarray:
+        return style.factor(metric) * over_seeds(stream.by_window(metric, starts, who)).T
+
+    x, entries = np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts), dict[str, Artist]()
     look: dict[str, Any]
-    for i, config in enumerate(configs):
+    for i, (config, scores) in enumerate(zip(configs, points(configs), strict=True)):
         look = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
-        accuracy = over_seeds(stream.array("period_accuracy", "config", "period", "seed")[config])
-        (entries[settings.label(config)],) = axes.plot(x, 100 * points(accuracy), **look)
+        (entries[settings.label(config)],) = axes.plot(x, scores, **look)
     for panel, kind in zip(panels[1:], kinds, strict=True):
         panel.set_ylabel(style.plain(kind))
         entries |= _draw_traces(panel, middles, {name: v for name, v in traces.items() if name.split("_")[0] == kind})
     for name, look in style.BASELINE.items():
-        accuracy = over_seeds(stream.array(f"period_{name.replace('-', '_')}_accuracy", "period", "seed"))
-        (entries[f"{name} (baseline)"],) = axes.plot(x, 100 * points(accuracy), zorder=1.5, **look)
+        if not np.isnan(stream.baseline(name, metric)).all():
+            (entries[f"{name} (baseline)"],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
     if selection.method == "prefix":
         entries["prefix"] = axes.axvspan(edges[0, 0], edges[0, selection.start], color="#F0F0F0", zorder=0)
     for row, panel in itertools.product(drifts, panels):
         entries["drift"] = panel.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
-    axes.set(ylabel=f"accuracy (%) per {merged * rows[used].mean():,.0f} rows", xlim=(edges.min(), edges.max()))
+    axes.set_ylabel(f"{with_unit(metric)} per {merged * rows[used].mean():,.0f} rows")
+    axes.set_xlim(edges.min(), edges.max())
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     panels[-1].set_xlabel("row")
@@ -91,21 +101,21 @@ def _draw_traces(panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray]) -> d
     return entries
 
 
-def front(seconds: np.ndarray, merit: np.ndarray) -> np.ndarray:
-    """The positions, fastest first, of the points that no other beats on one count and equals on the other."""
-    order = np.lexsort((-merit, seconds))
+def front(costs: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """The positions, cheapest first, of the points that no other beats on one count and equals on the other."""
+    order = np.lexsort((-merit, costs))
     return order[merit[order] > np.maximum.accumulate(np.concatenate([[-np.inf], merit[order][:-1]]))]
 
 
-def pareto(selection: Selection) -> Figure:
+def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     stream, settings = selection.stream, selection.settings
-    seconds = over_seeds(stream.array("seconds", "config", "seed"))
-    configs = np.flatnonzero(np.isfinite(selection.reported) & (seconds > 0))
+    costs = over_seeds(stream.array(cost, "config", "seed"))
+    configs = np.flatnonzero(np.isfinite(selection.reported) & (costs > 0))
     if not len(configs):
-        raise InputError(f"No setting has a {selection.metric} on {stream.name!r}, so there is nothing to draw.")
+        raise InputError(f"No setting has {selection.metric} and {cost} on {stream.name!r}: there is nothing to draw.")
     scores = style.factor(selection.metric) * selection.reported
     made, (axes,) = style.figure(
-        f"{stream.name}: {selection.metric} against time",
+        f"{stream.name}: {selection.metric} against {COSTS[cost][0]}",
         f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight. "
         + " ".join(absent_learners(stream)),
     )
@@ -116,15 +126,13 @@ def pareto(selection: Selection) -> Figure:
         if len(own := np.intersect1d(own, configs)):
             crowded = len(own) > 500
             look = style.series(i) | {"markersize": 2 if crowded else 6, "markeredgewidth": 0, "linestyle": ""}
-            axes.plot(seconds[own], scores[own], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
+            axes.plot(costs[own], scores[own], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
             look["markersize"] = 6
             (entries[learner],) = axes.plot([], [], **look)
-    best = configs[front(seconds[configs], selection.sign * scores[configs])]
+    best = configs[front(costs[configs], selection.sign * scores[configs])]
     look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 10, "fillstyle": "none"}
-    (entries["Pareto front"],) = axes.plot(seconds[best], scores[best], drawstyle="steps-post", **look)
-    axes.set(
-        xscale="log", xlabel="seconds (the setting's share of its bank's time)", ylabel=with_unit(selection.metric)
-    )
+    (entries["Pareto front"],) = axes.plot(costs[best], scores[best], drawstyle="steps-post", **look)
+    axes.set(xscale="log", xlabel=COSTS[cost][1], ylabel=with_unit(selection.metric))
     style.legend(made, entries | style.no_change_line(axes, selection))
     return made
 

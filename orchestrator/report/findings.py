@@ -12,7 +12,7 @@ from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import Study
 from orchestrator.ranking.tables import PrintedTable
-from orchestrator.results.dataset import CELL
+from orchestrator.results.cells import CELL
 
 
 def findings(standings: Standings) -> Iterator[str]:

@@ -25,7 +25,7 @@ from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.study import Results, Study
 from orchestrator.ranking.tables import PrintedTable
-from orchestrator.report import comparisons, findings, parameters
+from orchestrator.report import comparisons, curves, findings, parameters
 from orchestrator.store.folder import RunFolder
 
 PLOTS = Param("plots", str, None, "The format of the plot files.", choices=("pdf", "png"))
@@ -53,7 +53,7 @@ def report(
     'report.html'
     """
     plots = None if plots is None else PLOTS.check(plots, "report")
-    study = Study(results, metric)
+    study = Study(results, metric, detail=True)
     selections = select_all(study, metric, select, prefix)
     path = destination(results, out)
     by_learner = Standings(selections, "learner")
@@ -114,12 +114,16 @@ def _titled(selection: Selection, rows: list[Row], title: str) -> PrintedTable:
 
 def _plots(selection: Selection) -> Iterator[tuple[str, Callable[[], Figure]]]:
     yield "over-time", partial(comparisons.over_time, selection)
+    yield "roc", partial(curves.roc, selection)
+    yield "precision-recall", partial(curves.precision_recall, selection)
+    yield "calibration", partial(curves.calibration, selection)
     for width in ("neurons", "ratio"):
         yield f"by-{width}", partial(parameters.by_neurons, selection, x=width)
     yield "importance", partial(parameters.importance, selection)
     yield "heat-map", partial(parameters.heat_map, selection)
-    if len(selection.order) > 1 and selection.metric != "seconds":
-        yield "pareto", partial(comparisons.pareto, selection)
+    for name, cost in ("pareto", "seconds"), ("pareto-size", "model_bytes"):
+        if len(selection.order) > 1 and selection.metric != cost:
+            yield name, partial(comparisons.pareto, selection, cost)
 
 
 def _encoded(figure: Figure, format: str) -> bytes:

@@ -9,15 +9,49 @@ there is only one, and `learner` defaults to the best that the plot can show.
 from matplotlib.figure import Figure
 
 from learners.errors import InputError
+from learners.params import Param
 from orchestrator.ranking.selection import Selection, select_all
 from orchestrator.ranking.standings import TOP, Standings
 from orchestrator.ranking.study import Results, Study
-from orchestrator.report import comparisons, parameters
+from orchestrator.report import comparisons, curves, parameters
+
+_COST = Param("x", str, "seconds", "What a setting costs.", choices=tuple(comparisons.COSTS))
 
 
-def over_time(results: Results, stream: str | None = None, *, select: str | None = None, top: int = 4) -> Figure:
-    """Accuracy by period of the best learners, or of one learner's best settings, with drift marks and traces."""
-    return comparisons.over_time(_selection(results, stream, "accuracy", select), TOP.check(top, "over_time"))
+def over_time(
+    results: Results, stream: str | None = None, *, select: str | None = None, top: int = 4, metric: str = "accuracy"
+) -> Figure:
+    """The score by period of the best learners, or of one learner's best settings, with drift marks and traces.
+
+    For a metric that is known only for the whole stream, it shows the accuracy of the settings that this chooses.
+    """
+    return comparisons.over_time(_selection(results, stream, metric, select), TOP.check(top, "over_time"))
+
+
+def roc(
+    results: Results, stream: str | None = None, *, metric: str = "auc", select: str | None = None, top: int = 4
+) -> Figure:
+    """The ROC curves of the settings that `over_time` would show. The run must have kept probabilities."""
+    return curves.roc(_with_curves(results, stream, metric, select), TOP.check(top, "roc"))
+
+
+def precision_recall(
+    results: Results,
+    stream: str | None = None,
+    *,
+    metric: str = "average_precision",
+    select: str | None = None,
+    top: int = 4,
+) -> Figure:
+    """Precision against recall, as for `roc`."""
+    return curves.precision_recall(_with_curves(results, stream, metric, select), TOP.check(top, "precision_recall"))
+
+
+def calibration(
+    results: Results, stream: str | None = None, *, metric: str = "brier", select: str | None = None, top: int = 4
+) -> Figure:
+    """How often a class was the true one, against the probability that it was given, as for `roc`."""
+    return curves.calibration(_with_curves(results, stream, metric, select), TOP.check(top, "calibration"))
 
 
 def by_neurons(
@@ -61,10 +95,15 @@ def importance(
 
 
 def pareto(
-    results: Results, stream: str | None = None, *, metric: str = "accuracy", select: str | None = None
+    results: Results,
+    stream: str | None = None,
+    *,
+    metric: str = "accuracy",
+    select: str | None = None,
+    x: str = _COST.default,
 ) -> Figure:
-    """Every setting's score against its seconds, with the Pareto front."""
-    return comparisons.pareto(_selection(results, stream, metric, select))
+    """Every setting's score against its "seconds" or its "model_bytes", with the Pareto front."""
+    return comparisons.pareto(_selection(results, stream, metric, select), _COST.check(x, "pareto"))
 
 
 def critical_difference(
@@ -77,6 +116,10 @@ def critical_difference(
 ) -> Figure:
     """The average ranks across streams, joined where Nemenyi's test finds no difference."""
     return comparisons.critical_difference(Standings(select_all(Study(results, metric), metric, select), by, top))
+
+
+def _with_curves(results: Results, stream: str | None, metric: str, select: str | None) -> Selection:
+    return _selection(Study(results, "auc").results, stream, metric, select)
 
 
 def _selection(results: Results, stream: str | None, metric: str, select: str | None) -> Selection:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from cluster.files import write_atomically
 from learners.errors import InputError
+from orchestrator.results.cells import PROBABILITY_DIMS
 from orchestrator.results.dataset import build_dataset
 from orchestrator.store.archive import DAMAGE
 from orchestrator.store.folder import RunFolder
@@ -18,7 +19,7 @@ from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import RESULTS, corrections_since, explain
 
 _PACKED = {"zlib": True, "complevel": 1, "shuffle": True}
-_DETAIL = ("period_hits", "period_predicted", "confusion")
+_DETAIL = ("period_hits", "period_predicted", "confusion", *(name for name, dims in PROBABILITY_DIMS.items() if dims))
 
 
 def load(path: str | os.PathLike[str], *, all: bool = False) -> xr.Dataset:

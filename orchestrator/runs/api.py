@@ -36,6 +36,7 @@ def run(
     retry_failed: bool = False,
     checkpoint_every: float = CHECKPOINT_EVERY.default,
     progress: bool = True,
+    probabilities: bool | None = None,
 ) -> "xr.Dataset":
     """Score every setting of a grid on every stream, test-then-train, and return the results.
 
@@ -53,6 +54,8 @@ def run(
         retry_failed: Also run the cells that failed before.
         checkpoint_every: The seconds after which a running bank is saved, and again each time they have passed.
         progress: Print progress and notices to standard error.
+        probabilities: Also score the learners' probabilities, by AUC, average precision, log loss and Brier score.
+            The default is the sweep file's, or True for a data file's starter grid, or else False.
 
     Raises:
         InputError: For bad input, before any work starts.
@@ -66,10 +69,7 @@ def run(
         sweep = Sweep.from_file(Path(streams))
     else:
         raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
-    seeds, periods = sweep.seeds if seeds is None else seeds, sweep.periods if periods is None else periods
-    sweep = Sweep.of(
-        sweep.streams, sweep.grid, seeds, periods, sweep.describe()["halving"] if halving is None else halving
-    )
+    sweep = sweep.changed(seeds, halving, periods=periods, probabilities=probabilities)
     pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
     shown = Progress(progress)
     plan = Plan.of(sweep, shown.say, None if out is None else RunFolder(out))

@@ -13,6 +13,7 @@ from cluster.local import LocalPool
 from cluster.pool import Capacity, Context, InlinePool, Work
 from grids.partition import families
 from learners.plugins import importing_from
+from orchestrator.evaluation.metrics import CURVE_POINTS
 from orchestrator.runs.job import BankJob, timed
 from orchestrator.runs.plan import GPU_SPEED, Plan
 from orchestrator.runs.progress import Progress, count
@@ -111,9 +112,10 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
         [timing.state_bytes for timing in timings.values()] + [family.memory for found in planned for family in found]
     )
     counts = sum(len(job.keys) * _counts(plan, job) for job in jobs)
-    classes, periods = max(len(data.schema.classes) for data in plan.data.values()), plan.manifest.sweep["evaluation"]
+    classes, periods = max(len(data.schema.classes) for data in plan.data.values()), plan.manifest.periods
+    figures = periods + plan.manifest.probabilities * (4 * periods + 2 * CURVE_POINTS)  # floats for each cell
     every_cell = len(plan.manifest.cases) * len(plan.settings)
-    details = min(8 * every_cell * periods["periods"] * classes, 2**29)
+    details = min(8 * every_cell * periods * classes, 2**29)
     return Estimate(
         cells=(cells := sum(len(job.keys) for job in jobs)),
         banks=len(jobs),
@@ -123,8 +125,8 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
         longest=max(seconds.values()),
         capacity=capacity,
         worker_bytes=PROCESS_BYTES + COPIES * state,
-        results_bytes=PROCESS_BYTES + 2 * details + every_cell * (1000 + 32 * periods["periods"]),
-        disk_bytes=4096 * len(jobs) + cells * (200 + 4 * periods["periods"]) + 2.5 * counts,
+        results_bytes=PROCESS_BYTES + 2 * details + every_cell * (1000 + 32 * figures),
+        disk_bytes=4096 * len(jobs) + cells * (200 + 4 * periods + 14 * (figures - periods)) + 2.5 * counts,
         checkpoint_bytes=state * min(len(jobs), 2 * capacity.slots),
     )
 

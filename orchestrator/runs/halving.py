@@ -6,12 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from learners.bank import State
 from learners.errors import InputError
 from learners.params import Param, check_table, defaults_of
-from orchestrator.evaluation.metrics import METRICS
+from orchestrator.evaluation.metrics import METRICS, Counts, compute, ratio
+from orchestrator.evaluation.schedule import Schedule
 
 # The kappas against a baseline order settings as accuracy does.
-_METRICS = ("accuracy", *(name for name, metric in METRICS.items() if metric.needs == "classes"))
+_METRICS = ("accuracy", *(name for name, metric in METRICS.items() if metric.needs not in ("hits", None)))
 PARAMS = (
     Param("first", float, 0.01, "The share of the stream that every setting sees.", above=0, below=1),
     Param("factor", float, 16.0, "One in this many goes on, to a rung this many times as far.", low=1.1, high=1000),
@@ -39,6 +43,19 @@ class Halving:
         if not halving.rungs(periods):
             raise InputError(f"halving decides where a period ends, and {periods} leave it no place. Raise periods.")
         return halving
+
+    def merit(self, counts: State, schedule: Schedule, periods: int) -> np.ndarray:
+        """Each setting's score on the first periods, signed so that higher is better.
+
+        AUC and average precision are taken as the mean of the periods in which they are defined.
+        """
+        metric = METRICS[self.metric]
+        if metric.of_probabilities:
+            values = counts[f"period_{self.metric}"][:, :periods]
+            return metric.sign * ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
+        early = schedule.bin_starts < schedule.period_starts[periods]
+        sums = [counts[name][..., early, :].sum(axis=-2) for name in ("hits", "predicted", "support")]
+        return metric.sign * compute(self.metric, Counts(*sums))
 
     def rungs(self, periods: int) -> list[int]:
         """The periods before which settings are dropped. After the first, none lies beyond three quarters."""

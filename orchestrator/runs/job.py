@@ -67,6 +67,7 @@ class BankJob:
     gpu: bool = False
     start: CheckpointFile | None = None
     plugins: tuple[Plugin, ...] = ()  # the user's classes that it needs; unpickling makes them known to a worker
+    probabilities: bool = False  # whether to score those too
     stop_at: int | None = None  # the row of a rung, where it pauses and does not come back
     pause_after: float = math.inf  # seconds
     deaths: int = 0  # of workers that were running it, since it last got further
@@ -113,7 +114,8 @@ class BankJob:
         from orchestrator.evaluation.loop import Evaluation
 
         learner, schedule = find_learner(self.settings[0]["learner"]), self.case.schedule
-        return Evaluation(learner.build(self.settings, data.schema, schedule.seed, self.gpu), data, schedule)
+        bank = learner.build(self.settings, data.schema, schedule.seed, self.gpu)
+        return Evaluation(bank, data, schedule, self.probabilities)
 
     def _fits(self, schema: Schema) -> bool:
         if not self.gpu:
@@ -192,7 +194,8 @@ class _BankRun:
         job, row = self.job, self.evaluation.row
         try:
             states = self.evaluation.get_state()
-            return Paused(row, Checkpoint(job.case.key, row, self.device, job.keys, self._seconds(), states).to_bytes())
+            saved = Checkpoint(job.case.key, row, self.device, job.keys, self._seconds(), states, job.probabilities)
+            return Paused(row, saved.to_bytes())
         except Exception as error:  # the bank may well be able to finish
             self.context.report(f"A bank of {job.settings[0]['learner']} goes without checkpoints: {error!r}")
             return None
@@ -201,4 +204,8 @@ class _BankRun:
         arrays = self.evaluation.counts()  # which waits for a GPU to finish
         arrays["seconds"] = self._seconds()
         status = np.where(self.evaluation.bank.diverged(), Status.DIVERGED, Status.OK).astype(np.int8)
-        return Finished(Part(self.job.case.key, self.job.keys, status, self.device, arrays=arrays).to_bytes())
+        if self.job.probabilities and np.isnan(arrays["period_brier"]).any():
+            name = self.job.settings[0]["learner"]
+            self.context.report(f"{name} gives no probabilities, so its auc, log_loss and the like are NaN.")
+        part = Part(self.job.case.key, self.job.keys, status, self.device, "", arrays, self.job.probabilities)
+        return Finished(part.to_bytes())

@@ -19,6 +19,8 @@ def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[st
     sizes = {"stream": plan.manifest.streams, "setting": plan.settings, "seed": plan.manifest.sweep["seeds"]}
     shape = " x ".join(count(len(items), noun) for noun, items in sizes.items())
     yield f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {total(missing):,} to run."
+    if again := total({case: wanted & ledger.lacking[case][: len(wanted)] for case, wanted in missing.items()}):
+        yield f"Running {count(again, 'cell')} again, as they were stored without probabilities."
     if any(ledger.others.values()) or ledger.folder.stored_cases() - plan.cases.keys():
         earlier = list(ledger.folder.manifests())
         yield from _corrected(plan, ledger, missing, earlier)

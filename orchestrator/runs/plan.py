@@ -6,6 +6,7 @@ import json
 import platform
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from cluster.pool import Capacity
 from grids.grid import settings_by_json, with_defaults
 from grids.identity import setting_key, version_of
 from grids.partition import WORTH_SPLITTING, Family, families, split
+from learners.declaration import Cost
 from learners.errors import InputError
 from learners.params import Setting
 from learners.plugins import plugins_in
@@ -38,6 +40,7 @@ SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved 
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 2 * 2**30
 GPU_SPEED = 50  # a guess at how many cores a GPU is worth
+LANE_COST = Cost(own=30, own_bytes=60_000)  # of scoring one class's probabilities
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
 
 
@@ -82,7 +85,7 @@ class Plan:
     def __init__(self, manifest: Manifest, settings: list[Setting], data: dict[str, StreamData]) -> None:
         self.manifest, self.settings, self.data = manifest, settings, data  # the data by case
         self.cases = {case.key: case for case in manifest.cases}  # two names for one stream are computed once
-        self.halving = Halving.of(manifest.sweep["halving"], manifest.sweep["evaluation"]["periods"])
+        self.halving = Halving.of(manifest.sweep["halving"], manifest.periods)
         self._families: dict[tuple[Schema, bool], list[Family]] = {}
 
     @classmethod
@@ -96,7 +99,9 @@ class Plan:
                         data = stream.load(seed)
                     except InputError as error:
                         raise InputError(f"Stream {name!r}: {error}") from None
-                schedule = Schedule(data.rows, seed, **stream.labels, periods=sweep.periods, drifts=stream.drifts(data))
+                schedule = Schedule(
+                    data.rows, seed, **stream.labels, periods=sweep.evaluation["periods"], drifts=stream.drifts(data)
+                )
                 cases.append(Case(name, case_key(data.content_hash, schedule), data.content_hash, schedule))
                 loaded.append(data)
             shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
@@ -138,8 +143,9 @@ class Plan:
         return dict.fromkeys(self.cases, np.array([key not in baselines for key in self.manifest.keys]))
 
     def baseline_jobs(self, ledger: Ledger) -> list[BankJob]:
+        probabilities = self.manifest.probabilities
         return [
-            BankJob(case, self.data[case.key].folder, [setting], [key], np.ones(1))
+            BankJob(case, self.data[case.key].folder, [setting], [key], np.ones(1), probabilities=probabilities)
             for case in self.cases.values()
             for setting, key in zip(BASELINES, self.manifest.baselines.values(), strict=True)
             if ledger.status[case.key][ledger.columns[key]] != Status.OK
@@ -202,7 +208,9 @@ class Plan:
         if (schema, gpu) not in self._families:
             classes = len(schema.classes)
             counts = 4 * classes * (2 * case.schedule.periods + classes)
-            self._families[schema, gpu] = families(self.settings, schema, counts, gpu)
+            lanes = (classes if classes > 2 else 1) * self.manifest.probabilities
+            extra = Cost(own=LANE_COST.own * lanes, own_bytes=counts + LANE_COST.own_bytes * lanes)
+            self._families[schema, gpu] = families(self.settings, schema, extra, gpu)
         return self._families[schema, gpu]
 
     def _job(self, bank: _PlannedBank) -> BankJob:
@@ -210,7 +218,8 @@ class Plan:
         settings, keys = [self.settings[i] for i in members], [self.manifest.keys[i] for i in members]
         costs = family.shares * family.cost * bank.scale
         folder = self.data[bank.case.key].folder
-        return BankJob(bank.case, folder, settings, keys, costs, family.gpu, bank.start, plugins_in(settings))
+        job = BankJob(bank.case, folder, settings, keys, costs, family.gpu, bank.start, plugins_in(settings))
+        return replace(job, probabilities=self.manifest.probabilities)
 
 
 def _banks_for(pieces: list[_PlannedBank], slots: int) -> list[_PlannedBank]:

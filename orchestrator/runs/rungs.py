@@ -13,7 +13,6 @@ import numpy as np
 from learners.bank import State
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import COUNTS, counts_in
-from orchestrator.evaluation.metrics import METRICS, Counts, compute
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob, Finished, Paused
 from orchestrator.runs.plan import Plan
@@ -30,13 +29,15 @@ class HalvingRun:
 
     def __init__(self, halving: Halving, plan: Plan, folder: RunFolder, retry_failed: bool) -> None:
         self.halving, self.plan, self.done_rungs = halving, plan, 0
-        self.rungs = halving.rungs(plan.manifest.sweep["evaluation"]["periods"])
+        self.rungs = halving.rungs(plan.manifest.periods)
         self.columns, count = {key: i for i, key in enumerate(plan.manifest.keys)}, len(plan.settings)
         self.scores = {case: np.full((len(self.rungs), count), np.nan) for case in plan.cases}  # NaN: not there yet
         for part in folder.read_parts(plan.cases):
-            self._score_part(part)
+            if part.probabilities >= plan.manifest.probabilities:
+                self._score_part(part)
         for _, checkpoint in folder.read_checkpoints(plan.cases, COUNTS):
-            self._score_checkpoint(checkpoint)
+            if checkpoint.probabilities >= plan.manifest.probabilities:
+                self._score_checkpoint(checkpoint)
         self.ledger = Ledger(folder, plan.manifest)  # now that anything damaged has been set aside
         ended = [Status.OK, Status.DIVERGED, *([] if retry_failed else [Status.FAILED])]
         self.over = {case: np.isin(status[:count], ended) for case, status in self.ledger.status.items()}
@@ -104,10 +105,8 @@ class HalvingRun:
         columns = np.array([self.columns.get(key, -1) for key in keys])
         for rung in range(len(self.rungs)):
             if self._row(case, rung) <= row:
-                early = self.plan.cases[case].schedule.bin_starts < self._row(case, rung)
-                sums = [counts[name][..., early, :].sum(axis=-2) for name in ("hits", "predicted", "support")]
-                scores = METRICS[self.halving.metric].sign * compute(self.halving.metric, Counts(*sums))
-                self.scores[case][rung, columns[columns >= 0]] = np.nan_to_num(scores, nan=-2)[columns >= 0]
+                scores = self.halving.merit(counts, self.plan.cases[case].schedule, self.rungs[rung])
+                self.scores[case][rung, columns[columns >= 0]] = np.nan_to_num(scores, nan=-1e9)[columns >= 0]
 
     def _repack(self, case: str, alive: np.ndarray, row: int) -> None:
         """Store the dropped settings as parts, and merge the checkpoints of survivors that can share a bank."""
@@ -137,9 +136,8 @@ class HalvingRun:
                 "bin_starts": starts,
                 "row": np.array(losers.row),
             }
-            part = Part(
-                losers.case, losers.keys, np.full(len(lost), Status.PRUNED, np.int8), losers.device, arrays=arrays
-            )
+            status = np.full(len(lost), Status.PRUNED, np.int8)
+            part = Part(losers.case, losers.keys, status, losers.device, "", arrays, losers.probabilities)
             self.ledger.add_part(part.case, part.keys, part.to_bytes())
         return _some(checkpoint, kept)
 
@@ -152,7 +150,8 @@ def _some(checkpoint: Checkpoint, places: list[int]) -> Checkpoint:
 def _merged(checkpoints: Iterator[Checkpoint]) -> Iterator[Checkpoint]:
     merged, size = None, 0
     for one in (checkpoint for checkpoint in checkpoints if checkpoint.keys):
-        if merged and (size > REPACKED_BYTES or merged.device != one.device):
+        alike = merged and (merged.device, merged.probabilities) == (one.device, one.probabilities)
+        if merged and (size > REPACKED_BYTES or not alike):
             yield merged
             merged, size = None, 0
         size += sum({id(array): array.nbytes for state in one.states for array in state.values()}.values())

@@ -10,15 +10,18 @@ from grids.axes import axis
 from grids.grid import Grid, as_grid, tables_of
 from grids.starter import starter_grid
 from learners.errors import InputError
-from learners.params import Param, check_names, check_table
+from learners.params import Param, check_names, check_table, defaults_of
 from learners.plugins import importing_from
 from learners.randomness import MAX_SEED
+from orchestrator.evaluation.metrics import METRICS
 from orchestrator.files import read_toml
 from orchestrator.runs.halving import Halving
 from orchestrator.streams import Recipe, Stream, recipe_of
 
 SEEDS = Param("seeds", int, 0, "The seeds of the learners, generators and hidden labels.", low=0, high=MAX_SEED)
 PERIODS = Param("periods", int, 100, "How many equal parts of each stream are also scored.", low=1, high=10_000)
+PROBABILITIES = Param("probabilities", bool, False, "Whether to score the learners' probabilities too.")
+EVALUATION = (PERIODS, PROBABILITIES)
 _SECTIONS = ("seeds", "streams", "evaluation", "halving", "grid")
 
 
@@ -27,21 +30,26 @@ class Sweep:
     streams: dict[str, Recipe]
     grid: Grid
     seeds: list[int]
-    periods: int
+    evaluation: dict[str, Any]  # a value for each of EVALUATION
     halving: Halving | None = None
 
     @classmethod
     def of(
-        cls, streams: Any, grid: Any, seeds: Any = 0, periods: Any = 100, halving: Any = None, base: Path | None = None
+        cls, streams: Any, grid: Any, seeds: Any = 0, halving: Any = None, base: Path | None = None, **evaluation: Any
     ) -> "Sweep":
-        periods = PERIODS.check(periods, "[evaluation]")
-        return cls(
-            _named_streams(streams, base),
-            as_grid(grid),
-            axis(SEEDS, seeds, "The sweep"),
-            periods,
-            Halving.of(halving, periods),
-        )
+        evaluation = defaults_of(EVALUATION) | check_table(evaluation, EVALUATION, "[evaluation]")
+        rules = Halving.of(halving, evaluation["periods"])
+        if rules and METRICS[rules.metric].of_probabilities and not evaluation["probabilities"]:
+            raise InputError(
+                f"halving by {rules.metric} needs probabilities. Set probabilities = true in [evaluation]."
+            )
+        return cls(_named_streams(streams, base), as_grid(grid), axis(SEEDS, seeds, "The sweep"), evaluation, rules)
+
+    def changed(self, seeds: Any = None, halving: Any = None, **evaluation: Any) -> "Sweep":
+        """The same streams and grid with other options. None keeps an option as it is."""
+        evaluation = self.evaluation | {name: value for name, value in evaluation.items() if value is not None}
+        halving = self.describe()["halving"] if halving is None else halving
+        return self.of(self.streams, self.grid, self.seeds if seeds is None else seeds, halving, **evaluation)
 
     @classmethod
     def from_file(cls, path: Path, files: Mapping[str, Path] | None = None, target: str | None = None) -> "Sweep":
@@ -51,7 +59,9 @@ class Sweep:
                 raise InputError(f"--target goes with a data file. In {path}, give the stream a target of its own.")
             return cls.read(path, files)
         streams = {path.name.split(".")[0]: path, **(files or {})}
-        return cls.of({name: Stream(file, target=target) for name, file in streams.items()}, starter_grid())
+        return cls.of(
+            {name: Stream(file, target=target) for name, file in streams.items()}, starter_grid(), probabilities=True
+        )
 
     @classmethod
     def read(cls, path: Path, files: Mapping[str, Path] | None = None) -> "Sweep":
@@ -66,7 +76,7 @@ class Sweep:
                 options = dict(entry) if isinstance(entry, dict) and "generator" not in entry else {}
                 options.pop("dataset", None)
                 tables["streams"][name] = options | {"path": str(file.expanduser().absolute())}
-            evaluation = check_table(tables["evaluation"], [PERIODS], "[evaluation]")
+            evaluation = check_table(tables["evaluation"], EVALUATION, "[evaluation]")
             grid, seeds = tables.get("grid", []), tables.get("seeds", SEEDS.default)
             with importing_from([path.parent]):
                 return cls.of(
@@ -78,7 +88,7 @@ class Sweep:
         return {
             "seeds": self.seeds,
             "streams": {name: stream.options for name, stream in self.streams.items()},
-            "evaluation": {"periods": self.periods},
+            "evaluation": self.evaluation,
             "halving": asdict(self.halving) if self.halving else False,
             "grid": tables_of(self.grid),
         }

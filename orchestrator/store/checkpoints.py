@@ -33,10 +33,12 @@ class Checkpoint:
     keys: list[str]
     seconds: np.ndarray  # that each has taken so far
     states: list[State]
+    probabilities: bool = False  # whether the states score those too
 
     def to_bytes(self) -> bytes:
         layout, arrays = _pack(self.states)
         about = {"case": self.case, "row": self.row, "device": self.device, "layout": layout}
+        about["probabilities"] = self.probabilities
         return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "seconds": self.seconds})
 
     @classmethod
@@ -45,7 +47,9 @@ class Checkpoint:
         with ARCHIVE.open(source) as (about, file):
             keys = file["keys"].astype(str).tolist()
             unpacked = _unpack(about["layout"], file, prefixes) if prefixes else []
-            return cls(about["case"], about["row"], about["device"], keys, file["seconds"], unpacked)
+            return cls(
+                about["case"], about["row"], about["device"], keys, file["seconds"], unpacked, about["probabilities"]
+            )
 
 
 def _pack(states: list[State]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

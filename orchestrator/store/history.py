@@ -50,10 +50,10 @@ def joined_manifest(folder: RunFolder) -> Manifest:
     since been given to another gets a number after it.
     """
     latest, stored_cases = folder.read_manifest(), folder.stored_cases()
-    manifests = [one for one in folder.manifests() if one.sweep["evaluation"]["periods"] == _periods(latest)]
-    if other_periods := {_periods(one) for one in folder.manifests()} - {_periods(latest)}:
+    manifests = [one for one in folder.manifests() if one.periods == latest.periods]
+    if other_periods := {one.periods for one in folder.manifests()} - {latest.periods}:
         warnings.warn(
-            f"Sweeps with periods = {min(other_periods)} are left out, since the latest has {_periods(latest)}. "
+            f"Sweeps with periods = {min(other_periods)} are left out, since the latest has {latest.periods}. "
             "To see one of them, run it again: its cells are stored.",
             stacklevel=2,
         )
@@ -76,10 +76,6 @@ def joined_manifest(folder: RunFolder) -> Manifest:
         keys=[key for key, _ in settings.values()],
         learner_versions=[version for _, version in settings.values()],
     )
-
-
-def _periods(manifest: Manifest) -> int:
-    return manifest.sweep["evaluation"]["periods"]
 
 
 def _joined_streams(manifests: list[Manifest], stored_cases: set[str]) -> dict[str, tuple[Any, Any, list[Case]]]:

@@ -23,10 +23,12 @@ class Ledger:
 
     def __init__(self, folder: RunFolder, manifest: Manifest, verify: bool = False) -> None:
         self.folder, self.settings = folder, len(manifest.keys)
-        self.halving = bool(manifest.sweep["halving"])
+        self.halving, self.probabilities = bool(manifest.sweep["halving"]), manifest.probabilities
         self.columns = {key: i for i, key in enumerate(manifest.keys)}
         self.baselines = [self.columns.setdefault(key, len(self.columns)) for key in manifest.baselines.values()]
         self.status: PerCell = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
+        # The cells that have run, but must run again for their probabilities.
+        self.lacking: PerCell = {case: np.zeros(len(self.columns), bool) for case in self.status}
         self.causes: dict[str, dict[int, str]] = defaultdict(dict)  # of failures, by case and setting
         self.ran_on = {device: np.zeros(len(self.columns), bool) for device in ("cpu", "gpu")}  # by setting
         self.saved: dict[str, dict[int, CheckpointFile]] = defaultdict(
@@ -83,6 +85,9 @@ class Ledger:
         for part in self.folder.read_parts(self.status, counts=verify):
             columns, status = self._columns_of(part.case, part.keys), self.status[part.case]
             own = columns[columns >= 0]
+            if self.probabilities and not (part.probabilities or part.error):
+                self.lacking[part.case][own] = True
+                continue
             status[own] = np.maximum(status[own], part.status[columns >= 0])
             if part.error:
                 self.causes[part.case] |= dict.fromkeys(own.tolist(), part.cause)
@@ -95,6 +100,10 @@ class Ledger:
             columns, latest = self._columns_of(checkpoint.case, checkpoint.keys), self.saved[checkpoint.case]
             unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
+            if self.probabilities and not checkpoint.probabilities:  # kept until its cells are done, in either way
+                self.lacking[checkpoint.case][own] = True
+                self._needed[path] = len(own) + int((columns < 0).sum())
+                continue
             latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those
 

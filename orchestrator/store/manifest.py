@@ -42,6 +42,14 @@ class Manifest:
     baselines: dict[str, str]  # the keys of the baseline settings, by learner
     versions: dict[str, str]  # of the packages
 
+    @property
+    def periods(self) -> int:
+        return self.sweep["evaluation"]["periods"]
+
+    @property
+    def probabilities(self) -> bool:
+        return self.sweep["evaluation"]["probabilities"]
+
     def to_bytes(self) -> bytes:
         return self._bytes
 

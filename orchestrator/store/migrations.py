@@ -46,6 +46,7 @@ def first_version(setting: Setting) -> str:
 
 
 def _manifest_2(content: dict[str, Any]) -> dict[str, Any]:
+    content["sweep"]["evaluation"]["probabilities"] = False
     return content | {"learner_versions": [first_version(json.loads(text)) for text in content["settings"]]}
 
 
@@ -53,8 +54,19 @@ def _model_2(about: dict[str, Any]) -> dict[str, Any]:
     return about | {"learner_version": first_version(about["setting"]), "date_formats": []}
 
 
+def _without_probabilities(about: dict[str, Any]) -> dict[str, Any]:
+    return about | {"probabilities": False}
+
+
 def _results_2(results: Any) -> Any:
     """Also takes a subset of the results, which may have lost its attributes, and so its version."""
+    if {"hits", "predicted", "recall"} <= results.variables.keys() and "label" in results.dims:
+        added = {
+            "min_recall": results["recall"].reduce(np.fmin.reduce, "label"),
+            "precision": results["hits"] / results["predicted"].where(results["predicted"] > 0),
+            "model_bytes": results["recall"].isel(label=0, drop=True) * np.nan,
+        }
+        results = results.assign({name: values for name, values in added.items() if name not in results.variables})
     if "setting" in results.variables and "learner_version" not in results.variables:
         settings = results.variables["setting"]
         versions = [first_version(json.loads(text)) for text in settings.values.ravel().tolist()]
@@ -63,8 +75,8 @@ def _results_2(results: Any) -> Any:
 
 
 MANIFEST = Format("manifest", (_manifest_2,))
-PART = Format("part")
-CHECKPOINT = Format("checkpoint")
+PART = Format("part", (_without_probabilities,))
+CHECKPOINT = Format("checkpoint", (_without_probabilities,))
 MODEL = Format("model", (_model_2,))
 RESULTS = Format("results", (_results_2,))
 ACTIVITY = Format("activity")

@@ -37,6 +37,7 @@ class Part:
     device: str
     error: str = ""  # the traceback, in a part whose cells failed
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    probabilities: bool = False  # whether the arrays score those too
 
     @classmethod
     def failure(cls, case: str, keys: Sequence[str], device: str, error: str) -> "Part":
@@ -55,7 +56,7 @@ class Part:
             name: array.astype(np.min_scalar_type(array.max(initial=0))) if array.dtype.kind == "i" else array
             for name, array in self.arrays.items()
         }
-        about = {"case": self.case, "device": self.device, "error": self.error}
+        about = {"case": self.case, "device": self.device, "error": self.error, "probabilities": self.probabilities}
         return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "status": self.status})
 
     @classmethod
@@ -64,4 +65,4 @@ class Part:
             keys, status = file["keys"].astype(str).tolist(), file["status"]
             arrays = {name: file[name] for name in file if counts and name not in ("about", "keys", "status")}
         arrays = {name: a.astype(np.int64) if a.dtype.kind == "u" else a for name, a in arrays.items()}
-        return cls(about["case"], keys, status, about["device"], about["error"], arrays)
+        return cls(about["case"], keys, status, about["device"], about["error"], arrays, about["probabilities"])

@@ -2,12 +2,15 @@
 
 import functools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from learners.registry import LEARNERS
 from orchestrator.evaluation import contract
+from orchestrator.evaluation.loop import Evaluation
+from orchestrator.evaluation.schedule import Schedule
 from streamsweep import Grid
 from tests.support import drive, events, mixed_rows
 
@@ -87,6 +90,26 @@ def trials(request):
 def test_the_public_checks(trials, check):
     for trial in trials:
         check(trial)
+
+
+def test_scores_of_probabilities_are_the_same_alone_in_a_bank_and_resumed(trials):
+    for trial in trials:
+        x, y, _ = mixed_rows(400, len(trial.schema.classes))
+        data, schedule = SimpleNamespace(x=x, y=y, schema=trial.schema), Schedule(400, 0, 0.7, delay=3, periods=7)
+
+        def counts(settings, states=None, until=400):
+            evaluation = Evaluation(trial.bank(settings), data, schedule, probabilities=True)  # noqa: B023
+            if states:
+                evaluation.set_state(states)
+            while evaluation.row < until:
+                evaluation.step(until)
+            return evaluation.counts() if evaluation.done else evaluation.get_state()
+
+        together, halfway = counts(trial.settings), counts(trial.settings, until=131)
+        last = trial.settings[-1:]
+        for found in counts(last), counts(last, halfway[-1:]):
+            for name in ("auc", "average_precision", "period_auc", "period_log_loss", "period_brier", "model_bytes"):
+                np.testing.assert_array_equal(found[name][0], together[name][-1], name)
 
 
 def test_without_labels_the_answer_is_class_0(trials):

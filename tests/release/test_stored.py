@@ -82,3 +82,6 @@ def test_models_predict_and_learn_as_they_did(expected):
     for config, labels in expected["predictions"].items():
         found = Model.load(f"models/{config}.npz").test_then_train("people.csv")[: len(labels)]
         assert (found != list(labels)).sum() <= 1, config
+        model = Model.load(f"models/{config}.npz")
+        likeliest = [model.classes[k] for k in model.predict_proba("people.csv").argmax(axis=1)]
+        assert likeliest == model.predict("people.csv").tolist(), config

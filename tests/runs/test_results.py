@@ -93,9 +93,10 @@ def test_one_class_one_row_and_unlabelled_rows():
 
 def test_detail_is_dropped_when_it_is_too_large(folder, monkeypatch):
     expected = load(folder)
-    monkeypatch.setattr("orchestrator.results.dataset.DETAIL_BYTES", 10)
+    monkeypatch.setattr("orchestrator.results.cells.DETAIL_BYTES", 10)
     monkeypatch.setattr("orchestrator.results.netcdf._stored", lambda *_: None)
-    xr.testing.assert_equal(load(folder), expected.drop_vars(["period_hits", "period_predicted", "confusion"]))
+    by_class = [name for name in expected if name.startswith("period_") and name.endswith(("_hits", "_predicted"))]
+    xr.testing.assert_equal(load(folder), expected.drop_vars([*by_class, "confusion"]))
 
 
 def test_coordinates_are_typed_and_never_take_a_reserved_name():

@@ -1,0 +1,119 @@
+"""Choosing one cell of a run and computing it again, for its model or for its predictions."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from grids.grid import with_defaults
+from learners.errors import InputError, suggest
+from learners.params import Setting
+from learners.registry import find_learner
+from orchestrator.evaluation.loop import Evaluation
+from orchestrator.evaluation.schedule import Schedule
+from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.standings import BY, Standings
+from orchestrator.ranking.study import StreamScores, Study
+from orchestrator.store.migrations import corrections_since, explain
+from orchestrator.streams import Recipe, Stream, recipe_of
+from orchestrator.streams.options import labels_in
+
+_STORED = ("accuracy", "rows")
+
+
+@dataclass(frozen=True)
+class Replay:
+    stream: StreamScores
+    position: int  # of the setting
+    at: int  # the position of the seed
+
+    @classmethod
+    def of(
+        cls, study: Study, stream: str | None, learner: str | None, config: int | None, seed: int | None, **how: Any
+    ) -> "Replay":
+        """The cell that is named, or else chosen. `how` has the metric, select, prefix and by of `rank`."""
+        scores = study.stream(stream)
+        if seed is not None and seed not in study.seeds:
+            raise InputError(f"The run has no seed {seed!r}. Choose from: {', '.join(map(str, study.seeds))}.")
+        if config is None:
+            selection = Selection(scores, how["metric"], how["select"], how["prefix"])
+            position = _choose(selection, learner, BY.check(how["by"], "rank"))
+        elif learner is not None:
+            raise InputError("Give either a learner to choose within, or a config, not both.")
+        elif config in study.configs:
+            position = study.configs.index(config)
+        else:
+            raise InputError(f"The results have no config {config!r}. `rank --format csv` lists each setting's.")
+        return cls(scores, position, 0 if seed is None else study.seeds.index(seed))
+
+    @property
+    def setting(self) -> Setting:
+        return with_defaults(self.stream.study.settings.dicts[self.position])
+
+    @property
+    def seed(self) -> int:
+        return self.stream.study.seeds[self.at]
+
+    def start(self, data: Any, probabilities: bool = False) -> Evaluation:
+        """The cell before its first row. `data` is its stream, if that has moved or came from memory."""
+        learner, source = find_learner(self.setting["learner"]), _source(self.stream, data)
+        try:
+            rows = source.load(self.seed)
+        except InputError as error:
+            raise InputError(f"{error} If the data has moved, say where to with --data (data= in Python).") from None
+        if rows.content_hash != self.stream.hashes[self.at]:
+            raise InputError(
+                f"The data of {self.stream.name!r} is not what the run scored: its content hash differs. "
+                "Give the original with --data (data= in Python), or run the sweep again."
+            )
+        schedule = Schedule(rows.rows, self.seed, **labels_in(self.stream.options), periods=self.stream.all_periods)
+        return Evaluation(learner.build([self.setting], rows.schema, self.seed), rows, schedule, probabilities)
+
+    def finish(self, evaluation: Evaluation) -> None:
+        """Run to the end, and warn unless the score is the stored one. A pruned cell's is on the rows that it saw."""
+        while not evaluation.done:
+            evaluation.step()
+        counts = evaluation.scores.get_state()
+        stored, rows = (self.stream.array(name, "config", "seed")[self.position, self.at] for name in _STORED)
+        seen = counts["support"].sum(1).cumsum() <= rows
+        if abs((accuracy := counts["hits"][0, seen].sum() / max(1, rows)) - stored) > 1e-12:
+            version = self.stream.study.array("learner_version", "config")[self.position]
+            corrections = corrections_since(self.setting, version)
+            cause = "The run may have used another device, processor or version."
+            warnings.warn(
+                f"Trained again, the model scores {accuracy:.2%} where the run has {stored:.2%}. "
+                + (f"In the run, {explain(corrections)}." if corrections else cause),
+                stacklevel=3,
+            )
+        if evaluation.bank.diverged().any():
+            warnings.warn("This model has diverged, so its predictions are of no use.", stacklevel=3)
+
+
+def _choose(selection: Selection, learner: str | None, by: str) -> int:
+    """The position of the first setting in the ranking that has not diverged."""
+    settings, name = selection.settings, selection.stream.name
+    if learner is not None and learner not in settings.of:
+        raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")
+    order = selection.order if learner is None else selection.among(settings.of[learner])
+    if learner is None and by == "learner":
+        order = np.array([row["position"] for row in Standings([selection], by).rows[0]], int)
+    sound = order[~np.any(selection.stream.status[order] == "diverged", axis=1)]
+    if not len(sound):
+        raise InputError(
+            f"On {name!r}, every setting is pending, failed or diverged. Finish the run, or widen the grid."
+        )
+    if sound[0] != order[0]:
+        warnings.warn(f"{settings.label(order[0])} ranks first but diverged, so it is passed over.", stacklevel=4)
+    return sound[0]
+
+
+def _source(scores: StreamScores, data: Any) -> Recipe:
+    """The stream with the options that the run gave it."""
+    options = {name: value for name, value in scores.options.items() if name not in ("path", "source", "dataset")}
+    if data is None:
+        if '"source": ' in json.dumps(scores.options):
+            raise InputError(f"The rows of {scores.name!r} came from memory. Pass them again, as in data=(X, y).")
+        return recipe_of(scores.options)
+    return recipe_of(data) if isinstance(data, Stream) else recipe_of(data).with_options(**options)
