@@ -24,7 +24,7 @@ def main() -> None:
     print(hardware())
     for name in given.names:
         print(f"\n== {name}", flush=True)
-        if name == "gpu" and not (gpus := find_gpus()).devices:
+        if name == "gpu" and given.names is BENCHMARKS and not (gpus := find_gpus()).devices:
             print(f"Skipped: {gpus.why_none}.")
             continue
         command = [sys.executable, "-m", f"benchmarks.{name}", f"--data={given.data}", *peers * (name == "peers")]

@@ -52,7 +52,7 @@ class DaskPool(Pool):
         roster = Roster(self.client, find_gpus=device != "cpu")
         roster.look()
         workers = roster.workers.values()
-        slots, gpus = sum(worker.threads for worker in workers), sum(bool(worker.gpu) for worker in workers)
+        slots, gpus = sum(worker.cores for worker in workers), sum(bool(worker.gpu) for worker in workers)
         return Capacity(max(1, slots), gpus, "no worker of the cluster has both a GPU and CuPy")
 
     def run(self, work: Work) -> Outcomes:
@@ -106,18 +106,24 @@ class _Dispatcher:
         idle = [(n, worker) for worker in workers for n in range(len(tasks[worker.address]), worker.threads)]
         for _, worker in sorted(idle, key=lambda pair: (bool(pair[1].gpu), pair[0])):
             own = tasks[worker.address]
-            gpu_free = worker.gpu and not any(task.job is None or task.job.gpu for task in own)
-            job = next((job for job in self.jobs if job.gpu), None) if gpu_free else None
-            if job and not worker.checked:
+            job = self._next_for(worker, [task.job for task in own])
+            if job and job.gpu and not worker.checked:
                 own.append(self._submit(None, worker, run_check, cloudpickle.dumps(self.work.check_gpu)))
-                continue
-            job = job or next((job for job in self.jobs if not job.gpu), None)
-            if job and (inputs := self._inputs(worker, job)):
+            elif job and (inputs := self._inputs(worker, job)):
                 self.jobs.remove(job)
                 payload = cloudpickle.dumps(job)  # as bytes, which Dask does not search for futures
                 own.append(self._submit(job, worker, run_job, payload, *inputs, self.name))
                 self.listen(job, 0.0)
         self._notice_waiting()
+
+    def _next_for(self, worker: Worker, running: list[Job | None]) -> Job | None:
+        """A GPU's jobs come first. Its worker takes a CPU job only with a core to spare, which GPU jobs also need."""
+        if any(job is None or job.alone for job in running):
+            return None
+        job = next((job for job in self.jobs if job.gpu), None) if worker.gpu else None
+        if job is None and len(running) < worker.cores:
+            job = next((job for job in self.jobs if not job.gpu), None)
+        return None if job and job.alone and running else job
 
     def collect(self) -> list[tuple[Job, Any]]:
         """Wait a moment for jobs to end."""
@@ -131,7 +137,7 @@ class _Dispatcher:
                 self.listen(self.running[event["key"]].job, event["message"])
         ended = []
         for key, task in list(self.running.items()):
-            if task.result.done() or task.worker.address not in self.roster.workers:
+            if key in self.running and (task.result.done() or task.worker.address not in self.roster.workers):
                 outcome = self._outcome(self.running.pop(key))
                 if isinstance(outcome, GpuError) or (task.job is None and isinstance(outcome, Lost)):
                     self._dismiss(task, outcome)
@@ -192,6 +198,9 @@ class _Dispatcher:
 
     def _dismiss(self, task: _Task, outcome: GpuError | Lost) -> None:
         reason = "It died during its self-check." if isinstance(outcome, Lost) else outcome
+        for key in [key for key, other in self.running.items() if other.worker is task.worker and other.job]:
+            self.jobs.appendleft(self.running[key].job)  # through no fault of its own
+            self._outcome(self.running.pop(key))
         self.listen(None, f"Stopped using the worker of GPU {task.worker.gpu}. {reason}")
         self.roster.dismiss(task.worker)
         if task.job:

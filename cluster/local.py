@@ -1,4 +1,4 @@
-"""A cluster of single-threaded worker processes on this machine, reachable on loopback only."""
+"""A cluster of worker processes on this machine, reachable on loopback only."""
 
 import logging
 import time
@@ -36,9 +36,9 @@ class LocalPool(Pool):
         return Capacity(self.workers or usable_cores(), len(gpus.devices[: self.workers]), gpus.why_none)
 
     def run(self, work: Work) -> Outcomes:
-        slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.jobs)
+        slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.expected)
         gpus = find_gpus().devices[: self.workers][:gpu_jobs] if gpu_jobs else []
-        cpu_workers = max(0, min(slots - len(gpus), len(work.jobs) - gpu_jobs))
+        cpu_workers = max(0, min(slots - len(gpus), len(work.expected) - gpu_jobs))
         with _cluster(cpu_workers, gpus, self.tls) as (client, processes):
             from cluster.dispatch import DaskPool
 

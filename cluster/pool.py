@@ -12,6 +12,8 @@ from cluster.errors import GpuError
 from cluster.gpus import find_gpus
 from cluster.signals import Stop
 
+GPU_JOBS = 4  # that a GPU worker of ours runs at once, each in a thread, since a small one leaves most of a GPU idle
+
 
 @dataclass(frozen=True)
 class Context:
@@ -37,6 +39,10 @@ class Job(Protocol):
     @property
     def gpu(self) -> bool:
         """Whether it needs a GPU worker."""
+
+    @property
+    def alone(self) -> bool:
+        """Whether its worker must run nothing else meanwhile."""
 
     def run(self, context: Context) -> Any:
         """Raises GpuError if its worker's GPU has stopped working."""
@@ -64,6 +70,11 @@ class Work:
     listen: Callable[[Any, Any], None] = lambda job, message: None
     check_gpu: Callable[[], str] | None = None  # runs on a GPU worker before its first GPU job, and raises if unfit
     stop: Stop = field(default_factory=Stop)  # once it is set no job starts, and running ones are asked to return
+    later: list[Any] = field(default_factory=list)  # jobs that the caller may add, and for which workers are wanted
+
+    @property
+    def expected(self) -> list[Any]:
+        return [*self.jobs, *self.later]
 
 
 Outcomes = Generator[tuple[Any, Any], None, None]

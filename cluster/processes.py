@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, Self
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+ONE_CORE = "STREAMSWEEP_ONE_CORE"  # set for our workers, whose further threads are only for a GPU's jobs
 QUIET = {  # Dask's settings for our schedulers and workers, which have few, long tasks
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -81,7 +82,7 @@ class WorkerProcesses:
 
     def _start(self, devices: str) -> subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *map(os.path.abspath, sys.path)]))
-        environment = os.environ | ONE_THREAD | {"CUDA_VISIBLE_DEVICES": devices, "PYTHONPATH": path}
+        environment = os.environ | ONE_THREAD | {ONE_CORE: "1", "CUDA_VISIBLE_DEVICES": devices, "PYTHONPATH": path}
         return subprocess.Popen([sys.executable, "-P", "-m", "cluster.serve"], stdin=subprocess.PIPE, env=environment)
 
     def _watch(self, i: int) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from cluster.errors import ClusterError
 from cluster.gpus import own_gpu
+from cluster.processes import ONE_CORE
 
 JOB_VARIABLE = "STREAMSWEEP_JOB"  # set by the scripts of worker jobs
 
@@ -17,6 +18,7 @@ JOB_VARIABLE = "STREAMSWEEP_JOB"  # set by the scripts of worker jobs
 class Worker:
     address: str
     threads: int  # 0 once it is leaving
+    cores: int  # how many CPU jobs it may run at once
     batch_job: str | None = None  # the id of the job that started it
     gpu: str | None = None  # of several workers that see one GPU, only one owns it
     checked: bool = False  # its GPU has passed the self-check
@@ -55,10 +57,10 @@ class Roster:
             if theirs != ours:
                 has = f"streamsweep {theirs}" if isinstance(theirs, str) else "no streamsweep"
                 raise ClusterError(f"The worker at {address} has {has}. Install version {ours} on every worker.")
-            self.workers[address] = Worker(address, threads[address])
-        for address, job in self._ask(addresses, os.getenv, JOB_VARIABLE).items():
-            if address in self.workers:
-                self.workers[address].batch_job = job
+            self.workers[address] = Worker(address, threads[address], threads[address])
+        for address, answer in self._ask(addresses, _variables).items():
+            if worker := self.workers.get(address):
+                worker.batch_job, worker.cores = answer[0], 1 if answer[1] else worker.threads
         for address, gpu in (self._ask(addresses, own_gpu) if self.find_gpus else {}).items():
             taken = self.dismissed | {worker.gpu for worker in self.workers.values()}
             if isinstance(gpu, str) and gpu not in taken and address in self.workers:
@@ -68,3 +70,7 @@ class Roster:
         """The answers, or exceptions, of the workers that can be reached."""
         answers = self.client.run(function, *args, workers=addresses, on_error="return")
         return {address: answer for address, answer in sorted(answers.items()) if not isinstance(answer, OSError)}
+
+
+def _variables() -> tuple[str | None, str | None]:
+    return os.getenv(JOB_VARIABLE), os.getenv(ONE_CORE)

@@ -12,6 +12,7 @@ from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
+from cluster.pool import GPU_JOBS
 from cluster.processes import QUIET, collect_garbage_rarely
 from cluster.signals import ENDING, stop_on
 
@@ -33,7 +34,8 @@ async def serve(scheduler: str, folder: str, joined: str, keys: str | None, netw
     options |= {"memory_limit": 0}  # Dask would count the memory-mapped stream against each worker
     options |= {"security": security(keys), "protocol": "tls"} if keys else {}
     if os.environ["CUDA_VISIBLE_DEVICES"]:
-        return await _serve_gpus(scheduler, options | {"silence_logs": getattr(logging, log)}, Path(joined))
+        options |= {"nthreads": GPU_JOBS, "silence_logs": getattr(logging, log)}
+        return await _serve_gpus(scheduler, options, Path(joined))
     worker = await Worker(scheduler, **options)
     Path(joined).touch()
     await worker.finished()

@@ -25,6 +25,7 @@ class GpuPath(NamedTuple):
 
     bank: str  # "module:Class"
     key: Hashable = None  # settings in one GPU bank must agree on this, as well as on their first sharing key
+    exact: bool = False  # whether it does the CPU's arithmetic, so that a sweep may use both devices for it
 
 
 @dataclass(frozen=True)

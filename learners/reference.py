@@ -34,7 +34,7 @@ def traits(learner: Learner) -> str:
     nesting = (
         "Can stand inside other learners." if isinstance(learner, RowLearner) else "Cannot stand inside other learners."
     )
-    path = "Has a GPU path" if learner.gpu(_default(learner.name)) else "Has no GPU path"
+    path = "Has a GPU path" if learner.gpu(_default({"learner": learner.name})) else "Has no GPU path"
     return f"{nesting} {path}{' with its defaults' if learner.nested else ''}."
 
 
@@ -63,8 +63,7 @@ def markdown() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _default(name: str) -> dict[str, Any]:
-    """Enough of a learner's default setting to ask for its GPU path."""
-    setting = {param.name: param.default for param in find_learner(name).params}
-    nested = {key: _default(value["learner"]) | value for key, value in setting.items() if isinstance(value, dict)}
-    return {"learner": name} | setting | nested
+def _default(given: dict[str, Any]) -> dict[str, Any]:
+    """Enough of a default setting to ask for its GPU path."""
+    setting = {param.name: param.default for param in find_learner(given["learner"]).params} | given
+    return setting | {key: _default(value) for key, value in setting.items() if isinstance(value, dict)}

@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -22,6 +23,13 @@ threadpool_limits(1)
 ROOT = Path(__file__).resolve().parent.parent
 DOUBLE = ROOT / "tests/gpu/double"
 REAL_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A GPU machine need not have River and the other peers, which other tests import."""
+    if config.option.markexpr == "gpu" and collection_path.match("test_*.py"):
+        return not re.search(r"mark\.gpu|any_gpu|REAL_GPU", collection_path.read_text())
+    return None
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -70,7 +78,8 @@ def _real_gpus_only_on_request(request, monkeypatch):
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     elif not (found := find_gpus()).devices:
-        pytest.skip(f"needs a GPU: {found.why_none}")
+        asked = re.search(r"(?<!not )\bgpu\b", request.config.option.markexpr)
+        (pytest.fail if asked else pytest.skip)(f"needs a GPU: {found.why_none}")
 
 
 @pytest.fixture(params=["forwards", "backwards", REAL_GPU])

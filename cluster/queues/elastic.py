@@ -67,9 +67,9 @@ class _Supply:
             self.work.listen(None, f"{error} Carrying on with the workers that there are.")
             return
         self._check_starts(queued, now)
-        if self.work.jobs:
+        if expected := self.work.expected:
             self.idle = set()
-            self._grow(self._wanted([*self.work.jobs, *(job for job, _ in running)]) - len(queued), bool(queued))
+            self._grow(self._wanted([*expected, *(job for job, _ in running)]) - len(queued), bool(queued))
         else:
             idle = {job.id for job in queued} - {worker.batch_job for _, worker in running}
             self._cancel([job for job in queued if job.id in idle & self.idle])

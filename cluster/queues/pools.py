@@ -46,7 +46,7 @@ class SitePool(Pool):
             if self.site.dashboard:
                 work.listen(None, f"The Dask dashboard is at {client.dashboard_link}")
             script = self.folder / "workers.sh"
-            script.write_text(self.script(list(work.jobs), client.scheduler.address, keys))
+            script.write_text(self.script(work.expected, client.scheduler.address, keys))
             with self._workers(script, work) as supervise:
                 yield from DaskPool(client, ours=True, supervise=supervise).run(work)
 

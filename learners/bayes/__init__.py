@@ -24,5 +24,6 @@ NAIVE_BAYES = RowLearner(
     size=lambda setting, schema: _size(schema),
     cost=lambda setting, schema: Cost(60 + len(schema.columns) * (5 + len(schema.classes)), 0, _size(schema)),
     sharing=lambda setting: ("naive-bayes", None),
+    cuda=True,
     version=2,
 )

@@ -27,6 +27,7 @@ class NaiveBayes(RowModel):
         self.layout = column_layout(placement.schema)
         self.columns = np.arange(len(self.layout), dtype=np.uint32)
         self.counts, self.tables = self.pool(classes), self.pool(classes, class_size(placement.schema))
+        self.scratch = classes * (3 + 2 * len(self.columns))
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         return self.pools(live, "counts", "tables", finite=True)

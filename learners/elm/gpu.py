@@ -7,32 +7,27 @@ import numpy as np
 from learners.elm.bank import ElmBank
 from learners.elm.engine import Engine
 from learners.elm.systems import SystemBatch
-from learners.gpu import cupy
+from learners.gpu import cupy, to_host
 
 
 class GpuSystemBatch(SystemBatch):
     def _solve(self) -> Any:
-        try:
-            return self._solve_together(slice(None))
-        except np.linalg.LinAlgError:
-            return self.xp.concatenate([self._solve_alone(i) for i in range(len(self.alphas))], axis=0)
-
-    def _solve_alone(self, i: int) -> Any:
-        try:
-            return self._solve_together(slice(i, i + 1))
-        except np.linalg.LinAlgError:
-            return self.xp.asarray(self._solve_by_eigenvalues(i)[None])
-
-    def _solve_together(self, systems: slice) -> Any:
         import cupyx
         from cupyx.scipy.linalg import solve_triangular
 
-        ridges = self.xp.asarray(self.alphas[systems])[:, None, None] * self.xp.eye(self.neurons)
-        with cupyx.errstate(linalg="raise"):  # or a failure would pass unnoticed
-            roots = self.xp.linalg.cholesky(self.u[systems] + ridges)
-        halfway = solve_triangular(roots, self.v[systems], lower=True)
+        matrices = self.u + self.xp.asarray(self.alphas)[:, None, None] * self.xp.eye(self.neurons)
+        with cupyx.errstate(linalg="ignore"):  # which would only say that one of them has failed
+            roots = self.xp.linalg.cholesky(matrices)
+        halfway = solve_triangular(roots, self.v, lower=True)
         masked = (halfway[:, :, None] * self.masks).reshape(len(roots), self.neurons, -1)
-        return solve_triangular(roots, masked, lower=True, trans="T")
+        beta = solve_triangular(roots, masked, lower=True, trans="T")
+        # A true factor has a positive diagonal, and gives the matrix's diagonal back.
+        diagonals = roots.diagonal(0, 1, 2), (roots * roots).sum(axis=2), matrices.diagonal(0, 1, 2)
+        pivots, found, wanted = to_host(self.xp.stack(diagonals))
+        sound = (pivots > 0) & np.isclose(found, wanted, 1e-9, 0) & np.isfinite(found)
+        for i in np.flatnonzero(~sound.all(axis=1)).tolist():
+            beta[i] = self.xp.asarray(self._solve_by_eigenvalues(i))
+        return beta
 
 
 class GpuEngine(Engine):

@@ -34,6 +34,8 @@ BAGGING = RowLearner(
     params=(_MEMBERS, _BASE, _POISSON),
     sharing=lambda setting: ("ensemble", repr(setting)),
     copies=lambda setting: setting["members"],
+    cuda=True,
+    many=True,
 )
 ADWIN_BAGGING = replace(
     BAGGING,

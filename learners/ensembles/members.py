@@ -31,6 +31,7 @@ class Ensemble(RowModel):
         mean = setting["poisson"]
         self.poisson = math.exp(-mean) * np.cumprod([1, *(mean / np.arange(1, 3 * mean + 40))]).cumsum()
         self.latest_votes, self.member_votes = np.zeros(classes), np.zeros((self.members, classes))
+        self.scratch = self.members * (classes + 1)
         self.each = row_learner(setting).copies(setting)
         place = placement.inside(
             "base",

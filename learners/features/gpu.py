@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from learners.bank import State
-from learners.features.encoding import input_layout
 from learners.features.layer import RELU_INC, RandomLayer
 from learners.features.scaler import Scaler
 from learners.gpu import DeviceArray, cupy, launch, to_device, to_host
@@ -17,7 +16,7 @@ ROWS_PER_THREAD = 8
 class GpuScaler:
     def __init__(self, scaler: Scaler) -> None:
         self.inputs, self.rules = scaler.inputs, (scaler.blank, scaler.mode)
-        self.layout = [to_device(array, np.int64) for array in (*input_layout(scaler.widths), scaler.widths)]
+        self.layout = [to_device(array) for array in (scaler.column_of, scaler.slot_of, scaler.widths)]
         self.set_state(scaler.get_state())
 
     def transform(self, x: DeviceArray, new: DeviceArray) -> DeviceArray:
@@ -41,13 +40,14 @@ class GpuLayer:
         self.biases = to_device(layer.biases[: self.neurons])
         self.set_state(layer.get_state())
 
-    def transform(self, x: DeviceArray, new: DeviceArray, new_rows: int) -> DeviceArray:
+    def transform(self, x: DeviceArray, new: DeviceArray, new_rows: int, padded: bool = False) -> DeviceArray:
+        """Rows by neurons. With `padded`, a row starts with a constant 1, and rubbish fills it to a multiple of 4."""
         rows, neurons = len(x), self.neurons
-        z = cupy().empty((rows, neurons), np.float32)
-        threads = -(-rows // ROWS_PER_THREAD) * neurons
-        launch(SOURCE, "project", threads, x, *x.shape, self.weights, self.biases, neurons, self.kind, self.gamma, z)
+        z = cupy().empty((rows, neurons // 4 * 4 + 4 if padded else neurons), np.float32)
+        threads, out = -(-rows // ROWS_PER_THREAD) * neurons, (int(padded), z.shape[1], z)
+        launch(SOURCE, "project", threads, x, *x.shape, self.weights, self.biases, neurons, self.kind, self.gamma, *out)
         if self.kind == RELU_INC:
-            launch(SOURCE, "raise_to_mean", neurons, z, new, rows, neurons, self.count, self.means)
+            launch(SOURCE, "raise_to_mean", neurons, new, rows, neurons, self.count, self.means, *out)
             self.count += new_rows
         return z
 

@@ -7,6 +7,7 @@ import numpy as np
 from learners.bank import State
 from learners.compiled.jit import inline, kernel
 from learners.features import SCALES
+from learners.features.encoding import input_layout
 
 STANDARD, MINMAX, NONE = range(3)
 COUNT, MEAN, SQUARES, LOW, HIGH = range(5)
@@ -24,6 +25,7 @@ class Scaler:
         self.widths, self.mode, self.blank = widths, SCALES.index(scale), blank
         self.inputs = int(np.maximum(widths, 1).sum())
         self.statistics = np.zeros((5, self.inputs))
+        self.column_of, self.slot_of = (np.asarray(places, np.int64) for places in input_layout(widths))
 
     def transform(self, x: np.ndarray, new: np.ndarray) -> np.ndarray:
         out = np.empty((len(x), self.inputs), np.float32)

@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from learners.declaration import Cost
+from learners.declaration import Cost, GpuPath
 from learners.features import ACTIVATION, ENCODING, GAMMA, SCALE
 from learners.params import Param, Setting
-from learners.rows import RowLearner, row_learner, sharing_of, whole_cost
+from learners.rows import RowLearner, composed_path, row_learner, sharing_of, whole_cost
 from learners.schema import Schema
 
 _LAYER = (
@@ -55,6 +55,12 @@ def _stacked_cost(setting: Setting, schema: Schema) -> Cost:
     return Cost(below[0] + 2 * top[0], 0, below[1] + top[1])
 
 
+def _gpu(setting: Setting) -> GpuPath | None:
+    """Before a learner that takes a whole chunk at once, so does the layer."""
+    path = row_learner(setting["base"]).gpu(setting["base"])
+    return composed_path(setting) if path and path.exact else path
+
+
 FILTERED = RowLearner(
     name="filtered",
     summary="Any learner behind a fixed random layer.",
@@ -64,7 +70,8 @@ FILTERED = RowLearner(
     params=(*_LAYER, ENCODING, Param("base", dict, {"learner": "sgd"}, "The learner that sees the layer's outputs.")),
     sharing=_sharing,
     voters=lambda setting: row_learner(setting["base"]).voters(setting["base"]),
-    gpu=lambda setting: row_learner(setting["base"]).gpu(setting["base"]),
+    gpu=_gpu,
+    cuda=True,
 )
 STACKED = RowLearner(
     name="stacked",
@@ -81,4 +88,5 @@ STACKED = RowLearner(
         *_LAYER,
     ),
     sharing=lambda setting: ("stacked", repr(setting["ensemble"]), *_sharing(top_of(setting))),
+    cuda=True,
 )

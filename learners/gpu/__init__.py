@@ -1,6 +1,9 @@
 """Launching CUDA kernels through CuPy, which is imported on first use and so only ever on a worker."""
 
 import functools
+import re
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +11,9 @@ import numpy as np
 
 DeviceArray = Any
 THREADS = 256  # in a block; common.cu has the same number
-OPTIONS = ("--std=c++17",)
+OPTIONS, UNFUSED = ("--std=c++17",), ("--fmad=false",)
+Macros = Mapping[str, Any]
+_PACKAGE = Path(__file__).parent.parent
 
 
 def cupy() -> Any:
@@ -41,21 +46,63 @@ def context_works() -> bool:
         return False
 
 
+def own_stream() -> AbstractContextManager[Any]:
+    """A CUDA stream for this thread's work, which then runs beside that of other threads."""
+    return cupy().cuda.Stream(non_blocking=True)
+
+
+class Backlog:
+    """Keeps the host at most one chunk ahead of the device, so that its clock and a stop follow the work."""
+
+    def __init__(self) -> None:
+        self.latest: Any = None
+
+    def add_chunk(self) -> None:
+        self.wait()
+        self.latest = cupy().cuda.get_current_stream().record()
+
+    def wait(self) -> None:
+        if self.latest is not None:
+            self.latest.synchronize()
+
+
+@functools.cache
 def read_source(path: Path) -> str:
-    return Path(__file__).with_name("common.cu").read_text("ascii") + path.read_text("ascii")
+    """A kernel's file after common.cu. What it includes, by paths within this package, is put in once."""
+    seen: set[str] = set()
+
+    def expanded(file: Path) -> str:
+        return re.sub(r'^#include "(.+)"', included, file.read_text("ascii").replace("#pragma once", ""), flags=re.M)
+
+    def included(line: re.Match[str]) -> str:
+        new = line[1] not in seen
+        seen.add(line[1])
+        return expanded(_PACKAGE / line[1]) if new else ""
+
+    return expanded(_PACKAGE / "gpu/common.cu") + expanded(path)
 
 
 def launch(source: Path, kernel: str, threads: int, *args: Any, **macros: int) -> None:
     """Run a kernel on at least this many threads. Integers arrive as `long long`, and floats as `double`."""
     if threads:
-        function = _module(cupy(), source, tuple(macros.items())).get_function(kernel)
-        function((-(-int(threads) // THREADS),), (THREADS,), tuple(map(_argument, args)))
+        launch_blocks(source, kernel, -(-int(threads) // THREADS), THREADS, args, macros)
+
+
+def launch_blocks(
+    source: Path, kernel: str, blocks: int, threads: int, args: tuple[Any, ...], macros: Macros, fused: bool = True
+) -> None:
+    """Unless `fused`, a product and a sum are rounded one by one, as on the CPU."""
+    function = _module(cupy(), source, tuple(macros.items()), fused).get_function(kernel)
+    function((blocks,), (threads,), tuple(map(_argument, args)))
+
+
+def with_macros(source: Path, macros: Macros) -> str:
+    return "".join(f"#define {name} {value}\n" for name, value in macros.items()) + read_source(source)
 
 
 @functools.cache
-def _module(library: Any, source: Path, macros: tuple[tuple[str, int], ...]) -> Any:
-    options = (*OPTIONS, *(f"-D{name}={value}" for name, value in macros))
-    return library.RawModule(code=read_source(source), options=options)
+def _module(library: Any, source: Path, macros: tuple[tuple[str, Any], ...], fused: bool) -> Any:
+    return library.RawModule(code=with_macros(source, dict(macros)), options=OPTIONS + UNFUSED * (not fused))
 
 
 def _argument(value: Any) -> Any:

@@ -1,5 +1,10 @@
-// Put before every kernel source. NVRTC has no standard headers, so kernels include nothing.
-#define THREADS 256
+// Put before every kernel source. NVRTC has no standard headers, so kernels include only our own files.
+#ifndef THREADS
+#define THREADS 256  // at most, in a block
+#endif
+#ifndef CHECK
+#define CHECK(condition)  // an assertion, where the tests run kernels on a CPU
+#endif
 #define WARPS (THREADS / 32)
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 1)
 

@@ -27,4 +27,5 @@ KNN = RowLearner(
     ),
     sharing=lambda setting: ("knn", setting["window"], setting["k"]),
     gpu=lambda setting: GpuPath("learners.knn.gpu:GpuKnnBank"),
+    cuda=True,
 )

@@ -2,6 +2,7 @@
 //
 // The history holds labelled rows, oldest first, column by column. Event t's window is the up to `window` rows that
 // end before ends[t].
+#include "knn/distance.cu"
 
 // The new history: the last `kept` rows of the old one, then the rows of x listed in `added`.
 KERNEL extend(const double* old, i64 old_length, i64 kept, const double* x, i64 stride, const i64* added, i64 columns,
@@ -33,13 +34,7 @@ KERNEL measure(const double* history, i64 length, const i64* ends, i64 rows, i64
     double sum = 0;
     for (i64 column = 0; column < columns; column++) {
         const double stored = history[column * length + ends[t] - 1 - age], value = x[t * stride + column];
-        const double scale = scales[column * rows + t];
-        double difference = nominal[column] ? (stored == value ? 0.0 : 1.0) : (stored - value) * scale;
-        if (difference != difference) {  // a missing number is as far away as it can be
-            const double other = ((value != value ? stored : value) - lows[column * rows + t]) * scale;
-            difference = other != other ? 1.0 : fmax(other, 1 - other);
-        }
-        sum += __dmul_rn(difference, difference);  // never fused, so that rows tie exactly as on the CPU
+        sum += squared_gap(stored, value, nominal[column], lows[column * rows + t], scales[column * rows + t]);
     }
     distances[i] = sum;
 }

@@ -39,6 +39,7 @@ class Knn(RowModel):
         self.seen = self.pool(dtype=np.int64)
         self.ranges, self.ranges_known = self.pool(len(self.nominal), 5), self.pool(dtype=bool)
         self.distances, self.minima = np.zeros(window), np.zeros(max(self.ks.max(), MIN_GROUPS))
+        self.scratch = len(self.nominal) + window
         self.slots, self.tally = np.zeros((4, window + 2), np.uint32), np.zeros(len(placement.schema.classes))
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:

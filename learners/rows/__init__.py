@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from learners.declaration import LEARNERS, Learner
+from learners.declaration import LEARNERS, GpuPath, Learner
 from learners.params import Setting
 from learners.schema import Schema
 
@@ -20,6 +20,9 @@ class RowLearner(Learner):
     alarms: bool = False  # whether it reports the times that it takes the stream to have changed
     voters: Callable[[Setting], int] = lambda setting: 1  # how many members' votes `stacked` sees of it
     bank: str = "learners.rows.bank:RowBank"
+    cuda: bool = False  # whether its model has a struct in composed.cu
+    many: bool = False  # whether it holds many instances of the learners inside it
+    gpu: Callable[[Setting], GpuPath | None] = lambda setting: composed_path(setting)
 
 
 def row_learner(setting: Setting) -> RowLearner:
@@ -30,9 +33,20 @@ def row_learner(setting: Setting) -> RowLearner:
 
 def raises_alarms(setting: Setting) -> bool:
     """Whether a setting's learner, or any that is nested in it, reports alarms."""
+    return row_learner(setting).alarms or any(map(raises_alarms, inner_settings(setting)))
+
+
+def inner_settings(setting: Setting) -> list[Setting]:
+    return [setting[name] for name in row_learner(setting).nested if isinstance(setting[name], dict)]
+
+
+def composed_path(setting: Setting, alone: bool = True) -> GpuPath | None:
+    """The GPU path of any composition whose parts all have a struct. Stacking must be its place's only instance."""
     learner = row_learner(setting)
-    inner = (setting[name] for name in learner.nested if isinstance(setting[name], dict))
-    return learner.alarms or any(map(raises_alarms, inner))
+    inner = tuple(composed_path(one, alone and not learner.many) for one in inner_settings(setting))
+    if learner.cuda and all(inner) and (alone or learner.name != "stacked"):
+        return GpuPath("learners.rows.composed:ComposedBank", (learner.model, inner), exact=True)
+    return None
 
 
 def sharing_of(setting: Setting) -> tuple[Hashable, ...]:

@@ -20,13 +20,13 @@ _ROOT = np.zeros(1, np.int64)  # the one instance at the top
 class RowBank(ScoringBank):
     """Settings of any row learners. Their votes are the class scores."""
 
-    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, leaves: int | None = None) -> None:
         super().__init__(settings, schema, seed)
         self.order = np.array(sorted(range(len(settings)), key=lambda i: repr(sharing_of(settings[i]))))
         self.outputs = np.argsort(self.order)  # of each setting
         x, new = np.zeros((BATCH, len(schema.columns))), np.zeros(BATCH, bool)
         votes, alarms = np.zeros((len(settings), len(schema.classes))), np.zeros(len(settings), np.int64)
-        self.placement = Placement(schema, x, new, votes, alarms, instances=1, seed=seed)
+        self.placement = Placement(schema, x, new, votes, alarms, instances=1, seed=seed, leaves=leaves)
         self.roots = ModelGroup().add([settings[i] for i in self.order], self.placement)
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
@@ -43,8 +43,7 @@ class RowBank(ScoringBank):
                 _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece])
             yield piece, scores
         if self.resetting.any():
-            (when,) = np.nonzero(alarms.any(axis=1) | (np.arange(len(chunk)) == 0))
-            self.records = [Record("alarms", when, np.where(self.resetting, alarms[when], np.nan))]
+            self.records = alarm_records(alarms, self.resetting)
 
     def get_state(self) -> list[State]:
         copies: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
@@ -63,6 +62,12 @@ class RowBank(ScoringBank):
 
     def diverged(self) -> np.ndarray:
         return np.array([model.diverged(k, _ROOT) for model, k in self.roots.owners])[self.outputs]
+
+
+def alarm_records(alarms: np.ndarray, resetting: np.ndarray) -> list[Record]:
+    """From each event's alarms by setting, and which settings can raise any."""
+    (when,) = np.nonzero(alarms.any(axis=1) | (np.arange(len(alarms)) == 0))
+    return [Record("alarms", when, np.where(resetting, alarms[when], np.nan))]
 
 
 @kernel

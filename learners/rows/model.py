@@ -57,6 +57,7 @@ class Placement:
     instances: int
     seed: int
     path: str = ""
+    leaves: int | None = None  # that a tree's pools hold, if fewer than it may grow
 
     def outputs(self, start: int, stop: int) -> "Placement":
         return replace(self, votes=self.votes[start:stop], alarms=self.alarms[start:stop])
@@ -94,11 +95,13 @@ class RowModel:
     models: np.ndarray  # the addresses of the models inside this one
     shares: np.ndarray  # for each of those, how many of its instances belong to one instance here
     memory: np.ndarray  # the address of each pool, and its bytes for one instance
-    gpu_model = ""  # "module:Class" of its counterpart on a GPU
+    gpu_model = ""  # "module:Class" of a counterpart that takes a whole chunk at once on a GPU
+    scratch = 0  # how many numbers of scratch its struct in model.cu needs
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         self.placement, self.x, self.new, self.votes = placement, placement.x, placement.new, placement.votes
         self.member_votes = placement.votes  # what a stacked learner sees of this one
+        self.classes = len(placement.schema.classes)
 
         self.inner: list[RowModel] = []
         self.own_pools: list[np.ndarray] = []

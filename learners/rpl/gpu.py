@@ -60,7 +60,7 @@ class GpuRplBank(GpuBank):
 
     def score_piece(self, chunk: Chunk) -> DeviceArray:
         new, y = to_device(chunk.new), to_device(chunk.y, np.int32)
-        z = self.layer.transform(self.scaler.transform(to_device(chunk.x), new), new, int(chunk.new.sum()))
+        z = self.layer.transform(self.scaler.transform(to_device(chunk.x), new), new, int(chunk.new.sum()), padded=True)
         margins = cupy().empty((len(chunk), self.lanes), np.float32)
         state = (*self.tables, self.weights, self.velocities, margins)
         for registers, start, stop in zip(REGISTERS, [0, *self.variant_ends], self.variant_ends, strict=False):

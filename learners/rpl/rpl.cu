@@ -18,7 +18,8 @@ struct Unit {
     }
 };
 
-KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i64 neurons, i64 first_lane, i64 lanes,
+// Rows of z start with the constant input, and are `stride` apart: a multiple of 4.
+KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i64 stride, i64 first_lane, i64 lanes,
              const i64* widths, const i64* offsets, const float* constants, float* weights, float* velocities,
              float* margins) {
     const i64 lane = first_lane + thread_id() / 32;
@@ -28,9 +29,22 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
     weights += offsets[lane], velocities += offsets[lane];
 
 #if REGISTERS
-    constexpr int PADDED = 32 * REGISTERS, STAGED = 8192 / PADDED;
-    __shared__ float staged[STAGED * PADDED];
-    __shared__ int labels[STAGED];
+    // Rows pass through two buffers in turn. While one is in use, the rows for the other are on their way to registers.
+    constexpr int PADDED = 32 * REGISTERS, STAGED = 4096 / PADDED, FETCHES = 1024 / THREADS;
+    __shared__ float4 buffers[2][1024];
+    __shared__ int label_buffers[2][STAGED];
+    float4 fetched[FETCHES];
+    int label = -1;
+    const auto fetch = [&](i64 start) {
+#pragma unroll
+        for (int n = 0; n < FETCHES; n++) {
+            const int i = 4 * (n * THREADS + threadIdx.x), j = i % PADDED;
+            const i64 t = start + i / PADDED;
+            fetched[n] = j < width && t < rows ? *(const float4*)(z + t * stride + j) : float4{};
+        }
+        if (threadIdx.x < STAGED && start + threadIdx.x < rows) label = y[start + threadIdx.x];
+    };
+    fetch(0);
     float w[REGISTERS], v[REGISTERS];
 #pragma unroll
     for (int r = 0; r < REGISTERS; r++) {
@@ -39,14 +53,18 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
     }
     for (i64 start = 0; start < rows; start += STAGED) {
         const int count = rows - start < STAGED ? (int)(rows - start) : STAGED;
-        __syncthreads();  // every warp is done with the rows before
-#pragma unroll 8
-        for (int i = threadIdx.x; i < count * PADDED; i += THREADS) {
-            const int j = i % PADDED;
-            staged[i] = j == 0 ? 1.0f : j < width ? z[(start + i / PADDED) * neurons + j - 1] : 0.0f;
+        const int turn = start / STAGED % 2;
+#pragma unroll
+        for (int n = 0; n < FETCHES; n++) {
+            const int i = n * THREADS + threadIdx.x, left = width - 4 * i % PADDED;  // a wider lane's inputs may follow
+            const float4 four = fetched[n];
+            buffers[turn][i] = {four.x, left > 1 ? four.y : 0.0f, left > 2 ? four.z : 0.0f, left > 3 ? four.w : 0.0f};
         }
-        if ((int)threadIdx.x < count) labels[threadIdx.x] = y[start + threadIdx.x];
-        __syncthreads();
+        if (threadIdx.x < STAGED) label_buffers[turn][threadIdx.x] = label;
+        __syncthreads();  // after which no warp reads the other buffer any more
+        fetch(start + STAGED);
+        const float* staged = (const float*)buffers[turn];
+        const int* labels = label_buffers[turn];
 #pragma unroll 1
         for (int t = 0; t < count; t++) {
             float input[REGISTERS], sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
@@ -70,15 +88,15 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
     for (int r = 0; r < REGISTERS; r++)
         if (k + 32 * r < width) weights[k + 32 * r] = w[r], velocities[k + 32 * r] = v[r];
 #else
-    for (i64 t = 0; t < rows; t++, z += neurons) {
+    for (i64 t = 0; t < rows; t++, z += stride) {
         float sum = 0.0f;
-        for (int j = k; j < width; j += 32) sum = fmaf(weights[j], j ? z[j - 1] : 1.0f, sum);
+        for (int j = k; j < width; j += 32) sum = fmaf(weights[j], z[j], sum);
         const float margin = warp_sum(sum);
         if (k == 0) margins[t * lanes + lane] = margin;
         if (y[t] < 0) continue;
         const float step = unit.step(margin, y[t]);
         for (int j = k; j < width; j += 32) {
-            velocities[j] = fmaf(unit.momentum, velocities[j], step * (j ? z[j - 1] : 1.0f));
+            velocities[j] = fmaf(unit.momentum, velocities[j], step * z[j]);
             weights[j] += velocities[j];
         }
     }

@@ -43,4 +43,5 @@ SGD = RowLearner(
     ),
     sharing=lambda setting: ("sgd", (setting["scale"], setting["encoding"], setting["missing"])),
     gpu=lambda setting: GpuPath("learners.sgd.gpu:GpuSgdBank"),
+    cuda=True,
 )

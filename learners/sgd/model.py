@@ -53,7 +53,7 @@ class Sgd(RowModel):
         shape = len(settings), placement.instances, classes if classes > 2 else 1
         self.weights, self.biases = reserve((*shape, self.inputs.shape[1]), np.float32), reserve(shape)
         self.own_pools += [*self.weights, *self.biases]
-        self.steps = self.pool(dtype=np.int64)
+        self.steps, self.scratch = self.pool(dtype=np.int64), classes
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)

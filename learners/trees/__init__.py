@@ -70,5 +70,7 @@ HT = RowLearner(
         ),
     ),
     sharing=_sharing,
+    cuda=True,
+    many=True,
     version=2,
 )

@@ -68,7 +68,8 @@ class Tree(RowModel):
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         first, schema = settings[0], placement.schema
-        leaves, classes, columns = max_leaves(first, schema), len(schema.classes), len(schema.columns)
+        self.most_leaves, classes, columns = max_leaves(first, schema), len(schema.classes), len(schema.columns)
+        leaves = min(self.most_leaves, placement.leaves or self.most_leaves)
         self.grace, self.confidence, self.tie = first["grace_period"], first["split_confidence"], first["tie_threshold"]
         self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
         self.layout, self.columns = column_layout(schema), np.arange(columns, dtype=np.uint32)
@@ -77,9 +78,13 @@ class Tree(RowModel):
         self.tables = placement.pool(leaves, classes, class_size(schema))
         used = max(1, math.floor(first["subspace"] * columns + 0.5))
         self.chosen = placement.pool(leaves, used if used < columns else 0, dtype=np.uint32)
-        self.branches = np.zeros((max(2, *schema.sizes), classes + 1))
+        self.most_branches = max(2, *schema.sizes)
+        self.branches = np.zeros((self.most_branches, classes + 1))
+        self.searchers = min(32, 1 + 2**16 // self.branches.size)  # threads of a GPU that look for a split
+        self.scratch = max(classes * (4 + 2 * columns), 3 * columns + self.searchers * self.branches.size)
 
         self.heads = np.array([_head(setting, placement) for setting in settings], np.int64)
+        self.most_learners, self.heads[:, 1] = self.heads[0, 1], np.minimum(self.heads[:, 1], leaves)
         self.adaptive = np.array([s["leaf"] == "nb-adaptive" or s.get("leaf_rule") == "adaptive" for s in settings])
         self.contests = reserve((len(settings), placement.instances, leaves, 2))
         self.guesses, self.guessed = placement.pool(len(settings), dtype=np.int64), placement.pool(dtype=np.int64)

@@ -3,17 +3,24 @@
 import os
 import platform
 from importlib import metadata
+from typing import Annotated
 
 import typer
 
+_NO_CARD = "nvidia-smi shows no card, and the cuda12 or cuda13 extra is not installed"
 _PACKAGES = ("streamsweep", "numpy", "numba", "xarray", "dask", "distributed", "dask-jobqueue", "dask-cuda")
 
 
-def doctor() -> None:
+def doctor(
+    benchmark: Annotated[
+        bool, typer.Option("--benchmark", help="Also time the first GPU against the CPU, which takes a few minutes.")
+    ] = False,
+) -> None:
     """Print versions, devices and threads, and run the self-check on every GPU."""
     import llvmlite.binding as llvm
 
-    from cluster.gpus import find_gpus
+    from cluster.errors import ClusterError
+    from cluster.gpus import find_gpus, right_extra
     from cluster.local import usable_cores
     from cluster.processes import ONE_THREAD
 
@@ -26,11 +33,26 @@ def doctor() -> None:
     print(f"CPU: {llvm.get_host_cpu_name()} ({', '.join(vectors)}), {usable_cores()} of {os.cpu_count()} cores usable")
     limits = ", ".join(f"{name}={os.environ[name]}" for name in ONE_THREAD if name in os.environ)
     print(f"Threads: one for each local worker; set in this shell: {limits or 'no limits'}")
-    gpus = find_gpus()
+    gpus, extra = find_gpus(), right_extra()
+    if extra and (fitting := f"cupy-{extra}x") not in installed:
+        print(f"These cards and this driver need streamsweep's {extra} extra, which brings {fitting}.")
     if not gpus.devices:
-        print(f"GPU: none usable: {gpus.why_none}.")
+        print(f"GPU: none usable: {gpus.why_none if extra or 'doctor' not in gpus.why_none else _NO_CARD}.")
+        if benchmark:
+            raise ClusterError("The benchmark needs a GPU.")
     elif not _check(gpus.devices):
         raise typer.Exit(1)
+    elif benchmark:
+        _benchmark(gpus.devices[0])
+
+
+def _benchmark(device: str) -> None:
+    from cluster.local import local_client
+    from orchestrator.runs.gpu_benchmark import table, trials
+
+    with local_client(0, [device]) as client:
+        for line in table(client, trials()):
+            print(line, flush=True)
 
 
 def _check(devices: list[str]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from learners.bank import Bank, Chunk, Forecast, State
+from learners.gpu import Backlog
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scores import Scores
 from orchestrator.evaluation.traces import Traces, blank, series_in
@@ -32,7 +33,7 @@ class Evaluation:
 
             self.probabilities = ProbabilityScores(len(bank.settings), len(data.schema.classes), schedule)
         self.listen: Callable[[Chunk, np.ndarray, Forecast], None] | None = None  # gets the events and their rows too
-        self.row = 0
+        self.row, self.backlog = 0, Backlog()
         self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES // (len(data.schema.columns) + len(bank.settings))))
         self._rows = min(MIN_ROWS, self._most_rows)
 
@@ -58,6 +59,8 @@ class Evaluation:
             self.scores.add(self.bank.advance(chunk), truth, bins)
         for record in self.bank.records:
             self.traces.add(record, np.maximum.accumulate(rows))
+        if self.bank.device == "gpu":
+            self.backlog.add_chunk()
         took = time.perf_counter() - began
         self.row = stop
         wanted = 2 * self._rows if took < CHUNK_SECONDS / 2 else self._rows // 2 if took > 2 * CHUNK_SECONDS else 0

@@ -51,15 +51,15 @@ def _compare(cpu: Bank, gpu: Bank, spare: Bank) -> str | None:
     x = np.column_stack([random.normal(2 * truth), random.normal(size=ROWS), random.integers(3, size=ROWS)])
     x[5::17, 1] = np.nan
     y = np.where(random.permutation(ROWS) < LABELS, truth, -1)
-    schedule = Schedule(ROWS, seed=0)
+    schedule = Schedule(ROWS, seed=0, delay=3)
     scores = [Scores(len(cpu.settings), 2, classes, device) for device in ("cpu", "gpu")]
     agreed = np.zeros(len(cpu.settings))
     for part, (start, stop) in enumerate([(0, 110), (110, ROWS)]):
-        chunk = schedule.events(x, y, start, stop)[0]
+        chunk, rows = schedule.events(x, y, start, stop)
         found = gpu.advance(chunk)
-        agreed += (to_host(found) == cpu.advance(chunk)).sum(axis=0)
+        agreed += (to_host(found) == cpu.advance(chunk))[chunk.asked].sum(axis=0)
         for tally, predictions in zip(scores, (to_host(found), found), strict=True):
-            tally.add(predictions, truth[start:stop], np.full(len(chunk), part))
+            tally.add(predictions, np.where(chunk.asked, truth[rows], np.int32(-1)), np.full(len(chunk), part))
     if agreed.min() < MIN_AGREEMENT * ROWS:
         return "predictions"
     if not all(map(np.array_equal, scores[0].get_state().values(), scores[1].get_state().values())):

@@ -3,63 +3,26 @@
 import math
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from rich.filesize import decimal
 
 from cluster.local import LocalPool
-from cluster.pool import Capacity, Context, InlinePool, Work
+from cluster.pool import Capacity, InlinePool, Work
 from grids.partition import families
 from learners.plugins import importing_from
 from orchestrator.evaluation.metrics import CURVE_POINTS
-from orchestrator.runs.job import BankJob, timed
+from orchestrator.runs.job import BankJob
+from orchestrator.runs.pilot import Pilot, Timing
 from orchestrator.runs.plan import GPU_SPEED, Plan
 from orchestrator.runs.progress import Progress, count
-from orchestrator.store.checkpoints import Checkpoint
-from orchestrator.streams import StreamData
 
 PILOT_SECONDS = 6.0  # in all, compiling aside
 SHORTEST_TRIAL = 0.1
 TRIALS = 6  # at most, for each learner
 PROCESS_BYTES = 400 * 2**20  # of a worker or coordinator that holds nothing yet
 COPIES = 4  # of a bank's state at once, while it is being saved
-
-
-class Timing(NamedTuple):
-    seconds: float  # for the whole stream
-    state_bytes: int
-
-
-@dataclass(frozen=True, eq=False)
-class Pilot:
-    """A job that times a bank on the first rows of its stream, and stores nothing."""
-
-    job: BankJob
-    seconds: float
-    gpu: bool
-    folder: Path
-    saved: None = None
-
-    def run(self, context: Context) -> Timing | str:
-        try:
-            with timed(self.gpu, context) as clock:
-                evaluation = self.job.evaluation(StreamData(context.folder))
-                evaluation.step()  # the first pays for loading kernels
-                marks = [(evaluation.row, clock.read())]
-                while not evaluation.done and (len(marks) < 2 or marks[-1][1] - marks[0][1] < self.seconds):
-                    evaluation.step()
-                    marks.append((evaluation.row, clock.read()))
-                states = evaluation.get_state()  # which waits for a GPU
-                if self.gpu:
-                    marks[-1] = evaluation.row, clock.read()
-            size = len(Checkpoint("", 0, "", self.job.keys, self.job.costs, states).to_bytes())
-        except Exception as error:
-            return repr(error)
-        # The later half is nearer to the speed of a grown model. A GPU's steps cannot be told apart.
-        (row, then), (last, now) = marks[0 if self.gpu else (len(marks) - 1) // 2], marks[-1]
-        return Timing(now + (self.job.case.schedule.rows - last) * (now - then) / max(last - row, 1), size)
 
 
 @dataclass(frozen=True)
@@ -149,12 +112,10 @@ def _pilot(jobs: list[BankJob], progress: Progress) -> tuple[dict[BankJob, Timin
     on_gpu = [job for job in jobs if job.gpu]
     gpu_timed = bool(on_gpu and LocalPool().capacity("auto").gpus)
     if gpu_timed:  # on a worker, so that this process opens no CUDA context
-        work = Work(deque(Pilot(job, each, True, job.folder) for job in on_gpu), check_gpu=str)
+        work = Work(deque(Pilot(job, each) for job in on_gpu), check_gpu=str)
         timings |= {trial.job: outcome for trial, outcome in LocalPool(1).run(work)}
     here = {replace(job, gpu=False): job for job in jobs if job not in timings}
-    work = Work(
-        deque(Pilot(job, each, False, job.folder) for job in here), lambda _, message: progress.listen(None, message)
-    )
+    work = Work(deque(Pilot(job, each) for job in here), lambda _, message: progress.listen(None, message))
     for trial, outcome in InlinePool().run(work):
         job = here[trial.job]
         guessed = job.gpu and isinstance(outcome, Timing)

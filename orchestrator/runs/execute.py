@@ -14,9 +14,10 @@ from learners.params import Param
 from learners.plugins import importing_from
 from orchestrator.evaluation.selfcheck import gpu_banks, self_check
 from orchestrator.runs.activity import heartbeat
-from orchestrator.runs.devices import DEVICE, announce, find_capacity
-from orchestrator.runs.job import BadCheckpoint, BankJob, Finished, Halve, Outcome, Paused
+from orchestrator.runs.devices import DEVICE, DeviceChoice, find_capacity
+from orchestrator.runs.job import BadCheckpoint, BankJob, Finished, Halve, Outcome, Outgrown, Paused
 from orchestrator.runs.notices import opening_notices
+from orchestrator.runs.pilot import Pilot
 from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress, count
 from orchestrator.store.folder import RunFolder
@@ -95,27 +96,39 @@ class Run:
     def _run(self, ledger: Ledger, share: PerCell | None, capacity: Capacity, device: str, stop: Stop | None) -> None:
         halving = self._halving_run()
         ledger = halving.ledger if halving else ledger
+        choice, say = DeviceChoice(self.plan, capacity, ledger, device), self.progress.say
 
         def plan_round() -> list[BankJob]:
             """All that is missing; or with halving, all up to the next rung."""
-            jobs_for = partial(self.plan.jobs, capacity=capacity, ledger=ledger)
-            found = halving.next_jobs(jobs_for, self.progress.say) if halving else jobs_for(self.missing(ledger, share))
+            found = halving.next_jobs(choice.jobs, say) if halving else choice.jobs(self.missing(ledger, share))
             return [replace(job, pause_after=self.options.checkpoint_every) for job in found]
 
         if not (planned := plan_round()):
             return
-        self._announce(planned, ledger, capacity, device)
-        on_gpu = [job.settings[0] for job in planned if job.gpu]
+        jobs, unfinished, later = deque(choice.hold_back(planned)), len(planned), choice.candidates
+        say("Timing a few banks on the CPU and on a GPU.") if later else choice.announce(planned, say)
+        if resumed := sum(len(job.keys) for job in planned if job.start):
+            furthest = max(job.first_row for job in planned)
+            say(f"Resuming {count(resumed, 'cell')} from checkpoints, the furthest at row {furthest:,}.")
+        on_gpu = [job.settings[0] for job in planned + later if job.gpu]
         check = partial(self_check, gpu_banks(on_gpu)) if on_gpu else None
-        jobs, unfinished = deque(planned), len(planned)
+        pool = self._pool_for(planned + later)
         with (
             stop_on() if stop is None else nullcontext(stop) as asked,
             importing_from(self.plan.learner_folders),
             self.progress.tracking(planned),
             heartbeat(self.folder, self.progress.snapshot, self.submission, self.shard),
-            closing(self._pool_for(planned).run(Work(jobs, self.progress.listen, check, asked))) as outcomes,
+            closing(pool.run(Work(jobs, self.progress.listen, check, asked, later))) as outcomes,
         ):
             for job, outcome in outcomes:
+                if isinstance(job, Pilot):
+                    if placed := choice.take(job, outcome):
+                        choice.announce([*(set(planned) - set(choice.waiting)), *placed], say)
+                        self.progress.exchange(choice.waiting, placed)
+                        jobs.extendleft(reversed(placed))
+                        unfinished += len(placed) - len(choice.waiting)
+                        later.clear()
+                    continue
                 if asked:
                     self.progress.say("Stopping. Saving the running banks.")
                 following = [job] if asked and isinstance(outcome, Lost) else self._settle(ledger, job, outcome)
@@ -144,15 +157,6 @@ class Run:
 
         return HalvingRun(self.plan.halving, self.plan, self.folder, self.options.retry_failed)
 
-    def _announce(self, planned: list[BankJob], ledger: Ledger, capacity: Capacity, device: str) -> None:
-        gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))
-        announce(capacity, device, gpu_cells, cpu_cells, self.progress.say)
-        for learner in self.plan.mixed_learners(planned, ledger):
-            self.progress.say(f"This folder will hold {learner} cells from both CPU and GPU, which round differently.")
-        if resumed := sum(len(job.keys) for job in planned if job.start):
-            furthest = max(job.first_row for job in planned)
-            self.progress.say(f"Resuming {count(resumed, 'cell')} from checkpoints, the furthest at row {furthest:,}.")
-
     def _settle(self, ledger: Ledger, job: BankJob, outcome: Outcome | Lost) -> list[BankJob]:
         """Store what a job has brought, and return the jobs that take its place."""
         match outcome:
@@ -166,6 +170,9 @@ class Run:
                 return [] if row == job.stop_at else [replace(job, start=start, deaths=0)]
             case Halve():
                 return job.halves()
+            case Outgrown():
+                self.progress.say(f"A setting of {job.settings[0]['learner']} outgrew its GPU, and moves to the CPU.")
+                return [replace(job, gpu=False)]
             case BadCheckpoint(cause):
                 if job.saved and job.saved.exists():
                     self.folder.set_aside(job.saved, cause)

@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ import numpy as np
 from cluster.errors import GpuError
 from cluster.pool import Context
 from grids.partition import families
-from learners.gpu import context_works, free_bytes
+from learners.gpu import context_works, free_bytes, own_stream
 from learners.params import Setting
 from learners.plugins import Plugin
 from learners.registry import find_learner
@@ -48,11 +48,16 @@ class Halve:
 
 
 @dataclass(frozen=True)
+class Outgrown:
+    """The outcome of one setting that does not fit in its GPU's memory. It carries on with the CPU."""
+
+
+@dataclass(frozen=True)
 class BadCheckpoint:
     cause: str
 
 
-Outcome = Finished | Paused | Halve | BadCheckpoint | None  # None: it had to stop, and has nothing to keep
+Outcome = Finished | Paused | Halve | Outgrown | BadCheckpoint | None  # None: it had to stop, and has nothing to keep
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +80,10 @@ class BankJob:
     @property
     def saved(self) -> Path | None:
         return self.start.path if self.start else None
+
+    @property
+    def alone(self) -> bool:
+        return self.deaths > 0  # so that another death is not laid on its neighbours
 
     @property
     def first_row(self) -> int:
@@ -108,6 +117,8 @@ class BankJob:
             error = traceback.format_exc()
             if self.gpu and not context_works():
                 raise GpuError(f"Its CUDA context is dead: {cause}.") from None
+            if self.gpu and isinstance(cause, MemoryError) and len(self.keys) == 1:
+                return Outgrown()
         return Halve() if len(self.keys) > 1 else self.failure("gpu" if self.gpu else "cpu", error)
 
     def evaluation(self, data: StreamData) -> "Evaluation":
@@ -145,10 +156,14 @@ class Clock:
 
 @contextmanager
 def timed(gpu: bool, context: Context) -> Iterator[Clock]:
+    """The surroundings of a running bank: its clock, and on a GPU a stream of its own."""
     import orchestrator.evaluation.loop  # noqa: F401  (so that the clock does not count its import)
     from learners.compiled.watch import watch_compiler
 
-    with watch_compiler(lambda: context.report("Compiling kernels, which later runs will reuse.")) as compiler:
+    with (
+        own_stream() if gpu else nullcontext(),
+        watch_compiler(lambda: context.report("Compiling kernels, which later runs will reuse.")) as compiler,
+    ):
         yield Clock(gpu, compiler)
 
 

@@ -7,6 +7,7 @@ import platform
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -16,10 +17,11 @@ from cluster.pool import Capacity
 from grids.grid import settings_by_json, with_defaults
 from grids.identity import setting_key, version_of
 from grids.partition import WORTH_SPLITTING, Family, families, split
-from learners.declaration import Cost
+from learners.declaration import Cost, GpuPath
 from learners.errors import InputError
 from learners.params import Setting
 from learners.plugins import plugins_in
+from learners.registry import find_learner
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.runs.halving import Halving
@@ -38,8 +40,8 @@ BANKS_PER_SLOT = (4, 2, 1)  # the choices
 OVERRUN = 0.3  # by how much a bank may well overrun its estimate
 SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
-BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 2 * 2**30
-GPU_SPEED = 50  # a guess at how many cores a GPU is worth
+BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 8 * 2**30
+GPU_SPEED = 50  # a guess at how many cores a GPU is worth, for estimates. No choice of device rests on it.
 LANE_COST = Cost(own=30, own_bytes=60_000)  # of scoring one class's probabilities
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
 
@@ -137,6 +139,21 @@ class Plan:
         """The folders that hold the files of the user's own learners."""
         return sorted({folder for plugin in plugins_in(self.settings) for folder in plugin.folders})
 
+    @cached_property
+    def gpu_paths(self) -> dict[GpuPath, np.ndarray]:
+        """Each kind of GPU bank, and the positions of the settings that it can run."""
+        found = defaultdict(list)
+        for i, setting in enumerate(self.settings):
+            found[find_learner(setting["learner"]).gpu(setting)].append(i)
+        return {path: np.array(own) for path, own in found.items() if path}
+
+    def on_gpu(self, gpu: bool) -> np.ndarray:
+        """For each setting, whether it takes a GPU if all that can do."""
+        chosen = np.zeros(len(self.settings), bool)
+        for own in self.gpu_paths.values() if gpu else ():
+            chosen[own] = True
+        return chosen
+
     def everything(self) -> PerCell:
         """Every cell but the baselines', which run apart."""
         baselines = set(self.manifest.baselines.values())
@@ -151,12 +168,14 @@ class Plan:
             if ledger.status[case.key][ledger.columns[key]] != Status.OK
         ]
 
-    def jobs(self, wanted: PerCell, capacity: Capacity, ledger: Ledger | None = None) -> list[BankJob]:
-        """Banks, longest first. With GPUs, every setting that has a GPU path takes it."""
-        pieces = list(self._pieces(wanted, capacity.gpus > 0, ledger))
-        on_cpu, on_gpu = ([piece for piece in pieces if piece.family.gpu == gpu] for gpu in (False, True))
-        gpu_limit = sum(piece.seconds for piece in on_gpu) / max(capacity.gpus, 1) * 1.001  # only large banks fill one
-        banks = [*_banks_for(on_cpu, capacity.slots), *(bank for piece in on_gpu for bank in piece.banks(gpu_limit))]
+    def jobs(
+        self, wanted: PerCell, capacity: Capacity, ledger: Ledger | None = None, on_gpu: np.ndarray | None = None
+    ) -> list[BankJob]:
+        """Banks, longest first. Unless `on_gpu` says which settings take a GPU, all do that can."""
+        pieces = list(self._pieces(wanted, self.on_gpu(capacity.gpus > 0) if on_gpu is None else on_gpu, ledger))
+        cpu, gpu = ([piece for piece in pieces if piece.family.gpu == side] for side in (False, True))
+        gpu_limit = sum(piece.seconds for piece in gpu) / max(capacity.gpus, 1) * 1.001  # only large banks fill one
+        banks = [*_banks_for(cpu, capacity.slots), *(bank for piece in gpu for bank in piece.banks(gpu_limit))]
         return sorted(map(self._job, banks), key=lambda job: -job.cost)
 
     def shards(self, wanted: PerCell, count: int, gpu: bool, ledger: Ledger | None = None) -> Shards:
@@ -170,7 +189,7 @@ class Plan:
                 "without --cluster, or submit one allocation (`nodes` in the site file); or remove halving."
             )
         owners = {case: np.full(len(cells), -1, np.int32) for case, cells in wanted.items()}
-        pieces, seconds = list(self._pieces(wanted, gpu, ledger)), [0.0] * count
+        pieces, seconds = list(self._pieces(wanted, self.on_gpu(gpu), ledger)), [0.0] * count
         for on_gpu in (True, False):
             for index, bank, added in _deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
                 owners[bank.case.key][bank.family.members] = index
@@ -178,18 +197,19 @@ class Plan:
         return Shards(owners, seconds)
 
     def has_gpu_path(self, wanted: PerCell) -> bool:
-        return any(piece.family.gpu for piece in self._pieces(wanted, True, None))
+        return bool((np.any(list(wanted.values()), axis=0) & self.on_gpu(True)).any())
 
     def mixed_learners(self, jobs: list[BankJob], ledger: Ledger) -> list[str]:
-        """The learners of which these jobs would run cells on one kind of device, beside stored ones from the other."""
+        """The learners whose rounding depends on the device, and that these jobs would leave with cells from both."""
         mixed = set()
         for gpu, other in (True, "cpu"), (False, "gpu"):
-            if len(stored := np.flatnonzero(ledger.ran_on[other][: len(self.settings)])):
-                planned = {setting["learner"] for job in jobs if job.gpu == gpu for setting in job.settings}
-                mixed |= planned & {self.settings[i]["learner"] for i in stored}
+            planned = {setting["learner"] for job in jobs if job.gpu == gpu for setting in job.settings}
+            if planned and ledger.ran_on[other].any():
+                for own in (own for path, own in self.gpu_paths.items() if not path.exact):
+                    mixed |= planned & {self.settings[i]["learner"] for i in own[ledger.ran_on[other][own]]}
         return sorted(mixed)
 
-    def _pieces(self, wanted: PerCell, gpu: bool, ledger: Ledger | None) -> Iterator[_PlannedBank]:
+    def _pieces(self, wanted: PerCell, on_gpu: np.ndarray, ledger: Ledger | None) -> Iterator[_PlannedBank]:
         for key, cells in wanted.items():
             if not cells.any():
                 continue
@@ -197,8 +217,9 @@ class Plan:
             numbers = {start: number for number, start in enumerate(dict.fromkeys(saved.values()), 1)}
             starts, sources = [None, *numbers], np.zeros(len(cells), np.int32)
             sources[list(saved)] = [numbers[start] for start in saved.values()]
-            for family in self._families_of(self.cases[key], gpu):
-                if len(family := family.only(cells)):
+            for gpu in np.unique(on_gpu[cells]).tolist():
+                taken = cells & (on_gpu == gpu)
+                for family in filter(len, (one.only(taken) for one in self._families_of(self.cases[key], gpu))):
                     for source in np.unique(sources[family.members]):
                         own = family.only(sources == source) if saved else family
                         yield _PlannedBank(self.cases[key], own, starts[source])

@@ -76,11 +76,11 @@ class Progress:
                 if self._bar:
                     self._bar.stop()
 
-    def listen(self, job: BankJob | None, message: Any) -> None:
+    def listen(self, job: object, message: Any) -> None:
         """Take a sentence, or the share of a job that is done."""
         if isinstance(message, str):
             self.say(message)
-        elif job is not None:
+        elif isinstance(job, BankJob):
             self._running[job] = message
             self._show()
 
@@ -90,6 +90,10 @@ class Progress:
         self._cells_done += len(job.keys) - sum(len(other.keys) for other in following)
         self._cost_done += job.cost - sum(other.cost for other in following)
         self._show()
+
+    def exchange(self, old: Sequence[BankJob], new: Sequence[BankJob]) -> None:
+        """The same cells will run as other jobs."""
+        self._cost += sum(job.cost for job in new) - sum(job.cost for job in old)
 
     def snapshot(self) -> Snapshot:
         """Any thread may ask."""

@@ -8,36 +8,54 @@ import sys
 import numpy as np
 import pytest
 
-from learners.gpu import OPTIONS, cupy, launch, read_source, to_device
+from learners.gpu import OPTIONS, UNFUSED, cupy, launch, read_source, to_device, with_macros
+from learners.registry import LEARNERS
+from learners.rows import composed
+from learners.rows.bank import RowBank
 from learners.rpl.gpu import REGISTERS
 from orchestrator.evaluation import scores
 from tests.conftest import ROOT
+from tests.support import mixed_rows, setting
 
 # Importing cupyx.scipy.linalg would load cuBLAS, so its source is read instead.
 CUPYX = """
 import cupyx, pathlib
-with cupyx.errstate(linalg="raise"):
+with cupyx.errstate(linalg="ignore"):
     assert "import solve_triangular" in pathlib.Path(cupyx.__path__[0], "scipy/linalg/__init__.py").read_text()
 """
 PACKAGES = ("learners", "orchestrator")
-SOURCES = sorted(path for name in PACKAGES for path in (ROOT / name).rglob("*.cu") if path.name != "common.cu")
+SOURCES = sorted(path for name in PACKAGES for path in (ROOT / name).rglob("*.cu") if "\nKERNEL " in path.read_text())
+
+
+def compiler_log(source, architecture, *more):
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="needs NVRTC: uv sync --group no-gpu")
+    options = [*OPTIONS, *more, f"-arch={architecture}", "-ftz=true", "--ptxas-options=-v"]
+    program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])[1]
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == 0, log.decode()
+    assert b"warning" not in log, log.decode()
+    return log.decode()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.name)
 def test_nvrtc_compiles_every_kernel_without_spilling_registers(path, architecture):
-    nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="needs NVRTC: uv sync --group no-gpu")
     source = read_source(path)
     for registers in REGISTERS if "REGISTERS" in source else [0]:
-        options = [*OPTIONS, f"-DREGISTERS={registers}", f"-arch={architecture}", "-ftz=true", "--ptxas-options=-v"]
-        program = nvrtc.nvrtcCreateProgram(source.encode(), path.name.encode(), 0, [], [])[1]
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
-        log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
-        nvrtc.nvrtcGetProgramLog(program, log)
-        assert status == 0, log.decode()
-        assert b"warning" not in log, log.decode()
-        assert re.findall(rb"(\d+) bytes spill stores", log).count(b"0") >= source.count("\nKERNEL "), log.decode()
+        log = compiler_log(with_macros(path, {"REGISTERS": registers}), architecture)
+        assert re.findall(r"(\d+) bytes spill stores", log).count("0") >= source.count("\nKERNEL "), log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_nvrtc_compiles_the_composition_of_every_built_in_learner(architecture):
+    settings = [one for name in LEARNERS if (path := LEARNERS[name].gpu(one := setting(name))) and path.exact]
+    for model in {composed.device_type(RowBank([one], mixed_rows(9)[2], 0, 2).roots.models[0]) for one in settings}:
+        macros = {"MODEL": model, "THREADS": 32 * composed.MOST_WARPS}
+        assert "registers" in compiler_log(with_macros(composed.SOURCE, macros), architecture, *UNFUSED)
 
 
 @pytest.mark.slow

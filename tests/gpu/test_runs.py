@@ -125,6 +125,8 @@ def test_doctor_without_a_gpu():
 SCRIPT = """
 import sys
 from streamsweep import Grid, Stream, run
+from orchestrator.runs import devices
+devices.WORTH_A_GPU, devices.gpu_shares = 0, lambda kinds, *_: [1] * len(kinds)
 grid = Grid("rpl", activation=["sigmoid", "relu", "relu-inc"], neurons=10)
 results = run(Stream.generate("sea", rows=300), grid)
 import cupy
@@ -156,7 +158,7 @@ def test_a_sweep_spreads_over_dask_cuda_workers_each_with_its_own_device(pretend
     stream = Stream.generate("sea", rows=6000)
     with local_client(1, ["GPU-aaaa", "GPU-bbbb"]) as client:
         client.get_task_stream()  # starts the record
-        found = run(stream, GRID, seeds=[0, 1, 2], client=client, progress=False)
+        found = run(stream, GRID, seeds=[0, 1, 2], client=client, device="gpu", progress=False)
         gpus, counts = client.run(own_gpu), client.run(launches)
         banks = [task["worker"] for task in client.get_task_stream()]
     assert sorted(str(gpu).split(":")[-1] for gpu in gpus.values()) == ["GPU-aaaa", "GPU-bbbb", "None"]

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
@@ -212,3 +214,23 @@ def test_traces_and_drift_figures_reach_the_results(moons):
     assert found.drift_recovery[1] > 900
     assert found.missed_drifts.values == pytest.approx([0, np.nan, 0, np.nan], nan_ok=True)
     assert results.drift_loss.sel(stream="still").isnull().all()
+
+
+def test_a_gpu_solves_again_only_the_system_that_failed(pretend_gpu, monkeypatch):
+    from learners.elm.gpu import GpuSystemBatch
+
+    x, y, schema = mixed_rows(300)
+    settings = Grid("os-elm", neurons=12, alpha=[0.1, 1, 10], partition=50).settings()
+    expected, again = drive(build(settings, schema, gpu=True), events(x, y)), []
+    cupy = sys.modules["cupy"]
+    factorise, solve = cupy.linalg.cholesky, GpuSystemBatch._solve_by_eigenvalues
+
+    def spoiled(matrices):
+        roots = factorise(matrices)
+        roots.host[1, 5:] = np.nan
+        return roots
+
+    monkeypatch.setattr(cupy.linalg, "cholesky", spoiled)
+    monkeypatch.setattr(GpuSystemBatch, "_solve_by_eigenvalues", lambda batch, i: again.append(i) or solve(batch, i))
+    np.testing.assert_array_equal(drive(build(settings, schema, gpu=True), events(x, y)), expected)
+    assert set(again) == {1}

@@ -3,6 +3,8 @@
 #pragma once
 #include <math.h>
 #include <setjmp.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <ucontext.h>
 
 #include <cstring>
@@ -12,7 +14,11 @@
 #define __device__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __noinline__
 #define __shared__ static
+#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+
+struct alignas(16) float4 { float x, y, z, w; };
 
 struct Dim { unsigned x = 0, y = 0, z = 0; };
 static Dim threadIdx, blockIdx, blockDim, gridDim;
@@ -89,6 +95,10 @@ static int launch(unsigned grid, unsigned threads, bool reverse, std::function<v
 }  // namespace emu
 
 static void __syncthreads() { emu::wait(emu::AT_BLOCK); }
+static void __syncwarp() { emu::wait(emu::AT_WARP); }
+static double __longlong_as_double(long long bits) { double value; return memcpy(&value, &bits, 8), value; }
+static float __int_as_float(int bits) { float value; return memcpy(&value, &bits, 4), value; }
+static int __float_as_int(float value) { int bits; return memcpy(&bits, &value, 4), bits; }
 template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return emu::shuffle(value, threadIdx.x % 32 ^ mask); }
 template <class T> T atomicAdd(T* at, T value) { T old = *at; *at += value; return old; }
 static double __dmul_rn(double a, double b) { return a * b; }

@@ -17,7 +17,7 @@ def zeros(shape, dtype=float):
 
 def empty(shape, dtype=float):
     """Filled with rubbish, so that reading what was never written shows."""
-    return allocate(np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -12345, dtype))
+    return allocate(np.full(shape, np.nan if np.dtype(dtype).kind == "f" else np.array(-12345).astype(dtype), dtype))
 
 
 def asarray(a, dtype=None):
@@ -47,12 +47,14 @@ def concatenate(arrays, axis=0):
 
 def _cholesky(a):
     """Unless asked to raise, CuPy returns rubbish for a matrix that is not positive definite."""
-    try:
-        return allocate(np.linalg.cholesky(on_host(a)))
-    except np.linalg.LinAlgError:
-        if GPU.linalg == "raise":
-            raise
-        return allocate(np.tril(a.host))
+    roots = np.tril(on_host(a))
+    for root, matrix in zip(roots, a.host, strict=True):
+        try:
+            root[:] = np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            if GPU.linalg == "raise":
+                raise
+    return allocate(roots)
 
 
 linalg = SimpleNamespace(cholesky=_cholesky)
@@ -62,7 +64,24 @@ def get_default_memory_pool():
     return SimpleNamespace(free_all_blocks=lambda: None)
 
 
+class _Stream:
+    def __init__(self, non_blocking=False):
+        pass
+
+    def __enter__(self):
+        GPU.local.stream = self
+
+    def __exit__(self, *_):
+        GPU.local.stream = None
+
+    def record(self):
+        GPU.events.append(event := object())
+        return SimpleNamespace(synchronize=lambda: event in GPU.events and GPU.events.remove(event))
+
+
 cuda = SimpleNamespace(
+    Stream=_Stream,
+    get_current_stream=lambda: getattr(GPU.local, "stream", None) or _Stream(),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     runtime=SimpleNamespace(
         memGetInfo=lambda: GPU.check() or (GPU.reported or GPU.memory - GPU.used, GPU.memory),

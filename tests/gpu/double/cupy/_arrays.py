@@ -1,5 +1,7 @@
 import os
+import threading
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -17,6 +19,7 @@ class Gpu:
         self.used, self.memory, self.reported = 0, 2**32, None
         self.reverse, self.dead, self.launches = False, False, []
         self.has_context, self.linalg = False, "ignore"
+        self.local, self.streams, self.events = threading.local(), set(), []  # streams with launches; unawaited events
         fault, _, device = os.environ.get("FAKE_GPU_FAULT", "").partition(":")
         self.fault = fault if device in ("", os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[0]) else ""
 
@@ -76,6 +79,14 @@ class ndarray:
             ndarray(values, self.memory) if np.may_share_memory(values, self.memory) else allocate(np.asarray(values))
         )
 
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self.host.ctypes.data)
+
+    def set(self, values):
+        assert (values.shape, values.dtype) == (self.shape, self.dtype)
+        self.host[...] = values
+
     def astype(self, dtype):
         return allocate(self.host.astype(dtype))
 
@@ -98,5 +109,5 @@ def _method(name):
 
 for _name in ("add", "radd", "iadd", "mul", "rmul", "imul", "matmul"):
     setattr(ndarray, f"__{_name}__", _method(f"__{_name}__"))
-for _name in ("take", "reshape", "transpose"):
+for _name in ("take", "reshape", "transpose", "diagonal", "sum"):
     setattr(ndarray, _name, _method(_name))

@@ -27,10 +27,12 @@ class RawModule:
         path = folder / hashlib.sha256(f"{code}{options}{SHIM.read_text()}".encode()).hexdigest()
         if not path.exists():
             aside = path.with_suffix(f".{os.getpid()}")
-            flags = ["-O1", "-U_FORTIFY_SOURCE", "-shared", "-Wl,-Bsymbolic", "-fPIC", "-include", SHIM, *options]
+            flags = ["-O1", "-U_FORTIFY_SOURCE", "-shared", "-Wl,-Bsymbolic", "-fPIC", "-include", SHIM]
+            flags += ["-fno-strict-aliasing", *(one.replace("--fmad=false", "-ffp-contract=off") for one in options)]
             subprocess.run(["g++", *flags, "-x", "c++", "-", "-o", aside], input=code.encode(), check=True)
             aside.replace(path)
-        self.library = ctypes.CDLL(path)
+        self.library = ctypes.PyDLL(path)  # which keeps the GIL, since launches cannot overlap here
+        self.most_threads = int(re.search(r"#define THREADS (\d+)", code)[1])
 
     def get_function(self, name):
         def launch(grid, block, args):
@@ -39,11 +41,12 @@ class RawModule:
             (blocks,), (threads,) = grid, block
             assert type(blocks) is int
             assert 0 < blocks < 2**31
-            assert threads in range(32, 257, 32), "beyond the kernel's launch bounds"
+            assert threads in range(32, self.most_threads + 1, 32), "beyond the kernel's launch bounds"
             values = [_pass(arg, param) for arg, param in zip(args, self.kernels[name].split(","), strict=True)]
             assert not self.library[f"run_{name}"](blocks, threads, GPU.reverse, *values), f"{name} deadlocks"
             assert all(arg.intact() for arg in args if isinstance(arg, ndarray)), f"{name} writes out of bounds"
             GPU.launches.append(name)
+            GPU.streams.add(getattr(GPU.local, "stream", None))
             if GPU.fault == "wrong" and name == "project":
                 args[-1].host[...] *= 1.01
 

@@ -10,4 +10,6 @@ def solve_triangular(a, b, trans=0, lower=False):
     assert isinstance(b, cupy.ndarray)
     assert a.ndim == b.ndim == 3
     pairs = zip(a.host, b.host, strict=True)
-    return cupy.asarray(np.stack([scipy.linalg.solve_triangular(*pair, trans, lower) for pair in pairs]))
+    return cupy.asarray(
+        np.stack([scipy.linalg.solve_triangular(*pair, trans, lower, check_finite=False) for pair in pairs])
+    )

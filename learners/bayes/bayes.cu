@@ -1,0 +1,114 @@
+// Naive Bayes and its statistics, as in model.py and statistics.py.
+#pragma once
+#include "rows/model.cu"
+
+namespace stat {
+enum { WEIGHT, INVERSE, MEAN, SQUARES, LOW, HIGH, LENGTH = 2, COUNTS };
+constexpr double NORMAL = 0.3989422804014327, UNDERFLOWS = -745, FAR = 20, HEADROOM = 600;
+
+DEVICE double deviation(const double* own) { return own[WEIGHT] > 1 ? sqrt(own[SQUARES] / (own[WEIGHT] - 1)) : 0.0; }
+
+DEVICE void add_row(Array<double, 1> row, Array<unsigned, 2> layout, Array<unsigned, 1> columns, const double* x,
+                    double weight) {
+    each(columns.size(), [&](i64 n) {
+        const double value = x[columns[n]];
+        double* own = &row[layout[columns[n]][0]];
+        if (value != value) return;
+        const bool first = own[WEIGHT] == 0;
+        own[WEIGHT] += weight;
+        if (layout[columns[n]][1]) {
+            own[COUNTS + (int)value] += weight;
+            own[LENGTH] = fmax(own[LENGTH], value + 1);
+            own[INVERSE] = 1 / (own[WEIGHT] + own[LENGTH]);
+        } else if (first) {
+            own[MEAN] = own[LOW] = own[HIGH] = value;
+        } else {
+            const double before = own[MEAN];
+            own[MEAN] += weight * (value - before) / own[WEIGHT];
+            own[SQUARES] += weight * (value - before) * (value - own[MEAN]);
+            own[LOW] = fmin(own[LOW], value), own[HIGH] = fmax(own[HIGH], value);
+            const double spread = deviation(own);
+            own[INVERSE] = spread > 0 ? 1 / spread : 0.0;
+        }
+    });
+}
+
+// The threads share the columns to fetch the factors, and then the classes to multiply them in order.
+ROUTINE bool bayes_votes(Array<double, 2> table, Array<double, 1> counts, Array<unsigned, 2> layout,
+                         Array<unsigned, 1> columns, const double* x, double* votes, double* scratch) {
+    const int classes = counts.size(), width = columns.size();
+    double *factors = scratch + 3 * classes, *squares = factors + (i64)classes * width;
+    each((i64)classes * width, [&](i64 n) {
+        const unsigned j = columns[(unsigned)n / classes];
+        const double value = x[j], *own = &table[(unsigned)n % classes][layout[j][0]];
+        double factor = 1, square = 0;
+        if (value != value) {
+        } else if (layout[j][1]) {
+            factor = (own[COUNTS + (int)value] + 1) * own[INVERSE];
+        } else if (own[INVERSE] > 0) {
+            const double distance = (value - own[MEAN]) * own[INVERSE];
+            factor = NORMAL * own[INVERSE], square = 0.5 * distance * distance;
+        } else if (own[WEIGHT] == 0 || value != own[MEAN]) {
+            factor = 0;
+        }
+        factors[n] = factor, squares[n] = square;
+    });
+    each(classes, [&](i64 k) {
+        double total = 0, log_product = 0, remoteness = 0;
+        for (int other = 0; other < classes; other++) total += counts[other];
+        double product = counts[k] > 0 ? counts[k] / total : 0.0;
+        for (i64 n = k; n < (i64)classes * width; n += classes) {
+            product *= factors[n], remoteness += squares[n];
+            if (product != 0 && !(1e-100 < product && product < 1e100)) log_product += log(product), product = 1;
+        }
+        const double exponent = log_product - remoteness;
+        scratch[3 * k] = product, scratch[3 * k + 1] = exponent, scratch[3 * k + 2] = remoteness;
+        votes[k] = product * exp(exponent);
+    });
+    once([&] {
+        double shift = 0;
+        bool voted = false, outlier = true;
+        for (int k = 0; k < classes; k++) {
+            const double product = scratch[3 * k], exponent = scratch[3 * k + 1], remoteness = scratch[3 * k + 2];
+            if (!(product > 0 && exponent > -INFINITE)) {
+                votes[k] = 0;
+                continue;
+            }
+            if (shift == 0 && fabs(exponent) <= 400) {
+                outlier = false;
+            } else {
+                const double log_vote = exponent + log(product);
+                if (!voted || log_vote - shift > HEADROOM) {
+                    for (int earlier = 0; voted && earlier < k; earlier++) votes[earlier] *= exp(shift - log_vote);
+                    shift = log_vote;
+                }
+                votes[k] = exp(log_vote - shift);
+                outlier &= log_vote < UNDERFLOWS && remoteness > fmax(FAR * width, 400.0);
+            }
+            voted = true;
+        }
+        scratch[0] = voted && outlier;
+    });
+    return scratch[0] != 0;
+}
+}  // namespace stat
+
+struct NaiveBayes : RowModel {
+    Array<unsigned, 2> layout;
+    Array<unsigned, 1> columns;
+    Array<double, 2> counts;
+    Array<double, 3> tables;
+
+    DEVICE void vote(Team, Instance i, Row row, double* votes, double* s) const {
+        stat::bayes_votes(tables[i.slot], counts[i.slot], layout, columns, row.x, votes, s);
+    }
+
+    DEVICE void learn(Team, Instance i, Row row, int y, double weight, double*) const {
+        once([&] { counts[i.slot][y] += weight; });
+        stat::add_row(tables[i.slot][y], layout, columns, row.x, weight);
+    }
+
+    DEVICE void reset(i64 i) const { clear(counts[i]), clear(tables[i]); }
+
+    DEVICE void copy(i64 i, i64 j) const { assign(counts[j], counts[i]), assign(tables[j], tables[i]); }
+};

@@ -1,0 +1,51 @@
+"""Timing a bank on the first rows of its stream."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from cluster.pool import Context
+from orchestrator.runs.job import BankJob, timed
+from orchestrator.store.checkpoints import Checkpoint
+from orchestrator.streams import StreamData
+
+
+class Timing(NamedTuple):
+    seconds: float  # for the whole stream
+    state_bytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A job that stores nothing. Its outcome is a Timing, or else the error as text."""
+
+    job: BankJob
+    seconds: float
+    saved = None
+    alone = True
+
+    @property
+    def gpu(self) -> bool:
+        return self.job.gpu
+
+    @property
+    def folder(self) -> Path:
+        return self.job.folder
+
+    def run(self, context: Context) -> Timing | str:
+        try:
+            with timed(self.gpu, context) as clock:
+                evaluation = self.job.evaluation(StreamData(context.folder))
+                marks: list[tuple[int, float]] = []  # the first pays for loading kernels
+                while not evaluation.done and (len(marks) < 2 or marks[-1][1] - marks[0][1] < self.seconds):
+                    evaluation.step()
+                    evaluation.backlog.wait()
+                    marks.append((evaluation.row, clock.read()))
+                states = evaluation.get_state()
+            size = len(Checkpoint("", 0, "", self.job.keys, self.job.costs, states).to_bytes())
+        except Exception as error:
+            return repr(error)
+        # The later half is nearer to the speed of a grown model.
+        (row, then), (last, now) = marks[(len(marks) - 1) // 2], marks[-1]
+        so_far = now - marks[0][1] * self.gpu  # a GPU's clock has counted its compiling
+        return Timing(so_far + (self.job.case.schedule.rows - last) * (now - then) / max(last - row, 1), size)

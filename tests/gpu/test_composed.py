@@ -1,0 +1,70 @@
+"""Trees, naive Bayes, ensembles and all that nests in them, on a GPU against the CPU."""
+
+import numpy as np
+import pytest
+
+from learners.registry import find_learner
+from learners.rows import composed
+from streamsweep import Grid
+from tests.learners.test_contract import EAGER, GRIDS, JUMPY, TREE
+from tests.support import build, drive, events, mixed_rows, setting
+
+NESTED = {name: grid for name, grid in GRIDS.items() if find_learner(name).bank.endswith("RowBank")} | {
+    "wide": Grid("leveraging-bagging", members=[2, 13], delta=0.9, base=TREE),
+    "layers": Grid("ht-f", neurons=19, activation=["sigmoid", "relu", "relu-inc", "rbf"], base=EAGER),
+    "leaves": Grid("ht", **EAGER, leaf=Grid("sgd", multiclass=["moa-binary", "moa-multiclass"], loss="log")),
+    "stack": Grid("stacked", ensemble=["naive-bayes", Grid("arf", **JUMPY)], top=Grid("bagging", members=2), neurons=7),
+}
+
+
+def banks_of(grid):
+    paths = {}
+    for one in grid.settings():
+        paths.setdefault(find_learner(one["learner"]).gpu(one), []).append(one)
+    return [settings for path, settings in paths.items() if path and path.exact]
+
+
+def scores(bank, chunk):
+    found = [one.probabilities.copy() for piece in chunk.pieces(211) for one in bank._forecasts(chunk[piece])]
+    return np.concatenate(found)[chunk.asked]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in NESTED if banks_of(NESTED[name])])
+def test_the_gpu_gives_the_cpus_probabilities_and_state(any_gpu, name, monkeypatch, request):
+    """With hidden, late and held-out labels, missing values, nominal columns, and pools that must grow."""
+    monkeypatch.setattr(composed, "FIRST_LEAVES", 2)
+    x, y, schema = mixed_rows(700)
+    y[400:] = (y[400:] + 1) % 3
+    chunk = events(x, y, labelled=0.8, delay=7, holdout=0.05)
+    for settings in banks_of(NESTED[name]):
+        cpu, gpu = (build(settings, schema, seed=3, gpu=gpu) for gpu in (False, True))
+        expected, found = scores(cpu, chunk), scores(gpu, chunk)
+        if request.node.get_closest_marker("gpu"):  # whose exp and log may differ in the last bit
+            assert (found.argmax(axis=1) == expected.argmax(axis=1)).mean(axis=0).min() >= 0.999
+            continue
+        np.testing.assert_allclose(found, expected, 1e-12, 1e-300)
+        for ours, theirs in zip(gpu.records, cpu.records, strict=True):
+            np.testing.assert_array_equal(ours.values, theirs.values)
+        for ours, theirs in zip(gpu.get_state(), cpu.get_state(), strict=True):
+            assert ours.keys() == theirs.keys()
+            for key in (key for key in ours if not key.endswith(("rows", "labels", "chosen"))):  # partly stale
+                np.testing.assert_array_equal(ours[key], theirs[key], key)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first_on_gpu", [False, True])
+def test_a_growing_forest_moves_between_devices(any_gpu, first_on_gpu):
+    x, y, schema = mixed_rows(1500)
+    settings, chunk = [setting("arf", members=2, base=EAGER), setting("arf", members=3)], events(x, y)
+    first, second = (build(settings, schema, gpu=gpu) for gpu in (first_on_gpu, not first_on_gpu))
+    found = [drive(first, chunk[:800])]
+    second.set_state(first.get_state())
+    found.append(drive(second, chunk[800:]))
+    np.testing.assert_array_equal(np.concatenate(found), drive(build(settings, schema), chunk))
+    assert second.get_state()[0]["base.sizes"][:, 1].max() > composed.FIRST_LEAVES
+
+
+def test_stacking_in_an_ensemble_stays_on_the_cpu():
+    assert not banks_of(Grid("bagging", base="stacked"))
+    assert banks_of(Grid("filtered", base="stacked"))
