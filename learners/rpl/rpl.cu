@@ -35,12 +35,12 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
     __shared__ int label_buffers[2][STAGED];
     float4 fetched[FETCHES];
     int label = -1;
-    const auto fetch = [&](i64 start) {
+    const auto fetch = [&](int start) {
 #pragma unroll
         for (int n = 0; n < FETCHES; n++) {
             const int i = 4 * (n * THREADS + threadIdx.x), j = i % PADDED;
-            const i64 t = start + i / PADDED;
-            fetched[n] = j < width && t < rows ? *(const float4*)(z + t * stride + j) : float4{};
+            const int t = start + i / PADDED;
+            fetched[n] = j < width && t < (int)rows ? *(const float4*)(z + t * stride + j) : float4{};
         }
         if (threadIdx.x < STAGED && start + threadIdx.x < rows) label = y[start + threadIdx.x];
     };
@@ -51,8 +51,8 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
         w[r] = k + 32 * r < width ? weights[k + 32 * r] : 0.0f;
         v[r] = k + 32 * r < width ? velocities[k + 32 * r] : 0.0f;
     }
-    for (i64 start = 0; start < rows; start += STAGED) {
-        const int count = rows - start < STAGED ? (int)(rows - start) : STAGED;
+    for (int start = 0; start < (int)rows; start += STAGED) {
+        const int count = (int)rows - start < STAGED ? (int)rows - start : STAGED;
         const int turn = start / STAGED % 2;
 #pragma unroll
         for (int n = 0; n < FETCHES; n++) {
