@@ -57,7 +57,7 @@ def test_each_kind_goes_where_its_probe_says(auto, rpl, ht, expected):
 
 
 def test_trees_are_shared_between_devices_that_are_equally_fast(auto, capsys, monkeypatch):
-    assert gpu_shares([Times(800, 100, 800, 100, divisible=True)], 0, Capacity(2, 1)) == [0.5]
+    assert gpu_shares([Times(800, 100, 800, 100, divisible=True)], 0, Capacity(1, 1)) == [0.5]
     monkeypatch.setattr(devices, "gpu_shares", lambda kinds, *rest: [0.5 * kind.divisible for kind in kinds])
     assert auto(grid=Grid("ht", grace_period=range(20, 28)), ht=1).device.values.ravel().tolist().count("gpu") == 4
     assert "Running 4 cells on 1 GPU, and 4 cells on the CPU." in capsys.readouterr().err
