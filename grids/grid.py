@@ -10,9 +10,8 @@ from grids.identity import to_json
 from grids.sampling import samples
 from learners.errors import InputError, suggest
 from learners.params import MAX_DEPTH, Param, Setting, check_depth, check_names, defaults_of, listed, too_deep
-from learners.plugins import Plugin, remember
+from learners.plugins import Plugin, load_plugin, plugins_in, remember
 from learners.registry import LEARNERS, find_learner, load_learner
-from learners.rows import RowLearner
 
 MAX_SETTINGS = 5_000_000
 MAX_MEMBERS = 100_000  # in one setting, where ensembles stand inside each other
@@ -24,7 +23,8 @@ class Grid:
     A parameter that has no effect in a setting is dropped from it, and equal settings merge.
 
     Args:
-        learner: A built-in learner's name, a class of your own, or "package.module:Class".
+        learner: A built-in learner's name, a class of your own, "package.module:Class", or a configured estimator
+            or pipeline of River or scikit-learn.
         **params: For each parameter a value, a list, or a range such as `{"from": 0.1, "to": 1, "step": 0.1}` or
             `{"from": 0.001, "to": 1, "log": 4}`. A nested learner is a name, a Grid or a dict, and its parameters can
             also be given as `base__grace_period=50`. With `sample=64` or `sample={"count": 64, "method": "sobol"}`,
@@ -45,6 +45,7 @@ class Grid:
             drawn = [Grid(declared, **one) for one in samples(others, params["sample"], declared.name)]
             self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
             self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
+            self._plugins |= {name: plugin for grid in drawn for name, plugin in grid._plugins.items()}
             return
         if absent := [name for name in declared.required if name not in params]:
             raise InputError(f"{declared.name} has no default for {absent[0]}. Give it a value.")
@@ -65,6 +66,7 @@ class Grid:
                 axes[param.name] = axis(param, params[param.name], declared.name)
         if declared.nested:
             _check_size({"learner": declared.name, **axes})
+            self._plugins = {plugin.name: plugin for plugin in plugins_in([{"learner": declared.name, **axes}])}
         self._given = [{"learner": declared.name, **params, **_paths(inner)}]
         self._tables = [{"learner": declared.name, **axes}]
 
@@ -177,6 +179,7 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
         if isinstance(item, str) and item in param.choices:
             values.append(item)
             continue
+        remember(*item._plugins.values() if isinstance(item, Grid) else ())
         for table in (
             item._given if isinstance(item, Grid) else [item if isinstance(item, Mapping) else {"learner": item}]
         ):
@@ -184,14 +187,11 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
                 if not default and "learner" not in table:
                     raise InputError('name a learner, as in { learner = "knn", k = 5 }.')
                 for name in listed(table.get("learner", default.get("learner"))):
-                    if str(name) not in LEARNERS and param.choices:
+                    if param.choices and isinstance(name, str) and name not in LEARNERS and not load_plugin(name):
                         raise InputError(
                             f"{name!r} is not {param.allowed}. {suggest(name, [*param.choices, *LEARNERS])}"
                         )
-                    if not isinstance(load_learner(name), RowLearner):
-                        parts = ", ".join(n for n, learner in LEARNERS.items() if isinstance(learner, RowLearner))
-                        raise InputError(f"{name} cannot stand inside another learner. These can: {parts}.")
-                    base = default if name == default.get("learner") else {}
+                    base = default if isinstance(name, str) and name == default.get("learner") else {}
                     values += _one_grid({**base, **table, **inner, "learner": name})._settings.values()
             except InputError as error:
                 raise InputError(f"{owner}: {param.name}: {error}") from None

@@ -26,16 +26,39 @@ class Chunk:
     y: np.ndarray  # int32: the class to learn, or -1
     new: np.ndarray  # bool: scalers, graphs and other label-free statistics observe this event
     asked: np.ndarray  # bool: a prediction is wanted
+    lags: np.ndarray | None = None  # where labels come late: for each late one, the new rows since its own
+    delay: int = 0  # the most that a lag can be
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, events: slice | np.ndarray) -> "Chunk":
-        return Chunk(self.x[events], self.y[events], self.new[events], self.asked[events])
+        lags = None if self.lags is None else self.lags[events]
+        return Chunk(self.x[events], self.y[events], self.new[events], self.asked[events], lags, self.delay)
 
     def pieces(self, size: int) -> Iterator[slice]:
         """Slices that cover the chunk, each with at most this many events, but at least one."""
         return (slice(start, start + max(size, 1)) for start in range(0, len(self), max(size, 1)))
+
+
+def recall(values: np.ndarray, chunk: Chunk, pending: np.ndarray) -> np.ndarray:
+    """Give each late label's event the values that its row had when it was predicted, in place.
+
+    `pending` holds those of the latest rows before the chunk. Returns the same for the next chunk.
+    """
+    if chunk.lags is None:
+        return pending[:0] if chunk.new.any() else pending
+    kept, late = np.concatenate([pending, values[chunk.new]]), ~(chunk.new | chunk.asked)
+    values[late] = kept[(len(pending) + np.cumsum(chunk.new) - 1 - chunk.lags)[late]]
+    return kept[-chunk.delay - 1 :]
+
+
+def prefixed(prefix: str, state: State) -> State:
+    return {prefix + name: array for name, array in state.items()}
+
+
+def unprefixed(prefix: str, state: State) -> State:
+    return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}
 
 
 class Record(NamedTuple):

@@ -95,6 +95,13 @@ class Param:
         )
 
 
+def inner_settings(value: Any) -> list[Setting]:
+    """The settings in a parameter's value, or in an axis of such values."""
+    if isinstance(value, list | tuple):
+        return [setting for one in value for setting in inner_settings(one)]
+    return [value] if isinstance(value, dict) else []
+
+
 def plain_value(value: Any) -> Any:
     """A NumPy scalar as Python's, and a float without round-off: 0.1 + 0.2 becomes 0.3, but 1 / 3 stays as it is."""
     if isinstance(value, float | np.floating):
@@ -131,7 +138,8 @@ def listed(given: Any) -> list[Any]:
         return [given[()]]
     if isinstance(given, set | frozenset):
         return sorted(given, key=lambda value: (isinstance(value, str), value))
-    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping):
+    estimator = hasattr(given, "learn_one") or hasattr(given, "get_params")  # an ensemble may be a list of its members
+    if not isinstance(given, Iterable) or isinstance(given, str | bytes | Mapping) or estimator:
         return [given]
     items = list(itertools.islice(given, MAX_ITEMS + 1))
     if len(items) > MAX_ITEMS:

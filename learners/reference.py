@@ -31,9 +31,7 @@ def describe(param: Param) -> tuple[str, str, str, str]:
 
 
 def traits(learner: Learner) -> str:
-    nesting = (
-        "Can stand inside other learners." if isinstance(learner, RowLearner) else "Cannot stand inside other learners."
-    )
+    nesting = "Compiled inside other learners too." if isinstance(learner, RowLearner) else "Has a bank of its own."
     path = "Has a GPU path" if learner.gpu(_default({"learner": learner.name})) else "Has no GPU path"
     return f"{nesting} {path}{' with its defaults' if learner.nested else ''}."
 

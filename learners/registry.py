@@ -3,20 +3,23 @@
 from learners.baselines import MAJORITY, NO_CHANGE
 from learners.bayes import NAIVE_BAYES
 from learners.declaration import LEARNERS, Learner
+from learners.drift import DRIFT_RESET
 from learners.elm import ELMS
-from learners.ensembles import ADWIN_BAGGING, ARF, BAGGING, LEVERAGING_BAGGING
+from learners.ensembles import ADWIN_BAGGING, ARF, BAGGING, LEVERAGING_BAGGING, OOB, ROSE, SRP, UOB
 from learners.errors import InputError, suggest
 from learners.filters import FILTERED, STACKED
-from learners.knn import KNN
+from learners.knn import KNN, SAM_KNN
 from learners.plugins import KNOWN, load_plugin, registered
 from learners.presets import PRESETS
 from learners.rpl import RPL, RPL_ADAPTIVE
 from learners.sgd import SGD
-from learners.trees import HT
+from learners.temporal import TEMPORAL
+from learners.trees import EFDT, HAT, HT
 
 _ALL = (
-    *(NO_CHANGE, MAJORITY, RPL, RPL_ADAPTIVE, NAIVE_BAYES, SGD, KNN, HT),
-    *(BAGGING, ADWIN_BAGGING, LEVERAGING_BAGGING, ARF, FILTERED, STACKED),
+    *(NO_CHANGE, MAJORITY, RPL, RPL_ADAPTIVE, NAIVE_BAYES, SGD, KNN, SAM_KNN, HT, HAT, EFDT),
+    *(BAGGING, ADWIN_BAGGING, LEVERAGING_BAGGING, ARF, SRP, OOB, UOB, ROSE),
+    *(DRIFT_RESET, TEMPORAL, FILTERED, STACKED),
     *PRESETS,
     *ELMS,
 )

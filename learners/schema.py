@@ -1,5 +1,7 @@
 """What is known about a stream before its first row."""
 
+import copy
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -21,6 +23,12 @@ class Schema:
 
     columns: tuple[Column, ...]
     classes: tuple[str, ...]
+    weight: float = math.inf  # of all rows that a learner will get, where a plan knows it; only estimates use it
+
+    def weighing(self, weight: float) -> "Schema":
+        schema = copy.copy(self)  # with what is cached
+        object.__setattr__(schema, "weight", weight)
+        return schema
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:

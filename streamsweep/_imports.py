@@ -13,5 +13,10 @@ def import_own(module: str) -> ModuleType:
     for name in _PACKAGES:
         spec = importlib.util.find_spec(name)
         if spec and spec.origin and Path(spec.origin).resolve().parent != home / name:
-            raise ImportError(f"{spec.origin} hides streamsweep's own package {name!r}. Rename it, or move it away.")
+            file = Path(spec.origin)
+            yours = file.parent if file.stem == "__init__" else file
+            raise ImportError(
+                f"{yours} hides streamsweep's own package {name!r}. Rename your {yours.name} to my_{yours.name}, "
+                f"and write my_{name} where you import it or name it in a sweep file."
+            )
     return importlib.import_module(module)

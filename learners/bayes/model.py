@@ -7,7 +7,7 @@ import numpy as np
 from learners.bayes import class_size
 from learners.bayes.statistics import add_row, bayes_votes, column_layout
 from learners.params import Setting
-from learners.rows.model import Placement, RowModel, StateArray, assign
+from learners.rows.model import Placement, RowModel, StateArray, repeat_votes
 
 
 class NaiveBayes(RowModel):
@@ -16,8 +16,10 @@ class NaiveBayes(RowModel):
     It departs from MOA in rescaling products that would underflow.
     """
 
+    patchable = True
     layout: np.ndarray
     columns: np.ndarray
+    width: np.ndarray
     counts: np.ndarray
     tables: np.ndarray
 
@@ -25,7 +27,7 @@ class NaiveBayes(RowModel):
         super().__init__(settings, placement)
         classes = len(placement.schema.classes)
         self.layout = column_layout(placement.schema)
-        self.columns = np.arange(len(self.layout), dtype=np.uint32)
+        self.columns, self.width = np.arange(len(self.layout), dtype=np.uint32), np.array([len(self.layout)])
         self.counts, self.tables = self.pool(classes), self.pool(classes, class_size(placement.schema))
         self.scratch = classes * (3 + 2 * len(self.columns))
 
@@ -33,10 +35,10 @@ class NaiveBayes(RowModel):
         return self.pools(live, "counts", "tables", finite=True)
 
     def vote(self, i: int, t: int) -> None:
-        bayes_votes(self.tables[i], self.counts[i], self.layout, self.columns, self.x[t], self.votes[0])
-        for output in range(1, len(self.votes)):
-            assign(self.votes[output], self.votes[0])
+        columns = self.columns[: self.width[0]]
+        self.outlier[0] = bayes_votes(self.tables[i], self.counts[i], self.layout, columns, self.x[t], self.votes[0])
+        repeat_votes(self.votes)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         self.counts[i, y] += weight
-        add_row(self.tables[i, y], self.layout, self.columns, self.x[t], weight)
+        add_row(self.tables[i, y], self.layout, self.columns[: self.width[0]], self.x[t], weight)

@@ -17,7 +17,7 @@ import platformdirs
 def _digest(module: str) -> str:
     """A hash of a module's source and of all that it imports from the packages that have kernels."""
     source = Path(sys.modules[module].__file__ or "").read_bytes()
-    imported = re.findall(rb"^from ((?:learners|orchestrator\.evaluation)[\w.]*) import", source, re.MULTILINE)
+    imported = re.findall(rb"(?m)^from ((?:learners(?!\.plugins)|orchestrator\.evaluation)[\w.]*) import", source)
     return hashlib.sha256(source + "".join(_digest(name.decode()) for name in imported).encode()).hexdigest()[:16]
 
 

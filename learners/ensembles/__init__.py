@@ -1,4 +1,4 @@
-"""Online bagging, its adaptive forms, and the adaptive random forest."""
+"""Online bagging, its forms for drift and for imbalance, and the forests."""
 
 from dataclasses import replace
 from functools import partial
@@ -20,8 +20,9 @@ def _size(setting: Setting, schema: Schema) -> int:
 
 def _cost(passes: float, setting: Setting, schema: Schema) -> Cost:
     """`passes` is the work on a member, as a multiple of what its learner would do alone."""
-    time, size = whole_cost(setting["base"], schema)
-    return Cost(setting["members"] * passes * (time + 40), 0, setting["members"] * size)
+    weight = setting.get("poisson") or (1 / (1 - setting["theta"]) if setting["learner"] == "oob" else 1)
+    time, size = whole_cost(setting["base"], schema.weighing(weight * schema.weight))
+    return Cost(setting["members"] * passes * (time + 40), 0, row_learner(setting).copies(setting) * (size + 4300))
 
 
 BAGGING = RowLearner(
@@ -61,4 +62,44 @@ ARF = replace(
     base={"learner": "ht", "grace_period": 50, "split_confidence": 0.01, "subspace": 0.6},
     poisson=6.0,
     delta=0.001,
+)
+_THETA = Param("theta", float, 0.9, "How slowly the classes' shares fade.", low=0.01, high=0.995)
+OOB = replace(
+    BAGGING,
+    name="oob",
+    summary="Oversampling online bagging: a row weighs more the rarer its class has been of late.",
+    model="learners.ensembles.bagging:Resampling",
+    params=(_MEMBERS, _BASE, _THETA),
+    cuda=False,
+)
+UOB = OOB.preset("uob", "Undersampling online bagging: a row weighs less the commoner its class has been of late.")
+SRP = replace(
+    ARF,
+    model="learners.ensembles.patches:Patches",
+    cost=partial(_cost, 1.5),
+    params=(*ARF.params, Param("subspace", float, 0.6, "The share of columns that a member sees.", above=0, high=1)),
+    cuda=False,
+).preset(
+    "srp",
+    "Streaming random patches: a forest whose members each see a fixed subset of the columns.",
+    base={"learner": "ht", "grace_period": 50, "split_confidence": 0.01},
+    delta=1e-5,
+    warning_delta=1e-4,
+)
+ROSE = replace(
+    SRP,
+    model="learners.ensembles.rose:Rose",
+    cost=partial(_cost, 3.0),
+    copies=lambda setting: 4 * setting["members"],  # and as many challengers
+    params=(
+        *SRP.params[:-1],
+        _THETA,
+        Param("window", int, 1000, "The rows over which members are scored, and a contest lasts.", low=1, high=10**6),
+        Param("stored_rows", int, 500, "The rows kept for challengers, equally of each class.", low=1, high=10**6),
+    ),
+).preset(
+    "rose",
+    "Random patches for imbalance: rare classes weigh more, and after a warning new members contest the old.",
+    base={"learner": "ht"},
+    theta=0.99,
 )

@@ -1,13 +1,13 @@
-"""Online bagging, with or without ADWIN."""
+"""Online bagging, with or without ADWIN, and for imbalanced classes."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from learners.ensembles.adwin import SIZE, mean, rises
-from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
+from learners.drift.adwin import SIZE, mean, rises
+from learners.ensembles.members import Ensemble, add_member_votes, count_class, draw_weight, draw_weight_at
 from learners.params import Setting
-from learners.rows.model import Placement, StateArray, learn, reset, vote
+from learners.rows.model import Placement, StateArray, learn, raise_alarm, reset, vote
 from learners.scores import winner
 
 
@@ -48,5 +48,28 @@ class Bagging(Ensemble):
                     worst = m
             reset(self.models[0], first + worst)
             self.windows[i, worst] = 0
-            for output in range(len(self.alarms)):
-                self.alarms[output] += 1
+            raise_alarm(self.alarms)
+
+
+class Resampling(Bagging):
+    """Bagging whose Poisson rate evens out the classes' recent shares: OOB and UOB (Wang, Minku and Yao, 2016)."""
+
+    theta: float
+    over: bool
+    class_shares: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        self.theta, self.over = settings[0]["theta"], settings[0]["learner"] == "oob"
+        self.class_shares = self.pool(self.classes)
+
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        yield from self.pools(live, "class_shares")
+        yield from super().state_arrays(output, live)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        least, most = count_class(self.class_shares[i], y, self.theta)
+        for m in range(self.members):
+            k = draw_weight_at(self, i, most if self.over else least)
+            if k:
+                learn(self.models[0], i * self.members + m, t, y, weight * k)

@@ -2,7 +2,7 @@
 //
 // The team's scratch starts with each member's votes, and then has a number for each member.
 #pragma once
-#include "ensembles/adwin.cu"
+#include "drift/adwin.cu"
 
 struct Ensemble : RowModel {
     i64 members, classes, key, scratch;

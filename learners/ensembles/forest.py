@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from learners.ensembles.adwin import SIZE, rises
+from learners.drift.adwin import SIZE, rises
 from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
-from learners.rows.model import BATCH, Placement, StateArray, learn, prepare, reset, vote
+from learners.rows.model import BATCH, Placement, StateArray, learn, prepare, raise_alarm, reset, vote
 from learners.scores import winner
 
 # A member has two models. SIDE tells which one votes; the other is its successor while WARNED is set.
@@ -31,7 +31,7 @@ class Forest(Ensemble):
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         self.warning_delta = settings[0]["warning_delta"]
-        self.records, self.windows = self.pool(self.members, 4), self.pool(self.members, 2, SIZE)
+        self.records, self.windows = self.pool(self.each // 2, 4), self.pool(self.each // 2, 2, SIZE)
         self.guesses, self.guessed = self.pool(self.members, dtype=np.int64), self.pool(dtype=np.int64)
         self.clock = np.zeros(1, np.int64)
 
@@ -79,5 +79,4 @@ class Forest(Ensemble):
                 reset(self.models[0], model)
                 record[WARNED] = record[RIGHT] = record[SEEN] = 0
                 windows[DRIFT] = 0
-                for output in range(len(self.alarms)):
-                    self.alarms[output] += 1
+                raise_alarm(self.alarms)

@@ -9,7 +9,7 @@ import numpy as np
 from learners.compiled.jit import inline
 from learners.params import Setting
 from learners.rows import row_learner
-from learners.rows.model import Placement, RowModel, StateArray, assign, build_model, children, normalize, uniform
+from learners.rows.model import Placement, RowModel, StateArray, build_model, children, normalize, repeat_votes, uniform
 
 
 class Ensemble(RowModel):
@@ -26,9 +26,9 @@ class Ensemble(RowModel):
         super().__init__(settings, placement)
         setting, classes = settings[0], len(placement.schema.classes)
         self.members, self.alarms = setting["members"], placement.alarms
-        self.delta = setting["delta"] if row_learner(setting).alarms else 0.0
+        self.delta = setting.get("delta", 0.0)
         self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
-        mean = setting["poisson"]
+        mean = setting.get("poisson", 1.0)
         self.poisson = math.exp(-mean) * np.cumprod([1, *(mean / np.arange(1, 3 * mean + 40))]).cumsum()
         self.latest_votes, self.member_votes = np.zeros(classes), np.zeros((self.members, classes))
         self.scratch = self.members * (classes + 1)
@@ -55,6 +55,25 @@ def draw_weight(ensemble: Any, i: int) -> int:
 
 
 @inline
+def draw_weight_at(ensemble: Any, i: int, rate: float) -> int:
+    number, term, k = uniform(ensemble.key, i, ensemble.draws), math.exp(-rate), 0
+    while number >= term and term > 0:
+        k += 1
+        number, term = number - term, term * rate / k
+    return k
+
+
+@inline
+def count_class(shares: np.ndarray, y: int, theta: float) -> tuple[float, float]:
+    """Fade the classes' shares, which start equal, and add a row. Returns the least and the most, over its class's."""
+    fresh, least, most = shares[0] == 0 and shares.sum() == 0, np.inf, 0.0
+    for k in range(len(shares)):
+        shares[k] = theta * (1 / len(shares) if fresh else shares[k]) + (1 - theta) * (k == y)
+        least, most = min(least, shares[k]), max(most, shares[k])
+    return least / shares[y], most / shares[y]
+
+
+@inline
 def add_member_votes(ensemble: Any, member: int, weight: float) -> None:
     """Add the votes that a member has just given to the ensemble's."""
     shares, votes = ensemble.member_votes[member], ensemble.votes[0]
@@ -62,5 +81,4 @@ def add_member_votes(ensemble: Any, member: int, weight: float) -> None:
     for k in range(len(votes)):
         votes[k] = (votes[k] if member else 0.0) + weight * shares[k]
     if member == ensemble.members - 1:
-        for output in range(1, len(ensemble.votes)):
-            assign(ensemble.votes[output], votes)
+        repeat_votes(ensemble.votes)

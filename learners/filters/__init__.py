@@ -44,7 +44,10 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
     inner = output_schema(setting, schema)
-    base, neurons = row_learner(setting["base"]).cost(setting["base"], inner), len(inner.columns)
+    base, neurons = (
+        row_learner(setting["base"]).cost(setting["base"], inner.weighing(schema.weight)),
+        len(inner.columns),
+    )
     layer = 5 * schema.inputs + neurons * (1 + 0.03 * schema.inputs)
     # What the base shares is counted for each setting, as the plan cannot tell which of them have it in common.
     return Cost(base.own + base.shared, layer, base.own_bytes + base.shared_bytes, neurons * (4 * schema.inputs + 400))
@@ -57,7 +60,8 @@ def _stacked_cost(setting: Setting, schema: Schema) -> Cost:
 
 def _gpu(setting: Setting) -> GpuPath | None:
     """Before a learner that takes a whole chunk at once, so does the layer."""
-    path = row_learner(setting["base"]).gpu(setting["base"])
+    base = row_learner(setting["base"])
+    path = base.gpu(setting["base"]) if base.cuda else None
     return composed_path(setting) if path and path.exact else path
 
 

@@ -48,7 +48,7 @@ class Stacking(RowModel):
         self.features, self.top_new = np.zeros((BATCH, self.voters.size)), np.zeros(BATCH, bool)
         self.unobserved, self.polled = np.zeros(BATCH, bool), np.full(2, -1, np.int64)
         schema = Schema.numeric(self.voters.size, placement.schema.classes)
-        place = placement.inside("top", schema=schema, x=self.features, new=self.top_new)
+        place = placement.inside("top", schema=schema, x=self.features, new=self.top_new, in_step=False)
         self.tops = ModelGroup().add([top_of(setting) for setting in settings], place)
 
         self.inner = [self.below, *self.tops.models]

@@ -29,3 +29,26 @@ KNN = RowLearner(
     gpu=lambda setting: GpuPath("learners.knn.gpu:GpuKnnBank"),
     cuda=True,
 )
+
+
+def _sam_size(setting: Setting, schema: Schema) -> int:
+    rows = setting["limit"] + len(schema.classes) + 2
+    return rows * (16 * len(schema.columns) + rows // 8 + 64)
+
+
+SAM_KNN = RowLearner(
+    name="sam-knn",
+    summary="kNN with a self-adjusting memory: a short-term one of the present, and a long-term one of the past.",
+    model="learners.knn.sam:SamKnn",
+    size=_sam_size,
+    cost=lambda setting, schema: Cost(
+        500 + setting["limit"] * (1 + 0.2 * len(schema.columns)), 0, 2 * _sam_size(setting, schema)
+    ),
+    params=(
+        Param("k", int, 5, "How many neighbours vote, each by its inverse distance.", low=1, high=1000),
+        Param("limit", int, 5000, "The most rows in both memories together.", low=10, high=50_000),
+        Param("long_share", float, 0.4, "The share of those to which the long-term one is entitled.", low=0, high=0.9),
+        Param("min_window", int, 50, "The short-term memory is not cut below this many rows.", low=2),
+    ),
+    sharing=lambda setting: ("sam-knn", repr(setting)),
+)

@@ -1,4 +1,4 @@
-"""Users' own learners: a class in River's or scikit-learn's convention, or a Bank."""
+"""Users' own learners: a class or configured estimator in River's or scikit-learn's convention, or a Bank."""
 
 import inspect
 import os
@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 
 from learners.bank import Bank
-from learners.declaration import Cost, Learner
+from learners.declaration import LEARNERS, Cost, Learner
 from learners.errors import InputError
-from learners.params import Param, Setting, plain_value
-from learners.plugins.adapters import SEEDS, RiverBank, ScikitBank
-from learners.plugins.source import fingerprint, is_installed
+from learners.params import Param, Setting, inner_settings, plain_value
+from learners.plugins import estimators
+from learners.plugins.adapters import OPTIONS, SEEDS, RiverBank, ScikitBank
+from learners.plugins.source import digest, fingerprint, is_installed
 from learners.schema import Schema
 
 ENTRY_POINTS = "streamsweep.learners"
@@ -41,14 +42,17 @@ class FreeParam(Param):
             return tuple(self.check(item, owner) for item in value)
         if value is None or isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
             return value
-        raise InputError(f"{owner}: {self.name} must be {self.allowed}, not {value!r}. Set other things in a subclass.")
+        raise InputError(
+            f"{owner}: {self.name} must be {self.allowed}, not {value!r}. "
+            "Set other things in a subclass, or in an estimator that you give to the grid."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plugin(Learner):
     """The declaration of a user's class. A pickle of it holds the class, so that a worker need not import that."""
 
-    cls: type
+    cls: Any  # or a configured estimator
     adapter: type[RiverBank] | type[ScikitBank] | None  # None for a Bank. An adapter's state is a pickle.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -69,7 +73,8 @@ class Plugin(Learner):
         return {str(file.parents[name.count(".") + (file.stem == "__init__")]) for name, file in files}
 
     def _own_modules(self) -> set[ModuleType]:
-        modules = {inspect.getmodule(base) for base in self.cls.__mro__}
+        classes = estimators.classes_in(estimators.structure(self.cls))
+        modules = {inspect.getmodule(base) for cls in classes for base in cls.__mro__}
         return {one for one in modules if one and one.__name__ != "__main__" and not is_installed(one)}
 
     def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
@@ -77,11 +82,16 @@ class Plugin(Learner):
         settings = [{k: checks[k](v, self.name) if k in checks else v for k, v in s.items()} for s in settings]
         if self.adapter is None:
             return self.cls(settings, schema, seed)
+        own = {param.name for param in self.params if param not in OPTIONS}
+        options = {p.name: getattr(self.cls, p.name, None) for p in OPTIONS}
+        options |= {name: value for name, value in settings[0].items() if name in options and name not in own}
         nominal = [column.name for column in schema.columns if column.categories]
-        known = dict.fromkeys(SEEDS, seed) | ({"nominal_attributes": nominal} if nominal else {})  # River's name
-        given = {name: value for name, value in known.items() if name in checks}
-        models = [self.cls(**given | {k: v for k, v in s.items() if k != "learner"}) for s in settings]
-        return self.adapter(settings, schema, seed, models)
+        given: dict[str, Any] = {name: seed for name in own if name.rpartition("__")[2] in SEEDS}
+        if nominal and "nominal_attributes" in own and options["nominal_as"] != "one-hot":  # River's name
+            given["nominal_attributes"] = nominal
+        params = [given | {name: value for name, value in one.items() if name in own} for one in settings]
+        models = [self.cls(**p) if isinstance(self.cls, type) else estimators.configure(self.cls, p) for p in params]
+        return self.adapter(settings, schema, seed, models, **options)
 
 
 KNOWN: dict[str, Plugin] = {}  # settings hold only names, so this says which class each name stands for
@@ -92,16 +102,26 @@ def remember(*plugins: Plugin) -> None:
 
 
 def plugins_in(settings: Iterable[Setting]) -> tuple[Plugin, ...]:
-    return tuple(KNOWN[name] for name in {setting["learner"] for setting in settings} if name in KNOWN)
+    """The users' learners in these settings, at any depth."""
+    names, level = set(), list(settings) if KNOWN else []
+    while level:
+        names |= {setting["learner"] for setting in level}
+        nested = (s.get(name) for s in level if s["learner"] in LEARNERS for name in LEARNERS[s["learner"]].nested)
+        level = [one for value in nested for one in inner_settings(value)]
+    return tuple(KNOWN[name] for name in names if name in KNOWN)
 
 
 def load_plugin(given: object) -> Plugin | None:
-    """The learner for a class, for "package.module:Class", or for the name of an entry point."""
+    """The learner for a class or estimator, for "package.module:Name", or for the name of an entry point."""
+    if estimators.is_configured(given):
+        return declare(f"{estimators.title(given)}#{_version(given)[:4]}", given)
+    if not isinstance(given, type) and (hasattr(given, "learn_one") or hasattr(given, "partial_fit")):
+        raise InputError(f"A {type(given).__name__} does not tell its parameters. Give its class, and those as axes.")
     if isinstance(given, type):
         return declare(f"{given.__module__}:{given.__qualname__}", given)
     name = str(given)
     if not (target := name if ":" in name else registered().get(name)):
-        return None
+        return KNOWN.get(name)
     try:
         cls = _import(target)
     except InputError:
@@ -111,23 +131,38 @@ def load_plugin(given: object) -> Plugin | None:
     return KNOWN[name] if name in KNOWN and KNOWN[name].cls is cls else declare(name, cls)
 
 
-def declare(name: str, cls: type) -> Plugin:
-    """Make a learner of a class, and let the name stand for it."""
-    adapter = _adapter(name, cls)
-    defaults = dict(getattr(cls, "params", {})) if adapter is None else _signature(cls)
+def declare(name: str, cls: Any) -> Plugin:
+    """Make a learner of a class or estimator, and let the name stand for it."""
+    if isinstance(cls, type):
+        adapter = _adapter(name, cls)
+        defaults = dict(getattr(cls, "params", {})) if adapter is None else _signature(cls)
+    else:
+        model = estimators.configure(cls, {})
+        adapter = _adapter(name, type(model.last if isinstance(model, estimators.Stepwise) else model))
+        defaults = dict(estimators.flat_params(cls))
+    options = tuple(option for option in OPTIONS if adapter and option.name not in defaults)
     row_cost = _ROW_COST[adapter] if adapter else 1000
     KNOWN[name] = Plugin(
         name,
         (inspect.getdoc(cls) or "").partition("\n")[0],
         bank=name,
         cost=lambda setting, schema: Cost(row_cost, 0, 1e6),
-        params=tuple(_param(key, default) for key, default in defaults.items()),
-        version=fingerprint(cls),
+        params=(*(_param(key, default) for key, default in defaults.items()), *options),
+        sharing=lambda setting: (tuple(setting.get(option.name) for option in options),),
+        version=_version(cls),
         required=tuple(key for key, default in defaults.items() if default is inspect.Parameter.empty),
         cls=cls,
         adapter=adapter,
     )
     return KNOWN[name]
+
+
+def _version(cls: Any) -> str:
+    if isinstance(cls, type):
+        return fingerprint(cls)
+    structure = estimators.structure(cls)
+    own = [one for one in estimators.classes_in(structure) if not is_installed(sys.modules[one.__module__])]
+    return digest([structure, list(map(fingerprint, own))])
 
 
 def _unpickle(name: str, pickled_class: bytes) -> Plugin:
@@ -158,7 +193,7 @@ def importing_from(folders: Iterable[str | os.PathLike[str]]) -> Iterator[None]:
         sys.path[:] = [path for path in sys.path if path not in added]
 
 
-def _import(target: str) -> type:
+def _import(target: str) -> Any:
     try:
         with importing_from(["."]):
             found = pkgutil.resolve_name(target)
@@ -167,8 +202,8 @@ def _import(target: str) -> type:
             f"Cannot import the learner {target!r} ({type(error).__name__}: {error}). "
             "Install its package, or put its file beside the sweep file."
         ) from None
-    if not isinstance(found, type):
-        raise InputError(f"The learner {target!r} must be a class, not {type(found).__name__}.")
+    if not isinstance(found, type) and not estimators.is_configured(found):
+        raise InputError(f"The learner {target!r} must be a class or an estimator, not {type(found).__name__}.")
     return found
 
 

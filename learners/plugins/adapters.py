@@ -2,29 +2,58 @@
 
 import math
 import pickle
+import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from learners.bank import Bank, Chunk, Forecast, State
+from learners.bank import Bank, Chunk, Forecast, Record, State
+from learners.errors import InputError
 from learners.features.encoding import OneHot
-from learners.params import Setting
+from learners.params import Param, Setting
 from learners.schema import Schema
 
 SEEDS = ("seed", "random_state")  # parameters that get the cell's seed
-
-
+# A grid can set these, and so can the class, as attributes.
+OPTIONS = (
+    Param("nominal_as", str, None, "How nominal columns arrive.", choices=("text", "index", "one-hot")),
+    Param("unlabelled", bool, None, "Whether it also learns the rows that come without a label."),
+)
 CHECK_EVERY = 25  # labels, between two looks at a scikit-learn model's scores
 
 
 class _Adapter(Bank):
-    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
+    nominal_as: str  # by default
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any], **given: Any) -> None:
         super().__init__(settings, schema, seed)
-        self.models = models
+        self.models, self.unlabelled = models, bool(given["unlabelled"])
+        self.nominal_as = OPTIONS[0].check(given["nominal_as"] or self.nominal_as, settings[0]["learner"])
+        self.encode = OneHot(schema) if self.nominal_as == "one-hot" else np.asarray
+        self.event, self.series = 0, dict[str, dict[int, np.ndarray]]()
 
     def advance(self, chunk: Chunk) -> np.ndarray:
-        return self.run(chunk, None)
+        predictions = self.run(chunk, None)
+        self._close_records()
+        return predictions
+
+    def note(self, learned: bool) -> None:
+        """End an event. If the models have learned from it, take their alarms and traces."""
+        for i, model in enumerate(self.models if learned else ()):
+            values = dict(model.traces()) if hasattr(model, "traces") else {}
+            values |= {"alarms": bool(model.drift_detected)} if hasattr(model, "drift_detected") else {}
+            for name, value in values.items():
+                if not str(name).isidentifier():
+                    raise ValueError(f"The learner has a trace {name!r}. Use only letters, digits and underscores")
+                row = self.series.setdefault(name, {}).setdefault(self.event, np.full(len(self.models), np.nan))
+                row[i] = value
+        self.event += 1
+
+    def _close_records(self) -> None:
+        self.records = [Record(name, np.array([*at]), np.array([*at.values()])) for name, at in self.series.items()]
+        self.event, self.series = 0, {}
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         """Advance, and return the predictions. If given, fill in what the models say of each class."""
@@ -38,6 +67,7 @@ class _Adapter(Bank):
                 raise ValueError("The learner gave a probability that is negative or infinite")
             weights = np.where((weights.sum(axis=1, keepdims=True) == 0), 1, weights)  # it knows nothing yet
             yield Forecast(events, predictions, weights / weights.sum(axis=1, keepdims=True))
+        self._close_records()
 
     def get_state(self) -> list[State]:
         import cloudpickle
@@ -58,15 +88,36 @@ class _Adapter(Bank):
 class RiverBank(_Adapter):
     """Runs models in River's convention. A row is a dict by column name, without its missing values."""
 
+    nominal_as = "text"
     binary = False  # whether a model has answered True or False
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
-        out, columns = np.zeros((len(chunk), len(self.models)), np.int32), self.schema.columns
-        for t, (values, label) in enumerate(zip(chunk.x.tolist(), chunk.y.tolist(), strict=True)):
-            known = ((column, value) for column, value in zip(columns, values, strict=True) if not math.isnan(value))
-            row = {
-                column.name: column.categories[int(value)] if column.categories else value for column, value in known
-            }
+        try:
+            return self._run(chunk, probabilities)
+        except (TypeError, ValueError) as error:
+            nominal = [column.name for column in self.schema.columns if column.categories]
+            if self.nominal_as == "text" and nominal and re.search(r"\bstr(ing)?\b|sequence|dtype", str(error)):
+                raise InputError(
+                    f"The learner cannot use the nominal column {nominal[0]!r} as text ({error}). "
+                    'Give its grid nominal_as = "one-hot" or "index".'
+                ) from error
+            raise
+
+    @cached_property
+    def fields(self) -> list[tuple[str, tuple[str, ...] | None]]:
+        """The name of each value in a row, and the texts that it stands for."""
+        columns = self.schema.columns
+        if isinstance(self.encode, OneHot):
+            inputs = ((columns[j], slot) for j, slot in zip(self.encode.columns, self.encode.slots, strict=True))
+            return [(f"{one.name}={one.categories[n]}" if one.categories else one.name, None) for one, n in inputs]
+        return [(one.name, one.categories if self.nominal_as == "text" else None) for one in columns]
+
+    def _run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
+        out = np.zeros((len(chunk), len(self.models)), np.int32)
+        for t, (values, label) in enumerate(zip(self.encode(chunk.x).tolist(), chunk.y.tolist(), strict=True)):
+            known = ((field, value) for field, value in zip(self.fields, values, strict=True) if not math.isnan(value))
+            row = {name: texts[int(value)] if texts else value for (name, texts), value in known}
+            learning = label >= 0 or (self.unlabelled and chunk.new[t])
             for i, model in enumerate(self.models):  # each call gets a copy, which it may keep or change
                 if chunk.asked[t]:
                     answer = model.predict_one(dict(row))
@@ -74,8 +125,9 @@ class RiverBank(_Adapter):
                     self.binary |= isinstance(answer, bool | np.bool_)
                     if probabilities is not None:
                         self._ask(model, dict(row), probabilities[t, :, i])
-                if label >= 0:
-                    model.learn_one(dict(row), label)
+                if learning:
+                    model.learn_one(dict(row), label if label >= 0 else None)
+            self.note(learning)
             if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
                 raise ValueError(
                     f"The learner knows only two classes, and the stream has {len(self.schema.classes)}. "
@@ -94,11 +146,16 @@ class RiverBank(_Adapter):
 
 
 class ScikitBank(_Adapter):
-    """Runs models in scikit-learn's convention. Nominal columns are one-hot, and missing values are the mean."""
+    """Runs models in scikit-learn's convention. Missing values are the mean, and a missing label is -1."""
 
-    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any]) -> None:
-        super().__init__(settings, schema, seed, models)
-        self.encode, self.totals, self.fitted = OneHot(schema), np.zeros((2, schema.inputs)), 0  # rows learned
+    nominal_as = "one-hot"
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any], **given: Any) -> None:
+        super().__init__(settings, schema, seed, models, **given)
+        if self.nominal_as == "text":
+            raise InputError('A scikit-learn model gets arrays of numbers. Give it nominal_as = "one-hot" or "index".')
+        inputs = schema.inputs if self.nominal_as == "one-hot" else len(schema.columns)
+        self.totals, self.fitted = np.zeros((2, inputs)), 0  # rows learned
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.arange(len(self.schema.classes))
@@ -107,14 +164,16 @@ class ScikitBank(_Adapter):
             if chunk.new[t]:
                 self.totals += [np.where(known, values, 0), known]
             row = np.where(known, values, self.totals[0] / np.maximum(self.totals[1], 1))[None]
+            learning = (chunk.y[t] >= 0 or (self.unlabelled and chunk.new[t])) and len(classes) > 1
             for i, model in enumerate(self.models):
                 if chunk.asked[t] and self.fitted:
                     with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
                         out[t, i] = self.position(model.predict(row.copy())[0])
                 if chunk.asked[t] and probabilities is not None:
                     probabilities[t, :, i] = self._ask(model, row.copy())
-                if chunk.y[t] >= 0 and len(classes) > 1:
+                if learning:
                     model.partial_fit(row.copy(), np.array([chunk.y[t]], np.int64), classes=classes)
+            self.note(learning)
             if chunk.y[t] >= 0 and len(classes) > 1:
                 self.fitted += 1
                 if self.fitted % CHECK_EVERY == 0 and self.fitted >= max(100, 20 * len(classes)):

@@ -32,6 +32,11 @@ def fingerprint(cls: type) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
 
 
+def digest(value: Any) -> str:
+    """A hash of plain values, and of the classes and functions among them."""
+    return hashlib.sha256("\0".join(_describe(value, set())).encode(errors="replace")).hexdigest()[:16]
+
+
 def _text(module: ModuleType) -> str:
     with contextlib.suppress(OSError):
         return Path(getattr(module, "__file__", None) or "").read_text(errors="replace")

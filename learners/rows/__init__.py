@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from learners.declaration import LEARNERS, GpuPath, Learner
+from learners.declaration import LEARNERS, Cost, GpuPath, Learner
 from learners.params import Setting
+from learners.plugins import KNOWN, load_plugin
 from learners.schema import Schema
 
 
@@ -21,29 +22,51 @@ class RowLearner(Learner):
     voters: Callable[[Setting], int] = lambda setting: 1  # how many members' votes `stacked` sees of it
     bank: str = "learners.rows.bank:RowBank"
     cuda: bool = False  # whether its model has a struct in composed.cu
+    follows_stream: bool = False  # whether it must see the stream's events as they come
     many: bool = False  # whether it holds many instances of the learners inside it
     gpu: Callable[[Setting], GpuPath | None] = lambda setting: composed_path(setting)
 
 
-def row_learner(setting: Setting) -> RowLearner:
-    learner = LEARNERS[setting["learner"]]
-    assert isinstance(learner, RowLearner)
+def declared(setting: Setting) -> Learner:
+    """The learner of a setting that has been checked."""
+    learner = LEARNERS.get(name := setting["learner"]) or KNOWN.get(name) or load_plugin(name)
+    assert learner, name
     return learner
+
+
+def _guest_cost(setting: Setting, schema: Schema) -> Cost:
+    cost = declared(setting).cost(setting, schema)
+    return Cost(100_000 + cost.own + cost.shared, 0, 1000 + cost.own_bytes + cost.shared_bytes)
+
+
+GUEST = RowLearner(
+    name="guest",
+    summary="Any other learner, where it stands inside a row learner.",
+    model="learners.rows.guest:Guest",
+    size=lambda setting, schema: int(_guest_cost(setting, schema).own_bytes),
+    cost=_guest_cost,
+    sharing=lambda setting: ("guest", repr(setting)),
+)
+
+
+def row_learner(setting: Setting) -> RowLearner:
+    learner = LEARNERS.get(setting["learner"])
+    return learner if isinstance(learner, RowLearner) else GUEST
 
 
 def raises_alarms(setting: Setting) -> bool:
     """Whether a setting's learner, or any that is nested in it, reports alarms."""
-    return row_learner(setting).alarms or any(map(raises_alarms, inner_settings(setting)))
+    return row_learner(setting).alarms or any(map(raises_alarms, _inner(setting)))
 
 
-def inner_settings(setting: Setting) -> list[Setting]:
+def _inner(setting: Setting) -> list[Setting]:
     return [setting[name] for name in row_learner(setting).nested if isinstance(setting[name], dict)]
 
 
 def composed_path(setting: Setting, alone: bool = True) -> GpuPath | None:
     """The GPU path of any composition whose parts all have a struct. Stacking must be its place's only instance."""
     learner = row_learner(setting)
-    inner = tuple(composed_path(one, alone and not learner.many) for one in inner_settings(setting))
+    inner = tuple(composed_path(one, alone and not learner.many) for one in _inner(setting))
     if learner.cuda and all(inner) and (alone or learner.name != "stacked"):
         return GpuPath("learners.rows.composed:ComposedBank", (learner.model, inner), exact=True)
     return None

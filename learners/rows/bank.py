@@ -10,7 +10,7 @@ from learners.compiled.simd import round_up
 from learners.compiled.subnormals import flush_subnormals
 from learners.params import Setting
 from learners.rows import raises_alarms, sharing_of
-from learners.rows.model import BATCH, ModelGroup, Placement, assign, learn, prepare, vote
+from learners.rows.model import BATCH, READ_AT_ONCE, Driver, ModelGroup, Placement, assign, learn, prepare, vote
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank
 
@@ -26,7 +26,8 @@ class RowBank(ScoringBank):
         self.outputs = np.argsort(self.order)  # of each setting
         x, new = np.zeros((BATCH, len(schema.columns))), np.zeros(BATCH, bool)
         votes, alarms = np.zeros((len(settings), len(schema.classes))), np.zeros(len(settings), np.int64)
-        self.placement = Placement(schema, x, new, votes, alarms, instances=1, seed=seed, leaves=leaves)
+        self.driver = Driver(schema)
+        self.placement = Placement(schema, x, new, votes, alarms, 1, seed, self.driver, leaves=leaves)
         self.roots = ModelGroup().add([settings[i] for i in self.order], self.placement)
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
@@ -34,23 +35,28 @@ class RowBank(ScoringBank):
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         alarms = np.zeros((len(chunk), len(self.settings)), np.int32)
-        buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms
+        buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms, self.driver.start
         addresses = np.array([model.address for model in self.roots.models])  # compiles: not while flushing
-        for piece in chunk.pieces(len(self.scores)):
+        for piece in chunk.pieces(min(len(self.scores), READ_AT_ONCE) if self.driver.readers else len(self.scores)):
+            for read in self.driver.readers:
+                read(chunk[piece])
             events = tuple(np.ascontiguousarray(array[piece]) for array in (chunk.x, chunk.y, chunk.new, chunk.asked))
             scores = self.scores[: len(events[0])]
             with flush_subnormals():
                 _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece])
+            if self.driver.errors:
+                raise self.driver.errors.pop()
             yield piece, scores
         if self.resetting.any():
             self.records = alarm_records(alarms, self.resetting)
 
     def get_state(self) -> list[State]:
-        copies: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
+        copies: dict[object, np.ndarray] = {}
         states: list[State] = [{} for _ in self.settings]
         for state, output in zip(states, self.outputs, strict=True):
             for name, array, index, _ in self.roots.state_arrays(output, _ROOT):
-                if (place := (array.ctypes.data, array.shape)) not in copies:
+                place = (array.ctypes.data, array.shape) if isinstance(array, np.ndarray) else (array, name)
+                if place not in copies:
                     copies[place] = array[index].copy()
                 state[name] = copies[place]
         return states
@@ -81,12 +87,12 @@ def _drive(
     alarms_out: np.ndarray,
 ) -> None:
     x, y, new, asked = events
-    batch, batch_new, votes, alarms = buffers
+    batch, batch_new, votes, alarms, batch_start = buffers
     for m, model in enumerate(models):
         first, last = bounds[m], bounds[m + 1]
         columns = order[first:last]
         for start in range(0, len(y), BATCH):
-            rows = min(BATCH, len(y) - start)
+            rows, batch_start[0] = min(BATCH, len(y) - start), start
             assign(batch, x[start : start + rows])
             assign(batch_new, new[start : start + rows])
             prepare(model, rows)

@@ -16,23 +16,25 @@ import itertools
 import mmap
 import pkgutil
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from learners.bank import Chunk
 from learners.compiled.jit import inline
 from learners.compiled.objects import caller, copy_bytes, freeze
 from learners.params import Setting
 from learners.randomness import random_state
-from learners.rows import row_learner, sharing_of
+from learners.rows import GUEST, row_learner, sharing_of
 from learners.schema import Schema
 
 BATCH = 24  # rows that are prepared together
-_METHODS = {"prepare": (int,), "vote": (int, int), "learn": (int, int, int, float), "reset": (int,), "copy": (int, int)}
-prepare, vote, learn, reset, copy = (caller(_METHODS, name) for name in _METHODS)
+READ_AT_ONCE = 64 * BATCH  # the most events in a piece that has readers
+METHODS = {"prepare": (int,), "vote": (int, int), "learn": (int, int, int, float), "reset": (int,), "copy": (int, int)}
+prepare, vote, learn, reset, copy = (caller(METHODS, name) for name in METHODS)
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 
 
@@ -40,9 +42,19 @@ class StateArray(NamedTuple):
     """The part of an array that belongs to a model's state."""
 
     name: str
-    array: np.ndarray
+    array: Any  # or what is indexed like one
     used: Any = ...  # an index into the array
     finite: bool = False  # whether the model has diverged once a value here is not finite
+
+
+@dataclass
+class Driver:
+    """What a bank offers to the models in it that need Python."""
+
+    schema: Schema  # of the stream
+    start: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))  # of the batch, within its piece
+    readers: list[Callable[[Chunk], None]] = field(default_factory=list)  # each gets a piece before it is run
+    errors: list[BaseException] = field(default_factory=list)  # raised once the piece has run
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,8 @@ class Placement:
     alarms: np.ndarray  # per output: resets since the bank last looked
     instances: int
     seed: int
+    driver: Driver
+    in_step: bool = True  # whether the batches here are the stream's own
     path: str = ""
     leaves: int | None = None  # that a tree's pools hold, if fewer than it may grow
 
@@ -92,17 +106,18 @@ class RowModel:
     x: np.ndarray
     new: np.ndarray
     votes: np.ndarray
+    outlier: np.ndarray  # whether the first output's latest votes would have underflowed in MOA, which says class 0
     models: np.ndarray  # the addresses of the models inside this one
     shares: np.ndarray  # for each of those, how many of its instances belong to one instance here
     memory: np.ndarray  # the address of each pool, and its bytes for one instance
+    patchable = False  # whether it reads only `columns[:width[0]]`, which an ensemble may set before each call
     gpu_model = ""  # "module:Class" of a counterpart that takes a whole chunk at once on a GPU
     scratch = 0  # how many numbers of scratch its struct in model.cu needs
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         self.placement, self.x, self.new, self.votes = placement, placement.x, placement.new, placement.votes
         self.member_votes = placement.votes  # what a stacked learner sees of this one
-        self.classes = len(placement.schema.classes)
-
+        self.classes, self.outlier = len(placement.schema.classes), np.zeros(1, bool)
         self.inner: list[RowModel] = []
         self.own_pools: list[np.ndarray] = []
 
@@ -138,7 +153,7 @@ class RowModel:
             [model.placement.instances // self.placement.instances for model in self.inner], np.int64
         )
         self.memory = np.array([(pool.ctypes.data, pool[0].nbytes) for pool in self.own_pools], np.int64).reshape(-1, 2)
-        return freeze(self, _METHODS)
+        return freeze(self, METHODS)
 
     @property
     def address(self) -> int:
@@ -155,7 +170,8 @@ class ModelGroup:
 
     def add(self, settings: Sequence[Setting], placement: Placement) -> "ModelGroup":
         start = 0
-        for _, neighbours in itertools.groupby(settings, key=lambda setting: sharing_of(setting)[:2]):
+        keys = (i if _is_guest(one, placement) else sharing_of(one)[:2] for i, one in enumerate(settings))
+        for _, neighbours in itertools.groupby(settings, key=lambda _: next(keys)):
             group = list(neighbours)
             model = build_model(group, placement.outputs(start, start + len(group)))
             self.models.append(model)
@@ -169,7 +185,17 @@ class ModelGroup:
 
 
 def build_model(settings: Sequence[Setting], placement: Placement) -> RowModel:
-    return pkgutil.resolve_name(row_learner(settings[0]).model)(settings, placement)
+    learner = GUEST if _is_guest(settings[0], placement) else row_learner(settings[0])
+    return pkgutil.resolve_name(learner.model)(settings, placement)
+
+
+def _is_guest(setting: Setting, placement: Placement) -> bool:
+    return row_learner(setting) is GUEST or (row_learner(setting).follows_stream and not placement.in_step)
+
+
+def prefixes(live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of the first so many entries of each instance."""
+    return np.repeat(live, lengths), np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
 def children(live: np.ndarray, each: int) -> np.ndarray:
@@ -209,6 +235,19 @@ def assign(target: np.ndarray, source: np.ndarray) -> None:
     to, values = target.flat, source.flat
     for i in range(source.size):
         to[i] = values[i]
+
+
+@inline
+def repeat_votes(votes: np.ndarray) -> None:
+    """Give all outputs the votes of the first."""
+    for output in range(1, len(votes)):
+        assign(votes[output], votes[0])
+
+
+@inline
+def raise_alarm(alarms: np.ndarray) -> None:
+    for output in range(len(alarms)):
+        alarms[output] += 1
 
 
 @inline

@@ -9,7 +9,7 @@ from learners.bank import Chunk, Record, State
 from learners.compiled.jit import kernel
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
 from learners.compiled.subnormals import flush_subnormals
-from learners.ensembles.adwin import SIZE, rises
+from learners.drift.adwin import SIZE, rises
 from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer, draw_neurons
 from learners.features.scaler import Scaler

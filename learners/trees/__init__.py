@@ -1,6 +1,8 @@
-"""The Hoeffding tree of Domingos and Hulten, as in MOA, with any learner at its leaves."""
+"""The Hoeffding tree with any learner at its leaves, and the two trees that revise their splits."""
 
 from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
 
 from learners.bayes import class_size
 from learners.declaration import Cost
@@ -12,9 +14,22 @@ LEAVES = ("majority", "nb", "nb-adaptive")
 _SHAPE = ("grace_period", "split_confidence", "tie_threshold", "subspace", "memory")  # all that splits depend on
 
 
+def _leaf_bytes(schema: Schema) -> int:
+    return 8 * len(schema.classes) * (class_size(schema) + 2) + 4 * len(schema.columns) + 96
+
+
 def max_leaves(setting: Setting, schema: Schema) -> int:
-    per_leaf = 8 * len(schema.classes) * (class_size(schema) + 2) + 4 * len(schema.columns) + 96
-    return max(1, int(setting["memory"] * 1e6) // per_leaf)
+    return max(1, int(setting["memory"] * 1e6) // _leaf_bytes(schema))
+
+
+def node_bytes(setting: Setting, schema: Schema) -> int:
+    """Of a tree that revises its splits."""
+    own = 4300 if setting["learner"] == "hat" else 9 * len(schema.columns)
+    return _leaf_bytes(schema) + 4 * max(2, *schema.sizes) + own
+
+
+def _most_splits(setting: Setting, schema: Schema) -> float:
+    return schema.weight / setting["grace_period"]
 
 
 def max_leaf_models(setting: Setting, schema: Schema) -> int:
@@ -31,10 +46,11 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 def _cost(setting: Setting, schema: Schema) -> Cost:
     columns, classes, leaf = len(schema.columns) * setting["subspace"], len(schema.classes), setting["leaf"]
     growing = 80 + columns * (5 + 300 * classes / setting["grace_period"])
-    tree_bytes = setting["memory"] * 1e6 / 8  # few trees come near their limit
+    leaves = min(1 + _most_splits(setting, schema) * (max(2, *schema.sizes) - 1), max_leaves(setting, schema))
+    tree_bytes = leaves * _leaf_bytes(schema)
     if isinstance(leaf, dict):
         time, size = whole_cost(leaf, schema)
-        return Cost(time, growing, min(100 * size, size + setting["leaf_memory"] * 1e6), tree_bytes)
+        return Cost(time, growing, min(leaves * size, size + setting["leaf_memory"] * 1e6), tree_bytes)
     return Cost(10, growing + (leaf != "majority") * columns * classes, 1000, tree_bytes)
 
 
@@ -73,4 +89,37 @@ HT = RowLearner(
     cuda=True,
     many=True,
     version=2,
+)
+
+
+def _revising_cost(passes: float, setting: Setting, schema: Schema) -> Cost:
+    cost = _cost({"subspace": 1.0, "leaf": "nb", **setting}, schema)
+    nodes = 1 + _most_splits(setting, schema) * (max(2, *schema.sizes) + 1)
+    return Cost(passes * (cost.own + cost.shared), 0, min(nodes * node_bytes(setting, schema), setting["memory"] * 1e6))
+
+
+_OF_HT = {param.name: param for param in HT.params}
+_REVISING = tuple(_OF_HT[name] for name in ("grace_period", "split_confidence", "tie_threshold", "memory"))
+HAT = RowLearner(
+    name="hat",
+    summary="The Hoeffding adaptive tree: it replaces a branch whose error ADWIN has seen rise.",
+    model="learners.trees.adaptive:AdaptiveTree",
+    size=HT.size,
+    cost=partial(_revising_cost, 2.5),
+    params=(
+        *_REVISING,
+        replace(_OF_HT["leaf"], kind=str),
+        Param("delta", float, 0.002, "ADWIN's confidence for starting an alternate.", above=0, below=1),
+    ),
+    sharing=lambda setting: ("tree", repr(setting)),
+    alarms=True,
+)
+EFDT = replace(
+    HAT,
+    name="efdt",
+    summary="The extremely fast decision tree: it splits as soon as that beats no split, and reviews its splits later.",
+    model="learners.trees.anytime:AnytimeTree",
+    cost=partial(_revising_cost, 2.0),
+    params=(*_REVISING, Param("review_period", int, 2000, "Every so many rows, one reviews its path.", low=1)),
+    alarms=False,
 )

@@ -20,6 +20,7 @@ from learners.rows.model import (
     assign,
     copy,
     learn,
+    prefixes,
     prepare_inner,
     reserve,
     reset,
@@ -28,7 +29,7 @@ from learners.rows.model import (
 )
 from learners.scores import winner
 from learners.trees import max_leaf_models, max_leaves
-from learners.trees.splits import EQUALS, MULTIWAY, NO_TEST, THRESHOLD, best_test, divide, entropy
+from learners.trees.splits import MULTIWAY, NO_TEST, best_split, branch_of, divide, hoeffding_bound, weigh
 
 # A node's integers. A leaf has NO_TEST and a number of its own. CLASSES is the highest class counted, plus one.
 TEST, COLUMN, FIRST_CHILD, LEAF, CLASSES, STAGE = range(6)
@@ -50,6 +51,8 @@ class Tree(RowModel):
     key: int
     layout: np.ndarray
     columns: np.ndarray
+    width: np.ndarray
+    gains: np.ndarray
     sizes: np.ndarray  # instances, 2
     nodes: np.ndarray
     marks: np.ndarray  # per node: the value of its test, or a leaf's weight at its last try to split
@@ -78,6 +81,7 @@ class Tree(RowModel):
         self.tables = placement.pool(leaves, classes, class_size(schema))
         used = max(1, math.floor(first["subspace"] * columns + 0.5))
         self.chosen = placement.pool(leaves, used if used < columns else 0, dtype=np.uint32)
+        self.width, self.gains = np.array([columns]), np.zeros((1, columns))
         self.most_branches = max(2, *schema.sizes)
         self.branches = np.zeros((self.most_branches, classes + 1))
         self.searchers = min(32, 1 + 2**16 // self.branches.size)  # threads of a GPU that look for a split
@@ -98,10 +102,11 @@ class Tree(RowModel):
                 )
                 self.learners.add([settings[k]["leaf"] for k in run], place)
         self.inner = self.learners.models
+        self.patchable = used == columns and not self.inner
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "sizes", "draws")
-        nodes, leaves = (_prefixes(live, self.sizes[live, kind] + 1) for kind in (NODES, LEAVES))
+        nodes, leaves = (prefixes(live, self.sizes[live, kind] + 1) for kind in (NODES, LEAVES))
         yield from self.pools(nodes, "nodes", "marks", "counts")
         yield from self.pools(leaves, "tables", "chosen", finite=True)
         if self.adaptive[output]:
@@ -136,12 +141,14 @@ class Tree(RowModel):
                 bayes = k
             elif not (answers and leaf < self.heads[k, 1]):
                 assign(self.votes[k], counts)
+        self.outlier[0] = outlier and self.heads[0, 0] == BAYES
         for k in range(len(self.heads)):
             if answers and self.adaptive[k]:
                 # MOA's contest takes naive Bayes to say class 0 of a far outlier. So does ours, to stay in step.
                 self.guesses[i, k] = 0 if outlier and self.heads[k, 0] == BAYES else winner(self.votes[k])
                 if self.contests[k, i, leaf, 0] > self.contests[k, i, leaf, 1]:
                     assign(self.votes[k], counts)
+                    self.outlier[0] &= k > 0
         self.guessed[i] = self.clock[0] + t
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
@@ -168,13 +175,11 @@ class Tree(RowModel):
         for m, model in enumerate(self.models):
             if leaf < self.shares[m]:
                 learn(model, i * self.shares[m] + leaf, t, y, weight)
-        total, kinds = 0.0, 0
-        for count in counts:
-            total, kinds = total + count, kinds + (count != 0)
+        total, mixed = weigh(counts)
         if total - self.marks[i, node] >= self.grace:
             self.marks[i, node] = total
-            if kinds > 1 and self.sizes[i, LEAVES] + 1 < self.tables.shape[1]:
-                _try_to_split(self, i, node)
+            if mixed and self.sizes[i, LEAVES] + 1 < self.tables.shape[1]:
+                _try_to_split(self, i, node, total)
 
     def reset(self, i: int) -> None:
         self.sizes[i], self.guessed[i] = 0, 0
@@ -202,11 +207,6 @@ def _head(setting: Setting, placement: Placement) -> tuple[int, int]:
     return MAJORITY if setting["leaf"] == "majority" else BAYES, 0
 
 
-def _prefixes(live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The index of the first so many entries of each instance."""
-    return np.repeat(live, lengths), np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
-
-
 @inline
 def _descend(tree: Any, i: int, t: int) -> tuple[int, int]:
     """The node where a row stops, and its parent."""
@@ -215,14 +215,13 @@ def _descend(tree: Any, i: int, t: int) -> tuple[int, int]:
         value, test, mark = tree.x[t, nodes[node, COLUMN]], nodes[node, TEST], tree.marks[i, node]
         if math.isnan(value):
             break
-        branch = int(value > mark) if test == THRESHOLD else int(value != mark) if test == EQUALS else int(value)
-        node, parent = nodes[node, FIRST_CHILD] + branch, node
+        node, parent = nodes[node, FIRST_CHILD] + branch_of(test, mark, value), node
     return node, parent
 
 
 @view
 def _columns(tree: Any, i: int, leaf: int) -> np.ndarray:
-    return tree.chosen[i, leaf] if tree.chosen.shape[2] else tree.columns
+    return tree.chosen[i, leaf] if tree.chosen.shape[2] else tree.columns[: tree.width[0]]
 
 
 @inline
@@ -259,26 +258,18 @@ def _clear_leaf(tree: Any, i: int, leaf: int, source: int) -> None:
 
 
 @inline
-def _try_to_split(tree: Any, i: int, node: int) -> None:
+def _try_to_split(tree: Any, i: int, node: int, weight: float) -> None:
     fields = tree.nodes[i, node]
     leaf = np.int64(fields[LEAF])
     table = tree.tables[i, leaf]
-    before, weight = entropy(tree.counts[i, node])
-    best, second, column, test, value = -np.inf, -np.inf, np.int64(-1), np.int64(NO_TEST), 0.0
-    for j in _columns(tree, i, leaf):
-        gain, its_test, its_value = best_test(
-            table, np.int64(tree.layout[j, 0]), tree.layout[j, 1] > 0, before, tree.branches
-        )
-        if its_test != NO_TEST and gain >= best:
-            best, second, column, test, value = gain, best, np.int64(j), its_test, its_value
-        elif its_test != NO_TEST:
-            second = max(second, gain)
+    best, second, column, test, value = best_split(
+        table, tree.counts[i, node], tree.layout, _columns(tree, i, leaf), (tree.branches, tree.gains)
+    )
     if column < 0:  # as in MOA, a leaf with no candidate starts afresh, and keeps only its class counts
         fields[STAGE] = EMPTY
         _clear_leaf(tree, i, leaf, np.int64(-1))
         return
-    spread = math.log2(max(2.0, fields[CLASSES]))
-    bound = math.sqrt(spread * spread * math.log(1 / tree.confidence) / (2 * weight))
+    bound = hoeffding_bound(fields[CLASSES], tree.confidence, weight)
     arity = np.int64(tree.layout[column, 1]) if test == MULTIWAY else 2
     room = tree.sizes[i, LEAVES] + arity <= tree.tables.shape[1] and tree.sizes[i, NODES] + arity < tree.nodes.shape[1]
     if not room or not (best - second > bound or bound < tree.tie):

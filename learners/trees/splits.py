@@ -14,6 +14,23 @@ from learners.compiled.jit import inline, routine
 NO_TEST, THRESHOLD, EQUALS, MULTIWAY = range(4)
 THRESHOLDS = 10
 MIN_BRANCH = 0.01  # two branches must each take more than this share of the weight
+# Moshier's rational approximations, which MOA uses. The last digits of a new leaf's counts decide whether a weight of
+# exactly the grace period is reached, and in `hat` a try that comes one row later changes all that follows.
+# fmt: off
+_ERF = (
+    (9.60497373987051638749, 90.0260197203842689217, 2232.00534594684319226, 7003.32514112805075473,
+     55592.3013010394962768),
+    (1.0, 33.5617141647503099647, 521.357949780152682795, 4594.32382970980127987, 22629.0000613890926246,
+     49267.3942608635921086),
+)
+_ERFC = (
+    (2.46196981473530512524e-10, 0.564189564831068821977, 7.46321056442269912687, 48.6371970985681366614,
+     196.520832956077098242, 526.445194995477358631, 934.528527171957607540, 1027.55188689515710272,
+     557.535335369399327526),
+    (1.0, 13.2281951154744992508, 86.7072140885989742329, 354.937778887819891062, 975.708501743205489753,
+     1823.90916687909736289, 2246.33760818710981792, 1656.66309194161350182, 557.535340817727675546),
+)
+# fmt: on
 
 
 @routine
@@ -43,11 +60,28 @@ def _gain(before: float, branches: np.ndarray) -> float:
 
 
 @inline
-def _normal_cdf(z: float) -> float:
+def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
+    total = 0.0
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
+
+
+@inline
+def _normal_cdf(z: float, as_moa: bool) -> float:
     x = z * math.sqrt(0.5)
-    if abs(x) < math.sqrt(0.5):
+    size, as_moa = abs(x), as_moa and abs(x) < 8
+    if size < math.sqrt(0.5) and not as_moa:
         return 0.5 + 0.5 * math.erf(x)
-    tail = 0.5 * math.erfc(abs(x))
+    if not as_moa:
+        tail = 0.5 * math.erfc(size)
+    elif size < 1:
+        erf = size * _polynomial(x * x, _ERF[0]) / _polynomial(x * x, _ERF[1])
+        if size < math.sqrt(0.5):
+            return 0.5 + 0.5 * math.copysign(erf, x)
+        tail = 0.5 * (1 - erf)
+    else:
+        tail = 0.5 * (math.exp(-x * x) * _polynomial(size, _ERFC[0]) / _polynomial(size, _ERFC[1]))
     return 1 - tail if x > 0 else tail
 
 
@@ -58,7 +92,7 @@ def _add(branches: np.ndarray, b: int, k: int, weight: float) -> None:
 
 
 @routine
-def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.ndarray) -> int:
+def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.ndarray, as_moa: bool = False) -> int:
     """Fill in a candidate for the column that starts at `at`, and return its number of branches.
 
     For a multiway test, `value` is that number.
@@ -78,8 +112,9 @@ def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.nda
         else:
             spread, offset = deviation(own), value - own[MEAN]
             if spread > 0:
-                equal = NORMAL / spread * math.exp(-(offset * offset / (2 * spread * spread))) * weight
-                below = _normal_cdf(offset / spread) * weight - equal
+                peak = 1 / (math.sqrt(2 * math.pi) * spread) if as_moa else NORMAL / spread
+                equal = peak * math.exp(-(offset * offset / (2 * spread * spread))) * weight
+                below = _normal_cdf(offset / spread, as_moa) * weight - equal
             else:
                 equal = weight if offset == 0 else 0.0
                 below = weight - equal if offset < 0 else 0.0
@@ -115,3 +150,43 @@ def best_test(
         if best[1] == NO_TEST or gain > best[0]:
             best = gain, test, value
     return best
+
+
+@routine
+def best_split(
+    table: np.ndarray, counts: np.ndarray, layout: np.ndarray, columns: np.ndarray, scratch: tuple[np.ndarray, ...]
+) -> tuple[float, float, np.int64, np.int64, float]:
+    """The two highest gains, and the column, test and value of the best. The column is -1 if none has a candidate.
+
+    `scratch` has room for a candidate, and gets each column's gain: NaN if it has none. The later column wins a tie.
+    """
+    (branches, gains), (before, _) = scratch, entropy(counts)
+    best, second, column, test, value = -np.inf, -np.inf, np.int64(-1), np.int64(NO_TEST), 0.0
+    for j in columns:
+        gain, its_test, its_value = best_test(table, np.int64(layout[j, 0]), layout[j, 1] > 0, before, branches)
+        gains[0, j] = np.nan if its_test == NO_TEST else gain
+        if its_test != NO_TEST and gain >= best:
+            best, second, column, test, value = gain, best, np.int64(j), its_test, its_value
+        elif its_test != NO_TEST:
+            second = max(second, gain)
+    return best, second, column, test, value
+
+
+@inline
+def hoeffding_bound(classes: int, confidence: float, weight: float) -> float:
+    spread = math.log2(max(2.0, classes))
+    return math.sqrt(spread * spread * math.log(1 / confidence) / (2 * weight))
+
+
+@inline
+def branch_of(test: int, mark: float, value: float) -> int:
+    return int(value > mark) if test == THRESHOLD else int(value != mark) if test == EQUALS else int(value)
+
+
+@inline
+def weigh(counts: np.ndarray) -> tuple[float, bool]:
+    """The sum of a node's counts, and whether it has several classes."""
+    total, kinds = 0.0, 0
+    for count in counts:
+        total, kinds = total + count, kinds + (count != 0)
+    return total, kinds > 1

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from learners.bank import Bank, Chunk, Forecast, State
+from learners.bank import Bank, Chunk, Forecast, State, prefixed, unprefixed
 from learners.gpu import Backlog
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scores import Scores
@@ -82,20 +82,20 @@ class Evaluation:
         shared = {"row": np.array(self.row), "support": counts.pop("support")}
         return [
             shared
-            | _prefixed("counts.", {name: array[i] for name, array in counts.items()})
-            | _prefixed("bank.", state)
-            | _prefixed("sketch.", sketches[i])
+            | prefixed("counts.", {name: array[i] for name, array in counts.items()})
+            | prefixed("bank.", state)
+            | prefixed("sketch.", sketches[i])
             for i, state in enumerate(states)
         ]
 
     def set_state(self, states: Sequence[State]) -> None:
         """Restore the settings' states, which must be from one row, but need not be from one bank."""
-        self.bank.set_state([_unprefixed("bank.", state) for state in states])
+        self.bank.set_state([unprefixed("bank.", state) for state in states])
         counts = counts_in(states)
         self.scores.set_state(counts)
         self.traces.set_state(counts)
         if self.probabilities:
-            self.probabilities.set_state([_unprefixed("sketch.", state) for state in states])
+            self.probabilities.set_state([unprefixed("sketch.", state) for state in states])
         self.row = int(states[0]["row"])
 
     def _counts(self, states: Sequence[State]) -> State:
@@ -108,16 +108,8 @@ class Evaluation:
 def counts_in(states: Sequence[State]) -> State:
     """The counts that states from one row hold, as `Evaluation.counts` gives them but for `bin_starts`."""
     counts = {"support": states[0]["support"]}
-    own = [_unprefixed("counts.", state) for state in states]
+    own = [unprefixed("counts.", state) for state in states]
     for name, example in {name: array for state in own for name, array in state.items()}.items():
         absent = blank(len(example)) if series_in({name: example}) else np.full(example.shape, np.nan)
         counts[name] = np.stack([state.get(name, absent) for state in own])
     return counts
-
-
-def _prefixed(prefix: str, state: State) -> State:
-    return {prefix + name: array for name, array in state.items()}
-
-
-def _unprefixed(prefix: str, state: State) -> State:
-    return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}

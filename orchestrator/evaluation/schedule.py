@@ -77,7 +77,8 @@ class Schedule:
             rows = np.insert(rows, after, late + max(start - self.delay, 0))
             labels = np.insert(np.full(len(asked), -1, np.int32), after, labels[late])
             asked = np.insert(asked, after, False)
-        return Chunk(np.asarray(x[rows]), labels, asked & (rows < self.first_held), asked), rows
+        lags = np.where(asked, 0, np.minimum(self.delay, self.first_held - 1 - rows)) if self.delay else None
+        return Chunk(np.asarray(x[rows]), labels, asked & (rows < self.first_held), asked, lags, self.delay), rows
 
     def _labels(self, y: np.ndarray, start: int, stop: int) -> np.ndarray:
         labels = np.array(y[start:stop], np.int32)

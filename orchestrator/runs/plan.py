@@ -225,7 +225,7 @@ class Plan:
                         yield _PlannedBank(self.cases[key], own, starts[source])
 
     def _families_of(self, case: Case, gpu: bool) -> list[Family]:
-        schema = self.data[case.key].schema
+        schema = self.data[case.key].schema.weighing(case.schedule.rows)
         if (schema, gpu) not in self._families:
             classes = len(schema.classes)
             counts = 4 * classes * (2 * case.schedule.periods + classes)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import poisson
 
 from learners.compiled.jit import kernel
-from learners.ensembles import adwin
+from learners.drift import adwin
 from learners.rows.model import uniform
 from learners.schema import Schema
 from streamsweep import Grid

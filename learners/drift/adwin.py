@@ -82,13 +82,20 @@ def _has_change(window: np.ndarray, delta: float) -> bool:
 
 
 @routine
-def rises(window: np.ndarray, value: float, delta: float) -> bool:
-    """Add a value. True if the window has been cut, and its mean has risen thereby."""
-    before, cut = mean(window), False
+def cuts(window: np.ndarray, value: float, delta: float) -> bool:
+    """Add a value. True if the window has been cut."""
+    cut = False
     _insert(window, value)
     window[TIME] += 1
     if int(window[TIME]) % INTERVAL == 0 and window[WIDTH] > MIN_WIDTH:
         while _has_change(window, delta):
             _forget_oldest(window)
             cut = True
-    return cut and mean(window) > before
+    return cut
+
+
+@inline
+def rises(window: np.ndarray, value: float, delta: float) -> bool:
+    """Add a value. True if the window has been cut, and its mean has risen thereby."""
+    before = mean(window)
+    return cuts(window, value, delta) and mean(window) > before

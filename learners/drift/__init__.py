@@ -1,0 +1,40 @@
+"""Drift detectors, and the learner that starts afresh when one of them says so."""
+
+from learners.declaration import Cost
+from learners.params import Param, Setting
+from learners.rows import RowLearner, row_learner, whole_cost
+from learners.schema import Schema
+
+DETECTORS = ("ddm", "eddm", "page-hinkley", "hddm-a", "adwin")
+
+
+def _cost(setting: Setting, schema: Schema) -> Cost:
+    time, size = whole_cost(setting["base"], schema)
+    return Cost(1.2 * time + 50, 0, 2 * size + 4300)
+
+
+def _of(detector: str, name: str, default: float, meaning: str, below: float | None = None) -> Param:
+    return Param(name, float, default, meaning, above=0, below=below, when=("detector", (detector,)))
+
+
+DRIFT_RESET = RowLearner(
+    name="drift-reset",
+    summary="A detector watches a learner's errors. On a drift, a copy that has learned since the warning takes over.",
+    model="learners.drift.model:DriftReset",
+    size=lambda setting, schema: 2 * row_learner(setting["base"]).size(setting["base"], schema) + 4300,
+    cost=_cost,
+    params=(
+        Param("base", dict, {"learner": "naive-bayes"}, "The learner that is watched."),
+        Param("detector", str, "ddm", "What watches it.", choices=DETECTORS),
+        _of("ddm", "warning_level", 2.0, "Deviations above the lowest error that give a warning."),
+        _of("ddm", "drift_level", 3.0, "Deviations above the lowest error that mean a drift."),
+        _of("page-hinkley", "threshold", 50.0, "The summed excess of errors that means a drift."),
+        _of("hddm-a", "warning_confidence", 0.005, "The chance of a false warning that is accepted.", 1),
+        _of("hddm-a", "drift_confidence", 0.001, "The chance of a false drift that is accepted.", 1),
+        _of("adwin", "delta", 0.002, "ADWIN's confidence.", 1),
+    ),
+    sharing=lambda setting: ("drift-reset", repr(setting)),
+    copies=lambda setting: 2,
+    alarms=True,
+    many=True,
+)

@@ -1,0 +1,197 @@
+"""The robust online self-adjusting ensemble, for drifting streams with imbalanced classes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.compiled.jit import inline, routine
+from learners.ensembles.members import add_member_votes, count_class, draw_weight, draw_weight_at
+from learners.ensembles.patches import Patches, ask, replace_model, teach
+from learners.params import Setting
+from learners.rows.model import Placement, StateArray, assign, prepare, raise_alarm, reset, uniform, vote
+
+ROWS, CONTEST = range(2)  # learned in all, and left in the contest
+SCORED, HITS, UNEASY = range(3)  # of a member. UNEASY: its latest step gave a warning, and no drift.
+PREDICTED, TRUE = range(2)
+
+
+class Rose(Patches):
+    """ROSE (Cano and Krawczyk, 2022), as its authors implement it. So the patches of one batch are nested.
+
+    It departs from their code in leaving a member without scored rows out of the vote.
+    """
+
+    theta: float
+    rate: float
+    progress: np.ndarray
+    roster: np.ndarray  # the places of the members, and then of the challengers
+    class_shares: np.ndarray
+    tallies: np.ndarray
+    scores: np.ndarray  # instances, places, window, 2: a ring of predicted and true classes
+    margins: np.ndarray  # instances, places, 2, classes: their counts
+    stored: np.ndarray  # instances, classes, a ring of rows, each followed by its time
+    stored_counts: np.ndarray
+    order: np.ndarray
+    merits: np.ndarray
+    cursors: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        setting, places, columns = settings[0], 2 * self.members, len(self.base_columns)
+        self.theta, self.rate = setting["theta"], setting["poisson"]
+        self.progress, self.roster = self.pool(2, dtype=np.int64), self.pool(places, dtype=np.int64)
+        self.class_shares, self.tallies = self.pool(self.classes), self.pool(places, 3, dtype=np.int64)
+        self.scores = self.pool(places, setting["window"], 2, dtype=np.int16)
+        self.margins = self.pool(places, 2, self.classes)
+        self.stored = self.pool(self.classes, max(1, setting["stored_rows"] // self.classes), columns + 1)
+        self.stored_counts = self.pool(self.classes, dtype=np.int64)
+        self.order, self.merits = np.zeros(columns, np.int64), np.zeros(places)
+        self.cursors = np.zeros(self.classes, np.int64)
+
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        names = "progress", "roster", "class_shares", "tallies", "scores", "margins", "stored", "stored_counts"
+        yield from self.pools(live, *names)
+        yield from super().state_arrays(output, live)
+
+    def vote(self, i: int, t: int) -> None:
+        trusted = False
+        for m in range(self.members):
+            self.merits[m] = max(_merit(self, i, self.roster[i, m]), 0.0)
+            trusted |= self.merits[m] > 0
+        for m in range(self.members):
+            self.guesses[i, m] = ask(self, i, self.roster[i, m], t)
+            add_member_votes(self, m, self.merits[m] if trusted else 1.0)
+        self.guessed[i] = self.clock[0] + t
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        progress, roster = self.progress[i], self.roster[i]
+        if self.guessed[i] != self.clock[0] + t:
+            vote(self, i, t)
+        self.guessed[i] = 0
+        if progress[ROWS] == 0:
+            for place in range(len(roster)):
+                roster[place] = place
+            _recruit(self, i, roster)
+            progress[CONTEST] = self.scores.shape[2]
+        progress[ROWS] += 1
+        row = self.stored[i, y, self.stored_counts[i, y] % self.stored.shape[2]]
+        assign(row, self.x[t][: len(row) - 1])
+        row[-1] = progress[ROWS]
+        self.stored_counts[i, y] += 1
+        rate, uneasy = self.rate * (1 + math.log(count_class(self.class_shares[i], y, self.theta)[1])), False
+        for m in range(self.members):
+            _score(self, i, roster[m], self.guesses[i, m], y)
+            if _teach(self, i, roster[m], t, y, weight * draw_weight_at(self, i, rate)):
+                raise_alarm(self.alarms)
+            uneasy |= self.tallies[i, roster[m], UNEASY] > 0
+        if progress[CONTEST] == 0:
+            if not uneasy:
+                return
+            _recruit(self, i, roster[self.members :])
+            _replay(self, i, t)
+            progress[CONTEST] = self.scores.shape[2] + 1
+        for place in roster[self.members :]:
+            _score(self, i, place, ask(self, i, place, t), y)
+            _teach(self, i, place, t, y, weight * draw_weight_at(self, i, rate))
+        progress[CONTEST] -= 1
+        if progress[CONTEST] == 0:
+            _select(self, i)
+
+
+@inline
+def _merit(rose: Any, i: int, place: int) -> float:
+    """Kappa times accuracy."""
+    rows, margins = min(rose.tallies[i, place, SCORED], rose.scores.shape[2]), rose.margins[i, place]
+    if rows == 0:
+        return 0.0
+    accuracy, chance = rose.tallies[i, place, HITS] / rows, 0.0
+    for k in range(margins.shape[1]):
+        chance += margins[PREDICTED, k] * margins[TRUE, k]
+    chance /= rows * rows
+    return accuracy * ((accuracy - chance) / (1 - chance) if chance < 1 else 1.0)
+
+
+@inline
+def _score(rose: Any, i: int, place: int, predicted: int, y: int) -> None:
+    tallies, margins = rose.tallies[i, place], rose.margins[i, place]
+    entry = rose.scores[i, place, tallies[SCORED] % rose.scores.shape[2]]
+    if tallies[SCORED] >= rose.scores.shape[2]:
+        tallies[HITS] -= entry[PREDICTED] == entry[TRUE]
+        margins[PREDICTED, entry[PREDICTED]] -= 1
+        margins[TRUE, entry[TRUE]] -= 1
+    entry[PREDICTED], entry[TRUE] = predicted, y
+    tallies[SCORED], tallies[HITS] = tallies[SCORED] + 1, tallies[HITS] + (predicted == y)
+    margins[PREDICTED, predicted] += 1
+    margins[TRUE, y] += 1
+
+
+@routine
+def _teach(rose: Any, i: int, place: int, t: int, y: int, weight: float) -> bool:
+    """True on a drift."""
+    if weight == 0:
+        return False
+    warned, drifted = teach(rose, i, place, t, y, weight)
+    rose.tallies[i, place, UNEASY] = warned
+    if drifted:
+        replace_model(rose, i, place)
+        rose.tallies[i, place] = 0
+        rose.margins[i, place] = 0
+    return drifted
+
+
+@routine
+def _recruit(rose: Any, i: int, places: np.ndarray) -> None:
+    """Empty these places, and give each at least half of the columns, from the front of one random order."""
+    order, half = rose.order, len(rose.order) // 2
+    for j in range(len(order)):
+        other = int(uniform(rose.key, i, rose.draws) * (j + 1))
+        order[j] = order[other]
+        order[other] = j
+    for place in places:
+        rose.tallies[i, place] = 0
+        rose.margins[i, place] = 0
+        rose.records[i, place] = 0
+        rose.windows[i, place] = 0
+        size = 1 + half + int(uniform(rose.key, i, rose.draws) * half)
+        for model in range(2 * place, 2 * place + 2):
+            reset(rose.models[0], i * rose.patches.shape[1] + model)
+            patch = rose.patches[i, model]
+            patch[0] = 0
+            for j in range(len(order)):
+                if order[j] < size:
+                    patch[0] += 1
+                    patch[patch[0]] = j
+
+
+@routine
+def _replay(rose: Any, i: int, t: int) -> None:
+    """Teach the challengers the stored rows in time order. Each stands in for row t, which is itself the last."""
+    stored, counts, cursors, room = rose.stored[i], rose.stored_counts[i], rose.cursors, rose.stored.shape[2]
+    for k in range(len(counts)):
+        cursors[k] = max(counts[k] - room, 0)
+    while True:
+        y, earliest = np.int64(-1), np.inf
+        for k in range(len(counts)):
+            if cursors[k] < counts[k] and stored[k, cursors[k] % room, -1] < earliest:
+                y, earliest = np.int64(k), stored[k, cursors[k] % room, -1]
+        if y < 0:
+            return
+        assign(rose.x[t], stored[y, cursors[y] % room][:-1])
+        cursors[y] += 1
+        prepare(rose.models[0], 0)  # so that no model takes it for the row that it last voted on
+        for place in rose.roster[i][rose.members :]:
+            _teach(rose, i, place, t, y, 1.0 * draw_weight(rose, i))
+
+
+@routine
+def _select(rose: Any, i: int) -> None:
+    """Sort the roster by falling merit, with the later first on a tie."""
+    roster, merits = rose.roster[i], rose.merits
+    for n in range(len(roster)):
+        place, merit, at = roster[n], _merit(rose, i, roster[n]), n
+        while at > 0 and merits[at - 1] <= merit:
+            roster[at], merits[at] = roster[at - 1], merits[at - 1]
+            at -= 1
+        roster[at], merits[at] = place, merit

@@ -1,0 +1,275 @@
+"""kNN with a self-adjusting memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from learners.compiled.jit import inline, routine
+from learners.knn.memory import CLASS, DISTANCE, PLACE, admit, compress, measure, next_within, search, shift
+from learners.params import Setting
+from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, prefixes, repeat_votes
+from learners.scores import winner
+
+SHORT, LONG, BOTH = range(3)  # the memories, and the three voters
+FIRST, END, MISSES = range(3)  # of a trial, which has judged the rows from FIRST + k up to END. END is 0 for none.
+RANKS = 16
+
+
+class SamKnn(RowModel):
+    """SAM-kNN (Losing, Hammer and Wersing, 2016), as MOA implements it. A missing value counts as its column's mean.
+
+    MOA keeps all distances within the short-term memory, to try shorter ones. Here each row keeps one bit for each
+    length of memory before it: whether kNN over that many rows gets it wrong.
+    """
+
+    k: int
+    limit: int
+    entitled: int
+    min_window: int
+    key: int
+    draws: np.ndarray
+    sizes: np.ndarray  # instances, memories
+    rows: np.ndarray  # instances, memories, columns, rows: oldest first
+    labels: np.ndarray
+    right: np.ndarray  # per short-term row: whether each voter got it right
+    hits: np.ndarray
+    wrong: np.ndarray  # per short-term row: those bits
+    trials: np.ndarray  # by rank
+    verdicts: np.ndarray  # per short-term row and rank: whether the trial missed it
+    means: np.ndarray  # per column: the mean, and the count of values
+    polled: np.ndarray  # the instance and row that the scratch arrays below are for
+    clock: np.ndarray
+    row: np.ndarray
+    distances: np.ndarray
+    nearest: np.ndarray
+    found: np.ndarray
+    tallies: np.ndarray
+    point: np.ndarray
+    points: np.ndarray
+    centres: np.ndarray
+    centre_labels: np.ndarray
+    gaps: np.ndarray
+    sums: np.ndarray
+    owners: np.ndarray
+    earlier: np.ndarray
+    stirred: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        setting, columns = settings[0], len(placement.schema.columns)
+        self.k, self.limit, self.min_window = setting["k"], setting["limit"], setting["min_window"]
+        self.entitled, room = int(setting["long_share"] * self.limit), self.limit + self.classes + 2
+        self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
+        self.sizes, self.hits = self.pool(2, dtype=np.int64), self.pool(3, dtype=np.int64)
+        self.trials, self.means = self.pool(RANKS, 3, dtype=np.int64), self.pool(2, columns)
+        self.rows, self.labels = self.pool(2, columns, room), self.pool(2, room, dtype=np.int32)
+        self.right, self.verdicts = self.pool(room, 3, dtype=bool), self.pool(room, RANKS, dtype=bool)
+        self.wrong = self.pool(room, room // 64 + 1, dtype=np.int64)
+        self.polled, self.clock, self.found = (np.zeros(size, np.int64) for size in (2, 1, 2))
+        self.row, self.point, self.distances = np.zeros(columns), np.zeros(columns), np.zeros((2, room))
+        self.nearest, self.tallies = np.zeros((3, self.k, 3)), np.zeros((3, self.classes))
+        self.points, self.centres = np.zeros((2, columns, room))
+        self.gaps, self.sums = np.zeros((2, room))
+        self.centre_labels, self.owners, self.earlier = np.zeros((3, room), np.int64)
+        self.stirred = np.zeros(room, bool)
+
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        yield from self.pools(live, "sizes", "hits", "trials", "means", "draws")
+        for memory, name in enumerate(("short", "long")):
+            used = prefixes(live, self.sizes[live, memory])
+            yield StateArray(f"{self.placement.path}{name}_rows", self.rows[:, memory].swapaxes(1, 2), used)
+            yield StateArray(f"{self.placement.path}{name}_labels", self.labels[:, memory], used)
+        yield from self.pools(prefixes(live, self.sizes[live, SHORT]), "right", "wrong", "verdicts")
+
+    def prepare(self, rows: int) -> None:
+        self.clock[0] += BATCH
+
+    def vote(self, i: int, t: int) -> None:
+        _poll(self, i, t)
+        assign(self.votes[0], self.tallies[winner(self.hits[i])])
+        repeat_votes(self.votes)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        if self.polled[0] != i or self.polled[1] != self.clock[0] + t:
+            _poll(self, i, t)
+        sizes, self.polled[1] = self.sizes[i], 0
+        n = sizes[SHORT]
+        for voter in range(3):
+            self.right[i, n, voter] = winner(self.tallies[voter]) == y
+            self.hits[i, voter] += self.right[i, n, voter]
+        _judge_lengths(self, i, y)
+        for j in range(len(self.row)):
+            self.rows[i, SHORT, j, n] = self.row[j]
+            if not math.isnan(self.x[t, j]):
+                self.means[i, 1, j] += 1
+                self.means[i, 0, j] += (self.row[j] - self.means[i, 0, j]) / self.means[i, 1, j]
+        self.labels[i, SHORT, n], sizes[SHORT] = y, n + 1
+        if sizes[SHORT] + sizes[LONG] > self.limit:
+            _make_room(self, i)
+            _look_around(self, i, sizes[SHORT] - 1, np.int64(0))
+        _clean(self, i, y, np.int64(0))
+        _adapt(self, i)
+
+    def reset(self, i: int) -> None:
+        self.sizes[i], self.hits[i], self.trials[i], self.means[i], self.polled[1] = 0, 0, 0, 0, 0
+
+
+@inline
+def _search(sam: Any, i: int, memory: int, start: int, without: int) -> None:
+    """The nearest to `sam.row` among a memory's rows from `start` on."""
+    distances = sam.distances[memory][: sam.sizes[i, memory] - start]
+    measure(sam.rows[i, memory], start, sam.row, distances)
+    if without >= 0:
+        distances[without] = np.nan
+    sam.found[memory] = search(distances, sam.labels[i, memory][start:], sam.nearest[memory])
+
+
+@inline
+def _tally(tally: np.ndarray, nearest: np.ndarray) -> None:
+    tally[:] = 0
+    for n in range(len(nearest)):
+        tally[int(nearest[n, CLASS])] += 1 / max(math.sqrt(nearest[n, DISTANCE]), 1e-9)
+
+
+@routine
+def _poll(sam: Any, i: int, t: int) -> None:
+    for j in range(len(sam.row)):
+        sam.row[j] = sam.means[i, 0, j] if math.isnan(sam.x[t, j]) else sam.x[t, j]
+    for memory in range(2):
+        _search(sam, i, memory, np.int64(0), np.int64(-1))
+        _tally(sam.tallies[memory], sam.nearest[memory][: sam.found[memory]])
+    both, found = sam.nearest[BOTH], sam.found[LONG]
+    assign(both, sam.nearest[LONG])
+    for n in range(sam.found[SHORT] - 1, -1, -1):
+        distance = sam.nearest[SHORT, n, DISTANCE]
+        if found < sam.k or distance <= both[-1, DISTANCE]:
+            found = admit(both, found, distance, n, int(sam.nearest[SHORT, n, CLASS]))
+    _tally(sam.tallies[BOTH], both[:found])
+    sam.polled[0], sam.polled[1] = i, sam.clock[0] + t
+
+
+@routine
+def _judge_lengths(sam: Any, i: int, y: int) -> None:
+    """Set the polled row's bits. Its verdict changes only at the few lengths that bring a nearer neighbour."""
+    rows, nearest, tally = sam.sizes[i, SHORT], sam.nearest[BOTH], sam.tallies[BOTH]
+    distances, bits = sam.distances[SHORT][:rows], sam.wrong[i, rows]
+    bits[:] = 0
+    found, wrong, n = np.int64(0), False, next_within(distances, rows - 1, np.inf)
+    while n >= 0:
+        found = admit(nearest, found, distances[n], n, sam.labels[i, SHORT, n])
+        _tally(tally, nearest[:found])
+        if (winner(tally) != y) != wrong:
+            bits[(rows - n) >> 6] ^= -1 << ((rows - n) & 63)
+            wrong = not wrong
+        n = next_within(distances, n - 1, nearest[-1, DISTANCE] if found == sam.k else np.inf)
+    for word in range(1, len(bits)):  # a change holds for all greater lengths
+        bits[word] ^= bits[word - 1] >> 63
+
+
+@routine
+def _look_around(sam: Any, i: int, n: int, start: int) -> None:
+    """Find the neighbours of the short-term row n: among the others there, and in the long term from `start` on."""
+    for j in range(len(sam.row)):
+        sam.row[j] = sam.rows[i, SHORT, j, n]
+    _search(sam, i, SHORT, np.int64(0), n)
+    _search(sam, i, LONG, start, np.int64(-1))
+
+
+@routine
+def _clean(sam: Any, i: int, y: int, start: int) -> None:
+    """Delete the long-term neighbours that contradict a row of class y, within the reach of its own kind."""
+    if sam.sizes[i, SHORT] <= sam.k:
+        return
+    reach, nearest = 0.0, sam.nearest[LONG]
+    for n in range(sam.found[SHORT]):
+        reach = sam.nearest[SHORT, n, DISTANCE] if sam.nearest[SHORT, n, CLASS] == y else reach
+    for n in range(sam.found[LONG]):
+        if nearest[n, CLASS] != y and nearest[n, DISTANCE] <= reach:
+            at = start + int(nearest[n, PLACE])
+            for j in range(len(sam.row)):
+                shift(sam.rows[i, LONG, j], at + 1, sam.sizes[i, LONG], 1)
+            shift(sam.labels[i, LONG], at + 1, sam.sizes[i, LONG], 1)
+            sam.sizes[i, LONG] -= 1
+            for later in range(n + 1, sam.found[LONG]):
+                nearest[later, PLACE] -= nearest[later, PLACE] > nearest[n, PLACE]
+
+
+@routine
+def _retire(sam: Any, i: int, count: int) -> None:
+    """Move the oldest short-term rows to the end of the long-term memory."""
+    sizes = sam.sizes[i]
+    for j in range(len(sam.row)):
+        assign(sam.rows[i, LONG, j][sizes[LONG] :], sam.rows[i, SHORT, j][:count])
+        shift(sam.rows[i, SHORT, j], count, sizes[SHORT], count)
+    assign(sam.labels[i, LONG][sizes[LONG] :], sam.labels[i, SHORT][:count])
+    shift(sam.labels[i, SHORT], count, sizes[SHORT], count)
+    for n in range(count):
+        for voter in range(3):
+            sam.hits[i, voter] -= sam.right[i, n, voter]
+    for n in range(count, sizes[SHORT]):
+        assign(sam.right[i, n - count], sam.right[i, n])
+        assign(sam.wrong[i, n - count], sam.wrong[i, n])
+        assign(sam.verdicts[i, n - count], sam.verdicts[i, n])
+    sizes[SHORT], sizes[LONG] = sizes[SHORT] - count, sizes[LONG] + count
+
+
+@inline
+def _make_room(sam: Any, i: int) -> None:
+    sizes = sam.sizes[i]
+    count = min(max(sam.entitled + 1 - sizes[LONG], sizes[SHORT] - sam.limit), sizes[SHORT] - 1)
+    if count <= 0 and sizes[LONG] <= sam.votes.shape[1]:  # with more classes than it is entitled to, it cannot shrink
+        count = min(1, sizes[SHORT] - 1)
+    if count > 0:
+        _retire(sam, i, count)
+        sam.trials[i] = 0
+    sizes[LONG] = compress(sam, i, sam.rows[i, LONG], sam.labels[i, LONG][: sizes[LONG]])
+
+
+@routine
+def _try(sam: Any, i: int, rank: int, afresh: bool) -> float:
+    """The error of the newest rows, halved `rank` times. Unless afresh, old verdicts stand, as in MOA."""
+    rows, trial = sam.sizes[i, SHORT], sam.trials[i, rank]
+    first = rows - (rows >> rank)
+    if afresh or trial[END] <= first + sam.k:
+        trial[END], trial[MISSES] = first + sam.k, 0
+    else:
+        for n in range(trial[FIRST] + sam.k, first + sam.k):
+            trial[MISSES] -= sam.verdicts[i, n, rank]
+    for n in range(trial[END], rows):
+        sam.verdicts[i, n, rank] = (sam.wrong[i, n, (n - first) >> 6] >> ((n - first) & 63)) & 1
+        trial[MISSES] += sam.verdicts[i, n, rank]
+    trial[FIRST], trial[END] = first, rows
+    return trial[MISSES] / (rows - first - sam.k) if rows - first > sam.k else np.inf
+
+
+@inline
+def _adapt(sam: Any, i: int) -> None:
+    """Cut the short-term memory to the length with the lowest error."""
+    rows = sam.sizes[i, SHORT]
+    if rows < 2 * sam.min_window:
+        return
+    whole = lowest = _try(sam, i, np.int64(0), rows < 0)
+    best, rank = np.int64(0), np.int64(1)
+    while rank < RANKS and rows >> (rank - 1) >= 2 * sam.min_window:
+        error = _try(sam, i, rank, rows < 0)
+        error = _try(sam, i, rank, rows > 0) if error < whole else error
+        if error < lowest:
+            best, lowest = rank, error
+        rank += 1
+    if best == 0:
+        return
+    count, start = rows - (rows >> best), sam.sizes[i, LONG]
+    _retire(sam, i, count)
+    for n in range(rows - count):
+        shift(sam.verdicts[i, n], best, RANKS, best)
+    for kept in range(RANKS):
+        trial = sam.trials[i, kept]
+        trial[:] = 0
+        if kept + best < RANKS and sam.trials[i, kept + best, END]:
+            assign(trial, sam.trials[i, kept + best])
+            trial[FIRST], trial[END] = trial[FIRST] - count, trial[END] - count
+    for n in range(rows - count):
+        _look_around(sam, i, n, start)
+        _clean(sam, i, np.int64(sam.labels[i, SHORT, n]), start)

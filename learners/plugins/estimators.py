@@ -1,0 +1,123 @@
+"""Configured estimators and pipelines of River and scikit-learn: their nested parameters, and copies with others."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from learners.errors import InputError
+
+
+def is_configured(value: Any) -> bool:
+    return not isinstance(value, type) and (hasattr(value, "_get_params") or hasattr(value, "get_params"))
+
+
+def is_plain(value: Any) -> bool:
+    if isinstance(value, float):
+        return bool(np.isfinite(value))
+    return value is None or isinstance(value, str | int)
+
+
+def parts(estimator: Any) -> dict[str, Any]:
+    """The steps of a pipeline or union, or else the parameters."""
+    if not hasattr(estimator, "_get_params"):
+        return dict(estimator.steps) if hasattr(estimator, "steps") else estimator.get_params(deep=False)
+    if isinstance(steps := getattr(estimator, "steps", None) or getattr(estimator, "transformers", None), dict):
+        return dict(steps)
+    found = {name: getattr(estimator, name, value) for name, value in estimator._get_params().items()}
+    # River wraps a learning rate that is given as a number.
+    return {name: one.learning_rate if type(one).__name__ == "Constant" else one for name, one in found.items()}
+
+
+def flat_params(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The parameters that a setting can hold, with their paths, as in LogisticRegression__optimizer__lr."""
+    for name, value in parts(estimator).items():
+        if is_configured(value):
+            yield from flat_params(value, f"{prefix}{name}__")
+        elif is_plain(value):
+            yield prefix + name, value
+
+
+def structure(value: Any, flattened: bool = True) -> Any:
+    """All of an estimator that its flat parameters leave out, as plain values, classes and functions."""
+    if is_configured(value):
+        rest = {name: one for name, one in parts(value).items() if not (flattened and is_plain(one))}
+        return type(value), {name: structure(one, flattened and is_configured(one)) for name, one in rest.items()}
+    if isinstance(value, list | tuple):
+        return [structure(one, False) for one in value]
+    if isinstance(value, dict):
+        return {key: structure(one, False) for key, one in value.items()}
+    if hasattr(value, "__dict__") and not callable(value):
+        return type(value), structure(vars(value), False)
+    return value
+
+
+def classes_in(value: Any) -> Iterator[type]:
+    """Of a `structure`."""
+    if isinstance(value, type):
+        yield value
+    for one in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        yield from classes_in(one)
+
+
+def title(estimator: Any) -> str:
+    """Such as StandardScaler|LogisticRegression."""
+    steps = parts(estimator).values() if hasattr(estimator, "steps") else [estimator]
+    return "|".join(type(step).__name__ for step in steps)
+
+
+def configure(estimator: Any, changes: dict[str, Any]) -> Any:
+    """A copy that has learned nothing, with these flat parameters."""
+    if not hasattr(estimator, "_get_params"):
+        from sklearn.base import clone
+
+        model = clone(estimator).set_params(**changes)
+        return Stepwise(model) if hasattr(model, "steps") else model
+    given = {path: value for path, value in changes.items() if "__" not in path}
+    for name, part in parts(estimator).items():
+        inner = {path[len(name) + 2 :]: value for path, value in changes.items() if path.startswith(f"{name}__")}
+        if inner:
+            given[name] = configure(part, inner)
+    return estimator.clone(given)
+
+
+class Stepwise:
+    """A scikit-learn pipeline, which has no partial_fit of its own. Each step learns a row, and then passes it on."""
+
+    def __init__(self, pipeline: Any) -> None:
+        *before, self.last = (step for _, step in pipeline.steps)
+        self.before = [step for step in before if step not in (None, "passthrough")]
+        for step in self.before:
+            if not hasattr(step, "partial_fit") and not _learns_only_the_shape(step):
+                raise InputError(
+                    f"{type(step).__name__} has no partial_fit, so it cannot learn from a stream. "
+                    "Take it out of the pipeline, or use its counterpart in River."
+                )
+        self.fitted = False
+
+    def partial_fit(self, x: np.ndarray, y: np.ndarray, classes: np.ndarray) -> None:
+        for step in self.before:
+            if hasattr(step, "partial_fit"):
+                step.partial_fit(x)
+            elif not self.fitted:
+                step.fit(x)
+            x = step.transform(x)
+        self.fitted = True
+        self.last.partial_fit(x, y, classes=classes)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("predict", "predict_proba", "decision_function"):
+            raise AttributeError(name)
+        method = getattr(self.last, name)
+
+        def call(x: np.ndarray) -> Any:
+            for step in self.before:
+                x = step.transform(x)
+            return method(x)
+
+        return call
+
+
+def _learns_only_the_shape(step: Any) -> bool:
+    names = "Binarizer FunctionTransformer Normalizer PolynomialFeatures RBFSampler GaussianRandomProjection"
+    return type(step).__name__ in names.split() and getattr(step, "gamma", None) != "scale"

@@ -1,0 +1,107 @@
+"""Any bank as a row learner, at the speed of Python: compiled code calls back into a bank for each instance."""
+
+import ctypes
+import io
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from learners.bank import Bank, Chunk, prefixed, unprefixed
+from learners.params import Setting
+from learners.randomness import random_state
+from learners.rows import declared
+from learners.rows.model import METHODS, Placement, RowModel, StateArray
+
+_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
+
+
+class Guest(RowModel):
+    """An instance observes only the rows that it learns, and learns a row of weight k that many times."""
+
+    patchable = True
+
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        self.setting, self.banks = settings[0], dict[int, Bank]()
+        self.columns = np.arange(len(placement.schema.columns), dtype=np.uint32)
+        self.width, self.births = np.array([len(self.columns)]), placement.pool(dtype=np.int64)
+        self._build(0)  # so that a faulty setting fails at once
+
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        yield from self.pools(live, "births")
+        yield StateArray(self.placement.path + "guests", self, live)
+
+    def __getitem__(self, live: np.ndarray) -> np.ndarray:
+        """The states of these instances, as the bytes of one NumPy archive."""
+        arrays: dict[str, Any] = {}
+        for i in sorted(self.banks.keys() & set(live.tolist())):
+            arrays |= {str(i): np.array(self.banks[i].seed), **prefixed(f"{i}.", self.banks[i].get_state()[0])}
+        np.savez(file := io.BytesIO(), **arrays)
+        return np.frombuffer(file.getvalue(), np.uint8)
+
+    def __setitem__(self, live: np.ndarray, archive: np.ndarray) -> None:
+        arrays = dict(np.load(io.BytesIO(archive.tobytes())))
+        self.banks = {int(name): self._build(int(seed)) for name, seed in arrays.items() if name.isdigit()}
+        for i, bank in self.banks.items():
+            bank.set_state([unprefixed(f"{i}.", arrays)])
+
+    def diverged(self, output: int, live: np.ndarray) -> bool:
+        return any(self.banks[i].diverged()[0] for i in self.banks.keys() & set(live.tolist()))
+
+    def prepare(self, rows: int) -> None:
+        pass
+
+    def vote(self, i: int, t: int) -> None:
+        self.votes[0] = 0
+        if i in self.banks:
+            (forecast,) = self.banks[i]._forecasts(self._events(t, -1, [False]))
+            shares, answer = forecast.probabilities[0, :, 0], forecast.predictions[0, 0]
+            agrees = not np.isnan(shares).any() and shares.argmax() == answer
+            self.votes[0] = shares if agrees else np.arange(self.classes) == answer
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        if i not in self.banks:
+            self.births[i] += 1
+            life = f"{self.placement.path}{i}.{self.births[i]}"
+            self.banks[i] = self._build(int(random_state(self.placement.seed, life).randint(2**31)))
+        self.banks[i].advance(self._events(t, y, [True] + [False] * (round(weight) - 1)))
+
+    def reset(self, i: int) -> None:
+        self.banks.pop(i, None)
+
+    def copy(self, i: int, j: int) -> None:
+        self.reset(j)
+        if i in self.banks:
+            self.banks[j] = self._build(self.banks[i].seed)
+            self.banks[j].set_state(self.banks[i].get_state())
+
+    def _build(self, seed: int) -> Bank:
+        return declared(self.setting).build([self.setting], self.placement.schema, seed)
+
+    def _events(self, t: int, y: int, new: list[bool]) -> Chunk:
+        x, seen = np.full((len(new), len(self.columns)), np.nan), self.columns[: self.width[0]]
+        x[:, seen] = self.x[t, seen]
+        return Chunk(x, np.full(len(new), y, np.int32), np.array(new), np.full(len(new), y < 0))
+
+    @cached_property
+    def _block(self) -> np.ndarray:
+        self._callbacks = [
+            ctypes.CFUNCTYPE(None, ctypes.c_void_p, *(_TYPES[kind] for kind in kinds))(self._guarded(name))
+            for name, kinds in METHODS.items()
+        ]
+        return np.array([ctypes.cast(one, ctypes.c_void_p).value for one in self._callbacks], np.int64)
+
+    def _guarded(self, name: str) -> Callable[..., None]:
+        """An exception cannot pass through compiled code, so the bank raises it afterwards."""
+        errors = self.placement.driver.errors
+
+        def call(block: int, *arguments: Any) -> None:
+            try:
+                if not errors:
+                    getattr(self, name)(*arguments)
+            except BaseException as error:
+                errors.append(error)
+
+        return call

@@ -1,0 +1,65 @@
+"""The temporally augmented classifier of Žliobaitė and others (2015), around any learner."""
+
+import pkgutil
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from learners.bank import Bank
+from learners.declaration import Cost, GpuPath
+from learners.params import Param, Setting
+from learners.rows import RowLearner, declared, row_learner
+from learners.schema import Column, Schema
+
+
+def wide_schema(setting: Setting, schema: Schema) -> Schema:
+    return _widened(schema, setting["labels"], setting["differences"])
+
+
+@lru_cache(64)
+def _widened(schema: Schema, labels: int, differences: bool) -> Schema:
+    """Labels go in front, as in MOA: the tree breaks ties by a column's place."""
+    before = (Column(f"label {lag} before", schema.classes) for lag in range(labels, 0, -1))
+    after = (Column(f"change in {one.name}") for one in schema.columns if differences and one.categories is None)
+    return Schema((*before, *schema.columns, *after), schema.classes, schema.weight)
+
+
+def _sharing(setting: Setting) -> tuple[Hashable, ...]:
+    base = declared(setting["base"])
+    first, *rest = base.sharing(setting["base"])
+    return ("temporal", setting["labels"], setting["differences"], base.bank, first), *rest
+
+
+def _cost(setting: Setting, schema: Schema) -> Cost:
+    cost = declared(setting["base"]).cost(setting["base"], wide_schema(setting, schema))
+    return cost._replace(shared=cost.shared + 30 + 4 * len(schema.columns))
+
+
+def _gpu(setting: Setting) -> GpuPath | None:
+    path = declared(setting["base"]).gpu(setting["base"])
+    return path and path._replace(key=("temporal", path.key))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Temporal(RowLearner):
+    def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
+        return pkgutil.resolve_name(self.bank)(settings, schema, seed, gpu)
+
+
+TEMPORAL = _Temporal(
+    name="temporal",
+    summary="Any learner, with the latest revealed labels as further inputs.",
+    bank="learners.temporal.bank:TemporalBank",
+    model="learners.temporal.model:Temporal",
+    size=lambda setting, schema: row_learner(setting["base"]).size(setting["base"], wide_schema(setting, schema)),
+    cost=_cost,
+    params=(
+        Param("base", dict, {"learner": "ht"}, "The learner that sees the wider rows."),
+        Param("labels", int, 1, "How many of the latest revealed labels become inputs.", low=0, high=1000),
+        Param("differences", bool, False, "Whether each numeric column's change since the last row does too."),
+    ),
+    sharing=_sharing,
+    voters=lambda setting: row_learner(setting["base"]).voters(setting["base"]),
+    gpu=_gpu,
+    follows_stream=True,
+)

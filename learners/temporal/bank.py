@@ -1,0 +1,49 @@
+"""`temporal` at the top of a setting, where its base runs in a bank of its own kind, on that bank's device."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from learners.bank import Bank, Chunk, Forecast, State, prefixed, unprefixed
+from learners.params import Setting
+from learners.rows import declared
+from learners.schema import Schema
+from learners.temporal import wide_schema
+from learners.temporal.history import History
+
+
+class TemporalBank(Bank):
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> None:
+        super().__init__(settings, schema, seed)
+        bases = [setting["base"] for setting in settings]
+        self.base = declared(bases[0]).build(bases, wide_schema(settings[0], schema), seed, gpu)
+        self.history, self.device = History(settings[0], schema), self.base.device
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        predictions = self.base.advance(self._widened(chunk))
+        self.records = self.base.records
+        return predictions
+
+    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        yield from self.base._forecasts(self._widened(chunk))
+        self.records = self.base.records
+
+    def get_state(self) -> list[State]:
+        history = self.history.get_state()
+        return [history | prefixed("base.", state) for state in self.base.get_state()]
+
+    def set_state(self, states: Sequence[State]) -> None:
+        self.history.set_state(states[0])
+        self.base.set_state([unprefixed("base.", state) for state in states])
+
+    def diverged(self) -> np.ndarray:
+        return self.base.diverged()
+
+    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        own = sum(array.nbytes for array in self.history.get_state().values())
+        return own + self.base._state_bytes([unprefixed("base.", state) for state in states])
+
+    def _widened(self, chunk: Chunk) -> Chunk:
+        labels, changes = np.hsplit(self.history.advance(chunk), [len(self.history.labels)])
+        return replace(chunk, x=np.hstack([labels, chunk.x, changes]))

@@ -1,0 +1,69 @@
+"""`temporal` inside another learner. All instances at one place share the stream's history."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from learners.bank import Chunk
+from learners.params import Setting
+from learners.rows.model import (
+    BATCH,
+    READ_AT_ONCE,
+    ModelGroup,
+    Placement,
+    RowModel,
+    StateArray,
+    assign,
+    learn,
+    prepare_inner,
+    vote,
+)
+from learners.schema import Schema
+from learners.temporal import wide_schema
+from learners.temporal.history import History
+
+
+class Temporal(RowModel):
+    labels: int
+    columns: int
+    start: np.ndarray
+    added: np.ndarray  # for each event of the piece
+    wide: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        stream, own = placement.driver.schema, placement.schema
+        self.history, self.start = History(settings[0], stream), placement.driver.start
+        self.labels, self.columns = settings[0]["labels"], len(own.columns)
+        outer = wide_schema(settings[0], stream).columns
+        schema = Schema((*outer[: self.labels], *own.columns, *outer[self.labels + len(stream.columns) :]), own.classes)
+        self.added = np.zeros((READ_AT_ONCE, len(schema.columns) - self.columns))
+        self.wide = np.zeros((BATCH, len(schema.columns)))
+        place = placement.inside("base", schema=schema, x=self.wide)
+        self.bases = ModelGroup().add([setting["base"] for setting in settings], place)
+        self.inner, self.member_votes = self.bases.models, self.bases.models[0].member_votes
+        placement.driver.readers.append(self._read)
+
+    def _read(self, piece: Chunk) -> None:
+        self.added[: len(piece)] = self.history.advance(piece)
+
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        for name in self.history.get_state():
+            yield StateArray(self.placement.path + name, self.history, name)
+        yield from self.bases.state_arrays(output, live)
+
+    def prepare(self, rows: int) -> None:
+        for t in range(rows):
+            added, wide = self.added[self.start[0] + t], self.wide[t]
+            assign(wide, added[: self.labels])
+            assign(wide[self.labels :], self.x[t][: self.columns])
+            assign(wide[self.labels + self.columns :], added[self.labels :])
+        prepare_inner(self, rows)
+
+    def vote(self, i: int, t: int) -> None:
+        for model in self.models:
+            vote(model, i, t)
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        for model in self.models:
+            learn(model, i, t, y, weight)
