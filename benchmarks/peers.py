@@ -1,4 +1,4 @@
-"""The tree, leveraging bagging, the forest and kNN beside MOA, samlb and River, on one core each.
+"""Trees, ensembles, kNN and the wrappers beside MOA, samlb and River, on one core each.
 
 The peers are not dependencies. Give MOA's jar, and a Python that has the other two:
 
@@ -33,7 +33,14 @@ MOA = {
     "lb-ht": "(meta.LeveragingBag -s 10)",
     "arf": "(meta.AdaptiveRandomForest -s 10)",
     "knn": "(lazy.kNN -k 10 -w 1000)",
+    "hat": "trees.HoeffdingAdaptiveTree",
+    "efdt": "trees.EFDT",
+    "sam-knn": "lazy.SAMkNN",
+    "srp": "(meta.StreamingRandomPatches -s 10)",
+    "drift-reset": "(drift.DriftDetectionMethodClassifier -l bayes.NaiveBayes -d DDM)",
+    "temporal": "(meta.TemporallyAugmentedClassifier -l trees.HoeffdingTree -n 1)",
 }
+IN_PYTHON = ("ht", "lb-ht", "arf", "knn")
 
 
 def ours(grid: Grid, data: StreamData, rows: int) -> float:
@@ -57,6 +64,7 @@ def main() -> None:
     parser.add_argument("--moa", help="the path of moa.jar")
     parser.add_argument("--python", help="a Python with river and samlb")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--learner", action="append", choices=list(MOA), help="only these")
     parser.add_argument("--python-rows", type=int, default=3000, help="samlb and River are timed once, on these rows")
     parser.add_argument("streams", nargs="*", default=list(STREAMS))
     options = parser.parse_args()
@@ -72,14 +80,14 @@ def main() -> None:
             arff.write_bytes(lzma.decompress(path.read_bytes()))
             np.savez(arrays, x=data.x[:few], y=data.y[:few], sizes=data.schema.sizes)
             reading = median(moa, options.moa, "functions.NoChange", arff, rows) if options.moa else 0
-            for learner, theirs in MOA.items():
+            for learner in options.learner or MOA:
                 ours(Grid(learner), data, 10)  # compiles
                 own = median(ours, Grid(learner), data, rows)
-                line = f"{name} {learner}: {own:.1f} us"
+                line = f"{name} {learner}: {own:.2f} us"
                 if options.moa:
-                    other = median(moa, options.moa, theirs, arff, rows) - reading
-                    line += f"; MOA {other:.0f} us, {other / own:.1f}x"
-                for peer in ("samlb", "river") if options.python else ():
+                    other = median(moa, options.moa, MOA[learner], arff, rows) - reading
+                    line += f"; MOA {other:.1f} us, {other / own:.1f}x"
+                for peer in ("samlb", "river") if options.python and learner in IN_PYTHON else ():
                     script = [options.python, ROOT / "benchmarks/peers_python.py", peer, learner, arrays]
                     other = float(subprocess.check_output(script))
                     line += f"; {peer} {other:.0f} us, {other / median(ours, Grid(learner), data, min(few, rows)):.1f}x"

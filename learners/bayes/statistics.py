@@ -33,27 +33,76 @@ def deviation(own: np.ndarray) -> float:
 
 
 @inline
-def add_row(row: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, weight: float) -> None:
-    """Add x to its class's row of a table. Missing values are skipped."""
+def add_row(
+    row: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, weight: float, voting: bool = True
+) -> None:
+    """Add x to its class's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
     for j in columns:
-        value, own = x[j], row[layout[j, 0] :]
+        value, at = x[j], np.uint64(layout[j, 0])
         if math.isnan(value):
             continue
-        first = own[WEIGHT] == 0
-        own[WEIGHT] += weight
+        before = row[at]
+        total = row[at] = before + weight
         if layout[j, 1]:
-            own[COUNTS + int(value)] += weight
-            own[LENGTH] = max(own[LENGTH], value + 1)
-            own[INVERSE] = 1 / (own[WEIGHT] + own[LENGTH])
-        elif first:
-            own[MEAN] = own[LOW] = own[HIGH] = value
+            row[_field(at, COUNTS + np.int64(value))] += weight
+            length = row[_field(at, LENGTH)] = max(row[_field(at, LENGTH)], value + 1)
+            if voting:
+                row[_field(at, INVERSE)] = 1 / (total + length)
+        elif before == 0:
+            row[_field(at, MEAN)] = row[_field(at, LOW)] = row[_field(at, HIGH)] = value
         else:
-            before = own[MEAN]
-            own[MEAN] += weight * (value - before) / own[WEIGHT]
-            own[SQUARES] += weight * (value - before) * (value - own[MEAN])
-            own[LOW], own[HIGH] = min(own[LOW], value), max(own[HIGH], value)
-            spread = deviation(own)
-            own[INVERSE] = 1 / spread if spread > 0 else 0.0
+            step = weight * (value - row[_field(at, MEAN)])
+            mean = row[_field(at, MEAN)] = row[_field(at, MEAN)] + step / total
+            squares = row[_field(at, SQUARES)] = row[_field(at, SQUARES)] + step * (value - mean)
+            row[_field(at, LOW)] = min(row[_field(at, LOW)], value)
+            row[_field(at, HIGH)] = max(row[_field(at, HIGH)], value)
+            if voting:
+                spread = math.sqrt(squares / (total - 1)) if total > 1 else 0.0
+                row[_field(at, INVERSE)] = 1 / spread if spread > 0 else 0.0
+
+
+@inline
+def _field(at: np.uint64, offset: int) -> np.uint64:
+    """Unsigned, which spares the check for a negative index."""
+    return at + np.uint64(offset)
+
+
+@inline
+def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remoteness: float) -> tuple[float, float]:
+    inverse = row[_field(at, INVERSE)]
+    if inverse > 0:
+        distance = (value - row[_field(at, MEAN)]) * inverse
+        return product * (NORMAL * inverse), remoteness + 0.5 * distance * distance
+    return 0.0 if row[at] == 0 or value != row[_field(at, MEAN)] else product, remoteness
+
+
+@inline
+def _rescaled(product: float, log_product: float) -> tuple[float, float]:
+    if 1e-100 < product < 1e100:
+        return product, log_product
+    return 1.0, log_product + math.log(product) if product != 0 else -np.inf
+
+
+@inline
+def _likelihoods(
+    one: np.ndarray, other: np.ndarray, p: float, q: float, layout: np.ndarray, columns: np.ndarray, x: np.ndarray
+) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
+    """For two classes at once, which halves the work of reading x: product * e ** (log_product - remoteness)."""
+    log_p = log_q = far_p = far_q = 0.0
+    for j in columns:
+        value, at = x[j], np.uint64(layout[j, 0])
+        if math.isnan(value):
+            continue
+        if layout[j, 1]:
+            count, inverse = _field(at, COUNTS + np.int64(value)), _field(at, INVERSE)
+            p, q = p * ((one[count] + 1) * one[inverse]), q * ((other[count] + 1) * other[inverse])
+        else:
+            (p, far_p), (q, far_q) = _density(one, at, value, p, far_p), _density(other, at, value, q, far_q)
+        if not (p > 1e-100 and q > 1e-100 and p + q < 1e100):
+            (p, log_p), (q, log_q) = _rescaled(p, log_p), _rescaled(q, log_q)
+            if log_p == log_q == -np.inf:
+                break
+    return (p, log_p, far_p), (q, log_q, far_q)
 
 
 @inline
@@ -68,28 +117,20 @@ def bayes_votes(
     total, shift, voted, outlier = 0.0, 0.0, False, True
     for count in counts:
         total += count
+    partner, second = -1, (0.0, 0.0, 0.0)
     for k in range(len(counts)):
         votes[k] = 0.0
         if counts[k] <= 0:
             continue
-        row, product, log_product, remoteness = table[k], counts[k] / total, 0.0, 0.0
-        for j in columns:
-            value, at = x[j], np.uint64(layout[j, 0])
-            if math.isnan(value):
-                continue
-            inverse = row[at + np.uint64(INVERSE)]
-            if layout[j, 1]:
-                product *= (row[at + np.uint64(COUNTS + np.int64(value))] + 1) * inverse
-            elif inverse > 0:
-                distance = (value - row[at + np.uint64(MEAN)]) * inverse
-                product *= NORMAL * inverse
-                remoteness += 0.5 * distance * distance
-            elif row[at] == 0 or value != row[at + np.uint64(MEAN)]:
-                product = 0.0
-            if not 1e-100 < product < 1e100:
-                if product == 0:
-                    break
-                product, log_product = 1.0, log_product + math.log(product)
+        first = second
+        if k != partner:
+            partner = k + 1
+            while partner < len(counts) and counts[partner] <= 0:
+                partner += 1
+            partner = partner if partner < len(counts) else k
+            priors = counts[k] / total, counts[partner] / total
+            first, second = _likelihoods(table[k], table[partner], priors[0], priors[1], layout, columns, x)
+        product, log_product, remoteness = first
         exponent = log_product - remoteness
         if not (product > 0 and exponent > -np.inf):
             continue

@@ -20,7 +20,7 @@ def is_plain(value: Any) -> bool:
 
 def parts(estimator: Any) -> dict[str, Any]:
     """The steps of a pipeline or union, or else the parameters."""
-    if not hasattr(estimator, "_get_params"):
+    if hasattr(estimator, "get_params"):  # scikit-learn
         return dict(estimator.steps) if hasattr(estimator, "steps") else estimator.get_params(deep=False)
     if isinstance(steps := getattr(estimator, "steps", None) or getattr(estimator, "transformers", None), dict):
         return dict(steps)
@@ -68,7 +68,7 @@ def title(estimator: Any) -> str:
 
 def configure(estimator: Any, changes: dict[str, Any]) -> Any:
     """A copy that has learned nothing, with these flat parameters."""
-    if not hasattr(estimator, "_get_params"):
+    if hasattr(estimator, "get_params"):  # scikit-learn
         from sklearn.base import clone
 
         model = clone(estimator).set_params(**changes)

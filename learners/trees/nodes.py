@@ -115,7 +115,9 @@ def poll(tree: Any, i: int, node: int, t: int) -> None:
     guesses[0], guesses[1], guesses[2] = tree.clock[0] + t, node, winner(counts)
     guesses[3], tree.outlier[0] = guesses[2], False
     if tree.leaf != MAJORITY and tree.nodes[i, node, TEST] == NO_TEST and tree.nodes[i, node, GROWN]:
-        outlier = bayes_votes(tree.tables[i, node], counts, tree.layout, tree.columns[: tree.width[0]], tree.x[t], votes)
+        outlier = bayes_votes(
+            tree.tables[i, node], counts, tree.layout, tree.columns[: tree.width[0]], tree.x[t], votes
+        )
         guesses[3] = 0 if outlier else winner(votes)
         if tree.leaf == BAYES or figures[MAJORITY_RIGHT] <= figures[BAYES_RIGHT]:
             guesses[2], tree.outlier[0] = guesses[3], outlier
@@ -141,7 +143,8 @@ def count_row(tree: Any, i: int, node: int, t: int, y: int, weight: float) -> No
         tree.guesses[i, 0] = 0
     counts[y] += weight
     fields[CLASSES], fields[GROWN] = max(fields[CLASSES], y + 1), 1
-    add_row(tree.tables[i, node, y], tree.layout, tree.columns[: tree.width[0]], tree.x[t], weight)
+    row, columns = tree.tables[i, node, y], tree.columns[: tree.width[0]]
+    add_row(row, tree.layout, columns, tree.x[t], weight, fields[TEST] == NO_TEST)
 
 
 @inline

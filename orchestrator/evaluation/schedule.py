@@ -78,7 +78,8 @@ class Schedule:
             labels = np.insert(np.full(len(asked), -1, np.int32), after, labels[late])
             asked = np.insert(asked, after, False)
         lags = np.where(asked, 0, np.minimum(self.delay, self.first_held - 1 - rows)) if self.delay else None
-        return Chunk(np.asarray(x[rows]), labels, asked & (rows < self.first_held), asked, lags, self.delay), rows
+        values = np.asarray(x[rows]) if self.delay else np.array(x[start:stop], order="C")
+        return Chunk(values, labels, asked & (rows < self.first_held), asked, lags, self.delay), rows
 
     def _labels(self, y: np.ndarray, start: int, stop: int) -> np.ndarray:
         labels = np.array(y[start:stop], np.int32)

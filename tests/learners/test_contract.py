@@ -33,6 +33,17 @@ GRIDS = {
         "ht", **EAGER, leaf=[Grid("knn", k=[1, 3], window=9), "naive-bayes"], leaf_memory=0.002, leaf_rule="adaptive"
     )
     + Grid("ht", **EAGER, leaf=[TREE, Grid("arf", members=2, base=TREE), Grid("stacked", ensemble=TREE)], memory=0.01),
+    "hat": Grid("hat", **EAGER, leaf=["nb-adaptive", "majority"], delta=0.9, memory=[0.01, 1]),
+    "efdt": Grid("efdt", **EAGER, review_period=11, memory=[0.01, 1]),
+    "sam-knn": Grid("sam-knn", k=[1, 4], limit=60, min_window=8),
+    "srp": Grid("srp", **JUMPY, warning_delta=0.95, base=[{"grace_period": 20}, "naive-bayes", "sgd"]),
+    "oob": Grid("oob", members=3, base=TREE),
+    "uob": Grid("uob", members=3, base=TREE),
+    "rose": Grid("rose", **JUMPY, warning_delta=0.95, window=30, stored_rows=20, base=TREE),
+    "drift-reset": Grid("drift-reset", detector=["ddm", "eddm", "page-hinkley", "hddm-a", "adwin"], threshold=2)
+    + Grid("drift-reset", drift_level=1, base=[TREE, Grid("temporal", base="sgd"), "majority"]),
+    "temporal": Grid("temporal", labels=[0, 2], differences=True, base=[TREE, Grid("rpl", neurons=[20, 7])])
+    + Grid("temporal", base=Grid("os-elm", neurons=9, partition=20)),
     "bagging": Grid("bagging", members=3, base=[TREE, "sgd", Grid("stacked", ensemble="naive-bayes", neurons=5)]),
     "adwin-bagging": Grid("adwin-bagging", **JUMPY, base=[TREE, Grid("knn", window=20)]),
     "leveraging-bagging": Grid("leveraging-bagging", **JUMPY, base=[TREE, Grid("bagging", members=2, base="sgd")]),
@@ -60,7 +71,7 @@ GRIDS = {
         "ssoe-fp-elm", neurons=[70, 8], partition=23, h_s=0.1, h_u=0, forgetting=["hybrid", "unsupervised", "none"]
     ),
 }
-NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd"}
+NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd", "hat", "efdt", "drift-reset"}
 
 
 def subjects():

@@ -230,7 +230,7 @@ class Needy(Last):
         (Last, {"sise": 2}, "Did you mean 'size'"),
         (Last, {"size": object()}, "Set other things in a subclass"),
         (Needy, {"size": 2}, "no default for depth"),
-        ("bagging", {"base": Last}, "cannot stand inside"),
+        (Last(), {}, "does not tell its parameters"),
     ],
 )
 def test_bad_learners_are_refused(learner, params, message):

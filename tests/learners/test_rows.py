@@ -114,7 +114,6 @@ def test_nested_parameters_are_axes_with_the_presets_defaults():
 @pytest.mark.parametrize(
     ("learner", "params", "message"),
     [
-        ("bagging", {"base": "rpl"}, "rpl cannot stand inside another learner"),
         ("bagging", {"base": {"grace": 5}}, "bagging: base: ht has no parameter 'grace'"),
         ("bagging", {"base": []}, "grid is empty"),
         ("bagging", {"base": 3}, "There is no learner 3"),
