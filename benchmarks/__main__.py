@@ -8,7 +8,7 @@ from cluster.gpus import find_gpus
 
 BENCHMARKS = (
     *("start_up", "kernel", "paper_grid", "peers", "elm", "limits", "reading", "planning", "soak", "analysis"),
-    *("adaptive", "elm_experiments", "few_labels", "paper_tables", "gpu"),
+    *("committee", "adaptive", "elm_experiments", "few_labels", "paper_tables", "gpu"),
 )
 
 
@@ -20,14 +20,15 @@ def main() -> None:
     given, failed = parser.parse_args(), []
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(BENCHMARKS)}")
-    peers = [f"--{name}={path}" for name in ("moa", "python") if (path := getattr(given, name))]
+    needs = {"peers": ("moa", "python"), "committee": ("moa",)}
     print(hardware())
     for name in given.names:
         print(f"\n== {name}", flush=True)
         if name == "gpu" and given.names is BENCHMARKS and not (gpus := find_gpus()).devices:
             print(f"Skipped: {gpus.why_none}.")
             continue
-        command = [sys.executable, "-m", f"benchmarks.{name}", f"--data={given.data}", *peers * (name == "peers")]
+        peers = [f"--{peer}={path}" for peer in needs.get(name, ()) if (path := getattr(given, peer))]
+        command = [sys.executable, "-m", f"benchmarks.{name}", f"--data={given.data}", *peers]
         if subprocess.run(command, cwd=ROOT).returncode:
             failed.append(name)
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -8,8 +8,20 @@ from typing import Any
 from grids.axes import axis
 from grids.identity import to_json
 from grids.sampling import samples
+from learners.committee.voters import default_voters
 from learners.errors import InputError, suggest
-from learners.params import MAX_DEPTH, Param, Setting, check_depth, check_names, defaults_of, listed, too_deep
+from learners.params import (
+    MAX_DEPTH,
+    Param,
+    Setting,
+    check_depth,
+    check_names,
+    defaults_of,
+    inner_settings,
+    listed,
+    map_inner,
+    too_deep,
+)
 from learners.plugins import Plugin, load_plugin, plugins_in, remember
 from learners.registry import LEARNERS, find_learner, load_learner
 
@@ -57,7 +69,10 @@ class Grid:
         check_names(params, defaults_of(declared.params), declared.name)
         axes = {}
         for param in declared.params:
-            if param.kind is dict:
+            if param.kind is dict and param.many:
+                if params.get(param.name) is not None or inner[param.name]:
+                    axes[param.name] = _grids_axis(param, params.get(param.name), inner[param.name], declared.name)
+            elif param.kind is dict:
                 given = params.get(param.name, param.default)
                 axes[param.name] = _nested_axis(param, given, inner[param.name], declared.name)
             elif param.name in params:
@@ -139,7 +154,7 @@ def with_defaults(stored: Setting) -> Setting:
     """A setting that an earlier release stored, with the parameters added since then at their defaults."""
     if stored["learner"] not in LEARNERS:
         return stored
-    setting = {name: with_defaults(value) if isinstance(value, dict) else value for name, value in stored.items()}
+    setting = {name: map_inner(with_defaults, value) for name, value in stored.items()}
     for param in LEARNERS[stored["learner"]].params:
         if param.name not in setting and param.default is not None and param.applies(setting):
             nested = isinstance(param.default, dict)
@@ -163,12 +178,21 @@ def _members(table: dict[str, Any]) -> int:
     if learner is None or not learner.nested:
         return 1
     values = {param.name: listed(table.get(param.name, param.default)) for param in learner.params}
-    inner = sum(max(_members(one) if isinstance(one, dict) else 1 for one in values[name]) for name in learner.nested)
+    inner = sum(max(sum(map(_members, inner_settings(one))) or 1 for one in values[name]) for name in learner.nested)
     return inner * learner.copies({name: max(own) for name, own in values.items() if isinstance(own[0], int)})
 
 
 def _paths(inner: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     return {f"{name}__{rest}": value for name, values in inner.items() for rest, value in values.items()}
+
+
+def _grids_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[list[Setting]]:
+    """The values of a parameter that holds a whole grid. A list is a union, and a list of lists an axis."""
+    items, axis = [] if given is None else listed(given), []
+    for union in items if items and all(isinstance(item, list | tuple) for item in items) else [items]:
+        parts = [default_voters() if isinstance(part, str) and part == "default" else [part] for part in union]
+        axis.append(_nested_axis(param, [item for part in parts for item in part], inner, owner))
+    return axis
 
 
 def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[Any]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from learners.params import Setting
+from learners.params import Setting, inner_settings, map_inner
 from learners.registry import LEARNERS, find_learner
 
 to_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
@@ -50,10 +50,9 @@ def setting_key(setting: Setting, text: str | None = None, version: str | None =
 def learners_in(setting: Setting) -> list[str]:
     """The names of a setting's learner and of those nested in it, outermost first."""
     names = [setting["learner"]]
-    if names[0] in LEARNERS:  # which spares importing a user's
-        for name in LEARNERS[names[0]].nested:
-            if isinstance(setting.get(name), dict):
-                names += learners_in(setting[name])
+    if (learner := LEARNERS.get(names[0])) and learner.nested:  # which spares importing a user's
+        for inner in inner_settings([setting.get(name) for name in learner.nested]) + learner.implied(setting):
+            names += learners_in(inner)
     return names
 
 
@@ -72,6 +71,6 @@ def _without_defaults(setting: Setting) -> Setting:
         if param.name not in always and param.name in setting and setting[param.name] == param.default:
             hashed = {key: value for key, value in hashed.items() if key != param.name}
     for place in LEARNERS[name].nested:
-        if isinstance(inner := hashed.get(place), dict) and (shorter := _without_defaults(inner)) is not inner:
+        if (shorter := map_inner(_without_defaults, inner := hashed.get(place))) is not inner:
             hashed = hashed | {place: shorter}
     return hashed

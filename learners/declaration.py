@@ -26,6 +26,7 @@ class GpuPath(NamedTuple):
     bank: str  # "module:Class"
     key: Hashable = None  # settings in one GPU bank must agree on this, as well as on their first sharing key
     exact: bool = False  # whether it does the CPU's arithmetic, so that a sweep may use both devices for it
+    others: tuple[str, ...] = ()  # further banks that it needs
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Learner:
     grain: int = 1  # banks are most efficient with a multiple of this many settings
     required: tuple[str, ...] = ()  # parameters that have no default
     copies: Callable[[Setting], int] = lambda setting: 1  # how many it holds of each learner that is nested in it
+    implied: Callable[[Setting], list[Setting]] = lambda setting: []  # the learners in it that a setting does not list
     version: int | str = 1  # part of a cell's identity: raise it when predictions change, and see store/migrations.py
 
     @cached_property
@@ -62,3 +64,12 @@ class Learner:
 
 # The built-in learners by name, through which one finds those that are nested in it. registry.py fills it.
 LEARNERS: dict[str, Learner] = {}
+
+
+def completed(given: Setting) -> Setting:
+    """A valid setting of built-in learners, with the defaults filled in as a grid would."""
+    setting = {"learner": given["learner"]}
+    for param in LEARNERS[given["learner"]].params:
+        if (value := given.get(param.name, param.default)) is not None and param.applies(setting):
+            setting[param.name] = completed(value) if isinstance(value, dict) else value
+    return setting

@@ -58,6 +58,7 @@ class Param:
         bounds = {">=": self.low, ">": self.above, "<=": self.high, "<": self.below}
         limits = " and ".join(f"{sign} {bound:,}" for sign, bound in bounds.items() if bound is not None)
         noun = {int: "a whole number", float: "a number", bool: "true or false", dict: "a learner"}.get(self.kind)
+        noun = "a grid" if self.many and self.kind is dict else noun
         options = [repr(choice) for choice in self.choices] + ([f"{noun} {limits}".strip()] if noun else [])
         return " or ".join(filter(None, [", ".join(options[:-1]), options[-1]]))
 
@@ -100,6 +101,13 @@ def inner_settings(value: Any) -> list[Setting]:
     if isinstance(value, list | tuple):
         return [setting for one in value for setting in inner_settings(one)]
     return [value] if isinstance(value, dict) else []
+
+
+def map_inner(function: Callable[[Setting], Setting], value: Any) -> Any:
+    """A parameter's value, with the function applied to each setting in it."""
+    if isinstance(value, list):
+        return [map_inner(function, one) for one in value]
+    return function(value) if isinstance(value, dict) else value
 
 
 def plain_value(value: Any) -> Any:

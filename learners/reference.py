@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from learners.declaration import Learner
+from learners.declaration import Learner, completed
 from learners.params import Param
-from learners.registry import LEARNERS, find_learner
+from learners.registry import LEARNERS
 from learners.rows import RowLearner
 
 COLUMNS = ("Parameter", "Default", "Values", "Meaning")
@@ -32,7 +32,7 @@ def describe(param: Param) -> tuple[str, str, str, str]:
 
 def traits(learner: Learner) -> str:
     nesting = "Compiled inside other learners too." if isinstance(learner, RowLearner) else "Has a bank of its own."
-    path = "Has a GPU path" if learner.gpu(_default({"learner": learner.name})) else "Has no GPU path"
+    path = "Has a GPU path" if learner.gpu(completed({"learner": learner.name})) else "Has no GPU path"
     return f"{nesting} {path}{' with its defaults' if learner.nested else ''}."
 
 
@@ -59,9 +59,3 @@ def markdown() -> str:
             lines += ["", f"| {' | '.join(COLUMNS)} |", "|---|---|---|---|"]
             lines += ["| `{}` | `{}` | {} | {} |".format(*describe(param)) for param in learner.params]
     return "\n".join(lines) + "\n"
-
-
-def _default(given: dict[str, Any]) -> dict[str, Any]:
-    """Enough of a default setting to ask for its GPU path."""
-    setting = {param.name: param.default for param in find_learner(given["learner"]).params} | given
-    return setting | {key: _default(value) for key, value in setting.items() if isinstance(value, dict)}

@@ -2,6 +2,7 @@
 
 from learners.baselines import MAJORITY, NO_CHANGE
 from learners.bayes import NAIVE_BAYES
+from learners.committee import COMMITTEE
 from learners.declaration import LEARNERS, Learner
 from learners.drift import DRIFT_RESET
 from learners.elm import ELMS
@@ -17,6 +18,7 @@ from learners.temporal import TEMPORAL
 from learners.trees import EFDT, HAT, HT
 
 _ALL = (
+    COMMITTEE,
     *(NO_CHANGE, MAJORITY, RPL, RPL_ADAPTIVE, NAIVE_BAYES, SGD, KNN, SAM_KNN, HT, HAT, EFDT),
     *(BAGGING, ADWIN_BAGGING, LEVERAGING_BAGGING, ARF, SRP, OOB, UOB, ROSE),
     *(DRIFT_RESET, TEMPORAL, FILTERED, STACKED),

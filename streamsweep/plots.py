@@ -3,6 +3,7 @@
 from orchestrator.report.plots import (
     by_neurons,
     calibration,
+    committee,
     critical_difference,
     heat_map,
     importance,
@@ -15,6 +16,7 @@ from orchestrator.report.plots import (
 __all__ = [
     "by_neurons",
     "calibration",
+    "committee",
     "critical_difference",
     "heat_map",
     "importance",

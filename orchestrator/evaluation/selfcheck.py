@@ -25,7 +25,8 @@ class SelfCheckError(RuntimeError):
 def gpu_banks(settings: Iterable[Setting] | None = None) -> list[str]:
     """The GPU banks that these settings use, or all that there are."""
     settings = [Grid(name).settings()[0] for name in LEARNERS] if settings is None else settings
-    return sorted({path.bank for setting in settings if (path := find_learner(setting["learner"]).gpu(setting))})
+    paths = {find_learner(setting["learner"]).gpu(setting) for setting in settings}
+    return sorted({bank for path in paths if path for bank in (path.bank, *path.others)})
 
 
 def self_check(banks: Iterable[str]) -> str:

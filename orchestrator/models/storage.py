@@ -9,7 +9,7 @@ from grids.grid import Grid, with_defaults
 from grids.identity import setting_key, version_of
 from learners.bank import State
 from learners.errors import InputError
-from learners.params import Setting
+from learners.params import Setting, inner_settings
 from learners.registry import LEARNERS, find_learner
 from learners.schema import Schema
 from orchestrator.files import check_destination, save
@@ -39,9 +39,8 @@ def check_plain(setting: Setting) -> None:
             f"{name} can be stored only as a pickle, which model files never hold. "
             "In Python, export it without a file and pickle the model yourself."
         )
-    for inner in setting.values():
-        if isinstance(inner, dict):
-            check_plain(inner)
+    for inner in inner_settings(list(setting.values())):
+        check_plain(inner)
 
 
 def write(path: Path, saved: StoredModel) -> None:

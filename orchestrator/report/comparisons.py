@@ -17,6 +17,7 @@ from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import BASELINES
 from orchestrator.report import style
+from orchestrator.report.voters import VOTERS
 
 COSTS = {  # each with its word in a title, and its axis
     "seconds": ("time", "seconds (the setting's share of its bank's time)"),
@@ -39,7 +40,7 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     traces = {
         name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
         for name in sorted(map(str, stream.study.results.data_vars))
-        if name.startswith("trace_")
+        if name.startswith("trace_") and not name.startswith(VOTERS)
     }
     traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
     kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel

@@ -25,7 +25,7 @@ from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.study import Results, Study
 from orchestrator.ranking.tables import PrintedTable
-from orchestrator.report import comparisons, curves, findings, parameters
+from orchestrator.report import comparisons, curves, findings, parameters, voters
 from orchestrator.store.folder import RunFolder
 
 PLOTS = Param("plots", str, None, "The format of the plot files.", choices=("pdf", "png"))
@@ -114,6 +114,7 @@ def _titled(selection: Selection, rows: list[Row], title: str) -> PrintedTable:
 
 def _plots(selection: Selection) -> Iterator[tuple[str, Callable[[], Figure]]]:
     yield "over-time", partial(comparisons.over_time, selection)
+    yield "committee", partial(voters.committee, selection)
     yield "roc", partial(curves.roc, selection)
     yield "precision-recall", partial(curves.precision_recall, selection)
     yield "calibration", partial(curves.calibration, selection)

@@ -13,7 +13,7 @@ from learners.params import Param
 from orchestrator.ranking.selection import Selection, select_all
 from orchestrator.ranking.standings import TOP, Standings
 from orchestrator.ranking.study import Results, Study
-from orchestrator.report import comparisons, curves, parameters
+from orchestrator.report import comparisons, curves, parameters, voters
 
 _COST = Param("x", str, "seconds", "What a setting costs.", choices=tuple(comparisons.COSTS))
 
@@ -26,6 +26,11 @@ def over_time(
     For a metric that is known only for the whole stream, it shows the accuracy of the settings that this chooses.
     """
     return comparisons.over_time(_selection(results, stream, metric, select), TOP.check(top, "over_time"))
+
+
+def committee(results: Results, stream: str | None = None, *, metric: str = "accuracy") -> Figure:
+    """The weight of each family of voters over time, in the best committee, and which family led when."""
+    return voters.committee(_selection(results, stream, metric, None))
 
 
 def roc(

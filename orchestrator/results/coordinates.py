@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from grids.identity import digest, to_json
 from learners.errors import InputError, suggest
 from learners.params import Setting
 
@@ -18,6 +19,9 @@ def flatten(setting: Setting, prefix: str = "") -> dict[str, Any]:
         if isinstance(value, dict):
             flat[prefix + name] = value["learner"]
             flat |= flatten(value, f"{prefix}{name}__")
+        elif isinstance(value, list) and value and isinstance(value[0], dict):  # a whole grid, which gets a short name
+            kinds = list(dict.fromkeys(one["learner"] for one in value))
+            flat[prefix + name] = f"{'+'.join(kinds[:3])}{'+...' * (len(kinds) > 3)}#{digest(to_json(value))[:6]}"
         elif name != "learner":
             flat[prefix + name] = _hashable(value)
     return flat

@@ -19,6 +19,11 @@ TREE = Grid("ht", **EAGER, memory=0.1)
 JUMPY = {"members": 3, "delta": 0.9}
 # Small grids that cross every interval and capacity within a few hundred rows. A learner without one gets its defaults.
 GRIDS = {
+    "committee": Grid(
+        "committee",
+        step=[0.15, 1],
+        voters=[Grid("rpl", neurons=[7, 20]), Grid("knn", window=20), TREE, "no-change", Grid("temporal", base="knn")],
+    ),
     "no-change": Grid("no-change"),
     "majority": Grid("majority"),
     "rpl": Grid("rpl", neurons=[50, 7, 20], momentum=[0.3, 1], learning_rate=[0.05, 3], loss=["log", "squared"])

@@ -22,7 +22,10 @@ def pipeline(rate=0.01, optimizer="SGD"):
 
 def test_a_river_pipeline_scores_as_in_a_plain_loop():
     stream = Stream.generate("hyperplane", rows=400)
-    data, results = stream.load(), quick(stream, Grid(pipeline(), LogisticRegression__optimizer__lr=[0.5, 0.001]), periods=400)
+    data, results = (
+        stream.load(),
+        quick(stream, Grid(pipeline(), LogisticRegression__optimizer__lr=[0.5, 0.001]), periods=400),
+    )
     for config, rate in enumerate([0.5, 0.001]):
         model, expected = pipeline(rate), []
         for values, label in zip(data.x.tolist(), data.y.tolist(), strict=True):
@@ -111,7 +114,9 @@ class Nervous(Last):
 
 def test_alarms_and_traces_reach_the_results():
     stream = Stream.generate("sea", rows=4000)
-    results = quick(Stream.from_arrays(stream.load().x, stream.load().y, drifts=[2000]), Grid(Nervous), periods=2).squeeze()
+    results = quick(
+        Stream.from_arrays(stream.load().x, stream.load().y, drifts=[2000]), Grid(Nervous), periods=2
+    ).squeeze()
     assert (results.drift_detection_delay, results.false_alarms, results.missed_drifts) == (30, 1, 0)
     assert results.trace_rows.values.tolist() == [1000.5, 3000.5]
 

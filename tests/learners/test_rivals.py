@@ -49,7 +49,9 @@ def test_random_learners_come_near_moa(data, name):
 def test_sam_knn_is_moas_until_it_first_compresses(data):
     stream = Stream(data / FILES["RBF1"], rows=5000).load()
     expected = np.loadtxt(data / "moa/predictions/RBF1_SAMkNN.txt.gz", int, delimiter=",")[:5000, 0]
-    np.testing.assert_array_equal(drive(build([setting("sam-knn")], stream.schema), events(stream.x, stream.y))[:, 0], expected)
+    np.testing.assert_array_equal(
+        drive(build([setting("sam-knn")], stream.schema), events(stream.x, stream.y))[:, 0], expected
+    )
 
 
 @pytest.mark.parametrize("base", ["ht", "rpl", "os-elm"])
@@ -68,7 +70,9 @@ def test_every_detector_finds_a_swap_of_the_classes():
     x = np.random.default_rng(0).normal(size=(6000, 2))
     y = (x[:, 0] + 0.5 * np.random.default_rng(1).normal(size=6000) > 0) ^ (np.arange(6000) >= 3000)
     grid = Grid("drift-reset", detector=["ddm", "eddm", "page-hinkley", "hddm-a", "adwin"])
-    results = run(Stream.from_arrays(x, y, drifts=[3000]), grid + Grid("naive-bayes"), workers=0, progress=False).squeeze()
+    results = run(
+        Stream.from_arrays(x, y, drifts=[3000]), grid + Grid("naive-bayes"), workers=0, progress=False
+    ).squeeze()
     assert (results.drift_detection_delay[:5] < 500).all()
     assert (results.accuracy[:5] > results.accuracy[5] + 0.2).all()
 

@@ -1,0 +1,41 @@
+"""The plot of a committee's weights."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from learners.errors import InputError
+from orchestrator.ranking.selection import Selection, over_seeds
+from orchestrator.report import style
+
+VOTERS = "trace_voters_"
+
+
+def committee(selection: Selection) -> Figure:
+    stream, settings = selection.stream, selection.settings
+    config = next((config for config in selection.order if settings.learner(config) == "committee"), None)
+    names = [name for name in map(str, stream.study.results.data_vars) if name.startswith(VOTERS)]
+    if config is None or not names:
+        raise InputError(f"No committee has a score on {stream.name!r}, so there is nothing to draw.")
+    series = {name: over_seeds(stream.array(name, "config", "period", "seed")[config]) for name in names}
+    names = sorted((n for n in names if not np.isnan(series[n]).all()), key=lambda name: -np.nanmean(series[name]))
+    weights, edges = np.array([series[name] for name in names]), stream.period_edges()
+    known = ~np.isnan(weights[0])
+    weights, edges = weights[:, known], np.append(edges[0, known], edges.max())
+    made, (axes,) = style.figure(
+        f"{stream.name}: whom the committee believed",
+        f"{settings.label(config)}. The summed weight of each family of voters; a dot marks the leader.",
+        1.6 + 0.2 * len(names),
+    )
+    reach = np.abs(weights).max()
+    mesh = axes.pcolormesh(edges, np.arange(len(names) + 1) - 0.5, weights, cmap="RdBu", vmin=-reach, vmax=reach)
+    mesh.set_rasterized(True)
+    axes.plot(
+        (edges[1:] + edges[:-1]) / 2, weights.argmax(0), "o", color="white", markeredgecolor="black", markersize=3
+    )
+    axes.set_yticks(range(len(names)), [name.removeprefix(VOTERS).replace("_", "-") for name in names])
+    axes.set(xlabel="row", ylim=(len(names) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(False)
+    made.colorbar(mesh, label="weight")
+    return made

@@ -1,0 +1,117 @@
+"""The committee."""
+
+import numpy as np
+import pytest
+
+from grids.grid import as_grid, tables_of
+from grids.identity import learners_in, setting_key
+from learners.committee.voters import default_voters
+from streamsweep import Grid, InputError, Model, Stream, check_learner, cube, export, plots, rank
+from tests.learners.test_moa import FILES, accuracies
+from tests.learners.test_plugins import Lagged, Last, quick
+from tests.support import build, drive, events, mixed_rows, setting
+
+FEW = Grid("rpl", neurons=20, learning_rate=[0.01, 0.1]) + Grid("knn", k=[1, 5]) + Grid("no-change")
+
+
+def plain_committee(shares, y, revealed, delay, step=0.15, fade=0.9999):
+    """The formulas of the manual. `shares` is rows by voters by classes."""
+    _, voters, classes = shares.shape
+    named, everyone = shares.argmax(2), np.arange(voters)
+    w, u = np.full(voters, 4 / voters), np.zeros((voters, classes))
+    w_squares, u_squares, mistakes, own_mistakes = np.ones_like(w), np.ones_like(u), np.zeros(voters), 0.0
+    blended, answers = [], []
+
+    def blend(t):
+        p = np.exp(w @ shares[t] + np.bincount(named[t], u[everyone, named[t]], classes))
+        return p / p.sum()
+
+    for t in range(len(y)):
+        blended.append(blend(t).argmax())
+        answers.append(named[t, mistakes.argmin()] if mistakes.min() + 1 < own_mistakes else blended[t])
+        if (row := t - delay) >= 0 and revealed[row]:
+            error, at = (np.arange(classes) == y[row]) - blend(row), (everyone, named[row])
+            w_squares = fade * w_squares + (shares[row] @ error) ** 2
+            w = w + step * (shares[row] @ error) / np.sqrt(w_squares + 0.01)
+            u_squares[at] = fade * u_squares[at] + error[named[row]] ** 2
+            u[at] += step / 5 * error[named[row]] / np.sqrt(u_squares[at] + 0.01)
+            mistakes, own_mistakes = (
+                fade * mistakes + (named[row] != y[row]),
+                fade * own_mistakes + (blended[row] != y[row]),
+            )
+    return answers, blended
+
+
+@pytest.mark.parametrize(("labelled", "delay"), [(1, 0), (0.5, 0), (0.7, 20)])
+def test_it_follows_its_formulas_from_the_votes_that_were_cast(labelled, delay):
+    x, y, schema = mixed_rows(700)
+    chunk = events(x, y, labelled=labelled, delay=delay)
+    alone = [[one.probabilities.copy() for one in build([voter], schema)._forecasts(chunk)] for voter in FEW.settings()]
+    shares = np.stack([np.concatenate(pieces)[chunk.asked, :, 0] for pieces in alone], axis=1)
+    expected, _ = plain_committee(shares, y, events(x, y, labelled=labelled).y >= 0, delay)
+    assert drive(build([setting("committee", voters=FEW)], schema), chunk, 90)[:, 0].tolist() == expected
+
+
+def test_a_voter_that_is_clearly_best_overrules_a_slow_blend():
+    y = np.arange(600) // 50 % 3
+    x = np.random.default_rng(0).normal(size=(600, 2))
+    voters = Grid("knn", k=range(5, 25)) + Grid("no-change")
+    results = quick((x, y), Grid("committee", voters=voters, step=1e-9) + Grid("no-change")).squeeze()
+    assert results.accuracy[0] >= results.accuracy[1] - 3 / 600
+
+
+def test_the_default_voters_are_what_a_grid_makes_of_them():
+    assert as_grid(default_voters()).settings() == default_voters()
+    assert {"ht", "rpl", "temporal"} <= set(learners_in(setting("committee")))
+    assert "temporal" not in learners_in(setting("committee", lagged=False))
+
+
+def test_voters_are_any_grid():
+    tables = [
+        {"learner": "rpl", "neurons": 20, "learning_rate": [0.01, 0.1]},
+        {"learner": "knn", "k": [1, 5]},
+        "no-change",
+    ]
+    grid = as_grid({"learner": "committee", "voters": tables})
+    assert grid.settings() == [setting("committee", voters=FEW)] == as_grid(tables_of(grid)).settings()
+    assert setting_key(grid.settings()[0]) != setting_key(setting("committee"))
+    assert len(setting("committee", voters=["default", "efdt"])["voters"]) == len(default_voters()) + 1
+    assert len(Grid("committee", voters=[[FEW], ["ht", "sgd"]])) == 2
+    for params, message in ({"voters": []}, "no values"), ({"voters": "ht", "lagged": False}, "not both"):
+        with pytest.raises(InputError, match=message):
+            Grid("committee", **params)
+
+
+def test_results_rank_plot_and_export(tmp_path):
+    stream = Stream.generate("rbf", rows=600)
+    results = quick(stream, Grid("committee", voters=[[FEW], [Last, Lagged, "ht"]]), probabilities=True)
+    assert (results.status == "ok").all()
+    assert cube(results).sizes["voters"] == 2
+    assert "voters=rpl+knn+no-change#" in str(rank(results))
+    assert results.trace_voters_knn[0, 0, 0, 0] == pytest.approx(2 * 4 / 5)
+    assert plots.committee(results).axes[0].get_yticklabels()[0].get_text() == "knn"
+    model, data = export(results, tmp_path / "model.npz", config=0), stream.load()
+    np.testing.assert_array_equal(Model.load(tmp_path / "model.npz").predict_proba(data.x), model.predict_proba(data.x))
+    with pytest.raises(InputError, match="only as a pickle"):
+        export(results, tmp_path / "model.npz", config=1)
+
+
+def test_learning_without_being_asked_gives_the_same_model():
+    x, y, _ = mixed_rows(200)
+    asked, told = (Model("committee", voters=FEW, classes=[0, 1, 2]) for _ in range(2))
+    asked.test_then_train(x, y)
+    told.partial_fit(x, y)
+    np.testing.assert_array_equal(told.predict_proba(x), asked.predict_proba(x))
+
+
+@pytest.mark.slow
+def test_the_defaults_keep_the_contract():
+    check_learner(Grid("committee", lagged=[True, False]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "least"), [(FILES["ELEC"], 93), ("streams/weather.csv.xz", 80), ("streams/outdoor.csv.xz", 93)]
+)
+def test_accuracy_on_real_streams(data, file, least):
+    assert accuracies(data / file, Grid("committee")) >= least
