@@ -105,6 +105,14 @@ class Grid:
     def __repr__(self) -> str:
         return " + ".join(f"Grid({', '.join(f'{k}={v!r}' for k, v in table.items())})" for table in self._given)
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        rows = [{name: str(value) for name, value in table.items()} for table in self._given]
+        return (
+            f"<p>A grid of {len(self):,} settings</p>{pd.DataFrame(rows).to_html(index=False, na_rep='', max_rows=60)}"
+        )
+
     def settings(self) -> list[Setting]:
         """Each distinct setting as a dict, with its defaults filled in."""
         return copy.deepcopy(list(settings_by_json(self).values()))

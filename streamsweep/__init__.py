@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from orchestrator.ranking.api import rank as rank
     from orchestrator.report.page import report as report
     from orchestrator.results.coordinates import cube as cube
+    from orchestrator.results.merging import merge as merge
     from orchestrator.results.netcdf import load as load
     from orchestrator.runs.api import run as run
     from orchestrator.streams import Stream as Stream
@@ -32,6 +33,7 @@ _HOMES = {
     "cube": "orchestrator.results.coordinates",
     "export": "orchestrator.models.export",
     "load": "orchestrator.results.netcdf",
+    "merge": "orchestrator.results.merging",
     "predictions": "orchestrator.models.predictions",
     "rank": "orchestrator.ranking.api",
     "report": "orchestrator.report.page",

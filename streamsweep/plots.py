@@ -1,6 +1,7 @@
-"""Plots of results. Each function returns a matplotlib Figure; `figure.savefig("name.pdf")` writes it."""
+"""Plots of results. Each function returns a matplotlib Figure; `save` writes it, also at a column's width."""
 
 from orchestrator.report.plots import (
+    by_condition,
     by_neurons,
     calibration,
     committee,
@@ -11,9 +12,11 @@ from orchestrator.report.plots import (
     pareto,
     precision_recall,
     roc,
+    save,
 )
 
 __all__ = [
+    "by_condition",
     "by_neurons",
     "calibration",
     "committee",
@@ -24,4 +27,5 @@ __all__ = [
     "pareto",
     "precision_recall",
     "roc",
+    "save",
 ]

@@ -36,6 +36,7 @@ def pytest_ignore_collect(collection_path, config):
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STREAMSWEEP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COLUMNS", "120")
         yield
 
 

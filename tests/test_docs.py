@@ -5,6 +5,7 @@ import pickle
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -90,6 +91,7 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     Path("sweep.toml").write_text('streams.elec = "weather.csv"\ngrid = [{ learner = ["rpl", "sgd"] }]')
     given = {"X": X, "y": y, "frame": frame, "results": run("sweep.toml", workers=0, progress=False)}
     Path("page.py").write_text(code)
+    shutil.copy(ROOT / "examples/study.toml", tmp_path)
     with ExitStack() as stack:
         if "scheduler.json" in code:
             stack.enter_context(local_client(1)).write_scheduler_file("scheduler.json")
@@ -98,6 +100,7 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert "failed" not in done.stdout + done.stderr
+    assert all(Path(name).stat().st_size for name in re.findall(r'"(\w+\.(?:pdf|tex))"', code))
 
 
 @pytest.mark.slow

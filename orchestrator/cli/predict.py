@@ -23,6 +23,7 @@ def predict(
     """Print a model's class for each row of a file, as CSV."""
     from orchestrator import files
     from orchestrator.models.model import Model, label_file
+    from orchestrator.models.summary import summary
     from orchestrator.ranking.tables import csv_text
 
     if save and not learn:
@@ -45,6 +46,5 @@ def predict(
         sys.stdout.write(text.getvalue())
     else:
         files.save(out, text.getvalue().encode())
-    if labelled := (data.y >= 0).sum():
-        accuracy, how = (predicted == data.y).sum() / labelled, "" if learn else ", learning from none (see --learn)"
-        typer.echo(f"Accuracy on the {labelled:,} labelled rows: {accuracy:.2%}{how}", err=True)
+    if (data.y >= 0).any():
+        typer.echo(summary(data.y, predicted, data.schema, learn), err=True)

@@ -5,9 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
+from learners.errors import InputError
 from orchestrator.cli.startup import import_xarray
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or a results.nc file.")]
+More = Annotated[list[Path] | None, typer.Argument(metavar="[DIR]...", help="Further runs, to be joined with it.")]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="CONDITION=VALUE", help="Only such streams, as in labelled=0.1.")
+]
 Metric = Annotated[str, typer.Option(metavar="M", help="Any number that the results hold for each cell.")]
 Select = Annotated[
     str | None,
@@ -22,6 +27,7 @@ All = Annotated[bool, typer.Option("--all", help="Also take in the folder's earl
 
 def rank(
     folder: Folder,
+    more: More = None,
     metric: Metric = "accuracy",
     select: Select = None,
     prefix: Prefix = 0.2,
@@ -32,20 +38,50 @@ def rank(
     across: Annotated[bool, typer.Option("--across", help="Print only the table across streams.")] = False,
     format: Annotated[str, typer.Option(metavar="table|csv|markdown|latex", help="How to print.")] = "table",
     all: All = False,
+    where: Where = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help="A table and tests for each of its values.")
+    ] = None,
+    name: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=SHOWN", help="The display name of a learner or stream.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="LEARNER", help="Count wins, ties and losses against this one.")
+    ] = None,
+    settings: Annotated[bool, typer.Option("--settings", help="Add a table of the learners' parameters.")] = False,
+    caption: Annotated[str | None, typer.Option(metavar="TEXT", help="The table's caption.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="KEY", help="The table's label in LaTeX.")] = None,
 ) -> None:
     """Choose settings on some rows, and print their scores on others, beside the baselines."""
     from orchestrator.ranking import api, tables
 
     import_xarray()
-    ranked = api.rank(results_in(folder, all), metric, select=select, by=by, top=top, prefix=prefix)
-    print(ranked.render(format, across))
+    conditions, names = pairs(where, "--where"), {key: own[-1] for key, own in pairs(name, "--name").items()}
+    results = results_in(folder, all, more)
+    ranked = api.rank(
+        results, metric, select=select, by=by, top=top, prefix=prefix, where=conditions, group=group or ()
+    )
+    print(
+        ranked.render(format, across, names=names, reference=reference, settings=settings, caption=caption, label=label)
+    )
     if format == "csv":
         for warning in ranked.warnings:
             typer.echo(f"Warning: {tables.one_line(warning)}", err=True)
 
 
-def results_in(folder: Path, all: bool) -> Any:
+def pairs(entries: list[str] | None, option: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for key, sign, value in (entry.partition("=") for entry in entries or []):
+        if not (key and sign):
+            raise InputError(f"{option} takes NAME=VALUE, not {key + sign + value!r}.")
+        found.setdefault(key, []).append(value)
+    return found
+
+
+def results_in(folder: Path, all: bool, more: list[Path] | None = None) -> Any:
     """What to give `rank` and its like: the folder itself, or with --all the results of all its sweeps."""
+    from orchestrator.results.merging import merge
     from orchestrator.results.netcdf import read
 
-    return read(folder, detail=True, all=True) if all else folder
+    runs: list[Any] = [read(one, detail=True, all=True) if all else one for one in (folder, *(more or []))]
+    return merge(runs) if more else runs[0]

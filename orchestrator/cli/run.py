@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cluster.signals import Stopped
-from learners.errors import InputError
+from learners.errors import InputError, suggest
+from orchestrator.cli.rank import Metric
 from orchestrator.cli.startup import import_xarray
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def run(
     retry_failed: RetryFailed = False,
     checkpoint_every: CheckpointEvery = 300,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate time, memory and disk; store nothing.")] = False,
+    metric: Metric = "accuracy",
 ) -> None:
     """Run the cells of a sweep that its folder lacks, and print a ranking."""
     try:
@@ -67,7 +69,8 @@ def run(
         site = read_site(cluster) if cluster else None
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        plan = Plan.of(read_sweep(file, stream, target), progress.say, folder)
+        _check_metric(metric, sweep := read_sweep(file, stream, target))
+        plan = Plan.of(sweep, progress.say, folder)
         share = share_of(plan, *place, device) if place else None
         name, index = submission.path.name if submission else None, place[0] if place else None
         this = Run(plan, folder, pool, progress, options, name, index)
@@ -76,7 +79,7 @@ def run(
         if submission:
             submission.open()
         done = (
-            _run_whole(this, starter=file.suffix.lower() != ".toml")
+            _run_whole(this, metric, starter=file.suffix.lower() != ".toml")
             if share is None
             else run_share(this, this.begin(), share)
         )
@@ -103,17 +106,28 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sw
     return Sweep.from_file(file, files, target)
 
 
-def _run_whole(this: "Run", starter: bool) -> bool:
+def _check_metric(metric: str, sweep: "Sweep") -> None:
+    from orchestrator.evaluation.metrics import METRICS
+
+    if metric not in METRICS:
+        raise InputError(f"There is no metric {metric!r}. {suggest(metric, METRICS)}")
+    if METRICS[metric].of_probabilities and not sweep.evaluation["probabilities"]:
+        raise InputError(f"{metric} needs probabilities. Set probabilities = true under [evaluation].")
+
+
+def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
     from orchestrator.ranking.api import overview, rank
     from orchestrator.runs.progress import count
 
     import_xarray()
     results, say = this.whole(), this.progress.say
     try:
-        print(overview(results) if starter else rank(results), flush=True)
+        print(overview(results, metric) if starter else rank(results, metric), flush=True)
     except Exception as error:  # the results are stored, whatever becomes of showing them
         say(f"The ranking could not be printed: {error!r}")
     say(f"Results are in {this.folder.results}")
+    if metric != "accuracy":
+        say(f"Give --metric {metric} to `rank`, `report` and `export` too.")
     errors = results["error"].values[results["status"].values == "failed"]
     for cause, cells in Counter(errors).most_common(5):
         say(f"{count(cells, 'cell')} failed: {cause}")

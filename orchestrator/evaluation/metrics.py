@@ -37,7 +37,7 @@ class Counts:
 
     @cached_property
     def recall(self) -> np.ndarray:
-        return self.hits / np.maximum(self.support, 1)
+        return self.hits / np.where(self.support > 0, self.support, 1)
 
     def kappa(self, baseline: Any) -> np.ndarray:
         return ratio(self.accuracy - baseline, 1 - baseline)
@@ -59,7 +59,7 @@ def _g_mean(counts: Counts) -> np.ndarray:
 
 def _macro_f1(counts: Counts) -> np.ndarray:
     mentions = counts.predicted + counts.support
-    return ratio((2.0 * counts.hits / np.maximum(mentions, 1)).sum(-1), (mentions > 0).sum(-1))
+    return ratio((2.0 * counts.hits / np.where(mentions > 0, mentions, 1)).sum(-1), (mentions > 0).sum(-1))
 
 
 def _min_recall(counts: Counts) -> np.ndarray:

@@ -11,7 +11,8 @@ from orchestrator.models.encoding import Encoder
 from orchestrator.models.replay import Replay
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
-from orchestrator.ranking.study import Results, Study
+from orchestrator.ranking.study import Study
+from orchestrator.results.netcdf import Results
 
 
 def predictions(

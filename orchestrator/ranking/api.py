@@ -1,20 +1,23 @@
 """`streamsweep.rank`."""
 
 import copy
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
 from learners.errors import InputError, suggest
-from learners.params import Setting
+from learners.params import Setting, listed
 from orchestrator.ranking import layout, tables
 from orchestrator.ranking.selection import PREFIX, order_across, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import Comparison
-from orchestrator.ranking.study import Results, Study
+from orchestrator.ranking.study import BASELINES, Study, Where
+from orchestrator.results.netcdf import Results
 
 FORMATS = ("table", "csv", "markdown", "latex")
-_MOST_COLUMNS = 10  # of learners in LaTeX, beyond which they become the rows
 
 
 def rank(
@@ -25,6 +28,8 @@ def rank(
     by: str = "setting",
     top: int | None = None,
     prefix: float = PREFIX.default,
+    where: Where = None,
+    group: str | Sequence[str] = (),
 ) -> "Ranking":
     """Choose settings on some rows, and report their scores on others, beside the baselines.
 
@@ -37,48 +42,89 @@ def rank(
         by: "setting", or "learner" for the chosen setting of each learner.
         top: How many settings to show: by default 10, or 5 for each of several streams. All learners are shown.
         prefix: The share of each stream that prefix chooses on, rounded to whole periods.
+        where: Take only the streams with these conditions, such as `{"labelled": 0.1, "delay": [0, 100]}`.
+        group: Conditions, each value of which gets a table and tests of its own. Otherwise the streams of one data
+            set are averaged before they are tested.
 
     >>> rank(results).best()
     {'k': 9, 'learner': 'knn', 'window': 1000}
     """
-    return Ranking(Standings(select_all(Study(results, metric), metric, select, prefix), by, top))
+    selections = select_all(Study(results, metric, where=where), metric, select, prefix)
+    return Ranking(Standings(selections, by, top), listed(group))
 
 
-def overview(results: Results) -> "Ranking":
+def overview(results: Results, metric: str = "accuracy") -> "Ranking":
     """Each learner's chosen setting, in the order that chose them. So the first is the one that `export` saves."""
-    return Ranking(Standings(select_all(Study(results), "accuracy", None), "learner", as_chosen=True))
+    return Ranking(Standings(select_all(Study(results, metric), metric, None), "learner", as_chosen=True))
 
 
 class Ranking:
-    """What `rank` returns. It prints as text."""
+    """What `rank` returns. It prints as text, and shows as tables in a notebook."""
 
-    def __init__(self, standings: Standings) -> None:
-        self._standings = standings
+    def __init__(self, standings: Standings, group: Sequence[str] = ()) -> None:
+        self._standings, self._groups = standings, standings.within(group) if group else {}
 
     def __repr__(self) -> str:
         return self.render()
 
-    def render(self, format: str = "table", across: bool = False) -> str:
-        """As "table", "csv", "markdown" or "latex". With `across`, only the table across streams."""
-        standings = self._standings
+    def _repr_html_(self) -> str:
+        return tables.as_html(self._tables("html", False, {}, None), self._notes())
+
+    def render(
+        self,
+        format: str = "table",
+        across: bool = False,
+        *,
+        names: Mapping[str, str] | None = None,
+        reference: str | None = None,
+        settings: bool = False,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        """As "table", "csv", "markdown" or "latex".
+
+        Args:
+            across: Only the table across streams, or that of each group.
+            names: Display names for learners, streams and data sets.
+            reference: The learner against which wins, ties and losses are counted, and p is given.
+            settings: Add a table of each learner's parameters.
+            caption: In place of the title of the table across streams, or of the only table.
+            label: That table's label in LaTeX. Further groups add -2 and so on to it, and the settings add -settings.
+        """
+        standings, names = self._standings, {key: str(name) for key, name in (names or {}).items()}
         if format not in FORMATS:
             raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")
+        known = [*standings.study.settings.of, *standings.entrants, *BASELINES, *standings.data_sets, *self.across]
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"There is no learner or stream {unknown[0]!r} to name. {suggest(unknown[0], known)}")
+        if reference is not None and reference not in standings.entrants:
+            hint = suggest(reference, standings.entrants) + " Or rank by learner." * (standings.entrant != "learner")
+            raise InputError(f"The reference {reference!r} is not among the ranked {standings.entrant}s. {hint}")
+        if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
+            raise InputError(f"The label {label!r} may hold only letters, digits and the signs : . / - _")
         if format == "csv":
-            return tables.as_csv(self._across_frame() if across else self._frame(baselines=True))
-        shown = [] if across else list(map(layout.stream_table, standings.selections, standings.rows))
-        if across or standings.compares:
-            table = layout.across_table(standings)
-            few = len(standings.entrants) <= max(_MOST_COLUMNS, len(standings.selections))
-            shown.append(table.transposed() if format == "latex" and standings.entrant == "learner" and few else table)
+            if names or reference or settings or caption or label:
+                raise InputError("CSV is for programs, so it takes no names, reference, settings, caption or label.")
+            return tables.as_csv(self._across_frames() if across else self._frame(baselines=True))
+        shown = self._tables(format, across, names, reference, caption, label)
+        if settings:
+            shown.append(replace(layout.settings_table(standings, names), label=label and f"{label}-settings"))
         write = {"table": tables.as_text, "markdown": tables.as_markdown, "latex": tables.as_latex}[format]
-        return write(shown, [layout.key(standings), *(f"Warning: {warning}" for warning in self.warnings)])
+        return write(shown, self._notes())
+
+    @property
+    def groups(self) -> dict[str, "Ranking"]:
+        """The ranking of each `group`, under a name such as "labelled=0.1"."""
+        return {name: Ranking(part) for name, part in self._groups.items()}
 
     def best(self, stream: str | None = None) -> Setting:
         """The setting chosen on one stream, or over all of them, as the keyword arguments of a `Model` or `Grid`."""
         standings = self._standings
-        selections = (
-            standings.selections if stream is None else [standings.selections[standings.study.stream(stream).index]]
-        )
+        selections = [
+            one for one in standings.selections if stream is None or one.stream is standings.study.stream(stream)
+        ]
+        if not selections:
+            raise InputError(f"The stream {stream!r} is in another group. Ask that group, or the whole ranking.")
         if not len(order := order_across(selections)):
             raise InputError("No setting has a score. Finish the run first.")
         return copy.deepcopy(standings.study.settings.dicts[order[0]])
@@ -95,24 +141,58 @@ class Ranking:
 
     @property
     def tests(self) -> Comparison | None:
-        """Friedman, Nemenyi and Wilcoxon-Holm on `across`, if it has two full rows and two columns."""
+        """Friedman, Nemenyi and Wilcoxon-Holm on `across`, averaged by data set, if there are two of those."""
         return self._standings.tests
 
     @property
     def warnings(self) -> list[str]:
         return self._standings.warnings
 
+    def _notes(self) -> list[str]:
+        return [layout.key(self._standings), *(f"Warning: {warning}" for warning in self.warnings)]
+
+    def _tables(
+        self,
+        format: str,
+        across: bool,
+        names: Mapping[str, str],
+        reference: str | None,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> list[tables.PrintedTable]:
+        standings = self._standings
+        pairs = zip(standings.selections, standings.rows, strict=True)
+        shown = [] if across else [layout.stream_table(selection, rows, names) for selection, rows in pairs]
+        if not (across or standings.compares or reference):
+            return [replace(shown[0], caption=caption, label=label), *shown[1:]]
+        for i, (name, part) in enumerate((self._groups or {"": standings}).items()):
+            table, group = layout.across_table(part, names, reference), f" ({name})" * bool(name)
+            table = replace(table, title=table.title + group, caption=caption and caption + group)
+            table = replace(table, label=label and label + f"-{i + 1}" * bool(i))
+            table = replace(table, notes=[layout.key(part), *table.notes]) if format == "latex" else table
+            if format == "latex" and part.entrant == "learner":  # as columns, unless that takes more blocks
+                table = min(table.transposed(), table.names_first(), key=lambda one: len(one.fitted(tables.PAGE_WIDTH)))
+            shown.append(table)
+        within = None if self._groups or (across and format == "latex") else layout.conditions_table(standings, names)
+        return [*shown, within] if within else shown
+
+    def _across_frames(self) -> pd.DataFrame:
+        frames = [ranking._across_frame().assign(group=name) for name, ranking in self.groups.items()]
+        return pd.concat(frames) if frames else self._across_frame()
+
     def _frame(self, baselines: bool) -> pd.DataFrame:
         standings = self._standings
         counted = ("failed", "diverged", "pending")
         records = [
-            row | {f"{status}_cells": selection.stream.cells[status] for status in counted}
+            selection.stream.conditions
+            | row
+            | {f"{status}_cells": selection.stream.cells[status] for status in counted}
             for selection, rows in zip(standings.selections, standings.rows, strict=True)
             for row in rows + (selection.baselines() if baselines else [])
         ]
         columns = ["stream", "rank", "config", "learner", "setting", "select", "chosen_by", standings.metric, "spread"]
         columns += ["accuracy", "kappa_t", "seeds", "rows", "note", *(f"{status}_cells" for status in counted)]
-        frame = pd.DataFrame(records, columns=list(dict.fromkeys(columns)))
+        frame = pd.DataFrame(records, columns=list(dict.fromkeys([*columns, *standings.study.conditions])))
         return frame.astype(dict.fromkeys(["rank", "config"], "Int64" if baselines else int))
 
     def _across_frame(self) -> pd.DataFrame:
@@ -122,7 +202,7 @@ class Ranking:
         records = [
             by_stream.get(stream, {})
             | {"entrant": name, "stream": stream, "average_rank": average.get(name)}
-            | {"rank": standings.ranks[stream].get(name) if stream in standings.ranks else None}
+            | {"rank": standings.stream_ranks[stream].get(name) if stream in standings.stream_ranks else None}
             for name, by_stream in standings.entrants.items()
             for stream in self.across.columns
         ]

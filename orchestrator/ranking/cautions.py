@@ -9,11 +9,13 @@ import pandas as pd
 from learners.registry import LEARNERS
 from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.selection import Row, Selection
-from orchestrator.ranking.settings import is_number, shown
+from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.statistics import streams_needed
 from orchestrator.ranking.study import BASELINES, StreamScores, Study
+from orchestrator.results.conditions import shown
 
 _MOST_NAMES = 8
+IMBALANCED = 4  # times as many rows in the largest class as in the smallest
 
 
 def listed(names: Iterable[str]) -> str:
@@ -34,8 +36,9 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
         for learner, own in stream.study.settings.of.items():
             if len(errors := stream.array("error", "config", "seed")[own][stream.status[own] == "failed"]):
                 failed[f"{learner} failed ({errors[0].rstrip('.')})"].append(stream.name)
-    for failure, streams in list(failed.items())[:_MOST_NAMES]:
-        yield f"On {listed(streams)}, {failure}."
+    if failed:
+        named = selections[0].stream.study.named
+        yield " ".join(f"On {listed(named(own))}, {failure}." for failure, own in list(failed.items())[:_MOST_NAMES])
     if cells["diverged"]:
         yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
     if undefined := [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]:
@@ -113,16 +116,49 @@ def ignored_classes(study: Study) -> Iterator[str]:
             yield f"{learner} predicted at most two classes on {listed(names)}. Check that it can learn more than two."
 
 
-def baselines_unbeaten(selection: Selection, chosen: list[Row]) -> Iterator[str]:
-    for baseline in selection.baselines():
-        rivals = [row for row in chosen if row["learner"] not in BASELINES]
-        if losers := [row["learner"] for row in rivals if row["accuracy"] <= baseline["accuracy"]]:
-            who = "the chosen setting is" if len(chosen) == 1 else f"{listed(losers)} {'are' if losers[1:] else 'is'}"
-            who = "every learner is" if len(losers) == len(rivals) > 1 else who
-            yield (
-                f"On {selection.stream.name}, {who} no better than {baseline['learner']} "
-                f"({100 * baseline['accuracy']:.2f}% accuracy on the same rows)."
-            )
+def imbalance(selections: list[Selection]) -> Iterator[str]:
+    skewed = {}
+    for stream in (selection.stream for selection in selections if selection.metric == "accuracy"):
+        support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
+        if len(present := support[support > 0]) > 1 and present.max() >= IMBALANCED * present.min():
+            skewed[stream.name] = present / present.sum()
+    if skewed:
+        shares = next(iter(skewed.values()))
+        figures = f" (the largest has {shares.max():.1%} of the rows, the smallest {100 * shares.min():.2g}%)"
+        yield (
+            f"The classes of {listed(selections[0].stream.study.named(skewed))} are imbalanced"
+            f"{figures * (len(skewed) == 1)}, so accuracy misleads: it hardly counts the rare ones. "
+            "Use --metric balanced_accuracy, g_mean or average_precision."
+        )
+
+
+def judged_by(selection: Selection) -> str:
+    """The metric in which learners are held against the baselines: the ranking's own, if those have it."""
+    return "accuracy" if np.isnan([row[selection.metric] for row in selection.baselines()]).all() else selection.metric
+
+
+def baselines_unbeaten(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]:
+    for i, name in enumerate(BASELINES):
+        streams: dict[str, list[str]] = defaultdict(list)  # by who lost there
+        learners: dict[str, list[str]] = defaultdict(list)
+        for selection, rows in zip(selections, chosen, strict=True):
+            metric, baseline = judged_by(selection), selection.baselines()[i]
+            rivals, about = [row for row in rows if row["learner"] not in BASELINES], metric_named(metric)
+            if losers := [row["learner"] for row in rivals if about.sign * (row[metric] - baseline[metric]) <= 0]:
+                who = "the chosen setting is" if len(rows) == 1 else f"{listed(losers)} {'are' if losers[1:] else 'is'}"
+                who = "every learner is" if len(losers) == len(rivals) > 1 else who
+                streams[who].append(selection.stream.name)
+                for loser in losers:
+                    learners[loser].append(selection.stream.name)
+                figure = f"{100 * baseline[metric]:.2f}%" if about.fraction else f"{baseline[metric]:.4f}"
+                judged = metric
+        if len(streams) > 1:
+            counts = (f"{who} on {len(own)}" for who, own in sorted(learners.items(), key=lambda one: -len(one[1])))
+            where = listed(selections[0].stream.study.named(one for own in streams.values() for one in own))
+            yield f"Some learners are no better than {name} in {judged} on {where}: {listed(counts)} of these streams."
+        for who, own in streams.items() if len(streams) == 1 else ():
+            how = f"in {judged}" if own[1:] else f"({figure} {judged} on the same rows)"
+            yield f"On {listed(selections[0].stream.study.named(own))}, {who} no better than {name} {how}."
 
 
 def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]:
@@ -138,9 +174,14 @@ def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]
                     neighbour = line[1] if config == line[0] else line[-2]
                     if selection.merit[config] > selection.merit[neighbour]:
                         found[learner][f"{name}={shown(value)}"].append(selection.stream.name)
-    for learner, values in found.items():
-        where = "; ".join(f"{value} on {listed(names)}" for value, names in values.items())
-        yield f"{learner}: the best value lies on the edge of its axis, so a better one may lie beyond: {where}."
+    if found:
+        named = selections[0].stream.study.named
+        where = "; ".join(
+            f"{learner + ' ' if len(found) > 1 else ''}{value} on {listed(named(names))}"
+            for learner, values in found.items()
+            for value, names in values.items()
+        )
+        yield f"{listed(found)}: the best value lies on the edge of its axis, so a better one may lie beyond: {where}."
 
 
 def _at_limit(setting: dict, name: str) -> bool:
@@ -153,7 +194,7 @@ def _at_limit(setting: dict, name: str) -> bool:
 
 def idle_parameters(study: Study) -> Iterator[str]:
     """Warnings for parameters whose values all give equal accuracy in every period and seed."""
-    settings, prints = study.settings, []
+    settings, prints, sentences = study.settings, [], []
     for stream in study.streams:
         curves = np.nan_to_num(stream.array("period_accuracy", "config", "seed", "period")).reshape(len(settings), -1)
         prints.append((curves * np.random.default_rng(0).random(curves.shape[1])).sum(1))
@@ -166,18 +207,19 @@ def idle_parameters(study: Study) -> Iterator[str]:
                 if along.ngroups < usable.sum() and (along.min() == along.max()).all():
                     idle.append(stream.name)
             if idle:
-                yield f"{learner}: {name} changed nothing on {listed(idle)}."
+                sentences.append(f"{learner}: {name} changed nothing on {listed(study.named(idle))}.")
+    yield from [" ".join(sentences)] * bool(sentences)
 
 
-def weak_tests(study: Study, across: pd.DataFrame) -> Iterator[str]:
-    """Warnings that the streams are too few, or not independent. `across` is entrants by streams."""
+def weak_tests(selections: list[Selection], across: pd.DataFrame) -> Iterator[str]:
+    """Warnings that the data sets are too few, or not independent. `across` is entrants by data sets."""
     if len(across) < 2:
         return
-    if (streams := across.shape[1]) < (needed := streams_needed(len(across))):
+    if (count := across.shape[1]) < (needed := streams_needed(len(across))):
         yield (
-            f"Too few streams for a test: Wilcoxon-Holm needs at least {needed} to find any difference among "
-            f"{len(across)} {across.index.name}s, and has {streams}."
+            f"Too few streams for a test: Wilcoxon-Holm needs at least {needed} separate data sets to find any "
+            f"difference among {len(across)} {across.index.name}s, and has {count}."
         )
-    compared = [study.stream(name) for name in across.columns]
-    if related := [one.name for one in compared if sum(map(one.shares_data, compared)) > 1]:
-        yield f"The tests take the streams as independent, but these share data: {listed(related)}."
+    streams = [selection.stream for selection in selections if selection.stream.data_set in across]
+    if related := [a.data_set for a in streams if any(a.data_set != b.data_set and a.shares_data(b) for b in streams)]:
+        yield f"The tests take the data sets as independent, but these share data: {listed(related)}."

@@ -2,12 +2,16 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
 
 from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.cautions import absent_learners
-from orchestrator.ranking.selection import Row, Selection
+from orchestrator.ranking.selection import Row, Selection, averaged
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.tables import PrintedTable
+from orchestrator.results.conditions import described
 
 _WAYS = {
     "prefix": "on a prefix of each stream and scored on the rest",
@@ -57,17 +61,23 @@ def key(standings: Standings) -> str:
     return f"{units}, as the mean ± standard deviation of {seeds} seeds." if seeds > 1 else f"{units}, from one seed."
 
 
-def stream_table(selection: Selection, rows: list[Row]) -> PrintedTable:
+def renamed(name: str, names: Mapping[str, str]) -> str:
+    """The display name of a learner, stream or data set, also where it begins a setting's or a stream's name."""
+    start = max((key for key in names if name == key or name.startswith(f"{key} ")), key=len, default=None)
+    return name if start is None else names[start] + name.removeprefix(start)
+
+
+def stream_table(selection: Selection, rows: list[Row], names: Mapping[str, str] = {}) -> PrintedTable:
     stream, metric = selection.stream, selection.metric
     size, cells = stream.array("stream_rows").item(), counted(stream.cells)
     flag = ", normalized over the whole file" if stream.array("normalized").item() else ""
-    title = f"{stream.name}: {size:,.0f} row{'s' * (size != 1)}{flag}; cells: {cells}"
+    title = f"{renamed(stream.name, names)}: {size:,.0f} row{'s' * (size != 1)}{flag}; cells: {cells}"
     evidence = {"prefix": ["on prefix"], "other-streams": ["rank elsewhere"]}.get(selection.method, [])
     others = [name for name in selection.scores if name != metric]
 
     def line(row: Row) -> list[str]:
         cells = [score(row, metric), *(number(row[name], name) for name in others)]
-        label = row["setting"] + (f"  [{row['note']}]" if row["note"] else "")
+        label = renamed(row["setting"], names) + (f"  [{row['note']}]" if row["note"] else "")
         if "rank" not in row:
             return ["", *("" for _ in evidence), *cells, label]
         chosen_by = number(row["chosen_by"], metric) if selection.method == "prefix" else f"{row['chosen_by']:,.1f}"
@@ -81,38 +91,113 @@ def stream_table(selection: Selection, rows: list[Row]) -> PrintedTable:
     header = ["rank", *evidence, metric, *others, "setting"]
     lines = [line(row) for row in rows + selection.baselines()] if stream.rows() else []
     notes = [str(selection), *absent_learners(stream)] if rows else ["No setting has a score."]
-    return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes)
+    bold = {(i, 1 + len(evidence)) for i in _winners(rows, metric)} if lines else set()
+    return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes, bold)
 
 
-def across_table(standings: Standings) -> PrintedTable:
-    """Each entrant's score and rank on each stream."""
-    metric, ranks, tests = standings.metric, standings.ranks, standings.tests
-    streams, lines, marked = [selection.stream.name for selection in standings.selections], [], False
-    for name, by_stream in standings.entrants.items():
+def _winners(rows: list[Row | None] | list[Row], metric: str) -> list[int]:
+    """The positions of the best score, and of all that print the same."""
+    known = {i: row[metric] for i, row in enumerate(rows) if row and not math.isnan(row[metric])}
+    best = max(known.values(), key=lambda value: metric_named(metric).sign * value, default=math.nan)
+    return [i for i, value in known.items() if number(value, metric) == number(best, metric)]
+
+
+def how_averaged(standings: Standings) -> list[str]:
+    if not standings.averages:
+        return []
+    streams, count = sum(map(len, standings.data_sets.values())), len(standings.data_sets)
+    return [
+        f"The {streams} streams are {count} data set{'s' * (count > 1)} under several conditions or seeds. Each data "
+        "set's scores are averaged over those first, so that it is one observation."
+    ]
+
+
+def across_table(standings: Standings, names: Mapping[str, str] = {}, reference: str | None = None) -> PrintedTable:
+    """Each entrant's score and rank on each data set."""
+    metric, ranks, tests, data_sets = standings.metric, standings.ranks, standings.tests, standings.data_sets
+    columns = {name: [standings.row(one, own) for one in standings.entrants] for name, own in data_sets.items()}
+    against = reference or (ranks.index[0] if tests else None)
+    lines, marked = [], False
+    for i, name in enumerate(standings.entrants):
         cells = []
-        for stream in streams:
-            row, place = by_stream.get(stream), ranks[stream].get(name) if stream in ranks else None
+        for data_set, rows in columns.items():
+            row, place = rows[i], ranks[data_set].get(name) if data_set in ranks else None
             mark = "*" if row and row["note"] else ""
             cells.append(score(row, metric) + mark + (f" ({place:g})" if place else "") if row else "n/a")
             marked |= bool(mark)
         cells.append(f"{ranks.loc[name].mean():.2f}" if name in ranks.index else "n/a")
+        compared = name != against and name in ranks.index and against in ranks.index
+        if reference:
+            signs = np.sign(ranks.loc[reference] - ranks.loc[name]) if compared else None
+            cells.append("" if signs is None else "/".join(str((signs == sign).sum()) for sign in (1, 0, -1)))
         if tests:
-            tested = name in tests.wilcoxon.index[1:]
-            cells.append(f"{tests.wilcoxon.iloc[0][name]:.2g}" if tested else "")
-        lines.append([*cells, name])
-    header = [*streams, "avg rank", *["p"] * bool(tests), standings.entrant]
-    for rows in zip(*(selection.baselines() for selection in standings.selections), strict=True):
-        if not all(math.isnan(row[metric]) for row in rows):
-            lines.append([*(score(row, metric) for row in rows), "", *[""] * bool(tests), rows[0]["setting"]])
+            cells.append(f"{tests.wilcoxon.loc[against, name]:.2g}" if compared else "")
+        lines.append([*cells, renamed(name, names)])
+    figures = ["avg rank", *["W/T/L"] * bool(reference), *["p"] * bool(tests)]
+    header = [*(renamed(name, names) for name in data_sets), *figures, standings.entrant]
+    for i in range(2):
+        means = [averaged([selection.baselines()[i] for selection in own], metric) for own in data_sets.values()]
+        if not all(math.isnan(row[metric]) for row in means):
+            cells = [score(row, metric) for row in means]
+            lines.append([*cells, *[""] * len(figures), renamed(means[0]["setting"], names)])
+    bold = {(i, j) for j, rows in enumerate(columns.values()) for i in _winners(rows, metric)}
+    average = ranks.mean(axis=1)
+    bold |= {(i, len(columns)) for i, name in enumerate(standings.entrants) if average.get(name) == average.min()}
 
-    notes = [how_chosen(standings)]
+    notes = [how_chosen(standings), *how_averaged(standings)]
     cells_in_all = sum((selection.stream.cells for selection in standings.selections), Counter())
     notes += [f"Cells: {counted(cells_in_all)}."] * (set(cells_in_all) != {"ok"})
     if normalized := [s.stream.name for s in standings.selections if s.stream.array("normalized").item()]:
         notes.append(f"Normalized over the whole file: {', '.join(normalized)}.")
     notes += standings.left_out
     notes += ["* marks a score with seeds that diverged or are missing."] * marked
+    if reference:
+        notes.append(f"W/T/L counts the data sets that each wins, ties and loses against {renamed(reference, names)}.")
     if tests:
-        notes += [str(tests), f"p is Wilcoxon's against the first {standings.entrant}, with Holm's correction."]
+        notes += [str(tests), f"p is Wilcoxon's against {renamed(str(against), names)}, with Holm's correction."]
     title = f"Across streams: {with_unit(metric)} and rank"
-    return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes)
+    return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes, bold)
+
+
+def conditions_table(standings: Standings, names: Mapping[str, str] = {}) -> PrintedTable | None:
+    """Each entrant's mean score and average rank within each condition, where conditions vary."""
+    if not standings.study.varied:
+        return None
+    metric, parts = standings.metric, standings.within(standings.study.varied)
+    columns, bold = [], set()
+    for j, part in enumerate(parts.values()):
+        by_data_set = [[part.row(name, own) for own in part.data_sets.values()] for name in part.entrants]
+        rows = [averaged(list(filter(None, own)), metric) if all(own) else None for own in by_data_set]
+        average = part.ranks.mean(axis=1)
+        cells = [
+            (number(row[metric], metric) if row else "n/a") + (f" ({average[name]:.2f})" if name in average else "")
+            for name, row in zip(part.entrants, rows, strict=True)
+        ]
+        columns.append([*cells, str(part.ranks.shape[1]), f"{part.tests.p:.2g}" if part.tests else "n/a"])
+        bold |= {(i, j) for i in _winners(rows, metric)}
+    labels = [*(renamed(name, names) for name in standings.entrants), "data sets", "Friedman's p"]
+    title = f"Within each condition: mean {with_unit(metric)} and average rank"
+    lines = [list(line) for line in zip(*columns, labels, strict=True)]
+    return PrintedTable(title, [*parts, standings.entrant], lines, "r" * len(parts) + "l", [], bold)
+
+
+def settings_table(standings: Standings, names: Mapping[str, str] = {}) -> PrintedTable:
+    """For each learner, what all its settings have in common, and what was chosen where."""
+    settings, lines = standings.study.settings, []
+    for learner, own in settings.of.items():
+        varied, chosen = settings.varied[learner], dict[str, dict[str, list[str]]]()
+        fixed = {name: value for name, value in settings.flat[own[0]].items() if name not in varied}
+        lines.append([renamed(learner, names), "all", described(fixed) or "no parameters"])
+        for selection in standings.selections if varied else ():
+            for config in selection.among(own)[:1]:
+                values = described({name: settings.flat[config].get(name) for name in varied})
+                condition = described({name: selection.stream.conditions[name] for name in standings.study.varied})
+                chosen.setdefault(values, {}).setdefault(condition, []).append(
+                    renamed(selection.stream.data_set, names)
+                )
+        usual = max(chosen, key=lambda values: sum(map(len, chosen[values].values())), default=None)
+        for values, where in chosen.items():
+            for condition, data_sets in where.items() if values != usual else ():
+                lines.append(["", ", ".join(dict.fromkeys(data_sets)) + f" ({condition})" * bool(condition), values])
+        lines += [["", "the others" if len(chosen) > 1 else "all", usual]] if usual else []
+    return PrintedTable("Settings", ["learner", "streams", "parameters"], lines, "lll", [how_chosen(standings)])

@@ -27,6 +27,19 @@ def places(merit: np.ndarray) -> np.ndarray:
     return pd.Series(merit).rank(ascending=False, na_option="bottom").to_numpy()
 
 
+def averaged(rows: list[Row], metric: str) -> Row:
+    """The mean of some streams' rows. The spread is that of the seeds' means."""
+    if len(rows) == 1:
+        return rows[0]
+    by_seed = np.mean([row["by_seed"] for row in rows], axis=0)
+    known = by_seed[np.isfinite(by_seed)]
+    return rows[0] | {
+        metric: round(float(np.mean([row[metric] for row in rows])), 13),
+        "spread": known.std(ddof=1) if len(known) > 1 else np.nan,
+        "note": "".join(row["note"] for row in rows),
+    }
+
+
 def select_all(study: Study, metric: str, method: str | None, prefix: float = PREFIX.default) -> list["Selection"]:
     return [Selection(stream, metric, method, prefix) for stream in study.streams]
 
@@ -144,6 +157,7 @@ class Selection:
             "select": self.method,
             "spread": known.std(ddof=1) if len(known) > 1 and np.isfinite(known).all() else np.nan,
             "seeds": len(known),
+            "by_seed": scores[self.metric],
             "rows": self.stream.rows(self.start),
         }
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from learners.params import Setting
+from orchestrator.results.conditions import shown
 from orchestrator.results.coordinates import flatten
 
 _ABSENT = object()
@@ -73,8 +74,3 @@ class Settings:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def shown(value: Any) -> str:
-    """A value as a sweep file would have it, without quotes."""
-    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")

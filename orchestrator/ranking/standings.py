@@ -1,6 +1,8 @@
 """The ranks on each stream and across streams, from which tables, plots and the report are made."""
 
+import copy
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 
 from learners.params import Param
 from orchestrator.ranking import cautions
-from orchestrator.ranking.selection import Row, Selection, order_across, places
+from orchestrator.ranking.selection import Row, Selection, averaged, order_across, places
 from orchestrator.ranking.statistics import Comparison, compare
 from orchestrator.results.netcdf import outdated
 
@@ -32,7 +34,7 @@ class Standings:
 
     @cached_property
     def across(self) -> pd.DataFrame:
-        streams = [stream.name for stream in self.study.streams]
+        streams = [selection.stream.name for selection in self.selections]
         scores = [[rows[s][self.metric] if s in rows else np.nan for s in streams] for rows in self.entrants.values()]
         return pd.DataFrame(scores, pd.Index(list(self.entrants), name=self.entrant), streams, dtype=float)
 
@@ -45,11 +47,11 @@ class Standings:
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
         found = [notice] if (notice := outdated(self.study.results)) else []
         found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
-        for selection, rows in zip(self.selections, chosen, strict=True):
-            found += cautions.baselines_unbeaten(selection, rows)
+        found += cautions.imbalance(self.selections)
+        found += cautions.baselines_unbeaten(self.selections, chosen)
         found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
         if self.compares:
-            found += [*self.left_out, *cautions.weak_tests(self.study, self._merits)]
+            found += [*self.left_out, *cautions.weak_tests(self.selections, self._merits)]
         return found
 
     @cached_property
@@ -59,8 +61,42 @@ class Standings:
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        """Each entrant's rank on each stream, among those that have a score on every stream that has any."""
+        """Each entrant's rank on each data set, among those that have a score on every stream that has any."""
         return self._merits.rank(ascending=False)
+
+    @cached_property
+    def stream_ranks(self) -> pd.DataFrame:
+        return self._complete(self.across).rank(ascending=False)
+
+    @cached_property
+    def data_sets(self) -> dict[str, list[Selection]]:
+        """The streams of each. One on which nothing has a score is left out, if the data set has others."""
+        found: dict[str, list[Selection]] = {}
+        for selection in self.selections:
+            found.setdefault(selection.stream.data_set, []).append(selection)
+        scored = self.across.notna().any()
+        return {name: [one for one in own if scored[one.stream.name]] or own for name, own in found.items()}
+
+    @property
+    def averages(self) -> bool:
+        """Whether some data set has several streams."""
+        return any(own[1:] for own in self.data_sets.values())
+
+    def row(self, entrant: str, selections: Sequence[Selection]) -> Row | None:
+        """An entrant's mean on these streams, if it has a row on each."""
+        rows = [self.entrants[entrant].get(selection.stream.name) for selection in selections]
+        return averaged(list(filter(None, rows)), self.metric) if all(rows) else None
+
+    def within(self, conditions: Sequence[str]) -> dict[str, "Standings"]:
+        """The same entrants and choices, under each combination of these conditions."""
+        found = {}
+        for name, streams in self.study.groups(conditions).items():
+            part = found[name] = copy.copy(self)
+            vars(part).update(entrants=self.entrants, selections=[self.selections[one.index] for one in streams])
+            part.rows = [self.rows[one.index] for one in streams]
+            for cached in ("across", "tests", "warnings", "left_out", "ranks", "stream_ranks", "data_sets", "_merits"):
+                vars(part).pop(cached, None)
+        return found
 
     @cached_property
     def entrants(self) -> dict[str, dict[str, Row]]:
@@ -75,7 +111,7 @@ class Standings:
         for row in (row for rows in self._by_learner for row in rows):
             found[row["learner"]][row["stream"]] = row
         scores = pd.DataFrame({name: {s: row[self.metric] for s, row in rows.items()} for name, rows in found.items()})
-        average = self._complete(scores.T).rank(ascending=False).mean(axis=1).dropna()
+        average = self._by_data_set(scores.T).rank(ascending=False).mean(axis=1).dropna()
         return dict(sorted(found.items(), key=lambda item: average.get(item[0], math.inf)))
 
     @property
@@ -84,7 +120,14 @@ class Standings:
 
     @cached_property
     def _merits(self) -> pd.DataFrame:
-        return self._complete(self.across)
+        return self._by_data_set(self.across)
+
+    def _by_data_set(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """One data set is one observation, so its streams are averaged."""
+        merits = self._complete(scores).T
+        return (
+            merits.groupby([self.study.stream(name).data_set for name in merits.index], sort=False).mean().round(13).T
+        )
 
     def _complete(self, scores: pd.DataFrame) -> pd.DataFrame:
         return self.sign * scores.astype(float).dropna(axis=1, how="all").dropna().dropna(how="all")

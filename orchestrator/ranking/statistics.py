@@ -15,9 +15,9 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Comparison:
-    """Tests of whether the entrants differ, with each stream as one observation."""
+    """Tests of whether the entrants differ, with each data set as one observation."""
 
-    streams: int
+    streams: int  # how many data sets
     average_ranks: pd.Series
     chi_square: float  # Friedman's statistic, with no correction for ties
     chi_square_p: float

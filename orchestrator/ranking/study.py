@@ -1,36 +1,35 @@
 """Results, or any subset of them, as arrays from which a metric is scored over any range of periods."""
 
 import json
-import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from learners.errors import InputError, suggest
 from orchestrator.evaluation.metrics import Counts, compute, metric_named, ratio
 from orchestrator.ranking.settings import Settings
 from orchestrator.results.cells import CELL
+from orchestrator.results.conditions import array_of, described, matching, values_of, varying
 from orchestrator.results.dataset import baseline_variable
-from orchestrator.results.netcdf import read
-from orchestrator.store.migrations import RESULTS
+from orchestrator.results.netcdf import Results, opened
 
-Results = xr.Dataset | str | os.PathLike[str]
+Where = Mapping[str, Any] | None
 BASELINES = ("no-change", "majority")
 
 
 class Study:
     """Results that have been checked for ranking, with a `StreamScores` for each stream."""
 
-    def __init__(self, results: Results, metric: str = "accuracy", detail: bool = False) -> None:
-        if isinstance(results, str | os.PathLike):
-            results = read(results, detail=detail or metric_named(metric).needs not in ("hits", None))
-        if not isinstance(results, xr.Dataset):
-            raise InputError(f"Give the Dataset that `run` returns, or a run folder, not {type(results).__name__}.")
-        self.results = results = RESULTS.upgrade(results, results.attrs.get("format_version", 1), "The Dataset")
+    def __init__(self, results: Results, metric: str = "accuracy", detail: bool = False, where: Where = None) -> None:
+        results = opened(results, detail or metric_named(metric).needs not in ("hits", None))
+        if where:
+            kept = matching(results, where)
+            results = results.isel(stream=kept) if "stream" in results.dims else results
+        self.results, self.conditions = results, values_of(results)
+        self.varied = [name for name in varying(self.conditions) if name != "seed"]
         self.settings = Settings(self.array("setting", "config").tolist())
         status = self.array("status", *CELL)
         if not status.size or not results.sizes.get("period", 1):
@@ -49,15 +48,32 @@ class Study:
         self.streams = [StreamScores(self, i, str(name)) for i, name in enumerate(self._labels("stream"))]
 
     def array(self, name: str, *dims: str) -> np.ndarray:
-        """A variable with these dimensions, even if `sel` has dropped one or `where` has added one."""
-        if name not in self.results.variables:
-            raise InputError(f"The results have no {name!r}. Give them whole, or a subset taken with .sel or .isel.")
-        variable = self.results.variables[name]
-        variable = variable.isel({dim: 0 for dim in variable.dims if dim not in dims})
-        return variable.set_dims({dim: self.results.sizes.get(dim, 1) for dim in dims}).values
+        return array_of(self.results, name, *dims)
 
-    def stream(self, name: str | None) -> "StreamScores":
-        """The stream of this name, which may be left out if there is only one."""
+    def groups(self, by: Iterable[str]) -> dict[str, list["StreamScores"]]:
+        """The streams under each combination of these conditions."""
+        found: dict[str, list[StreamScores]] = {}
+        if unknown := [name for name in by if name not in self.conditions]:
+            raise InputError(f"The results have no condition {unknown[0]!r}. {suggest(unknown[0], self.conditions)}")
+        for stream in self.streams:
+            found.setdefault(described({name: stream.conditions[name] for name in by}) or "others", []).append(stream)
+        return found
+
+    def named(self, streams: Iterable[str]) -> list[str]:
+        """Briefly: where several streams of one data set are meant, the data set stands for them."""
+        own: dict[str, list[str]] = {}
+        for stream in map(self.stream, dict.fromkeys(streams)):
+            own.setdefault(stream.data_set, []).append(stream.name)
+        sizes = Counter(stream.data_set for stream in self.streams)
+        return [f"{key} ({len(one)} of {sizes[key]} conditions)" if one[1:] else one[0] for key, one in own.items()]
+
+    def stream(self, name: str | Where) -> "StreamScores":
+        """The stream of this name or with these conditions, which may be left out if there is only one."""
+        if isinstance(name, Mapping):
+            first, *others = (self.streams[i] for i in np.flatnonzero(matching(self.results, name)))
+            if others:
+                raise InputError(f"Both {first.name!r} and {others[0].name!r} have those conditions. Give more.")
+            return first
         by_name = {stream.name: stream for stream in self.streams}
         if name is None and len(by_name) == 1:
             return self.streams[0]
@@ -93,13 +109,15 @@ class StreamScores:
         self.options = json.loads(self.array("options").item())
         self._summable: dict[tuple[str | None, str | None], list[np.ndarray]] = {}
         self.hashes = self.array("content_hash", "seed").tolist()
+        self.conditions = {name: values[index] for name, values in study.conditions.items()}
+        self.data_set = str(self.conditions.get("data_set", name))
 
     def array(self, name: str, *dims: str) -> np.ndarray:
         return self.study.array(name, "stream", *dims)[self.index, ...]
 
     def shares_data(self, other: "StreamScores") -> bool:
         same_source = any(self.options.get(key, 0) == other.options.get(key) for key in ("path", "dataset"))
-        return same_source or not set(self.hashes).isdisjoint(other.hashes)
+        return self.data_set == other.data_set or same_source or bool((set(self.hashes) - {""}) & set(other.hashes))
 
     def has_periods(self, metric: str) -> bool:
         """Whether the metric is known for a part of the stream."""
@@ -172,15 +190,18 @@ class StreamScores:
         except InputError:  # these results do not hold it
             return np.full(len(self.period_rows), np.nan)
 
-    def by_window(self, metric: str, starts: np.ndarray, who: np.ndarray | str) -> np.ndarray:
-        """The metric of some settings, or of a baseline, in the runs of periods that begin at `starts`.
+    def by_window(self, metric: str, weights: np.ndarray, who: np.ndarray | str) -> np.ndarray:
+        """The metric of some settings, or of a baseline, with the periods weighted by each row of `weights`.
 
         It is windows by settings by seeds. AUC and average precision are the mean of the periods that have one.
         """
         baseline = who if isinstance(who, str) else None
         counts = [array[None] if baseline else array[who] for array in self._counts(metric, baseline)]
-        windows = zip(starts, [*starts[1:], self.periods], strict=True)
-        return np.array([self._metric(metric, [c[:, :, a:b].sum(2) for c in counts], a, b) for a, b in windows])
+        totals = [np.einsum("wp,csp...->wcs...", weights, array) for array in counts]
+        shared = {
+            name: np.einsum("wp,sp...->ws...", weights, np.diff(sums, axis=1)) for name, sums in self._shared.items()
+        }
+        return _from_totals(metric, totals, {name: array[:, None] for name, array in shared.items()})
 
     def _counts(self, metric: str, baseline: str | None = None) -> list[np.ndarray]:
         """What is summed over periods to give the metric: by setting, unless for a baseline, then seed and period."""
@@ -212,11 +233,15 @@ class StreamScores:
         return {name: np.insert(array.cumsum(1), 0, 0, axis=1) for name, array in counts.items()}
 
     def _metric(self, metric: str, totals: list[np.ndarray], start: int, stop: int | None) -> np.ndarray:
-        if metric_named(metric).of_probabilities:
-            return ratio(*totals)
         shared = {name: sums[:, -1 if stop is None else stop] - sums[:, start] for name, sums in self._shared.items()}
-        no_change, majority = (ratio(shared[name], shared["rows"]) for name in BASELINES)
-        if metric_named(metric).needs == "classes":
-            return compute(metric, Counts(totals[0], totals[1], shared["support"], no_change, majority))
-        hits, rows = totals[0][..., None], shared["rows"][..., None]  # as if there were one class
-        return compute(metric, Counts(hits, rows, rows, no_change, majority))
+        return _from_totals(metric, totals, shared)
+
+
+def _from_totals(metric: str, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
+    if metric_named(metric).of_probabilities:
+        return ratio(*totals)
+    no_change, majority = (ratio(shared[name], shared["rows"]) for name in BASELINES)
+    if metric_named(metric).needs == "classes":
+        return compute(metric, Counts(totals[0], totals[1], shared["support"], no_change, majority))
+    hits, rows = totals[0][..., None], shared["rows"][..., None]  # as if there were one class
+    return compute(metric, Counts(hits, rows, rows, no_change, majority))

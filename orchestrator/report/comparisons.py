@@ -1,6 +1,7 @@
 """Plots that set learners or settings against each other."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learners.errors import InputError
 from orchestrator.ranking.cautions import absent_learners
-from orchestrator.ranking.layout import with_unit
+from orchestrator.ranking.layout import renamed, with_unit
 from orchestrator.ranking.selection import Selection, over_seeds
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
@@ -34,7 +35,17 @@ def leading(selection: Selection, top: int) -> np.ndarray:
     return np.array((firsts if len(firsts) > 1 else selection.order)[:top])
 
 
-def over_time(selection: Selection, top: int = 4) -> Figure:
+def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: float | None) -> np.ndarray:
+    """For each run of periods from `starts`, the weight of every period. `rows` are those that each period has."""
+    periods, stops, ends = np.arange(len(rows)), np.append(starts[1:], len(rows))[:, None], rows.cumsum()
+    if not (window or fading):
+        return 1.0 * (periods >= starts[:, None]) * (periods < stops)
+    age = np.maximum(ends[stops - 1] - ends, 0)  # of a period's last row
+    weights = fading ** (age + rows / 2 - 0.5).clip(0) if fading else (age == 0) | (age + rows / 2 <= window)
+    return 1.0 * weights * (periods < stops)
+
+
+def over_time(selection: Selection, top: int = 4, window: int | None = None, fading: float | None = None) -> Figure:
     stream, settings, configs = selection.stream, selection.settings, leading(selection, top)
     metric = selection.metric if stream.has_periods(selection.metric) else "accuracy"
     traces = {
@@ -58,12 +69,20 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
     merged = min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS)
     merged = max(1, merged, len(used) // (200 if len(drifts) else 50))  # the dips after drifts need more points
 
-    starts = used[::merged]
+    reach, size = window or (1 / (1 - fading) if fading else None), rows[used].mean()
+    if reach and reach < 0.75 * size:
+        raise InputError(
+            f"A memory of {reach:,.0f} rows is shorter than the periods of {stream.name!r}, which have {size:,.0f}. "
+            f"Choose a longer one, or run the sweep with periods = {min(10_000, round(rows.sum() / reach))}."
+        )
+    starts = used[:: max(1, len(used) // 500) if reach else merged]
+    weights = _weights(rows, starts, window, fading)
 
     def points(who: np.ndarray | str) -> np.ndarray:
-        return style.factor(metric) * over_seeds(stream.by_window(metric, starts, who)).T
+        return style.factor(metric) * over_seeds(stream.by_window(metric, weights, who)).T
 
     x, entries = np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts), dict[str, Artist]()
+    x = np.maximum.reduceat(edges[1] * (rows > 0), starts) if reach else x
     look: dict[str, Any]
     for i, (config, scores) in enumerate(zip(configs, points(configs), strict=True)):
         look = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
@@ -78,7 +97,8 @@ def over_time(selection: Selection, top: int = 4) -> Figure:
         entries["prefix"] = axes.axvspan(edges[0, 0], edges[0, selection.start], color="#F0F0F0", zorder=0)
     for row, panel in itertools.product(drifts, panels):
         entries["drift"] = panel.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
-    axes.set_ylabel(f"{with_unit(metric)} per {merged * rows[used].mean():,.0f} rows")
+    over = f"in the last {weights[-1] @ rows:,.0f} rows" if window else f"per {merged * size:,.0f} rows"
+    axes.set_ylabel(f"{with_unit(metric)}\n{f'fading by {fading:g}' if fading else over}")
     axes.set_xlim(edges.min(), edges.max())
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -144,17 +164,19 @@ def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
     return [(i, int(last)) for i, last in enumerate(lasts) if last > i and (i == 0 or last > lasts[i - 1])]
 
 
-def critical_difference(standings: Standings) -> Figure:
+def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> Figure:
     if (tests := standings.tests) is None:
-        raise InputError(f"A critical-difference diagram needs two {standings.entrant}s with scores on two streams.")
+        raise InputError(f"A critical-difference diagram needs two {standings.entrant}s with scores on two data sets.")
     ranks, difference = tests.average_ranks.sort_values(kind="stable"), tests.critical_difference
+    ranks = ranks.rename(lambda name: renamed(name, names))
     count, groups = len(ranks), cliques(ranks.to_numpy(), tests.critical_difference)
     half, longest = (count + 1) // 2, max(map(len, ranks.index))
     first_label, step = 0.6 + 0.4 * len(groups), 1 if longest <= 28 else 2.2
     depth = first_label + step * (half - 0.4)
     hindsight = " Settings were chosen in hindsight." * any(s.method == "hindsight" for s in standings.selections)
     made, (axes,) = style.figure(
-        f"Average rank by {standings.metric} on {tests.streams} streams",
+        f"Average rank by {standings.metric} on {tests.streams} data sets"
+        + ", conditions averaged" * standings.averages,
         f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: p = {tests.p:.2g}.{hindsight}",
         height=1 + 0.24 * (depth + 2.6),
     )

@@ -5,41 +5,98 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+import pandas as pd
+
 from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking import layout
-from orchestrator.ranking.cautions import listed
+from orchestrator.ranking.cautions import judged_by, listed
+from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import Study
 from orchestrator.ranking.tables import PrintedTable
 from orchestrator.results.cells import CELL
 
+MOST_FINDINGS = 5
 
-def findings(standings: Standings) -> Iterator[str]:
-    metric, tests = standings.metric, standings.tests
-    if tests:
-        ranks = tests.average_ranks
-        leaders = list(ranks.index[ranks == ranks.min()])
-        beaten = ranks.index[tests.wilcoxon[leaders[0]] <= ALPHA]
-        if tests.p > ALPHA:
-            verdict = f"Friedman's test finds no difference among the {len(ranks)} (p = {tests.p:.2g})."
-        else:
-            verdict = f"Friedman's test finds a difference among the {len(ranks)} (p = {tests.p:.2g}), "
-            verdict += f"and Wilcoxon-Holm separates {leaders[0]} from {listed(beaten) or 'none of the others'}."
-        yield f"Best average rank over {tests.streams} streams: {listed(leaders)}, with {ranks.min():.2f}. {verdict}"
+
+def findings(standings: Standings) -> list[str]:
+    found = list(_overall(standings))
+    if len(found) + len(standings.selections) <= MOST_FINDINGS:
+        return found + [_on_stream(standings, *pair) for pair in zip(standings.selections, standings.rows, strict=True)]
+    found += [*_winners(standings), *_baselines(standings)]
+    found += [sentence for name in standings.study.varied for sentence in _effect(standings, name)]
+    return found[:MOST_FINDINGS] or ["No setting has a score on every stream."]
+
+
+def _figure(value: float, metric: str) -> str:
+    return layout.number(value, metric) + "%" * (metric_named(metric).fraction and not math.isnan(value))
+
+
+def _leaders(ranks: pd.Series) -> list[str]:
+    return list(ranks.index[ranks == ranks.min()])
+
+
+def _overall(standings: Standings) -> Iterator[str]:
+    if not (tests := standings.tests):
+        return
+    ranks, leaders = tests.average_ranks, _leaders(tests.average_ranks)
+    beaten = ranks.index[tests.wilcoxon[leaders[0]] <= ALPHA]
+    if tests.p > ALPHA:
+        verdict = f"Friedman's test finds no difference among the {len(ranks)} (p = {tests.p:.2g})."
+    else:
+        verdict = f"Friedman's test finds a difference among the {len(ranks)} (p = {tests.p:.2g}), "
+        verdict += f"and Wilcoxon-Holm separates {leaders[0]} from {listed(beaten) or 'none of the others'}."
+    over = f"{tests.streams} data sets" + ", each averaged over its conditions" * standings.averages
+    yield f"Best average rank by {standings.metric} over {over}: {listed(leaders)}, with {ranks.min():.2f}. {verdict}"
+
+
+def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> str:
+    name, metric, judged = selection.stream.name, standings.metric, judged_by(selection)
+    if not rows:
+        return f"On {name}, no setting has a score."
+    best, unit = rows[0], "%" * (metric_named(metric).fraction and not math.isnan(rows[0][metric]))
+    own = "" if judged == metric else f" and {judged} {_figure(best[judged], judged)}"
+    role = f"the best of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
+    others = " and ".join(f"{row['learner']} has {_figure(row[judged], judged)}" for row in selection.baselines())
+    return f"On {name}, {role} is {best['setting']}, with {metric} {layout.score(best, metric)}{unit}{own}; {others}."
+
+
+def _winners(standings: Standings) -> Iterator[str]:
+    won: dict[str, list[str]] = {}
+    for data_set, ranks in standings.ranks.items():
+        for name in _leaders(ranks):
+            row = standings.row(name, standings.data_sets[str(data_set)])
+            won.setdefault(name, []).append(
+                f"{data_set} ({_figure(row[standings.metric] if row else math.nan, standings.metric)})"
+            )
+    if won:
+        most = sorted(won.items(), key=lambda one: -len(one[1]))[:MOST_FINDINGS]
+        yield f"Best {standings.metric}: {'; '.join(f'{name} on {listed(own)}' for name, own in most)}."
+
+
+def _baselines(standings: Standings) -> Iterator[str]:
+    beaten, unbeaten, metric = 0, [], standings.metric
     for selection, rows in zip(standings.selections, standings.rows, strict=True):
-        name = selection.stream.name
-        if not rows:
-            yield f"On {name}, no setting has a score."
-            continue
-        best, repeat = rows[0], selection.baselines()[0]
-        unit = "%" if metric_named(metric).fraction and not math.isnan(best[metric]) else ""
-        own = "" if metric == "accuracy" else f" and accuracy {layout.number(best['accuracy'], 'accuracy')}%"
-        role = f"the highest of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
-        yield (
-            f"On {name}, {role} is {best['setting']}, with {metric} {layout.score(best, metric)}{unit}{own}; "
-            f"no-change has {layout.number(repeat['accuracy'], 'accuracy')}%."
-        )
+        sign = metric_named(metric := judged_by(selection)).sign
+        if rows and any(sign * (rows[0][metric] - baseline[metric]) <= 0 for baseline in selection.baselines()):
+            unbeaten.append(selection.stream.name)
+        elif rows and not math.isnan(rows[0][metric]):
+            beaten += 1
+    if total := beaten + len(unbeaten):
+        rest = f", but not on {listed(standings.study.named(unbeaten))}" * bool(unbeaten)
+        yield f"The best {standings.by} beats both baselines in {metric} on {beaten} of {total} streams{rest}."
+
+
+def _effect(standings: Standings, condition: str) -> Iterator[str]:
+    parts = []
+    for name, part in standings.within([condition]).items():
+        if not part.ranks.empty:
+            leader = _leaders(part.ranks.mean(axis=1))[0]
+            mean = _figure(float(part.across.loc[leader].mean()), standings.metric)
+            parts.append(f"with {name} it is {leader} (mean {standings.metric} {mean})")
+    if parts:
+        yield f"The best average rank by {condition}: {listed(parts)}."
 
 
 def pairs_table(standings: Standings) -> PrintedTable | None:

@@ -2,10 +2,10 @@
 
 import base64
 import hashlib
-import io
 import json
 import os
 import re
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import matplotlib
 from matplotlib.figure import Figure
+from rich.console import Console
+from rich.progress import track
 
 from learners.errors import InputError
 from learners.params import Param
@@ -23,12 +24,13 @@ from orchestrator.files import save
 from orchestrator.ranking import layout
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
-from orchestrator.ranking.study import Results, Study
+from orchestrator.ranking.study import Study, Where
 from orchestrator.ranking.tables import PrintedTable
-from orchestrator.report import comparisons, curves, findings, parameters, voters
+from orchestrator.report import comparisons, conditions, curves, findings, parameters, saving, voters
+from orchestrator.results.netcdf import Results
 from orchestrator.store.folder import RunFolder
 
-PLOTS = Param("plots", str, None, "The format of the plot files.", choices=("pdf", "png"))
+PLOTS = Param("plots", str, None, "The format of the plot files.", choices=saving.FORMATS)
 LISTED_SETTINGS = 3000  # over all streams, so that the page stays small and sorts at once
 _HERE = Path(__file__).parent
 
@@ -41,19 +43,22 @@ def report(
     select: str | None = None,
     prefix: float = PREFIX.default,
     plots: str | None = None,
+    where: Where = None,
+    progress: bool = True,
 ) -> Path:
     """Write the findings, tables, plots and provenance of a run as one HTML file, and return its path.
 
     Args:
-        results: As for `rank`, and so are `metric`, `select` and `prefix`.
+        results: As for `rank`, and so are `metric`, `select`, `prefix` and `where`.
         out: The file. By default it is report.html in the run folder, or for a Dataset in the working folder.
-        plots: "pdf" or "png", to also save each plot in plots/ beside the report.
+        plots: "pdf", "svg" or "png", to also save each plot in plots/ beside the report.
+        progress: Show how far it has come, on standard error.
 
     >>> report("runs/first").name
     'report.html'
     """
     plots = None if plots is None else PLOTS.check(plots, "report")
-    study = Study(results, metric, detail=True)
+    study = Study(results, metric, detail=True, where=where)
     selections = select_all(study, metric, select, prefix)
     path = destination(results, out)
     by_learner = Standings(selections, "learner")
@@ -65,16 +70,22 @@ def report(
         except InputError:  # these results hold nothing for this plot
             return
         if plots:
-            save(path.parent / "plots" / f"{name}.{plots}", _encoded(figure, plots))
+            save(path.parent / "plots" / f"{name}.{plots}", saving.encoded(figure, plots))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
-            image = base64.b64encode(_encoded(figure, "svg")).decode()
+            if engine := figure.get_layout_engine():  # here, which spares savefig a second drawing
+                engine.execute(figure)
+                figure.set_layout_engine(None)
+            image = base64.b64encode(saving.encoded(figure, "svg")).decode()
         yield {"title": figure.get_suptitle().replace(r"\$", "$"), "svg": image}
 
     streams = []
-    for selection, learners, stem in zip(selections, by_learner.rows, _stems(study), strict=True):
+    easiest = [max(own, key=_ease) for own in standings.data_sets.values()]
+    steps = list(zip(selections, by_learner.rows, _stems(study), strict=True))
+    for selection, learners, stem in _with_progress(steps) if progress else steps:
         fixed = Selection(selection.stream, metric, "prefix", prefix) if selection.method == "online" else selection
         listed = selection.top(max(20, LISTED_SETTINGS // len(selections)))
+        drawn = list(_plots(fixed))[: None if plots or selection in easiest else 1]
         streams.append(
             {
                 "name": selection.stream.name,
@@ -83,18 +94,22 @@ def report(
                 else None,
                 "settings": _titled(selection, listed, "Settings, in the order that chose them"),
                 "unlisted": 0 if selection.method == "online" else len(selection.order) - len(listed),
-                "plots": [image for name, plot in _plots(fixed) for image in draw(f"{stem}-{name}", plot)],
+                "plots": [image for name, plot in drawn for image in draw(f"{stem}-{name}", plot)],
             }
         )
     script = (_HERE / "report.js").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
-        findings=list(findings.findings(standings)),
+        findings=findings.findings(standings),
         warnings=standings.warnings,
         key=f"{layout.how_chosen(standings)} {layout.key(standings)}",
         across=layout.across_table(standings) if standings.compares else None,
         pairs=findings.pairs_table(standings),
-        diagram=list(draw("critical-difference", partial(comparisons.critical_difference, standings))),
+        within=layout.conditions_table(standings),
+        diagram=[
+            *draw("critical-difference", partial(comparisons.critical_difference, standings)),
+            *(one for x in study.varied for one in draw(f"by-{x}", partial(conditions.by_condition, by_learner, x))),
+        ],
         streams=streams,
         failures=findings.failures_table(study),
         data=findings.data_table(study),
@@ -105,6 +120,22 @@ def report(
     )
     save(path, page.encode(errors="replace"))
     return path
+
+
+def _with_progress(steps: list[Any]) -> Iterator[Any]:
+    """A bar on a terminal, and elsewhere a line every few seconds."""
+    console, printed = Console(stderr=True), time.monotonic()
+    shown = console.is_terminal or console.is_jupyter
+    for i, step in enumerate(track(steps, "Drawing", console=console, transient=True) if shown else steps, 1):
+        if not shown and time.monotonic() - printed > 2:
+            printed = time.monotonic()
+            console.print(f"Drawing stream {i:,} of {len(steps):,}.")
+        yield step
+
+
+def _ease(selection: Selection) -> tuple[float, float]:
+    """Unless the plots are saved, only a data set's easiest condition gets more than its score over time."""
+    return selection.stream.options.get("labelled", 1), -selection.stream.options.get("delay", 0)
 
 
 def _titled(selection: Selection, rows: list[Row], title: str) -> PrintedTable:
@@ -125,15 +156,6 @@ def _plots(selection: Selection) -> Iterator[tuple[str, Callable[[], Figure]]]:
     for name, cost in ("pareto", "seconds"), ("pareto-size", "model_bytes"):
         if len(selection.order) > 1 and selection.metric != cost:
             yield name, partial(comparisons.pareto, selection, cost)
-
-
-def _encoded(figure: Figure, format: str) -> bytes:
-    content = io.BytesIO()
-    # TrueType in PDF, which publishers ask for; and no dates or random ids, so that equal results give equal files.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}):
-        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
-        figure.savefig(content, format=format, dpi=150, metadata=undated)
-    return content.getvalue()
 
 
 def _stems(study: Study) -> list[str]:

@@ -9,8 +9,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from learners.errors import InputError, suggest
 from orchestrator.ranking.layout import with_unit
 from orchestrator.ranking.selection import Selection
-from orchestrator.ranking.settings import is_number, shown
+from orchestrator.ranking.settings import is_number
 from orchestrator.report import style
+from orchestrator.results.conditions import shown
 
 _MOST_TICKS, _MOST_WRITTEN = 24, (12, 16)  # of a heat map; with more columns or rows its cells hold no numbers
 

@@ -11,8 +11,8 @@ from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.tables import one_line
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 BASELINE: dict[str, dict[str, Any]] = {
     "no-change": {"color": "black", "linestyle": (0, (4, 2)), "linewidth": 1},
     "majority": {"color": "#777777", "linestyle": (0, (1, 2)), "linewidth": 1.2},
@@ -40,12 +40,15 @@ def figure(
     made = Figure(figsize=(WIDTH, height), layout="constrained")
     panels = list(made.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
     made.suptitle(plain(title, 75), fontweight="bold", fontsize=11)
-    panels[0].set_title(plain(subtitle, 100), fontsize=8.5, color="#444444")
-    for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(color="#E6E6E6", linewidth=0.6)
-        axes.set_axisbelow(True)
-    return made, panels
+    panels[0].set_title(plain(subtitle, 100), fontsize=8.5, color="#444444", gid="subtitle")
+    return made, list(map(dressed, panels))
+
+
+def dressed(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#E6E6E6", linewidth=0.6)
+    axes.set_axisbelow(True)
+    return axes
 
 
 def legend(made: Figure, entries: dict[str, Artist]) -> None:

@@ -10,6 +10,7 @@ import xarray as xr
 from grids.identity import digest, to_json
 from learners.errors import InputError, suggest
 from learners.params import Setting
+from orchestrator.results.conditions import conditions_in, typed, values_of, varying, with_conditions
 
 
 def flatten(setting: Setting, prefix: str = "") -> dict[str, Any]:
@@ -48,21 +49,11 @@ def config_coordinates(texts: Sequence[str], taken: Collection[str]) -> dict[str
     }
     for name, values in sorted(columns.items()):
         label = f"param_{name}" if name in taken or name in ("learner", "setting") else name
-        coordinates[label] = ("config", _typed(values), {"parameter": name})
+        coordinates[label] = ("config", typed(values), {"parameter": name})
     return coordinates
 
 
-def _typed(values: Sequence[Any]) -> np.ndarray:
-    """Numbers with NaN where the parameter does not apply, or else text with "" there."""
-    kinds = set(map(type, values))
-    if kinds in ({int}, {bool}):
-        return np.array(values)
-    if kinds <= {int, float, type(None)} or kinds == {bool, type(None)}:
-        return np.array(values, float)
-    return np.array(["" if v is None else v if isinstance(v, str) else json.dumps(v) for v in values], str)
-
-
-def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
+def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = False) -> xr.Dataset:
     """One learner's results, with a dimension for each parameter that varies instead of `config`.
 
     A setting stands at every value of a parameter that has no effect on it. Combinations outside the grid are NaN.
@@ -70,10 +61,12 @@ def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
     Args:
         results: What `run` or `load` returned.
         learner: Its name, which may be left out if the results hold only one.
+        conditions: Also replace `stream` by `data_set` and each condition that varies within one, such as `labelled`.
 
     >>> cube(results, "knn").accuracy.dims
     ('stream', 'k', 'seed')
     """
+    results = _by_condition(with_conditions(results)) if conditions else with_conditions(results)
     known = list(dict.fromkeys(results["learner"].values))
     if learner is None and len(known) == 1:
         learner = known[0]
@@ -91,14 +84,32 @@ def cube(results: xr.Dataset, learner: str | None = None) -> xr.Dataset:
     index = np.full([len(values) for values in varied.values()], -1)
     for i, setting in enumerate(settings):
         index[tuple(places[setting[name]] if name in setting else slice(None) for name, places in varied.items())] = i
-    at = xr.DataArray(index, dims=[labels[name] for name in varied])
-    shaped = own.drop_vars(["config", "learner", "learner_version", "setting", *labels.values()], errors="ignore").isel(
-        config=at
-    )
-    if (index < 0).any():
-        for variable in (name for name in own.data_vars if "config" in own[name].dims):
-            shaped[variable] = shaped[variable].where(at >= 0, "" if own[variable].dtype.kind in "OUT" else np.nan)
-    coordinates = {
-        labels[name]: _typed(values) if name in varied else _typed(values)[0] for name, values in axes.items()
-    }
+    own = own.drop_vars(["config", "learner", "learner_version", "setting", *labels.values()], errors="ignore")
+    shaped = _spread(own, "config", xr.DataArray(index, dims=[labels[name] for name in varied]))
+    coordinates = {labels[name]: typed(values) if name in varied else typed(values)[0] for name, values in axes.items()}
     return shaped.assign_coords(coordinates | {"learner": learner})
+
+
+def _by_condition(results: xr.Dataset) -> xr.Dataset:
+    if "stream" not in results.dims:
+        return results
+    values, labels = values_of(results), conditions_in(results)
+    axes = {name: sorted(set(values[name]), key=lambda value: (value is None, value)) for name in varying(values)}
+    axes = {"data_set": list(dict.fromkeys(values["data_set"])), **axes}
+    index = np.full([len(axis) for axis in axes.values()], -1)
+    for i, stream in enumerate(streams := results["stream"].values.tolist()):
+        if index[at := tuple(axis.index(values[name][i]) for name, axis in axes.items())] >= 0:
+            raise InputError(f"{streams[index[at]]!r} and {stream!r} differ in no condition. Drop one with .drop_sel.")
+        index[at] = i
+    at_each = xr.DataArray(index, dims=[labels[name] for name in axes])
+    shaped = _spread(results.drop_vars(["stream", *labels.values()]), "stream", at_each)
+    return shaped.assign_coords({labels[name]: typed(axis) for name, axis in axes.items()})
+
+
+def _spread(results: xr.Dataset, dim: str, at: xr.DataArray) -> xr.Dataset:
+    """Replace a dimension by those of `at`, which holds positions along it, or -1 for none."""
+    shaped = results.isel({dim: at})
+    if (at < 0).any():
+        for name in (name for name in results.data_vars if dim in results[name].dims):
+            shaped[name] = shaped[name].where(at >= 0, "" if results[name].dtype.kind in "OUT" else np.nan)
+    return shaped

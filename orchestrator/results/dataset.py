@@ -10,6 +10,7 @@ import xarray as xr
 from orchestrator.evaluation.metrics import CALIBRATION_BINS, CURVE_POINTS, METRICS
 from orchestrator.evaluation.schedule import split_periods
 from orchestrator.results.cells import CASE, CellArrays
+from orchestrator.results.conditions import with_conditions
 from orchestrator.results.coordinates import config_coordinates
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import RESULTS
@@ -68,7 +69,7 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
         "sweep": json.dumps(manifest.sweep),
         "versions": json.dumps(manifest.versions),
     }
-    return xr.Dataset(variables, coordinates, attributes)
+    return with_conditions(xr.Dataset(variables, coordinates, attributes))
 
 
 def _axes(manifest: Manifest) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import xarray as xr
 from cluster.files import write_atomically
 from learners.errors import InputError
 from orchestrator.results.cells import PROBABILITY_DIMS
+from orchestrator.results.conditions import with_conditions
 from orchestrator.results.dataset import build_dataset
 from orchestrator.store.archive import DAMAGE
 from orchestrator.store.folder import RunFolder
@@ -18,6 +19,7 @@ from orchestrator.store.history import joined_manifest
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import RESULTS, corrections_since, explain
 
+Results = xr.Dataset | str | os.PathLike[str]
 _PACKED = {"zlib": True, "complevel": 1, "shuffle": True}
 _DETAIL = ("period_hits", "period_predicted", "confusion", *(name for name, dims in PROBABILITY_DIMS.items() if dims))
 
@@ -100,4 +102,13 @@ def _read(path: Path, detail: bool) -> xr.Dataset:
         version = results.attrs["format_version"]
     except (OSError, *DAMAGE):
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None
-    return RESULTS.upgrade(results, version, path).assign_attrs(format_version=RESULTS.version)
+    return with_conditions(RESULTS.upgrade(results, version, path)).assign_attrs(format_version=RESULTS.version)
+
+
+def opened(results: Results, detail: bool) -> xr.Dataset:
+    """Results in the present format, from a path or from a Dataset of any release."""
+    if isinstance(results, str | os.PathLike):
+        return read(results, detail)
+    if not isinstance(results, xr.Dataset):
+        raise InputError(f"Give the Dataset that `run` returns, or a run folder, not {type(results).__name__}.")
+    return with_conditions(RESULTS.upgrade(results, results.attrs.get("format_version", 1), "The Dataset"))

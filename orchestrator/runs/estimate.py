@@ -69,11 +69,7 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
     for kind, own in kinds.items():
         ratios = [timings[job].seconds / job.costs.sum() for job in samples[kind] if job in timings]
         seconds |= {job: job.cost * float(np.mean(ratios or [1])) for job in own}
-    largest = max(jobs, key=lambda job: len(job.keys))
-    planned = (families(job.settings, plan.data[job.case.key].schema) for job in [*timings, largest])
-    state = max(
-        [timing.state_bytes for timing in timings.values()] + [family.memory for found in planned for family in found]
-    )
+    state = max(_state_bytes(plan, own, samples[kind], timings) for kind, own in kinds.items())
     counts = sum(len(job.keys) * _counts(plan, job) for job in jobs)
     classes, periods = max(len(data.schema.classes) for data in plan.data.values()), plan.manifest.periods
     figures = periods + plan.manifest.probabilities * (4 * periods + 2 * CURVE_POINTS)  # floats for each cell
@@ -92,6 +88,18 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
         disk_bytes=4096 * len(jobs) + cells * (200 + 4 * periods + 14 * (figures - periods)) + 2.5 * counts,
         checkpoint_bytes=state * min(len(jobs), 2 * capacity.slots),
     )
+
+
+def _state_bytes(plan: Plan, jobs: list[BankJob], sample: list[BankJob], timings: dict[BankJob, Timing]) -> float:
+    """Of the largest of these banks. The planner's figures are bounds, so they are scaled by what the trials held."""
+
+    def planned(job: BankJob) -> float:
+        schema = plan.data[job.case.key].schema.weighing(job.case.schedule.rows)
+        return max(1.0, sum(family.memory for family in families(job.settings, schema)))
+
+    largest = {job.case.key: job for job in sorted(jobs, key=lambda job: len(job.keys))}.values()
+    share = max((timings[job].state_bytes / planned(job) for job in sample if job in timings), default=1.0)
+    return share * max(map(planned, [*largest, *sample]))
 
 
 def _counts(plan: Plan, job: BankJob) -> int:

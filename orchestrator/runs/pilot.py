@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cluster.pool import Context
+from grids.partition import families
 from orchestrator.runs.job import BankJob, timed
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.streams import StreamData
@@ -12,7 +13,7 @@ from orchestrator.streams import StreamData
 
 class Timing(NamedTuple):
     seconds: float  # for the whole stream
-    state_bytes: int
+    state_bytes: float  # at its end, if it grows as it did
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,11 @@ class Pilot:
                     evaluation.backlog.wait()
                     marks.append((evaluation.row, clock.read()))
                 states = evaluation.get_state()
-            size = len(Checkpoint("", 0, "", self.job.keys, self.job.costs, states).to_bytes())
+            size = float(len(Checkpoint("", 0, "", self.job.keys, self.job.costs, states).to_bytes()))
+            if not evaluation.done:
+                schema = evaluation.data.schema.weighing(self.job.case.schedule.rows)
+                most = sum(family.memory for family in families(self.job.settings, schema))
+                size = max(size, min(most, size * schema.weight / evaluation.row))
         except Exception as error:
             return repr(error)
         # The later half is nearer to the speed of a grown model.

@@ -80,7 +80,11 @@ LABELS = (
     Param("holdout", float, 0.0, "a final share that is predicted and never learned from", low=0, below=1),
 )
 # These leave the arrays as they are.
-SCHEDULE = (*LABELS, RowNumbers("drifts", int, None, "the rows at which the stream is known to change", low=1))
+SCHEDULE = (
+    *LABELS,
+    RowNumbers("drifts", int, None, "the rows at which the stream is known to change", low=1),
+    Param("data_set", str, None, "a name for streams that count as one in tests", accepts=matching(".+")),
+)
 COMMON = (
     *SCHEDULE,
     Param("rows", int, None, "how many rows to take from the start", low=1),

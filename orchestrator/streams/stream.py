@@ -72,6 +72,13 @@ class Stream:
     def __repr__(self) -> str:
         return f"Stream({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
 
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        return pd.DataFrame({"option": list(self.options), "value": map(str, self.options.values())}).to_html(
+            index=False
+        )
+
     @classmethod
     def _of(cls, recipe: Recipe) -> "Stream":
         stream = cls.__new__(cls)

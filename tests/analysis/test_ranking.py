@@ -26,14 +26,15 @@ def test_learners_across_streams(results):
     assert ranking.tests.streams == 3  # and not 6, though there are two seeds
     assert warned(ranking, "Too few streams for a test: Wilcoxon-Holm needs at least 6")
     score, place = 100 * best.loc["rpl", "sea"], best.sea.rank(ascending=False)["rpl"]
-    assert re.search(rf"\n  sea +& +{score:.2f} \$\\pm\$ [\d.]+ \({place:g}\) &", ranking.render("latex", across=True))
+    cell = rf"\\textbf{{{score:.2f} \$\\pm\$ [\d.]+ \({place:g}\)}}"
+    assert re.search(rf"\n  sea +& +{cell} &", ranking.render("latex", across=True))
 
 
 def test_many_learners_are_the_rows_of_a_latex_table():
     names = ["sgd", "knn", "ht", "sgd-f", "knn-f", "ht-f", "ht-knn", "ht-sgd", "lb-ht", "arf", "naive-bayes"]
     results = quick({name: {"generator": name, "rows": 50} for name in ("sea", "led")}, names)
-    many, few = (rank(part, by="learner").render("latex", True) for part in (results, results.isel(config=range(10))))
-    assert ("{tabular}{rrrrl}" in many, f"{{tabular}}{{l{'r' * 12}}}" in few) == (True, True)
+    many, few = (rank(part, by="learner").render("latex", True) for part in (results, results.isel(config=range(5))))
+    assert ("{tabular}{lrrrr}" in many, f"{{tabular}}{{l{'r' * 7}}}" in few) == (True, True)
 
 
 def test_a_folder_a_file_and_a_dataset_rank_alike(folder, results):

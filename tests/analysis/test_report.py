@@ -75,14 +75,15 @@ def test_a_report_of_one_row(tmp_path):
 @pytest.fixture(scope="module")
 def written(folder):
     done = command("report", folder, "--plots", "pdf")
-    assert (done.returncode, done.stdout, done.stderr) == (0, f"{folder / 'report.html'}\n", "")
+    assert (done.returncode, done.stdout) == (0, f"{folder / 'report.html'}\n")
+    assert all(line.startswith("Drawing stream") for line in done.stderr.splitlines())
     return folder / "report.html"
 
 
 @pytest.mark.slow
 def test_every_plot_is_saved_under_a_safe_name(written):
     files = sorted((written.parent / "plots").iterdir())
-    assert len(files) == 3 * 5 + 1
+    assert len(files) == 3 * 6 + 1
     assert files[0].name == "1-script-alert-1-script-_-x-by-neurons.pdf"
     assert all(file.read_bytes().startswith(b"%PDF") for file in files)
 
@@ -106,7 +107,7 @@ def test_in_a_browser(request, results):
         assert page.locator("h2").all_inner_texts()[:5] == ["Findings", "Across streams", "mixed", "sea", HOSTILE]
         provenance = page.inner_text("#provenance")
         assert all(text in provenance for text in (*results.class_names.values[2], *results.content_hash.values.flat))
-        assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 16
+        assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") == 19
 
         table = page.locator("#stream-1 .table").last
 

@@ -67,7 +67,7 @@ def test_the_same_rows_with_fewer_labels_are_not_another_stream():
     results = quick({"sea": {"generator": "sea", "rows": 50, "labelled": [0.5, 1]}}, Grid("rpl") + Grid("majority"))
     with pytest.raises(InputError, match="needs scores on data other than"):
         rank(results, select="other-streams")
-    assert "these share data" in str(rank(results))
+    assert rank(results).tests is None
 
 
 def test_on_pure_noise_only_hindsight_beats_chance():

@@ -1,0 +1,74 @@
+"""The plot of a score against a condition, such as the share of labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from learners.errors import InputError
+from orchestrator.ranking.layout import how_chosen, renamed, with_unit
+from orchestrator.ranking.selection import Row, Selection, averaged
+from orchestrator.ranking.settings import is_number
+from orchestrator.ranking.standings import Standings
+from orchestrator.report import style
+from orchestrator.results.conditions import described, shown
+
+_MOST_PANELS, _PER_ROW = 48, 4
+
+
+def by_condition(standings: Standings, x: str, top: int | None = None, names: Mapping[str, str] = {}) -> Figure:
+    study, metric = standings.study, standings.metric
+    if len(set(study.conditions.get(x, []))) < 2:
+        raise InputError(
+            f"This plot needs streams that differ in {x}. What varies: {', '.join(study.varied) or 'nothing'}."
+        )
+    values = sorted(set(study.conditions[x]) - {None})
+    numeric = all(map(is_number, values))
+    places = values if numeric else list(range(len(values)))
+    panels: dict[tuple[str, str], dict[Any, list[Selection]]] = {}
+    for selection in (one for one in standings.selections if one.stream.conditions[x] is not None):
+        own = selection.stream.conditions
+        others = described({name: own[name] for name in study.varied if name != x})
+        source = selection.stream.data_set if x in study.varied else selection.stream.options.get("generator", "all")
+        panels.setdefault((others, source), {}).setdefault(own[x], []).append(selection)
+    if len(panels) > _MOST_PANELS:
+        raise InputError(f"This would be {len(panels)} panels. Choose some data sets or conditions with where=.")
+    data_sets = len({data_set for _, data_set in panels})
+    columns = 2 if len(panels) == 4 else min(data_sets if data_sets > 1 else len(panels), _PER_ROW)
+    rows = -(-len(panels) // columns)
+    made = Figure(figsize=(style.WIDTH, 1 + rows * (2.8 if columns < 3 else 1.9)), layout="constrained")
+    subtitle = f"{how_chosen(standings)} Bars are standard deviations over seeds."
+    made.suptitle(f"{style.plain(f'{metric} against {x}')}\n{style.plain(subtitle, 115)}", fontsize=9.5)
+    entries: dict[str, Artist] = {}
+    order = list(dict.fromkeys(others for others, _ in panels))
+    for k, (others, data_set) in enumerate(sorted(panels, key=lambda key: order.index(key[0]))):
+        axes, streams = style.dressed(made.add_subplot(rows, columns, k + 1)), panels[others, data_set]
+        at = [place for place, value in zip(places, values, strict=True) if value in streams]
+        groups = [streams[value] for value in values if value in streams]
+        for i, name in enumerate(list(standings.entrants)[:top]):
+            means, spreads = _points([standings.row(name, group) for group in groups], metric)
+            axes.vlines(at, means - spreads, means + spreads, color=style.series(i)["color"], linewidth=0.7)
+            (entries[renamed(name, names)],) = axes.plot(at, means, linewidth=1.1, **style.series(i))
+        means, _ = _points([averaged([one.baselines()[0] for one in group], metric) for group in groups], metric)
+        if not np.isnan(means).all():
+            label = renamed("no-change (baseline)", names)
+            (entries[label],) = axes.plot(at, means, **style.BASELINE["no-change"])
+        if numeric and values[0] > 0 and values[-1] / values[0] >= 10:
+            axes.set_xscale("log")
+        step = -(-len(values) // 5)
+        labels = [f"{100 * value:g}" if x == "labelled" else style.plain(shown(value)) for value in values]
+        axes.set_xticks(places[::step], labels[::step])
+        axes.minorticks_off()
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.set_title("\n".join(style.plain(one, 28) for one in (renamed(data_set, names), others) if one), size=9)
+        axes.set_ylabel(with_unit(metric) if k % columns == 0 else "")
+        axes.set_xlabel(("labelled rows (%)" if x == "labelled" else x) if k >= len(panels) - columns else "")
+    style.legend(made, entries)
+    return made
+
+
+def _points(rows: list[Row | None], metric: str) -> np.ndarray:
+    return style.factor(metric) * np.array([[row[metric], row["spread"]] if row else [np.nan] * 2 for row in rows]).T

@@ -1,0 +1,210 @@
+"""`streamsweep.merge`."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from grids.grid import with_defaults
+from grids.identity import learners_in, to_json
+from learners.errors import InputError
+from learners.registry import LEARNERS
+from orchestrator.results.cells import CASE, CELL
+from orchestrator.results.conditions import with_conditions
+from orchestrator.results.coordinates import config_coordinates
+from orchestrator.results.netcdf import Results, opened
+from orchestrator.store.migrations import RESULTS
+from orchestrator.streams.options import labels_in
+
+_WORTH = {"pending": 0, "failed": 1, "pruned": 2, "diverged": 3, "ok": 3}
+
+
+@dataclass
+class _Run:
+    name: str
+    results: xr.Dataset
+    places: dict[str, np.ndarray] = field(default_factory=dict)  # along each dimension of a cell, in the merged results
+
+    def __getitem__(self, name: str) -> Any:
+        return self.results.variables[name].values
+
+
+def merge(results: Iterable[Results]) -> xr.Dataset:
+    """Join runs that were made at different times or sites. Combinations that none of them ran are `pending`.
+
+    A cell that several hold is taken once: from the one in which it came furthest, or else the first.
+
+    Args:
+        results: Datasets, run folders or results.nc files.
+
+    Raises:
+        InputError: If two different streams have one name, or the runs were scored differently.
+
+    >>> merge([results.isel(config=[1]), "runs/first"]).k.values.tolist()
+    [9, 1]
+    """
+    if isinstance(results, xr.Dataset | str | os.PathLike) or not (given := list(results)):
+        raise InputError("merge takes a list of results, as in merge([first, second]).")
+    runs = [_open(one, i) for i, one in enumerate(given)]
+    for run in runs[1:]:
+        if (periods := _periods(run)) != (first := _periods(runs[0])):
+            raise InputError(
+                f"{runs[0].name} has periods = {first[0]} and {run.name} has periods = {periods[0]}, or another part "
+                "of them, so they cannot be joined. Run one again with the other's periods."
+            )
+    streams, settings = _join_streams(runs), _join_settings(runs)
+    seeds = list(dict.fromkeys(seed for run in runs for seed in run["seed"].tolist()))
+    coordinates: dict[str, Any] = {"stream": np.array(streams, str), "config": np.arange(len(settings)), "seed": seeds}
+    for run in runs:
+        run.places["seed"] = np.array([seeds.index(seed) for seed in run["seed"].tolist()])
+        for dim in run.results.indexes.keys() - {*CELL, "cause"}:
+            coordinates[str(dim)] = max(coordinates.get(str(dim), []), run[str(dim)], key=len)
+    variables = _join_variables(runs, {name: len(values) for name, values in coordinates.items()})
+    causes = {
+        c: t for run in runs if "cause" in run.results for c, t in zip(run["cause"], run["traceback"], strict=True)
+    }
+    if causes:
+        coordinates["cause"] = np.array(list(causes), object)
+        variables["traceback"] = ("cause", np.array(list(causes.values()), object))
+    coordinates["learner_version"] = ("config", np.array(list(settings.values()), str))
+    coordinates |= config_coordinates(list(settings), {*variables, *coordinates})
+    options = dict(zip(streams, map(json.loads, variables["options"][1]), strict=True))
+    return with_conditions(xr.Dataset(variables, coordinates, _attributes(runs, seeds, options)))
+
+
+def _open(given: Results, i: int) -> _Run:
+    name, results = f"run {i + 1}" if isinstance(given, xr.Dataset) else str(given), opened(given, detail=True)
+    whole = {"status", "setting", "options", "content_hash"} <= results.variables.keys()
+    if not whole or not {*CELL, "period", "label"} <= set(results.indexes) or results["options"].dims != ("stream",):
+        raise InputError(f"Cannot merge {name}, which has lost its layout. Select with lists, as in .sel(seed=[0]).")
+    return _Run(name, results.transpose(*CELL, "period", "label", ...))
+
+
+def _periods(run: _Run) -> tuple[int, list[int]]:
+    stated = json.loads(run.results.attrs.get("sweep", "{}")).get("evaluation", {}).get("periods")
+    return stated or len(run["period"]), run["period"].tolist()
+
+
+def _protocol(run: _Run, i: int) -> dict[str, Any]:
+    drifts = run["drift_row"][i] if "drift_row" in run.results else []
+    return labels_in(json.loads(run["options"][i])) | {"drifts": [int(row) for row in drifts if row == row]}
+
+
+def _same_rows(one: _Run, i: int, other: _Run, j: int) -> bool:
+    """A generator gives other rows for each seed."""
+    first, second = (
+        {seed: digest for seed, digest in zip(run["seed"].tolist(), run["content_hash"][k], strict=True) if digest}
+        for run, k in ((one, i), (other, j))
+    )
+    if shared := first.keys() & second.keys():
+        return all(first[seed] == second[seed] for seed in shared)
+    options = [json.loads(run["options"][k]) for run, k in ((one, i), (other, j))]
+    rest = [{name: value for name, value in own.items() if name not in _protocol(one, i)} for own in options]
+    generated = "generator" in rest[0] and rest[0] == rest[1]
+    return generated or not set(first.values()).isdisjoint(second.values())
+
+
+def _join_streams(runs: list[_Run]) -> list[str]:
+    """The names. A stream that an earlier run has under another name takes that."""
+    known: dict[str, list[tuple[_Run, int]]] = {}
+    for run in runs:
+        names, earlier = run["stream"].tolist(), dict(known)
+        for i, name in enumerate(names):
+            for other, j in earlier.get(name, []):
+                both = f"{other.name} and {run.name}"
+                if not _same_rows(other, j, run, i):
+                    raise InputError(f"{both} hold different data under the name {name!r}. Rename one of the streams.")
+                for option, value in _protocol(other, j).items():
+                    if (own := _protocol(run, i)[option]) != value:
+                        raise InputError(
+                            f"{both} scored {name!r} with {option} = {value} and {own}. Rename one of the streams, "
+                            "and they will be two conditions."
+                        )
+            for twin, ((other, j), *_) in earlier.items() if name not in earlier else ():
+                if twin not in names and _protocol(other, j) == _protocol(run, i) and _same_rows(other, j, run, i):
+                    warnings.warn(f"{name!r} of {run.name} is the same stream as {twin!r}, and joins it.", stacklevel=3)
+                    names[i] = twin
+                    break
+            known[names[i]] = [*known.get(names[i], []), (run, i)]
+        run.places["stream"] = np.array([list(known).index(name) for name in names])
+    return list(known)
+
+
+def _join_settings(runs: list[_Run]) -> dict[str, str]:
+    """The version of each setting. Cells of a learner that has since been corrected give way to the new ones."""
+    texts = [[to_json(with_defaults(json.loads(text))) for text in run["setting"]] for run in runs]
+    versions: dict[str, str] = {}
+    for run, own in zip(runs, texts, strict=True):
+        for text, version in zip(own, run["learner_version"].tolist(), strict=True):
+            if versions.setdefault(text, version) != version:
+                versions[text] = _later(json.loads(text), versions[text], version, run.name)
+    places = {text: i for i, text in enumerate(versions)}
+    for run, own in zip(runs, texts, strict=True):
+        current = [  # 0.1.0 did not record the version of a user's learner
+            all(then in ("", now) for then, now in zip(version.split(" "), versions[text].split(" "), strict=True))
+            for text, version in zip(own, run["learner_version"].tolist(), strict=True)
+        ]
+        if stale := len(own) - sum(current):
+            warnings.warn(
+                f"{stale:,} settings of {run.name} ran before their learner was corrected. They are left out in "
+                "favour of the corrected ones.",
+                stacklevel=3,
+            )
+            run.results = run.results.isel(config=current)
+        run.places["config"] = np.array([places[text] for text in own], int)[current]
+    return versions
+
+
+def _later(setting: dict[str, Any], one: str, other: str, source: str) -> str:
+    parts = []
+    for name, *pair in zip(learners_in(setting), one.split(" "), other.split(" "), strict=True):
+        if name not in LEARNERS and len(set(filter(None, pair))) > 1:
+            raise InputError(f"{name} had other code in {source} than in an earlier run. Leave one out with .sel.")
+        parts.append(max(pair, key=lambda version: (len(version), version)))
+    return " ".join(parts)
+
+
+def _join_variables(runs: list[_Run], sizes: dict[str, int]) -> dict[str, Any]:
+    """Each cell comes whole from one run, and what belongs to a stream from the run that knows it best."""
+    worths, best = [], np.full([sizes[dim] for dim in CELL], -1.0)
+    for i, run in enumerate(runs):
+        worth = np.vectorize(_WORTH.get, otypes=[float])(run["status"]) * 2**42 + run["rows"] * 2.0
+        worth += ~np.isnan(run["brier"]) if "brier" in run.results else 0
+        worths.append(worth + 0.5 - i / 2 / len(runs))
+        at = np.ix_(*(run.places[dim] for dim in CELL))
+        best[at] = np.maximum(best[at], worths[-1])
+    variables = {}
+    for name in dict.fromkeys(str(name) for run in runs for name in run.results.data_vars if name != "traceback"):
+        holders = [(run, worth) for run, worth in zip(runs, worths, strict=True) if name in run.results]
+        first = holders[0][0].results.variables[name]
+        if first.dtype.kind == "i" and len(holders) < len(runs):  # counts that one run was too large to keep
+            continue
+        dims, kind = tuple(map(str, first.dims)), first.dtype.kind
+        shape = [sizes.get(dim) or max(run.results.sizes[dim] for run, _ in holders) for dim in dims]
+        blank = "pending" if name == "status" else {"f": np.nan, "i": 0, "b": False}.get(kind, "")
+        joined = np.full(shape, blank, first.dtype if kind in "fib" else object)
+        for run, worth in reversed(holders):
+            values, own = run[name], [dim for dim in dims if dim in CELL]
+            at = np.ix_(*(run.places.get(dim, np.arange(n)) for dim, n in zip(dims, values.shape, strict=True)))
+            taken: Any = True
+            if own == list(CELL):
+                taken = worth == best[np.ix_(*(run.places[dim] for dim in CELL))]
+            elif own == list(CASE):
+                taken = run["content_hash"] != "" if name == "content_hash" else run["period_rows"].any(-1)
+            taken = np.reshape(taken, np.shape(taken) + (1,) * (values.ndim - np.ndim(taken)))
+            joined[at] = np.where(taken & (values == values), values, joined[at])
+        variables[name] = dims, joined, first.attrs
+    return variables
+
+
+def _attributes(runs: list[_Run], seeds: list[int], streams: dict[str, Any]) -> dict[str, Any]:
+    sweeps, versions = ([json.loads(run.results.attrs.get(key, "{}")) for run in runs] for key in ("sweep", "versions"))
+    grid = list({to_json(table): table for sweep in sweeps for table in sweep.get("grid", [])}.values())
+    packages = {name: " and ".join(dict.fromkeys(own[name] for own in versions if name in own)) for name in versions[0]}
+    sweep = sweeps[0] | {"seeds": seeds, "streams": streams, "grid": grid}
+    return {"format_version": RESULTS.version, "sweep": json.dumps(sweep), "versions": json.dumps(packages)}
