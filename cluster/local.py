@@ -1,6 +1,7 @@
 """A cluster of worker processes on this machine, reachable on loopback only."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,7 @@ from cluster.gpus import Gpus, find_gpus
 from cluster.pool import Capacity, Outcomes, Pool, Work
 from cluster.processes import QUIET, WorkerProcesses
 
+PROCESS_BYTES = 400 * 2**20  # of a worker or coordinator that holds nothing yet
 _LOOPBACK = {"host": "127.0.0.1"}
 
 
@@ -22,22 +24,33 @@ def usable_cores() -> int:
     return cpu_count()
 
 
+def workers_that_fit() -> int:
+    """In the memory that this process's cgroup, its limits and Slurm allow."""
+    from distributed.system import memory_limit
+
+    limits, cores = [memory_limit()], int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
+    for name, times in ("SLURM_MEM_PER_NODE", 1), ("SLURM_MEM_PER_CPU", cores):
+        if megabytes := int(os.environ.get(name, 0)):
+            limits.append(megabytes * times * 2**20)
+    return max(1, min(limits) // PROCESS_BYTES)
+
+
 class LocalPool(Pool):
     """Starts a dask-cuda worker for each GPU, and CPU workers on the other cores: never more workers than jobs.
 
-    With `tls`, the machine's other users cannot connect to them.
+    With `tls`, the machine's other users cannot connect to them. `gpus` is the most that it takes.
     """
 
-    def __init__(self, workers: int | None = None, tls: bool = False) -> None:
-        self.workers, self.tls = workers, tls
+    def __init__(self, workers: int | None = None, tls: bool = False, gpus: int | None = None) -> None:
+        self.workers, self.tls, self.gpus = workers, tls, gpus
 
     def capacity(self, device: str) -> Capacity:
         gpus = Gpus([]) if device == "cpu" else find_gpus()
-        return Capacity(self.workers or usable_cores(), len(gpus.devices[: self.workers]), gpus.why_none)
+        return Capacity(self.workers or usable_cores(), len(gpus.devices[: self.workers][: self.gpus]), gpus.why_none)
 
     def run(self, work: Work) -> Outcomes:
         slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.expected)
-        gpus = find_gpus().devices[: self.workers][:gpu_jobs] if gpu_jobs else []
+        gpus = find_gpus().devices[: self.workers][: self.gpus][:gpu_jobs] if gpu_jobs else []
         cpu_workers = max(0, min(slots - len(gpus), len(work.expected) - gpu_jobs))
         with _cluster(cpu_workers, gpus, self.tls) as (client, processes):
             from cluster.dispatch import DaskPool

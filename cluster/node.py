@@ -9,6 +9,7 @@ import sys
 import time
 
 from cluster.gpus import find_gpus
+from cluster.local import workers_that_fit
 from cluster.processes import WorkerProcesses
 from cluster.signals import ENDING, OUT_OF_TIME, stop_on
 
@@ -20,10 +21,13 @@ def main() -> None:
     parser.add_argument("--cpu-workers", type=int, default=0)
     parser.add_argument("--gpus", type=int, default=0)
     parser.add_argument("--interface")
+    parser.add_argument("--fit-memory", action="store_true", help="start no more workers than the job's memory holds")
     parser.add_argument("--stop-after", type=int, default=0, metavar="SECONDS")
     args = parser.parse_args()
     with stop_on({signal.SIGINT, *ENDING, *OUT_OF_TIME}) as stop:
         signal.alarm(args.stop_after)
+        if args.fit_memory:
+            args.cpu_workers = min(args.cpu_workers, max(1, workers_that_fit() - args.gpus))
         gpus = find_gpus() if args.gpus else None
         if gpus and not gpus.devices:
             sys.exit(f"This job has no usable GPU: {gpus.why_none}.")

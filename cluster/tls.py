@@ -10,6 +10,9 @@ from typing import Any
 
 from distributed import Security
 
+# OpenSSL's flag. To a node whose clock is behind, a certificate that was just made is not valid yet.
+_NO_CHECK_TIME = 0x200000
+
 
 @contextmanager
 def new_keys(folder: Path) -> Iterator[Path]:
@@ -47,6 +50,7 @@ class _Security(Security):
 
 def _with_own_sockets(args: dict[str, Any]) -> dict[str, Any]:
     args["ssl_context"].sslsocket_class = _Socket
+    args["ssl_context"].verify_flags |= _NO_CHECK_TIME
     return args
 
 

@@ -16,7 +16,8 @@ class InputError(ValueError):
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to `name`, or else lists them."""
     names = [str(one) for one in known]
-    if close := difflib.get_close_matches(str(name), names, n=1):
+    shuffled = [one for one in names if sorted(one) == sorted(str(name))]
+    if close := shuffled or difflib.get_close_matches(str(name), names, n=1):
         return f"Did you mean {close[0]!r}?"
     if not names:
         return "There are none."

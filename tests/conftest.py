@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from cluster.gpus import find_gpus
 from cluster.processes import ONE_THREAD
+from learners.compiled import folders
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -38,6 +39,14 @@ def _private_cache(tmp_path_factory):
         patch.setenv("STREAMSWEEP_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("COLUMNS", "120")
         yield
+
+
+@pytest.fixture(autouse=True)
+def _spare_the_users_kernels(monkeypatch):
+    """From `streamsweep cache clear`."""
+    if "NUMBA_CACHE_DIR" not in os.environ:
+        real = folders.kernels_by_version
+        monkeypatch.setattr(folders, "kernels_by_version", lambda: real() if "NUMBA_CACHE_DIR" in os.environ else {})
 
 
 @pytest.fixture(scope="session")

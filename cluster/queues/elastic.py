@@ -3,6 +3,7 @@
 import math
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING
 from cluster.errors import ClusterError
 from cluster.pool import Job, Work
 from cluster.queues.pools import SitePool, no_worker
-from cluster.queues.scheduler import Queued, Scheduler, job_name
+from cluster.queues.scheduler import FAILED, Queued, Scheduler, job_name
+from cluster.queues.scripts import CANCELLED
 from cluster.queues.site import Site
 from cluster.roster import Worker
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from cluster.dispatch import Supervise
 
 
-CANCELLED = "cancelled"  # a file of this name in its folder makes an elastic pool stop
+DOUBTS = 5  # looks in a row before it is believed that a job is gone, or that the queue cannot be read
 LOOKS = (1, 30)  # looks at the queue start this many seconds apart, and thin out to this
 MAX_FAILURES = 3  # jobs in a row that bring no worker, once some job has
 
@@ -37,7 +39,7 @@ class ElasticPool(SitePool):
         try:
             yield supply.supervise
         finally:
-            supply.scheduler.cancel(supply.scheduler.jobs(supply.name))
+            supply.end()
 
 
 class _Supply:
@@ -45,12 +47,21 @@ class _Supply:
 
     def __init__(self, site: Site, script: Path, work: Work) -> None:
         self.site, self.script, self.work = site, script, work
-        self.scheduler, self.name = Scheduler.named(site.scheduler), job_name(script.parent)
+        self.scheduler, self.name = Scheduler.of(site), job_name(script.parent)
         self.awaited: dict[str, float | None] = {}  # jobs that have brought no worker yet, and since when they run
         self.joined: set[str | None] = set()
         self.idle: set[str] = set()  # the jobs that had nothing to do at the last look
-        self.failures = 0
+        self.absences: Counter[str] = Counter()  # looks in a row that an awaited job has been missing from
+        self.failures = self.blind_looks = 0
         self.began, self.next_look = time.monotonic(), 0.0
+
+    def end(self) -> None:
+        ours = [Queued(id, True, "") for id in self.awaited]  # which the queue may not show yet
+        try:
+            ours += self.scheduler.jobs(self.name)
+        except ClusterError:
+            ours += [Queued(id, True, "") for id in self.joined if id]
+        self.scheduler.cancel(ours)
 
     def supervise(self, workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
         self.joined |= {worker.batch_job for worker in workers}
@@ -62,11 +73,15 @@ class _Supply:
         try:
             queued = self.scheduler.jobs(self.name)
         except ClusterError as error:
-            if not self.joined:
+            self.blind_looks += 1
+            if not self.joined and self.blind_looks >= DOUBTS:
                 raise
-            self.work.listen(None, f"{error} Carrying on with the workers that there are.")
+            self.work.listen(None, f"{error} Looking again soon.")
             return
+        self.blind_looks = 0
         self._check_starts(queued, now)
+        queued = [job for job in queued if job.state != FAILED]
+        queued += [Queued(id, False, "") for id in self.awaited.keys() - {job.id for job in queued}]
         if expected := self.work.expected:
             self.idle = set()
             self._grow(self._wanted([*expected, *(job for job, _ in running)]) - len(queued), bool(queued))
@@ -99,11 +114,16 @@ class _Supply:
         """Fail the jobs that have ended, or run for too long, without bringing a worker."""
         by_id = {job.id: job for job in queued}
         for id, since in list(self.awaited.items()):
+            self.absences[id] = 0 if id in by_id else self.absences[id] + 1
             if id in self.joined:
                 del self.awaited[id]
                 self.failures = 0
             elif id not in by_id:
-                self._fail(id, "ended without starting a worker")
+                if self.absences[id] >= DOUBTS:
+                    self._fail(id, "ended without starting a worker")
+            elif by_id[id].state == FAILED:
+                self.scheduler.cancel([by_id[id]])
+                self._fail(id, f"could not start ({by_id[id].reason})")
             elif not by_id[id].running or since is None:
                 self.awaited[id] = now if by_id[id].running else None
             elif now - since > self.site.start_timeout:

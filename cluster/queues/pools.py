@@ -1,6 +1,7 @@
 """A Dask scheduler in this process, with workers on other nodes. They talk over TLS, with keys made for one run."""
 
 import math
+import shutil
 import signal
 import subprocess
 import time
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from cluster.errors import ClusterError
 from cluster.local import scheduler_client
 from cluster.pool import Capacity, Job, Outcomes, Pool, Work
+from cluster.queues.scheduler import Scheduler
 from cluster.queues.scripts import worker_script
 from cluster.queues.site import Site
 from cluster.roster import Worker
@@ -21,21 +23,27 @@ if TYPE_CHECKING:
     from cluster.dispatch import Supervise
 
 
-class SitePool(Pool):
-    """Workers on a site's nodes. `folder` takes the script, the logs and the keys, and the nodes must see it."""
+NO_GPU = "the site file asks for no GPU"
 
-    def __init__(self, site: Site, folder: Path) -> None:
-        self.site, self.folder = site, folder.absolute()
+
+class SitePool(Pool):
+    """Workers on a site's nodes. `folder` takes the script, the logs and the keys, and the nodes must see it.
+
+    `kernels` is the folder in which they share what they compile.
+    """
+
+    def __init__(self, site: Site, folder: Path, kernels: Path) -> None:
+        self.site, self.folder, self.kernels, self.scheduler = site, folder.absolute(), kernels, Scheduler.of(site)
 
     def capacity(self, device: str) -> Capacity:
         gpus = 0 if device == "cpu" else self.site.gpus * self.site.size
-        return Capacity(self.site.cores * self.site.size, gpus, "the site file asks for no GPU")
+        return Capacity(self.site.cores * self.site.size, gpus, NO_GPU)
 
     def script(self, jobs: list[Job], address: str = "tls://SCHEDULER", keys: Path = Path("KEYS")) -> str:
         """What each node runs. It starts no more workers than there are jobs for."""
         gpus = self.site.gpus if any(job.gpu for job in jobs) else 0
         cpu_workers = min(self.site.cores - gpus, math.ceil(sum(not job.gpu for job in jobs) / self.site.size))
-        return worker_script(self.site, self.folder, address, keys, cpu_workers, gpus)
+        return worker_script(self.scheduler, self.folder, self.kernels, address, keys, cpu_workers, gpus)
 
     def run(self, work: Work) -> Outcomes:
         from cluster.dispatch import DaskPool
@@ -47,6 +55,8 @@ class SitePool(Pool):
                 work.listen(None, f"The Dask dashboard is at {client.dashboard_link}")
             script = self.folder / "workers.sh"
             script.write_text(self.script(work.expected, client.scheduler.address, keys))
+            for note in self.scheduler.notes:
+                work.listen(None, note)
             with self._workers(script, work) as supervise:
                 yield from DaskPool(client, ours=True, supervise=supervise).run(work)
 
@@ -84,6 +94,8 @@ class AllocationPool(SitePool):
             elif step.poll() is not None or time.monotonic() - seen > self.site.start_timeout:
                 raise no_worker("No node has a worker", self.folder)
 
+        if not shutil.which("srun"):
+            raise ClusterError("One allocation needs srun, which this job lacks. In a container, give jobs, not nodes.")
         # The loss of one node must not end the others' workers.
         options = ["--ntasks-per-node=1", f"--cpus-per-task={self.site.cores}", "--kill-on-bad-exit=0", "--no-kill"]
         step = subprocess.Popen(["srun", *options, "--wait=0", "--export=ALL", "bash", str(script)])

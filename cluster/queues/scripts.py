@@ -1,48 +1,157 @@
 """Batch scripts, as text that a person can read and edit."""
 
+import os
 import re
 import shlex
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cluster.errors import ClusterError
 from cluster.processes import ONE_THREAD
-from cluster.queues.scheduler import Scheduler, job_name
-from cluster.queues.site import Site
+from cluster.queues.scheduler import JOB_VARIABLES, SITE_VARIABLES, Scheduler, job_name
 from cluster.roster import JOB_VARIABLE
 
-_NODE = f"""\
-# One thread for each worker, and compiled kernels in a private folder on this node's own disk.
-export {" ".join(f"{name}={value}" for name, value in ONE_THREAD.items())}
+JOB, AGAIN = "job.sh", "again.sh"
+CANCELLED = "cancelled"  # while its folder has a file of this name, nothing more is queued from there
+# The exit statuses by which a program asks to be queued again: in any case, or if it was the scheduler that stopped it.
+EXIT_OUT_OF_TIME, EXIT_STOPPED = 75, 76
+
+_NODE = """\
+# One thread for each worker, scratch files in a private folder, and compiled kernels where all jobs share them.
+export {threads}
 scratch="${{TMPDIR:-/tmp}}/streamsweep-$UID"
 {{ mkdir -p -m 700 "$scratch" && [[ -O $scratch && ! -L $scratch ]]; }} || scratch=$(mktemp -d)
-export NUMBA_CACHE_DIR="$scratch/numba" CUPY_CACHE_DIR="$scratch/cupy" DASK_TEMPORARY_DIRECTORY="$scratch"
+kernels={kernels}
+{{ mkdir -p "$kernels" 2>/dev/null && [[ -w $kernels ]]; }} || kernels={spare}
+export NUMBA_CACHE_DIR="$kernels" CUPY_CACHE_DIR="$kernels/cupy" DASK_TEMPORARY_DIRECTORY="$scratch"\
+"""
+_MODULES = """\
+for file in /etc/profile.d/*{{module,lmod}}*.sh {init}; do
+  type module &>/dev/null || {{ [[ -r $file ]] && . "$file"; }}
+done\
+"""
+_HOOK = '{name}() {{ unset -f {name}; eval "$("$(type -P {name} || echo {path})" {hook})"; {name} "$@"; }}'
+_HOOKS = {"conda": "shell.bash hook", "mamba": "shell hook -s bash", "micromamba": "shell hook -s bash"}
+_STRICT = """\
+# The site's own set-up. A line that fails ends the job; what fails within `conda` or a sourced file does not.
+depth=${#BASH_SOURCE[@]}
+trap '((${#BASH_SOURCE[@]} > depth)) || exit' ERR\
+"""
+_WAIT = """\
+# The scheduler's signals go on to the program, which saves its work before it ends.
+program=$! ended=
+for signal in INT TERM USR1 USR2 ALRM; do
+  trap "ended=; kill -$signal $program 2>/dev/null" $signal
+done
+until [[ $ended ]]; do
+  ended=yes
+  wait $program
+  status=$?
+done
+trap '' INT TERM USR1 USR2 ALRM
+case $status in
+  {out_of_time}) bash {again} time {index} ;;
+  {stopped}) bash {again} signal {index} ;;
+esac
+exit $status\
+"""
+_AGAIN = """\
+#!/usr/bin/env bash
+# Queues one job of job.sh once more. That job runs this as it ends, outside any container.
+why=$1 index=$2
+cd {folder} || exit
+PATH={commands}:$PATH
+
+submit() (
+  for name in $(compgen -e); do
+    [[ $name =~ ^({job_variables})$ && ! $name =~ ^({site_variables})$ ]] && unset "$name"
+  done
+  text=$(sed {single} job.sh)
+  printf '%s\\n' "${{text//{index}/$index}}" >"job-$index.sh"
+  {submit}
+)
+
+come_back() {{
+{come_back}
+}}
+
+if [[ ! -e {cancelled} ]] && come_back; then
+  echo "This job goes back into the queue." >&2
+else
+  echo "This job does not come back. Submit the sweep again to do the rest." >&2
+  exit 1
+fi
 """
 
 
-def script(site: Site, folder: Path, module: str, args: Sequence[object], count: int | None = None) -> str:
-    """A job that runs a Python module and logs to `folder`. With `count`, an array that passes on each `--index`."""
+def script(scheduler: Scheduler, folder: Path, kernels: Path, args: Sequence[object], count: int | None = None) -> str:
+    """A job that runs Python with these arguments, and logs to `folder`.
+
+    With `count` it is an array that passes on each `--index`, and whose jobs can queue themselves again.
+    """
     if re.search(r"[\x00-\x1f\\]", str(folder)):
         raise ClusterError(f"A batch script cannot name {str(folder)!r}. Choose a folder with a plainer name.")
-    scheduler = Scheduler.named(site.scheduler)
-    command = shlex.join([site.python, "-P", "-m", module, *map(str, args)])
-    if count is not None:
-        command += f' --index "{scheduler.index}"' if count > 1 else " --index 0"
-    note = "# With exec, the scheduler's signals reach the program, which saves its work before it ends."
+    site, index = scheduler.site, f'"{scheduler.index}"' if count and count > 1 else "0"
+    command = "exec " + shlex.join([*site.interpreter, "-P", *map(str, args)])
+    command += "" if count is None else f" --index {index}"
     if not scheduler.warns:
-        note += "\n# It also stops by itself shortly before the walltime: change the two together."
         left = site.seconds - site.warning_seconds
         command += f' --stop-after "$((SECONDS < {left} ? {left} - SECONDS : 1))"'
-    sections = [
-        "\n".join(["#!/usr/bin/env bash", *scheduler.header(site, job_name(folder), folder, count or 1)]),
-        f'set -e\nexport {JOB_VARIABLE}="{scheduler.job_id}"',
-        _NODE.rstrip(),
-        "\n".join(["# The site's own set-up.", *site.setup]) if site.setup else "",
-        f"{note}\nexec {command}",
-    ]
-    return "\n\n".join(filter(None, sections)) + "\n"
+        command = f"# It stops by itself shortly before the walltime: change the two together.\n{command}"
+    threads = " ".join(f"{name}={value}" for name, value in ONE_THREAD.items())
+    body = [_NODE.format(threads=threads, kernels=_word(kernels), spare=_word(folder.with_name("kernels")))]
+    body += ["\n".join([*_hooks("\n".join(site.setup)), _STRICT, *site.setup])] if site.setup else []
+    body += [command]
+    if count is not None:
+        codes = {"out_of_time": EXIT_OUT_OF_TIME, "stopped": EXIT_STOPPED}
+        body = ["(", *body, ") &", _WAIT.format(again=_word(folder / AGAIN), index=index, **codes)]
+    header = ["#!/usr/bin/env bash", *scheduler.header(job_name(folder), folder, count or 1)]
+    return "\n\n".join(["\n".join(header), "\n".join(_opening(scheduler, folder)), *body]) + "\n"
 
 
-def worker_script(site: Site, folder: Path, address: str, keys: Path, cpu_workers: int, gpus: int) -> str:
-    args = [address, "--keys", keys, "--cpu-workers", cpu_workers, "--gpus", gpus]
-    return script(site, folder, "cluster.node", args + (["--interface", site.interface] if site.interface else []))
+def worker_script(
+    scheduler: Scheduler, folder: Path, kernels: Path, address: str, keys: Path, cpu_workers: int, gpus: int
+) -> str:
+    site, args = scheduler.site, [address, "--keys", keys, "--cpu-workers", cpu_workers, "--gpus", gpus]
+    args += ["--interface", site.interface] if site.interface else []
+    return script(scheduler, folder, kernels, ["-m", "cluster.node", *args, *["--fit-memory"] * (not site.memory)])
+
+
+def again_script(scheduler: Scheduler, folder: Path) -> str:
+    return _AGAIN.format(
+        folder=_word(folder),
+        job_variables=JOB_VARIABLES,
+        site_variables=SITE_VARIABLES,
+        single=_word(scheduler.single),
+        index=_word(scheduler.index),
+        commands=_word(Path(shutil.which(scheduler.submitter) or f"/usr/bin/{scheduler.submitter}").absolute().parent),
+        submit=scheduler.submit_line('"$PWD/job-$index.sh"'),
+        come_back="\n".join(f"  {line}" for line in scheduler.come_back.splitlines()),
+        cancelled=CANCELLED,
+    )
+
+
+def _opening(scheduler: Scheduler, folder: Path) -> Iterator[str]:
+    if log := scheduler.log(folder):
+        yield f"exec >>{log} 2>&1"
+    yield f'export {JOB_VARIABLE}="{scheduler.job_id}"'
+    if submitter := shutil.which(scheduler.submitter):
+        yield "# A job may start with a bare environment, in which the scheduler's own commands would not work."
+        yield f'export PATH="$PATH":{_word(Path(submitter).absolute().parent)}'
+        for name in filter(re.compile(SITE_VARIABLES).fullmatch, sorted(os.environ)):
+            yield f"[[ ${name} ]] || export {name}={_word(os.environ[name])}"
+
+
+def _hooks(setup: str) -> Iterator[str]:
+    """`module` and `conda activate` are functions that only a login shell has."""
+    if re.search(r"\b(module|ml) ", setup):
+        yield _MODULES.format(init=_word(Path(os.environ.get("MODULESHOME", "/usr/share/modules"), "init/bash")))
+    for name, hook in _HOOKS.items():
+        if re.search(rf"\b{name} +(de)?activate", setup):
+            path = shutil.which(name) or os.environ.get("CONDA_EXE" if name == "conda" else "MAMBA_EXE", name)
+            yield _HOOK.format(name=name, hook=hook, path=_word(path))
+
+
+def _word(text: object) -> str:
+    return shlex.quote(str(text))

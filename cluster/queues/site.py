@@ -14,7 +14,7 @@ class Site:
     scheduler: str
     walltime: str
     cores: int
-    memory: str
+    memory: str | None = None
     gpus: int = 0
     jobs: int | None = None
     nodes: int | None = None
@@ -22,12 +22,19 @@ class Site:
     account: str | None = None
     setup: tuple[str, ...] = ()
     directives: tuple[str, ...] = ()
-    python: str = sys.executable
+    python: str | tuple[str, ...] = sys.executable
     interface: str | None = None
     login_interface: str | None = None
     dashboard: str | None = None
     warning: int | None = None
     start_timeout: int = 300
+    jobs_at_once: int | None = None
+    gpu: "Site | None" = None  # a second partition, for the banks that suit a GPU
+
+    @property
+    def interpreter(self) -> list[str]:
+        """The words that start Python."""
+        return [self.python] if isinstance(self.python, str) else list(self.python)
 
     @property
     def seconds(self) -> int:
@@ -42,9 +49,10 @@ class Site:
 
     @property
     def size(self) -> int:
-        """How many nodes' worth of cores and GPUs there are at most."""
-        return self.nodes or self.jobs or 1
+        """How many nodes' worth of cores and GPUs there are at most, at one time."""
+        jobs = self.jobs or 1
+        return self.nodes or min(jobs, self.jobs_at_once or jobs)
 
-    def has_directive(self, pattern: str) -> bool:
-        """Whether the site words such a request itself."""
-        return any(re.match(pattern, directive) for directive in self.directives)
+    def directive(self, pattern: str) -> re.Match[str] | None:
+        """The first of its own options that begins like this."""
+        return re.search(rf"(?m)(?:^|\s)(?:{pattern})", "\n".join(self.directives))

@@ -2,15 +2,56 @@
 
 import functools
 import hashlib
-import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import locket
 import numba
-import platformdirs
+from numba.core import caching, ccallback, sigutils
+
+from learners.compiled.folders import kernels_root, own_kernels
+
+_PATIENCE = 180  # seconds that a process waits for another to compile a kernel
+
+
+class _SharedCache(caching.FunctionCache):
+    """Of the processes that miss a kernel, one compiles it, and the others wait and load it.
+
+    Where the disk has no locks, or fails, each compiles for itself.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # Numba notices a change only in a function's own file, not in those of the functions that it calls. A cache
+        # folder for each digest does notice. Numba reads the setting once, here.
+        folder = kernels_root() / own_kernels() / _digest(function.__module__)
+        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = before
+        self._lock, self._held = Path(self.cache_path, f"{self._impl.filename_base}.lock"), ExitStack()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self._held.close()  # after a compilation that failed
+        if (found := self._load(sig, target_context)) is None:
+            with suppress(OSError, locket.LockError):
+                self._held.enter_context(locket.lock_file(str(self._lock), timeout=_PATIENCE))
+            if (found := self._load(sig, target_context)) is not None:
+                self._held.close()
+        return found
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with self._held, suppress(OSError):
+            super().save_overload(sig, data)
+
+    def _load(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
+        return None
 
 
 @functools.cache
@@ -21,15 +62,11 @@ def _digest(module: str) -> str:
     return hashlib.sha256(source + "".join(_digest(name.decode()) for name in imported).encode()).hexdigest()[:16]
 
 
-def _compile(function: Callable[..., Any], wrap: Callable[..., Any], **options: Any) -> Any:
-    # Numba notices a change only in a function's own file, not in those of the functions that it calls. A cache
-    # folder for each digest does notice. Numba reads the setting once, as it wraps the function.
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("streamsweep") / "kernels"
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, os.path.join(root, _digest(function.__module__))
-    try:
-        return wrap(error_model="numpy", _nrt=False, **options)(function)
-    finally:
-        numba.config.CACHE_DIR = before
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    return numba.njit(**_OPTIONS, **options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -38,24 +75,29 @@ def kernel(function: Callable[..., Any]) -> Any:
     Kernels release the GIL, so workers keep their heartbeat. They cannot allocate, which spares them reference
     counting. Floating-point operations are never reordered, so a result depends on its own inputs alone.
     """
-    return _compile(function, numba.njit, cache=True, nogil=True, no_cfunc_wrapper=True)
+    compiled = _compile(function, nogil=True, no_cfunc_wrapper=True)
+    compiled._cache = _SharedCache(function)
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function into the kernels that call it."""
-    return _compile(function, numba.njit, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return _compile(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def view(function: Callable[..., Any]) -> Any:
     """Like `inline`, for a function that returns part of an array, which Numba allows only within the caller."""
-    return _compile(function, numba.njit, inline="always")
+    return _compile(function, inline="always")
 
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is too large to copy into each."""
-    return _compile(function, numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels call by its `address`, and keep it on disk."""
-    return _compile(function, functools.partial(numba.cfunc, signature), cache=True)
+    compiled = ccallback.CFunc(function, sigutils.normalize_signature(signature), locals={}, options=dict(_OPTIONS))
+    compiled._cache = _SharedCache(function)
+    compiled.compile()
+    return compiled

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
@@ -10,6 +13,7 @@ import typer
 from learners.errors import InputError, suggest
 
 _ACTIONS = ("list", "clear", "fetch")
+_OWN_KERNELS = "kernels"
 _STILL_SECONDS = 600  # a half-built entry that has not grown for so long has no process behind it
 
 
@@ -30,9 +34,9 @@ def cache(
         float | None, typer.Option(metavar="DAYS", min=0, help="Only what has not been used for so many days.")
     ] = None,
 ) -> None:
-    """List or clear the streams that have been read, or download named data sets.
+    """List or clear the streams that have been read and the compiled kernels, or download named data sets.
 
-    Without names, clear removes the arrays of every stream and keeps the downloads.
+    Without names, clear removes the arrays of every stream and the kernels of other versions, and keeps the downloads.
     """
     from rich.filesize import decimal
 
@@ -47,15 +51,19 @@ def cache(
         for name, dataset in [(name, datasets.find_dataset(name)) for name in names]:
             print(f"{datasets.fetch(name)}\n  {dataset.credit}")
         return
-    items = _items()
-    for name in set(names or ()) - {item.name for item in items}:
+    items, kernels = _items(), _kernels()
+    for name in set(names or ()) - {item.name for item in items + kernels}:
         raise InputError(f"The cache has no entry {name!r}. See `streamsweep cache list`.")
-    items = [item for item in items if not names or item.name in names]
-    items = [item for item in items if unused is None or time.time() - item.used >= unused * 86_400]
+    kept = {*datasets.DATASETS, _OWN_KERNELS} if action == "clear" else set()
+
+    def chosen(item: _Item) -> bool:
+        idle = unused is None or time.time() - item.used >= unused * 86_400
+        return idle and (item.name in names if names else item.name not in kept)
+
+    items, kernels = list(filter(chosen, items)), list(filter(chosen, kernels))
     if action == "clear":
-        items = [item for item in items if names or item.name not in datasets.DATASETS]
         try:
-            for item in items:
+            for item in items + kernels:
                 item.remove()
         except OSError as error:
             raise unwritable(error) from error
@@ -65,6 +73,8 @@ def cache(
         for item in items:
             used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.used))
             print(f"{item.name:12}  {decimal(item.bytes):>10}  {used}  {item.about}")
+    for item in kernels:
+        print(f"{'Removed ' * (action == 'clear')}{item.name:12}  {decimal(item.bytes):>10}  {item.about}")
     total = f"{len(items):,} {'entry' if len(items) == 1 else 'entries'}, {decimal(sum(item.bytes for item in items))},"
     print(f"Removed {total} from {cache_folder('')}" if action == "clear" else f"{total} in {cache_folder('')}")
 
@@ -83,3 +93,25 @@ def _items() -> list[_Item]:
             used = max(status.st_atime, status.st_mtime)
             items.append(_Item(name, status.st_size, used, f"{path.name} (download)", partial(datasets.forget, name)))
     return sorted(items, key=lambda item: -item.used)
+
+
+def _kernels() -> list[_Item]:
+    from learners.compiled.folders import kernels_by_version, kernels_root
+    from orchestrator.streams.cache import remove
+
+    def remove_all(folders: list[Path]) -> None:
+        for folder in folders:
+            remove(folder)
+
+    items = []
+    for release, folders in sorted(kernels_by_version().items()):
+        size, used, own = 0, 0.0, release == version("streamsweep")
+        for path in (path for folder in folders for path in folder.rglob("*.nb?")):
+            with suppress(OSError):  # removed meanwhile
+                status = path.stat()
+                size, used = size + status.st_size, max(used, status.st_atime, status.st_mtime)
+        about = f"compiled by {'this' if own else 'another'} version, in {kernels_root()}"
+        items.append(
+            _Item(_OWN_KERNELS if own else f"kernels-{release}", size, used, about, partial(remove_all, folders))
+        )
+    return items

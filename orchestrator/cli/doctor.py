@@ -2,7 +2,10 @@
 
 import os
 import platform
+import shutil
+import tempfile
 from importlib import metadata
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,8 +18,15 @@ def doctor(
     benchmark: Annotated[
         bool, typer.Option("--benchmark", help="Also time the first GPU against the CPU, which takes a few minutes.")
     ] = False,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="SITE.toml", help="Instead, try this site file with one tiny job.")
+    ] = None,
+    wait: Annotated[float, typer.Option(metavar="MINUTES", min=0, help="How long that job may take to start.")] = 15,
 ) -> None:
-    """Print versions, devices and threads, and run the self-check on every GPU."""
+    """Print versions, devices and threads, and run the self-check on every GPU; or try a site file."""
+    if cluster:
+        raise typer.Exit(0 if _try_site(cluster, wait) else 1)
+
     import llvmlite.binding as llvm
 
     from cluster.errors import ClusterError
@@ -44,6 +54,33 @@ def doctor(
         raise typer.Exit(1)
     elif benchmark:
         _benchmark(gpus.devices[0])
+
+
+def _try_site(file: Path, minutes: float) -> bool:
+    """The job works in the present folder, where runs would go. Its files stay only if something is wrong."""
+    from cluster.queues.probe import probe
+    from cluster.queues.scheduler import Scheduler
+    from learners.compiled.folders import kernels_root
+    from orchestrator.runs.progress import Progress
+    from orchestrator.runs.site_file import read_site
+    from orchestrator.store.folder import RunFolder
+
+    site, works = read_site(file), True
+    Scheduler.of(site).require()
+    for kind, one in {"CPU": site, "GPU": site.gpu}.items() if site.gpu else [("", site)]:
+        print(f"{kind} jobs:\n" if kind else "", end="", flush=True)
+        with RunFolder(Path.cwd()).writing():
+            folder = Path(tempfile.mkdtemp(prefix="streamsweep-doctor-", dir=Path.cwd()))
+        findings = probe(one, folder, kernels_root(), 60 * minutes, Progress().say)
+        for subject, good, text in findings:
+            print(f"{subject:<14}{'ok' if good else 'FAILED':<8}{text}", flush=True)
+        if all(finding.good for finding in findings):
+            shutil.rmtree(folder, ignore_errors=True)
+        else:
+            print(f"The script and its log are in {folder}")
+            works = False
+    print(f"{file} {'works' if works else 'does not work yet'}.")
+    return works
 
 
 def _benchmark(device: str) -> None:

@@ -59,14 +59,14 @@ def run(
         from orchestrator.runs.plan import Plan
         from orchestrator.runs.progress import Progress
         from orchestrator.runs.shards import parse_shard, run_share, share_of
-        from orchestrator.runs.site_file import read_site
+        from orchestrator.runs.site_file import one_partition, read_site
         from orchestrator.runs.submission import elastic
         from orchestrator.store.folder import RunFolder
 
         folder, progress = RunFolder(out_path(file, out)), Progress()
         options, place = Options(device, retry_failed, checkpoint_every), parse_shard(shard) if shard else None
         one_place({"--workers": workers, "--scheduler": scheduler or scheduler_file, "--cluster": cluster})
-        site = read_site(cluster) if cluster else None
+        site = one_partition(read_site(cluster), device) if cluster else None
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
         _check_metric(metric, sweep := read_sweep(file, stream, target))

@@ -1,12 +1,17 @@
 """`streamsweep submit`."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cluster.errors import ClusterError
 from orchestrator.cli.run import CheckpointEvery, Device, File, Out, RetryFailed, Streams, Target, out_path, read_sweep
+
+if TYPE_CHECKING:
+    from orchestrator.runs.submission import Submission
 
 
 def submit(
@@ -21,45 +26,65 @@ def submit(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch script, and queue nothing.")] = False,
 ) -> None:
     """Queue the cells of a sweep that its folder lacks, and return at once."""
-    from cluster.queues.pools import AllocationPool
-    from orchestrator.runs.devices import find_capacity
     from orchestrator.runs.execute import Options, run_baselines, write_results
     from orchestrator.runs.notices import opening_notices
     from orchestrator.runs.plan import Plan
-    from orchestrator.runs.progress import Progress, count
+    from orchestrator.runs.progress import Progress
     from orchestrator.runs.site_file import read_site
-    from orchestrator.runs.submission import Submission, clear_queue
+    from orchestrator.runs.submission import Submission, clear_queue, partitions
     from orchestrator.store.folder import RunFolder
-    from orchestrator.store.ledger import Ledger, total
+    from orchestrator.store.ledger import Ledger
 
     site, folder, progress = read_site(cluster), RunFolder(out_path(file, out)), Progress()
-    gpu = find_capacity(AllocationPool(site, folder.jobs), device).gpus > 0
-    options = Options("gpu" if gpu else "cpu", retry_failed, checkpoint_every)  # alike for all, whatever a node has
+    options = Options(device, retry_failed, checkpoint_every)
     plan = Plan.of(read_sweep(file, stream, target), progress.say, folder)
+    ledger = Ledger(folder, plan.manifest, verify=True)
+    kinds = partitions(site, device, plan, missing := ledger.missing(retry_failed))
     if not dry_run:
         clear_queue(folder, site)
-    ledger = Ledger(folder, plan.manifest, verify=True)
-    missing = ledger.missing(retry_failed)
     for notice in opening_notices(plan, ledger, missing):
         progress.say(notice)
-    shards = plan.shards(missing, site.jobs or 1, gpu, ledger)
-    shards = shards._replace(seconds=[seconds for seconds in shards.seconds if seconds])  # the empty ones come last
-    submission = Submission.freeze(folder, plan, shards, site, options) if total(missing) else None
-    if submission and site.gpus and not (gpu and plan.has_gpu_path(missing)):
-        progress.say("None of these cells will use a GPU, yet the site file asks for some.")
+    frozen = []
+    for one, on, cells in kinds:
+        shards = plan.shards(cells, one.jobs or 1, on == "gpu", ledger)
+        shards = shards._replace(seconds=[seconds for seconds in shards.seconds if seconds])  # the empty ones come last
+        frozen.append(submission := Submission.freeze(folder, plan, shards, one, replace(options, device=on)))
+        for note in submission.scheduler.notes:
+            progress.say(note)
+        if one.gpus and not (on == "gpu" and plan.has_gpu_path(cells)):
+            progress.say("None of these cells will use a GPU, yet the site file asks for some.")
+        if not one.gpus and one.directive(submission.scheduler.asks_gpus):
+            progress.say("A directive asks for GPUs, but none will be used. Set gpus in the site file to their number.")
     if dry_run:
-        if submission:
+        for submission in frozen:
             print(submission.script.read_text(), end="")
-            command = shlex.join(submission.scheduler.submit_command(submission.script))
+            command = submission.scheduler.submit_line(shlex.quote(str(submission.script)))
             progress.say(f"Nothing is queued. To queue this script, edited or not: {command}")
         return
     folder.begin(plan.manifest)
     run_baselines(plan, ledger)
-    if not submission:
+    if frozen:
+        _queue(frozen)
+        print(f"Follow it with: streamsweep status {shlex.quote(str(folder.path))}")
+    else:
         write_results(folder, plan.manifest)
         progress.say(f"Nothing is left to queue. Results are in {folder.results}")
-        return
-    job = submission.scheduler.submit(submission.script)
-    what = f"one allocation of {count(site.nodes, 'node')}" if site.nodes else count(len(shards.seconds), "job")
-    print(f"Queued {what} with the id {job} and the name {submission.name}. Logs are in {submission.path}")
-    print(f"Follow it with: streamsweep status {shlex.quote(str(folder.path))}")
+
+
+def _queue(frozen: "list[Submission]") -> None:
+    """Queue all of them, or none."""
+    from orchestrator.runs.progress import count
+
+    ids: list[str] = []
+    try:
+        for submission in frozen:
+            ids.append(submission.scheduler.submit(submission.script))
+    except ClusterError:
+        for submission in frozen[: len(ids)]:
+            submission.cancel()
+        raise
+    for one, id in zip(frozen, ids, strict=True):
+        kind = f"{one.options.device.upper()} " * (len(frozen) > 1)
+        nodes = one.site.nodes
+        what = f"one allocation of {count(nodes, kind + 'node')}" if nodes else count(len(one.shards), kind + "job")
+        print(f"Queued {what} with the id {id} and the name {one.name}. Logs are in {one.path}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import dask
 import xarray as xr
 
-from cluster.files import write_atomically
+from cluster.files import retrying_stale, write_atomically
 from learners.errors import InputError
 from orchestrator.results.cells import PROBABILITY_DIMS
 from orchestrator.results.conditions import with_conditions
@@ -97,12 +97,17 @@ def _stored(folder: RunFolder, manifest: Manifest, detail: bool) -> xr.Dataset |
 
 def _read(path: Path, detail: bool) -> xr.Dataset:
     try:
-        with path.open("rb") as file:
-            results = xr.load_dataset(file, engine="h5netcdf", drop_variables=() if detail else _DETAIL)
+        results = _load(path, () if detail else _DETAIL)
         version = results.attrs["format_version"]
     except (OSError, *DAMAGE):
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None
     return with_conditions(RESULTS.upgrade(results, version, path)).assign_attrs(format_version=RESULTS.version)
+
+
+@retrying_stale
+def _load(path: Path, without: tuple[str, ...]) -> xr.Dataset:
+    with path.open("rb") as file:
+        return xr.load_dataset(file, engine="h5netcdf", drop_variables=without)
 
 
 def opened(results: Results, detail: bool) -> xr.Dataset:

@@ -6,14 +6,15 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import psutil
 
-from cluster.files import write_atomically
+from cluster.files import disk_time, listing, modified, read_bytes, write_atomically
 from orchestrator.runs.progress import Snapshot
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.migrations import ACTIVITY
@@ -50,8 +51,8 @@ def heartbeat(
         while not ended.wait(min(max((time.monotonic() - began) / 10, INTERVALS[0]), INTERVALS[1])):
             write()
 
-    for other in folder.activity.glob("[!.]*.json"):
-        if not _read_if_live(other):
+    for other, activity, age in _records(folder):
+        if not activity or age > STALE_SECONDS:
             with suppress(OSError):
                 other.unlink()
     write()
@@ -62,21 +63,36 @@ def heartbeat(
     finally:
         ended.set()
         thread.join()
-        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink()
 
 
-def live_activity(folder: RunFolder) -> list[Activity]:
-    return [activity for path in folder.activity.glob("[!.]*.json") if (activity := _read_if_live(path))]
+def live_activity(folder: RunFolder, running: Mapping[str, int] | None = None) -> list[Activity]:
+    """`running` is how many jobs the queue shows at work, by submission.
+
+    So many are believed however old their files look: on Lustre, a file's time comes from its writer's clock.
+    """
+    live, vouched = [], Counter[str | None](running or {})
+    for _, activity, age in sorted(_records(folder), key=lambda record: record[2]):
+        if activity and (age <= STALE_SECONDS or vouched[activity.submission] > 0):
+            vouched[activity.submission] -= 1
+            live.append(activity)
+    return live
 
 
-def _read_if_live(path: Path) -> Activity | None:
-    try:
-        record, age = json.loads(path.read_bytes()), time.time() - path.stat().st_mtime
-        activity = Activity(**ACTIVITY.upgrade(record, record["format_version"], path))
-    except (OSError, ValueError, TypeError, KeyError):
-        return None
-    dead = activity.host == socket.gethostname() and not _is_running(activity.pid)
-    return None if dead or age > STALE_SECONDS else activity
+def _records(folder: RunFolder) -> Iterator[tuple[Path, Activity | None, float]]:
+    """Each file, its content unless that is damaged or its process is known to be dead, and its age."""
+    paths = listing(folder.activity, "[!.]*.json")
+    now = disk_time(folder.activity) if paths else 0
+    for path in paths:
+        try:
+            record, age = json.loads(read_bytes(path)), now - modified(path)
+            activity = Activity(**ACTIVITY.upgrade(record, record["format_version"], path))
+        except (OSError, ValueError, TypeError, KeyError):
+            yield path, None, 0
+        else:
+            dead = activity.host == socket.gethostname() and not _is_running(activity.pid)
+            yield path, None if dead else activity, age
 
 
 def _is_running(pid: int) -> bool:

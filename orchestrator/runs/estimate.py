@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rich.filesize import decimal
 
-from cluster.local import LocalPool
+from cluster.local import PROCESS_BYTES, LocalPool
 from cluster.pool import Capacity, InlinePool, Work
 from grids.partition import families
 from learners.plugins import importing_from
@@ -21,7 +21,6 @@ from orchestrator.runs.progress import Progress, count
 PILOT_SECONDS = 6.0  # in all, compiling aside
 SHORTEST_TRIAL = 0.1
 TRIALS = 6  # at most, for each learner
-PROCESS_BYTES = 400 * 2**20  # of a worker or coordinator that holds nothing yet
 COPIES = 4  # of a bank's state at once, while it is being saved
 
 

@@ -202,4 +202,7 @@ def run_baselines(plan: Plan, ledger: Ledger, share: PerCell | None = None) -> N
 def write_results(folder: RunFolder, manifest: Manifest) -> "xr.Dataset":
     from orchestrator.results.netcdf import refresh
 
-    return refresh(folder, manifest)
+    results = refresh(folder, manifest)
+    if not (results["status"] == "pending").any():
+        folder.pack_jobs()
+    return results

@@ -42,6 +42,7 @@ SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved 
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 8 * 2**30
 GPU_SPEED = 50  # a guess at how many cores a GPU is worth, for estimates. No choice of device rests on it.
+FILLS_A_GPU = 64  # settings of one kind
 LANE_COST = Cost(own=30, own_bytes=60_000)  # of scoring one class's probabilities
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
 
@@ -152,6 +153,16 @@ class Plan:
         chosen = np.zeros(len(self.settings), bool)
         for own in self.gpu_paths.values() if gpu else ():
             chosen[own] = True
+        return chosen
+
+    def suits_gpu(self) -> np.ndarray:
+        """For each setting, whether it belongs on a GPU, where there is no chance to time it.
+
+        Matrix work does. A learner that goes row by row has one block of threads, so it takes many to fill a GPU.
+        """
+        chosen = np.zeros(len(self.settings), bool)
+        for path, own in self.gpu_paths.items():
+            chosen[own] = not path.exact or len(own) >= FILLS_A_GPU
         return chosen
 
     def everything(self) -> PerCell:

@@ -7,7 +7,7 @@ from datetime import timedelta
 import numpy as np
 
 from cluster.errors import ClusterError
-from cluster.queues.scheduler import Queued
+from cluster.queues.scheduler import FAILED, Queued
 from orchestrator.runs.activity import Activity, live_activity
 from orchestrator.runs.progress import count, seconds_left
 from orchestrator.runs.submission import Submission, submissions
@@ -49,7 +49,7 @@ class RunStatus:
             lines.append(f"Queue: {self.queue_error or described}")
         if self.seconds_left is not None:
             lines.append(f"Time left: about {timedelta(seconds=self.seconds_left)}")
-        if self.pending and not (self.processes or self.jobs or self.queue_error):
+        if self.pending and not (self.processes or self.queue_error or any(j["state"] != FAILED for j in self.jobs)):
             lines.append("Nothing is running. Run or submit the sweep again to do the rest.")
         if self.failed:
             lines.append("To run the failed cells again, run or submit the sweep with --retry-failed.")
@@ -58,7 +58,7 @@ class RunStatus:
 
 def read_status(folder: RunFolder) -> RunStatus:
     manifest = folder.read_manifest()
-    ledger, active = Ledger(folder, manifest), live_activity(folder)
+    ledger = Ledger(folder, manifest)
     counts, failures, checkpointed = np.zeros(len(Status), int), Counter[str](), 0
     for case in manifest.cases:
         status = ledger.status[case.key][: len(manifest.keys)]
@@ -69,6 +69,7 @@ def read_status(folder: RunFolder) -> RunStatus:
         queued, queue_error = [(one, one.queued()) for one in submissions(folder)], None
     except ClusterError as error:
         queued, queue_error = [], str(error)
+    active = live_activity(folder, {one.path.name: sum(job.running for job in jobs) for one, jobs in queued})
     unfinished, failed = int(counts[Status.PENDING]), int(counts[Status.FAILED])
     running = min(unfinished, sum(activity.running for activity in active))
     return RunStatus(

@@ -5,25 +5,29 @@ import json
 import os
 import shutil
 import uuid
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cluster.errors import ClusterError
-from cluster.files import replacing, write_atomically
-from cluster.queues.elastic import CANCELLED, ElasticPool
-from cluster.queues.scheduler import Queued, Scheduler, job_name
-from cluster.queues.scripts import script
+from cluster.files import listing, modified, read_bytes, replacing, write_atomically
+from cluster.queues.elastic import ElasticPool
+from cluster.queues.pools import NO_GPU
+from cluster.queues.scheduler import FAILED, Queued, Scheduler, job_name
+from cluster.queues.scripts import AGAIN, CANCELLED, JOB, again_script, script
 from cluster.queues.site import Site
 from grids.identity import digest
+from learners.compiled.folders import kernels_root
 from learners.errors import InputError
 from learners.plugins import importing_from
 from orchestrator.runs.activity import live_activity
 from orchestrator.runs.execute import Options
 from orchestrator.runs.plan import Plan, Shards
+from orchestrator.runs.site_file import one_partition
 from orchestrator.store.folder import RunFolder
-from orchestrator.store.ledger import PerCell
+from orchestrator.store.ledger import PerCell, total
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import SUBMISSION
 from orchestrator.streams import StreamData
@@ -42,7 +46,7 @@ class Submission:
     @classmethod
     def read(cls, path: Path) -> "Submission":
         try:
-            record = json.loads((path / _RECORD).read_bytes())
+            record = json.loads(read_bytes(path / _RECORD))
             record = SUBMISSION.upgrade(record, record["format_version"], path / _RECORD)
             return cls(
                 path, Site(**record["site"]), Options(**record["options"]), record["shards"], record["learner_folders"]
@@ -56,7 +60,8 @@ class Submission:
         manifest, owners = plan.manifest.to_bytes(), np.stack([shards.owners[case] for case in plan.cases])
         name = digest(f"{site} {options} {folder.fingerprint(plan.manifest)} {shards.seconds}")[:8]
         submission = cls((folder.jobs / name).resolve(), site, options, shards.seconds, plan.learner_folders)
-        text = script(site, submission.path, "orchestrator.runs.batch", [submission.path], len(shards.seconds))
+        args = "-m", "orchestrator.runs.batch", submission.path, "--exit-to-resubmit"
+        text = script(submission.scheduler, submission.path, kernels_root(), args, len(shards.seconds))
         buffer = io.BytesIO()
         np.savez_compressed(buffer, owners=owners)
         with folder.writing():
@@ -66,7 +71,9 @@ class Submission:
             write_atomically(submission.path / _MANIFEST, manifest)
             write_atomically(submission.path / _SHARDS, buffer.getvalue())
             write_atomically(submission.script, text.encode())
+            submission.write_again_script()
             submission.write()
+            (submission.path / CANCELLED).unlink(missing_ok=True)
         return submission
 
     @property
@@ -75,16 +82,20 @@ class Submission:
 
     @property
     def script(self) -> Path:
-        return self.path / "job.sh"
+        return self.path / JOB
 
     @property
     def name(self) -> str:
         """Of its jobs, in the queue."""
         return job_name(self.path)
 
-    @property
+    @cached_property
     def scheduler(self) -> Scheduler:
-        return Scheduler.named(self.site.scheduler)
+        return Scheduler.of(self.site)
+
+    def write_again_script(self) -> Path:
+        write_atomically(self.path / AGAIN, again_script(self.scheduler, self.path).encode())
+        return self.path / AGAIN
 
     def write(self) -> None:
         record = {name: value for name, value in asdict(self).items() if name != "path"}
@@ -102,12 +113,12 @@ class Submission:
     def thaw(self, index: int) -> tuple[Plan, PerCell]:
         """Read back the plan and one shard's cells. The plan becomes the folder's, unless that has a later one."""
         folder, manifest = self.folder, Manifest.read(self.path / _MANIFEST)
-        if not folder.manifest.exists() or folder.manifest.stat().st_mtime < (self.path / _MANIFEST).stat().st_mtime:
+        if not folder.manifest.exists() or modified(folder.manifest) < modified(self.path / _MANIFEST):
             folder.begin(manifest)
         data = {case.key: StreamData(folder.streams / case.content_hash[:32]) for case in manifest.cases}
         with importing_from(self.learner_folders):
             plan = Plan.restore(manifest, data)
-        with np.load(self.path / _SHARDS) as file:
+        with np.load(io.BytesIO(read_bytes(self.path / _SHARDS))) as file:
             return plan, dict(zip(plan.cases, file["owners"] == index, strict=True))
 
     def queued(self) -> list[Queued]:
@@ -115,37 +126,52 @@ class Submission:
 
     def cancel(self) -> int:
         """Returns how many jobs there were."""
-        if not self.shards:
-            (self.path / CANCELLED).touch()  # or its coordinator would queue others
-        self.scheduler.cancel(jobs := self.queued())
+        if (jobs := self.queued()) or not self.shards:
+            (self.path / CANCELLED).touch()  # or its jobs, or its coordinator, might queue others
+        self.scheduler.cancel(jobs)
         return len(jobs)
 
 
 def submissions(folder: RunFolder) -> list[Submission]:
-    return [Submission.read(path.parent) for path in sorted(folder.jobs.glob(f"*/{_RECORD}"))]
+    return [Submission.read(path) for path in listing(folder.jobs, "[!.]*") if listing(path, _RECORD)]
+
+
+def partitions(site: Site, device: str, plan: Plan, missing: PerCell) -> list[tuple[Site, str, PerCell]]:
+    """The kinds of job that the missing cells need, each with its device and its cells.
+
+    All jobs of a kind use one device, whatever their nodes have.
+    """
+    if site.gpu and device != "cpu" and not plan.halving:
+        on_gpu = plan.on_gpu(True) if device == "gpu" else plan.suits_gpu()
+        sides = [(site.gpu, "gpu", on_gpu), (replace(site, gpu=None), "cpu", ~on_gpu)]
+        found = [(one, on, {case: cells & own for case, cells in missing.items()}) for one, on, own in sides]
+    else:
+        site = one_partition(site, device)
+        if device == "gpu" and not site.gpus:
+            raise ClusterError(f"Cannot run on a GPU: {NO_GPU}.")
+        found = [(site, "gpu" if site.gpus and device != "cpu" else "cpu", missing)]
+    return [one for one in found if total(one[2])]
 
 
 def clear_queue(folder: RunFolder, site: Site) -> None:
-    """Before new jobs are queued: refuse if a submission is still at work, and cancel the workers of a dead run."""
-    scheduler = Scheduler.named(site.scheduler)
-    if not shutil.which(scheduler.submitter):
-        raise ClusterError(f"There is no {scheduler.submitter} here. Run this on the cluster's login node.")
+    """Before new jobs are queued: refuse if a submission is still at work, and cancel the jobs of a dead one."""
+    Scheduler.of(site).require()
     alive = {activity.submission for activity in live_activity(folder)}
     for earlier in submissions(folder):
         if earlier.site.scheduler != site.scheduler or not (jobs := earlier.queued()):
             continue
-        if earlier.shards or earlier.path.name in alive:
+        if any(job.state != FAILED for job in jobs) and (earlier.shards or earlier.path.name in alive):
             raise ClusterError(
                 f"{folder.path} still has jobs in the queue, named {earlier.name}. "
                 "Wait for them, or end them with `streamsweep cancel`."
             )
-        scheduler.cancel(jobs)
+        earlier.scheduler.cancel(jobs)
 
 
 def elastic(folder: RunFolder, site: Site, options: Options) -> tuple[Submission, ElasticPool]:
     """A pool of worker jobs, and its record. `Submission.open` must come before the pool runs."""
     submission = Submission((folder.jobs / uuid.uuid4().hex[:8]).resolve(), site, options)
-    return submission, ElasticPool(site, submission.path)
+    return submission, ElasticPool(site, submission.path, kernels_root())
 
 
 def _place(source: Path, target: Path) -> None:

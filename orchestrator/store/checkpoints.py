@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cluster.files import retrying_stale
 from learners.bank import State
 from orchestrator.store.archive import Archive
 from orchestrator.store.migrations import CHECKPOINT
@@ -42,6 +43,7 @@ class Checkpoint:
         return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "seconds": self.seconds})
 
     @classmethod
+    @retrying_stale
     def read(cls, source: Path | io.BytesIO, prefixes: tuple[str, ...] = ("",)) -> "Checkpoint":
         """Read a checkpoint, with only those arrays of its states whose names start with one of the prefixes."""
         with ARCHIVE.open(source) as (about, file):

@@ -2,10 +2,14 @@
 
 import errno
 import hashlib
+import io
 import os
+import re
+import shutil
 import time
 import uuid
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,14 +17,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from cluster.errors import ClusterError
-from cluster.files import write_atomically
+from cluster.files import disk_time, listing, modified, retrying_stale, write_atomically
 from learners.errors import InputError
 from orchestrator.store.archive import DAMAGE
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.store.manifest import Manifest
+from orchestrator.store.packs import MOST_LOOSE, pack, pack_if_crowded, rescue, stored
 from orchestrator.store.parts import Part
 
 ABANDONED_SECONDS = 3600  # after which a file that is still being written must have lost its writer
+MOST_JOB_FILES = 200  # logs and scripts, and likewise copies of streams, that a finished sweep leaves
+_STORED = "[!.]*.npz"
 _Content = TypeVar("_Content")
 
 
@@ -36,6 +43,7 @@ class RunFolder:
         self.activity = self.path / "activity"
         self.jobs = self.path / "jobs"
         self.streams = self.path / "streams"
+        self._added = 0  # parts
 
     def begin(self, manifest: Manifest) -> None:
         """Make this the folder of a sweep. Parts from earlier sweeps stay, and so do their manifests."""
@@ -71,16 +79,32 @@ class RunFolder:
 
     def manifests(self) -> Iterator[Manifest]:
         """The manifests of all its sweeps that can be read, the latest first."""
-        for path in [self.manifest, *sorted(self.earlier.glob("[!.]*.json.gz"), reverse=True)]:
+        for path in [self.manifest, *reversed(listing(self.earlier, "[!.]*.json.gz"))]:
             if manifest := _read_if_sound(path):
                 yield manifest
 
     def stored_cases(self) -> set[str]:
         """The cases that have any part."""
-        return {name.partition("-")[0] for name in _names(self.parts)}
+        return {name.partition("-")[0] for name in self._part_names()}
 
-    def add_part(self, case: str, content: bytes) -> Path:
-        return self._add(self.parts, case, content)
+    def add_part(self, case: str, content: bytes) -> None:
+        self._add(self.parts, case, content)
+        self._added += 1
+        if self._added % (MOST_LOOSE // 3) == 0:
+            self.pack_parts()
+
+    def pack_parts(self) -> None:
+        pack_if_crowded(self.parts, _STORED)
+
+    def pack_jobs(self) -> None:
+        """Once a sweep is done: pack its jobs' logs and drop their streams, if those are many files."""
+        with suppress(OSError):
+            found = [path for own in listing(self.jobs, "*") for path in listing(own, "*") if _is_a_jobs(path)]
+            older = sorted(found, key=modified)[: -MOST_JOB_FILES // 10] if len(found) > MOST_JOB_FILES else []
+            for own in {path.parent for path in older}:
+                pack([path for path in older if path.parent == own])
+            if 4 * len(listing(self.streams, "*")) > MOST_JOB_FILES:
+                shutil.rmtree(self.streams)
 
     def add_checkpoint(self, case: str, content: bytes) -> Path:
         return self._add(self.checkpoints, case, content)
@@ -100,21 +124,24 @@ class RunFolder:
 
     def fingerprint(self, manifest: Manifest) -> str:
         """A hash that changes whenever the results would."""
-        return hashlib.sha256(manifest.to_bytes() + " ".join(_names(self.parts)).encode()).hexdigest()
+        return hashlib.sha256(manifest.to_bytes() + " ".join(self._part_names()).encode()).hexdigest()
 
     def set_aside(self, path: Path, cause: object) -> None:
         warnings.warn(f"{path} is damaged ({cause}). It is set aside, and its cells must run again.", stacklevel=2)
         with suppress(OSError):  # a read-only folder can still be ranked
-            self.damaged.mkdir(exist_ok=True)
-            path.replace(self.damaged / path.name)
+            self._move_aside(path)
 
     def remove_abandoned(self) -> None:
         """Remove what killed processes left half written."""
         for folder in (self.path, self.earlier, self.parts, self.checkpoints, self.activity):
-            for path in folder.glob(f".*.{'[0-9a-f]' * 32}.tmp"):
+            for path in listing(folder, f".*.{'[0-9a-f]' * 32}.tmp"):
                 with suppress(OSError):
-                    if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                    if disk_time(folder) - modified(path) > ABANDONED_SECONDS:
                         path.unlink()
+
+    def _part_names(self) -> list[str]:
+        """Packing leaves them as they are."""
+        return sorted({one.name for one in stored(self.parts, _STORED, self.set_aside)})
 
     def _keep_manifest(self, following: Manifest) -> None:
         """Copy the present manifest to earlier/, unless the following one names all of its cells."""
@@ -125,7 +152,7 @@ class RunFolder:
         if named[0] <= named[1]:
             return
         name = f"{hashlib.sha256(present.to_bytes()).hexdigest()[:16]}.json.gz"
-        repeats = list(self.earlier.glob(f"*-{name}"))
+        repeats = listing(self.earlier, f"*-{name}")
         self.earlier.mkdir(exist_ok=True)
         write_atomically(self.earlier / f"{time.time_ns():020}-{name}", present.to_bytes())
         for path in repeats:
@@ -139,24 +166,48 @@ class RunFolder:
         return path
 
     def _read(
-        self, folder: Path, cases: Collection[str], read: Callable[[Path], _Content]
+        self, folder: Path, cases: Collection[str], read: Callable[[Path | io.BytesIO], _Content]
     ) -> Iterator[tuple[Path, _Content]]:
-        for name in _names(folder):
-            if name.partition("-")[0] not in cases:
+        seen: set[str] = set()
+        damaged: dict[Path, dict[str, Exception]] = defaultdict(dict)  # the members of packs
+        for one in stored(folder, _STORED, self.set_aside):
+            if one.name in seen or one.name.partition("-")[0] not in cases:
                 continue
-            path = folder.absolute() / name
+            path = folder.absolute() / one.name
             try:
-                yield path, read(path)
-            except FileNotFoundError:  # another process has just removed it
+                content = retrying_stale(read)(one.source())
+            except FileNotFoundError:  # another process has just removed or packed it
                 continue
             except InputError:
                 raise
-            except DAMAGE as error:
-                self.set_aside(path, error)
-            except OSError as error:
-                if error.errno not in (None, errno.EINVAL):  # which is a seek to where a damaged index points
-                    raise InputError(f"Cannot read {path}: {error.strerror}. Check its rights and disk.") from None
-                self.set_aside(path, error)
+            except (OSError, *DAMAGE) as error:
+                # EINVAL is a seek to where a damaged index points.
+                if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                    source = one.pack or path
+                    raise InputError(f"Cannot read {source}: {error.strerror}. Check its rights and disk.") from None
+                if one.pack:
+                    damaged[one.pack][one.name] = error
+                else:
+                    self.set_aside(path, error)
+            else:
+                seen.add(one.name)
+                yield path, content
+        for path, members in damaged.items():
+            warnings.warn(
+                f"{len(members)} of the parts in {path} are damaged. Their cells must run again.", stacklevel=2
+            )
+            with suppress(OSError, *DAMAGE):
+                rescue(path, members)
+                self._move_aside(path)
+
+    def _move_aside(self, path: Path) -> None:
+        self.damaged.mkdir(exist_ok=True)
+        path.replace(self.damaged / path.name)
+
+
+def _is_a_jobs(path: Path) -> bool:
+    """Whether it is a job's log or its own script, by the names that the schedulers and we give those."""
+    return bool(re.fullmatch(r".*\.(log|OU|o\d+(\.\d+)?)|job-\d+\.sh", path.name))
 
 
 def _read_if_sound(path: Path) -> Manifest | None:
@@ -167,7 +218,3 @@ def _read_if_sound(path: Path) -> Manifest | None:
         raise
     except (OSError, *DAMAGE):
         return None
-
-
-def _names(folder: Path) -> list[str]:
-    return sorted(path.name for path in folder.glob("[!.]*.npz"))

@@ -59,9 +59,10 @@ class Ledger:
         return saved
 
     def tidy(self) -> None:
-        """Delete the checkpoints that no cell needs any more."""
+        """Delete the checkpoints that no cell needs any more, and pack the parts if they are many."""
         self._delete_unneeded(list(self._needed))
         self.folder.remove_abandoned()
+        self.folder.pack_parts()
 
     def _supersede(self, case: str, keys: list[str]) -> None:
         if latest := self.saved[case]:

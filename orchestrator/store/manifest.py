@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cluster.files import read_bytes
 from grids.identity import digest, to_json
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.store.migrations import MANIFEST
@@ -61,7 +62,7 @@ class Manifest:
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
-        content = json.loads(gzip.decompress(path.read_bytes()))
+        content = json.loads(gzip.decompress(read_bytes(path)))
         content = MANIFEST.upgrade(content, content.pop("format_version"), path)
         content["cases"] = [Case(**case | {"schedule": Schedule(**case["schedule"])}) for case in content["cases"]]
         return cls(**content)

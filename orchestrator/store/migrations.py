@@ -80,7 +80,7 @@ CHECKPOINT = Format("checkpoint", (_without_probabilities,))
 MODEL = Format("model", (_model_2,))
 RESULTS = Format("results", (_results_2,))
 ACTIVITY = Format("activity")
-SUBMISSION = Format("submission")
+SUBMISSION = Format("submission", (lambda record: record,))  # version 2 has more keys in its site, all optional
 
 
 class Correction(NamedTuple):

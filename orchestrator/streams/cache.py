@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import platformdirs
 
-from cluster.files import replacing
+from cluster.files import disk_time, replacing
 from learners.errors import InputError
 from orchestrator.streams.data import FORMAT_VERSION, DataWriter, StreamData
 
@@ -90,7 +90,7 @@ def remove_abandoned(seconds: float = _ABANDONED_SECONDS) -> None:
     """Remove what killed processes left half built or half downloaded, once it has been still for so long."""
     for aside in (*cache_folder().glob(".*.tmp"), *cache_folder("datasets").glob(".*.tmp")):
         with suppress(OSError):
-            if time.time() - max(path.stat().st_mtime for path in [aside, *aside.glob("*")]) > seconds:
+            if disk_time(aside.parent) - max(path.stat().st_mtime for path in [aside, *aside.glob("*")]) > seconds:
                 shutil.rmtree(aside) if aside.is_dir() else aside.unlink()
 
 

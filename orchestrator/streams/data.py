@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cluster.files import write_atomically
+from cluster.files import read_bytes, retrying_stale, write_atomically
 from learners.errors import InputError
 from learners.schema import Schema
 from orchestrator.streams.limits import check_shape
@@ -56,7 +56,7 @@ class StreamData:
     def __init__(self, folder: Path) -> None:
         self.folder = Path(folder)
         try:
-            description = json.loads((self.folder / _DESCRIPTION).read_bytes())
+            description = json.loads(read_bytes(self.folder / _DESCRIPTION))
             if description["format_version"] != FORMAT_VERSION:
                 raise ValueError("it was written by another version of streamsweep")
             self.schema = Schema.from_dict(description["schema"])
@@ -69,17 +69,19 @@ class StreamData:
             self.drifts: tuple[int, ...] = tuple(description["drifts"])
             self.ranges = None if description["ranges"] is None else np.array(description["ranges"], float)
             for name, row_bytes in (_X, _X_TYPE.itemsize * len(self.schema.columns)), (_Y, _Y_TYPE.itemsize):
-                if (self.folder / name).stat().st_size < self.rows * row_bytes:
+                if retrying_stale(Path.stat)(self.folder / name).st_size < self.rows * row_bytes:
                     raise ValueError(f"{name} is cut short")
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder} does not hold a whole stream ({error}). Delete it and run again.") from error
 
     # A mapped array keeps its file open, so a plan of many streams maps none of them.
     @cached_property
+    @retrying_stale
     def x(self) -> np.ndarray:
         return np.memmap(self.folder / _X, _X_TYPE, "r", shape=(self.rows, len(self.schema.columns)))
 
     @cached_property
+    @retrying_stale
     def y(self) -> np.ndarray:
         return np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
 

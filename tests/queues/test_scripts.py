@@ -2,18 +2,26 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
+import tomllib
+from collections import deque
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from cluster.errors import ClusterError
+from cluster.local import workers_that_fit
+from cluster.pool import Work
+from cluster.queues import elastic
 from cluster.queues.scheduler import Queued, Scheduler, job_name
-from cluster.queues.scripts import script, worker_script
-from orchestrator.runs.site_file import read_site
+from cluster.queues.scripts import EXIT_OUT_OF_TIME, EXIT_STOPPED, again_script, script, worker_script
+from cluster.queues.site import Site
+from orchestrator.runs.site_file import read_site, site_of
 from tests.conftest import ROOT
 from tests.runs.support import Dawdling, saved_row, wait_for
 
@@ -27,39 +35,34 @@ LAST_OF_THREE = {"SLURM_ARRAY_TASK_ID": "2", "PBS_ARRAY_INDEX": "2", "SGE_TASK_I
 SWEEP = 'streams.a = { generator = "sea", rows = 99 }\ngrid = [{ learner = "rpl", activation = ["relu", "sigmoid"] }]'
 
 
-@pytest.fixture
-def command(tmp_path, monkeypatch):
-    """Makes a stand-in for a command, which notes its arguments in a file. Only such commands are on the path."""
-    (folder := tmp_path / "bin").mkdir()
-    monkeypatch.setenv("PATH", str(folder))
+def plain(name, **keys):
+    return Scheduler.of(Site(name, "01:00:00", **{"cores": 4, "memory": "8GiB"} | keys))
 
-    def command(name, body=""):
-        (folder / name).write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" >> "$0.calls"\n{body}\n')
-        (folder / name).chmod(0o755)
-        return folder / f"{name}.calls"
 
-    return command
+def header(name, tmp_path, count=1, **keys):
+    return [line.split(" ", 1)[1] for line in plain(name, **keys).header("ours", tmp_path, count)]
 
 
 def bash(text, tmp_path, **environment):
     environment |= {"PATH": os.defpath, "TMPDIR": str(tmp_path)}
-    return subprocess.run(["/bin/bash", "-c", text], env=environment, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(["/bin/bash", "-c", text], env=environment, capture_output=True, text=True).stdout
 
 
 @pytest.mark.parametrize("name", DIRECTIVES)
 def test_a_script_asks_for_the_sites_resources_and_keeps_odd_paths_whole(name, site, tmp_path, command):
-    calls = command("a python", 'echo "$OMP_NUM_THREADS $NUMBA_NUM_THREADS $CUPY_CACHE_DIR $GREETING"')
+    calls = command("a python", 'echo "$OMP_NUM_THREADS $NUMBA_CACHE_DIR $DASK_TEMPORARY_DIRECTORY $GREETING"')
     keys = {"queue": "fast", "account": "lab", "cores": 4, "gpus": 2, "memory": "8GiB", "walltime": "1-02:00:00"}
     keys |= {"python": str(calls.with_name("a python")), "setup": ["export GREETING=hello"], "directives": ["-x 1"]}
-    folder, scheduler = tmp_path / 'it\'s $(a) `b` "c"; d', Scheduler.named(name)
-    text = script(read_site(site(scheduler=name, **keys)), folder, "some.module", [folder], 3)
+    (folder := tmp_path / 'it\'s $(a) `b` "c"; d:e,f#').mkdir()
+    scheduler = Scheduler.of(read_site(site(scheduler=name, **keys)))
+    text = script(scheduler, folder, tmp_path / "k", ["-m", "some.module", folder], 3)
 
     header = [line.removeprefix(f"{scheduler.prefix} ") for line in text.partition("\n\n")[0].splitlines()[1:]]
     assert {*DIRECTIVES[name], "-x 1"} <= set(header)
     assert sum(job_name(folder) in line for line in header) == 1
-    assert sum(str(folder) in word for line in header for word in shlex.split(line)) == 1
-    scratch = tmp_path / f"streamsweep-{os.getuid()}"
-    assert bash(text, tmp_path, **LAST_OF_THREE) == f"1 1 {scratch}/cupy hello\n"
+    assert sum(str(folder) in word for line in header for word in shlex.split(line)) == (name == "slurm")
+    scratch, printed = tmp_path / f"streamsweep-{os.getuid()}", bash(text, tmp_path, **LAST_OF_THREE)
+    assert printed + "".join(log.read_text() for log in folder.glob("*.log")) == f"1 {tmp_path}/k {scratch} hello\n"
     assert scratch.stat().st_mode & 0o77 == 0
     arguments = calls.read_text().splitlines()
     assert arguments[:6] == ["-P", "-m", "some.module", str(folder), "--index", "2"]
@@ -67,20 +70,86 @@ def test_a_script_asks_for_the_sites_resources_and_keeps_odd_paths_whole(name, s
 
 
 @pytest.mark.parametrize("name", DIRECTIVES)
-def test_a_worker_script_is_one_job_for_all_its_gpus(name, site, tmp_path):
-    text = worker_script(read_site(site(scheduler=name, gpus=2, cores=3)), tmp_path, "tls://h:1", tmp_path / "k", 1, 2)
+def test_a_worker_script_is_one_job_for_all_its_gpus(name, tmp_path, command):
+    text = worker_script(plain(name, gpus=2, interface="lo"), tmp_path, tmp_path, "tls://h:1", tmp_path / "k", 1, 2)
     assert f"-m cluster.node tls://h:1 --keys {tmp_path}/k --cpu-workers 1 --gpus 2 --interface lo" in text
     assert not any(array in text for array in ("--array", "-J 0-", "-t 1-", "[1-"))
 
 
-def test_a_sites_own_request_for_gpus_replaces_ours(site, tmp_path):
-    text = script(read_site(site(gpus=1, directives=["--gres=gpu:a100:1"])), tmp_path, "module", [])
-    assert text.count("--gres") == 1
+@pytest.mark.parametrize(
+    ("name", "directive", "ours"),
+    [
+        ("slurm", "--gres=gpu:a100:1", "--gres=gpu:1"),
+        ("slurm", "--mem-per-cpu=2G", "--mem=8192M"),
+        ("slurm", "--qos=a --mem-per-gpu 2G", "--mem=8192M"),
+        ("slurm", "--time=10", "-t 01:00:00"),
+        ("slurm", "--mem-bind=local", None),
+        ("slurm", "--time-min=5", None),
+        ("slurm", "--qos=a-prime", None),
+        ("pbs", "-l select=2", "-l select=1:ncpus=4:mem=8192MB:ngpus=1"),
+        ("sge", "-l h_vmem=2G", "-l mem_free=2048M"),
+        ("sge", "-pe threads 4", "-pe smp 4"),
+        ("sge", "-l gpu_card=1", "-l gpu=1"),
+        ("lsf", '-R "rusage[mem=2000]"', '-R "rusage[mem=8192MB]"'),
+        ("lsf", '-gpu "num=1:j_exclusive=yes"', '-gpu "num=1"'),
+    ],
+)
+def test_a_sites_directive_replaces_ours_where_they_clash(name, directive, ours, tmp_path, command):
+    without, found = header(name, tmp_path, gpus=1), header(name, tmp_path, gpus=1, directives=[directive])
+    assert (set(found) - set(without), set(without) - set(found)) == ({directive}, {ours} - {None})
+
+
+@pytest.mark.parametrize("name", DIRECTIVES)
+def test_memory_may_be_left_out_and_the_name_may_not_be_changed(name, tmp_path, command):
+    rename = {"slurm": "--job-name=mine", "lsf": "-J mine"}.get(name, "-N mine")
+    text = " ".join(header(name, tmp_path.parent, memory=None, directives=[rename]))
+    assert not any(word in text for word in ("mem", "-M", "mine"))
+
+
+def test_a_job_learns_its_memory(monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_CPU", "200")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "4")
+    assert workers_that_fit() == 2
+
+
+def test_each_scheduler_throttles_an_array(tmp_path, command):
+    expected = {"slurm": "--array=0-8%2", "pbs": "-J 0-8%2", "sge": "-tc 2", "lsf": '-J "ours[1-9]%2"'}
+    assert all(line in header(name, tmp_path, 9, jobs_at_once=2) for name, line in expected.items())
+
+
+def test_a_site_is_asked_how_it_counts(tmp_path, command):
+    command("bparams", "echo ' RESOURCE_RESERVE_PER_TASK = Y'")
+    assert '-R "rusage[mem=2048MB]"' in header("lsf", tmp_path)
+    for consumable, request in ("YES", "-l ngpus=0.5"), ("JOB", "-l ngpus=2"):
+        command("qconf", f"echo 'ngpus ng INT <= YES {consumable} 0 0'")
+        assert request in header("sge", tmp_path, gpus=2)
+
+
+def test_every_command_goes_to_the_cluster_that_has_the_jobs(tmp_path, command):
+    listed, cancelled = command("squeue", "echo 'CLUSTER: far'; echo '7|RUNNING|None'"), command("scancel")
+    scheduler = plain("slurm", directives=["-M far"])
+    scheduler.cancel(scheduler.jobs("ours"))
+    assert ("--clusters=far" in listed.read_text(), cancelled.read_text()) == (True, "--clusters=far\n7\n")
+    with pytest.raises(ClusterError, match="Name one cluster"):
+        header("slurm", tmp_path, directives=["--clusters=a,b"])
+
+
+def test_conda_and_modules_work_in_the_setup_and_a_failing_line_ends_the_job(tmp_path, command, monkeypatch):
+    command("conda", """echo 'conda() { false; export ENV="$2"; }'""")  # as its hook, a function that changes the shell
+    (tmp_path / "init").mkdir()
+    (tmp_path / "init/bash").write_text('false\nmodule() { export LOADED="$2"; }')
+    (tmp_path / "profile").write_text("false\ntrue")
+    monkeypatch.setenv("MODULESHOME", str(tmp_path))
+    python = ["sh", "-c", 'echo "$ENV $LOADED"']
+    setup = ["module load cuda", "conda activate lab", f". {tmp_path}/profile"]
+    for lines, printed in (setup, "lab cuda\n"), ([*setup, "false", "true"], ""):
+        text = script(plain("slurm", python=python, setup=lines), tmp_path, tmp_path, [], 1)
+        assert bash(text.replace("/etc/profile.d", "/nowhere"), tmp_path) == printed
 
 
 def test_a_folder_that_would_break_a_directive_is_refused(site, tmp_path):
     with pytest.raises(ClusterError, match="plainer name"):
-        script(read_site(site()), tmp_path / "a\ntouch b", "module", [])
+        script(plain("slurm"), tmp_path / "a\ntouch b", tmp_path, [])
 
 
 @pytest.mark.parametrize(
@@ -92,54 +161,98 @@ def test_a_folder_that_would_break_a_directive_is_refused(site, tmp_path):
         ("lsf", "bsub", "Job <42> is submitted to queue <normal>."),
     ],
 )
-def test_a_job_that_cannot_be_requeued_submits_its_own_shard_again(name, submitter, answer, site, tmp_path, command):
-    python, submitted = command("python"), command(submitter, f"echo 'Balance: 7 hours'; echo '{answer}'")
+def test_a_job_that_cannot_be_requeued_submits_its_own_shard_again(
+    name, submitter, answer, tmp_path, command, monkeypatch
+):
+    python = command("python", f"exit {EXIT_OUT_OF_TIME}")
+    submitted = command(
+        submitter, f"""echo "[$SLURM_JOB_ID $SGE_CELL]" >> "$0.calls"; echo Balance: 7; echo '{answer}'"""
+    )
     command("scontrol", "test $1 = show && echo JobState=RUNNING")
-    one = read_site(site(scheduler=name, python=str(python.with_name("python"))))
-    scheduler, path = Scheduler.named(name), tmp_path / "job.sh"
-    path.write_text(script(one, tmp_path, "module", [], 3).replace("set -e", "set -e; echo edited"))
+    monkeypatch.setenv("SLURM_JOB_ID", "5")
+    monkeypatch.setenv("SGE_CELL", "cell")
+    scheduler, path = plain(name, python=str(python.with_name("python")), jobs_at_once=2), tmp_path / "job.sh"
+    path.write_text(script(scheduler, tmp_path, tmp_path, [], 3).replace("\n(\n", "\n(\necho edited\n"))
+    (tmp_path / "again.sh").write_text(again_script(scheduler, tmp_path))
     assert scheduler.submit(path) == "42"
-    scheduler.again(path, job_name(tmp_path), 1, 3)
-    again = (tmp_path / "job-1.sh").read_text()
-    assert len(submitted.read_text().splitlines()) == 2
-    assert (scheduler.array(job_name(tmp_path), 3) in again, job_name(tmp_path) in again) == (False, True)
+    bash(path.read_text(), tmp_path, SLURM_JOB_ID="6", **LAST_OF_THREE)  # with a bare environment
+    assert submitted.read_text().splitlines()[1::2] == ["[ cell]"] * 2
+
+    again = (tmp_path / "job-2.sh").read_text()
+    alone = scheduler.header(job_name(tmp_path), tmp_path)
+    assert {line.replace('"', "") for line in again.partition("\n\n")[0].splitlines()[1:]} == {
+        line.replace('"', "").replace("%j", "%A_%a") for line in alone
+    }
+    (tmp_path / "cancelled").touch()
     assert bash(again, tmp_path) == "edited\n"
-    assert python.read_text().splitlines()[3:5] == ["--index", "1"]
+    assert python.read_text().count("--index\n2\n") == 2
+    assert len(submitted.read_text().splitlines()) == 4
 
 
 def test_nothing_hides_a_job_from_squeue(command, monkeypatch):
     monkeypatch.setenv("SQUEUE_STATES", "PENDING")
     command("squeue", '[ "$1" = --all ] && [ -z "$SQUEUE_STATES" ] && echo "7|RUNNING|None"')
-    assert Scheduler.named("slurm").jobs("ours") == [Queued("7", True, "running")]
+    assert plain("slurm").jobs("ours") == [Queued("7", True, "running")]
 
 
 def test_each_schedulers_queue_is_read(command):
     job = '<job_list state="{}"><JB_job_number>{}</JB_job_number><JB_name>{}</JB_name></job_list>'.format
     listing = f"<job_info>{job('running', 7, 'ours')}{job('running', 5, 'other')}{job('pending', 8, 'ours')}</job_info>"
     command("qstat", f"echo '{listing}'")
-    command("qselect", 'case "$6" in R*) echo 7.server ;; *) echo 8.server ;; esac')
+    command("qselect", 'case "$6 $7" in R*-T) echo 7.server ;; *-T) echo 8.server ;; esac')
     command("bjobs", "echo '6 DONE'; echo '7 RUN'; echo '8 PEND'")
     command("squeue", "echo '7|RUNNING|None'; echo '8|PENDING|Priority'")
     for name in DIRECTIVES:
-        assert [job[:2] for job in Scheduler.named(name).jobs("ours")] == [("7", True), ("8", False)]
+        assert [job[:2] for job in plain(name).jobs("ours")] == [("7", True), ("8", False)]
     calls = command("bkill")
-    Scheduler.named("lsf").cancel([])  # which, run without an id, would end a job of the user's
+    plain("lsf").cancel([])  # which, run without an id, would end a job of the user's
     assert not calls.exists()
-    Scheduler.named("lsf").cancel([Queued("7", True, "run")] * 2)
+    plain("lsf").cancel([Queued("7", True, "run")] * 2)
     assert calls.read_text() == "7\n"
+    command("qselect", 'case "$6" in R*) echo "7[].s" "7[0].s" ;; *) echo "7[1].s" "8[].s" ;; esac')
+    assert [job.id for job in plain("pbs").jobs("ours")] == ["7[0]", "7[1]", "8[]"]
+    command("bjobs", "echo 'Job <ours> is not found' >&2; exit 255")
+    assert plain("lsf").jobs("ours") == []
+    command("bjobs", "echo 'LSF is down. Please wait' >&2; exit 255")
+    with pytest.raises(ClusterError, match="LSF is down"):
+        plain("lsf").jobs("ours")
+
+
+def test_a_new_jobs_absence_is_believed_only_after_several_looks(tmp_path, command):
+    submitted = command("qsub", "echo 7.server")
+    supply = elastic._Supply(plain("pbs").site, tmp_path / "workers.sh", Work(deque([SimpleNamespace(gpu=False)])))
+
+    def look(answer):
+        command("qselect", answer)
+        supply.next_look = 0
+        supply.supervise([], [])
+
+    for answer in "", "", "exit 1", "", "echo 7.server", *[""] * (elastic.DOUBTS - 1):
+        look(answer)
+    assert len(submitted.read_text().splitlines()) == 1
+    with pytest.raises(ClusterError, match="Job 7 ended without starting a worker"):
+        look("")
 
 
 @pytest.mark.parametrize(
-    ("shown", "evicted"),
+    ("status", "shown", "submits"),
     [
-        ("JobState=RUNNING Reason=None\n PreemptTime=2026-01-01T00:00:00", True),
-        ("JobState=TIMEOUT Reason=TimeLimit", True),
-        ("JobState=COMPLETING Reason=None\n PreemptTime=None", False),
+        (EXIT_STOPPED, "JobState=RUNNING Reason=None\n PreemptTime=2026-01-01T00:00:00", True),
+        (EXIT_STOPPED, "JobState=TIMEOUT Reason=TimeLimit", True),
+        (EXIT_STOPPED, "JobState=COMPLETING Restarts=1 PreemptTime=2026-01-01T00:00:00", False),
+        (EXIT_STOPPED, "JobState=COMPLETING Reason=None\n PreemptTime=None", False),
+        (EXIT_OUT_OF_TIME, "JobState=COMPLETING Reason=None\n PreemptTime=None", False),
+        (EXIT_OUT_OF_TIME, "", True),
+        (1, "JobState=RUNNING", False),
     ],
 )
-def test_slurm_tells_eviction_from_cancelling(command, shown, evicted):
+def test_slurm_tells_eviction_from_cancelling(command, tmp_path, status, shown, submits):
     command("scontrol", f"echo '{shown}'")
-    assert Scheduler.named("slurm").evicted() == evicted
+    scheduler, submitted = plain("slurm", python=["sh", "-c", f"exit {status}"]), command("sbatch")
+    (tmp_path / "job.sh").write_text(text := script(scheduler, tmp_path, tmp_path, [], 1))
+    (tmp_path / "again.sh").write_text(again_script(scheduler, tmp_path))
+    bash(text, tmp_path)
+    assert submitted.exists() == submits
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/sites/*.toml")), ids=lambda path: path.stem)
@@ -166,6 +279,10 @@ def test_the_example_sites_are_valid(path):
         ({"gpus": 2}, "Each GPU needs a core"),
         ({"jobs": 2, "nodes": 2}, "either jobs"),
         ({"scheduler": "pbs", "nodes": 2}, "needs Slurm"),
+        ({"python": []}, "python is an empty list"),
+        ({"nodes": 2, "jobs_at_once": 1}, "one allocation"),
+        ({"gpu": {"gpus": 2}}, "In [gpu]: Each GPU needs a core"),
+        ({"gpus": 1, "gpu": {"queue": "a"}}, "Move gpus into that table"),
         ({}, "There is no sbatch here"),
     ],
 )
@@ -202,16 +319,30 @@ def test_submitting_for_gpus_loads_no_cuda_library(site, tmp_path, command):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("plugins")
-def test_a_job_with_no_warning_from_its_scheduler_stops_by_its_own_clock(site, tmp_path, call, command, monkeypatch):
+@pytest.mark.parametrize("flag", ["--exit-to-resubmit", ""], ids=["now", "0.1.0"])
+def test_a_job_with_no_warning_stops_by_its_own_clock(flag, site, tmp_path, call, command, monkeypatch):
     slow, submitted = Dawdling(tmp_path, monkeypatch, rows=60_000), command("qsub", "echo 1.server")
     assert call("submit", slow.sweep, "--cluster", site(scheduler="pbs"), "--out", slow.out)[0] == 0
     (path,) = slow.out.glob("jobs/*/job.sh")
+    if not flag:  # its scripts ended with the program
+        path.write_text(path.read_text().replace("--exit-to-resubmit", "").partition("case $status")[0])
     monkeypatch.setenv("PATH", f"{submitted.parent}:{os.defpath}")
     with subprocess.Popen(["/bin/bash", path], stderr=subprocess.PIPE, text=True) as job:
         wait_for(slow.rows_seen)
-        assert "--stop-after" in psutil.Process(job.pid).cmdline()
+        assert "--stop-after" in psutil.Process(job.pid).children()[0].cmdline()
         job.send_signal(signal.SIGALRM)  # rather than wait for it
         log = job.communicate(timeout=120)[1]
     assert "goes back into the queue" in log
     assert submitted.read_text().splitlines() == [str(path), str(path.with_name("job-0.sh"))]
     assert saved_row(slow.out) == slow.rows_seen()
+
+
+def test_the_manuals_sites_are_valid(tmp_path):
+    blocks = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/clusters.md").read_text())
+    container, by_core, mixed = (site_of(tomllib.loads(block)) for block in blocks)
+    assert (container.interpreter[0], by_core.size, mixed.gpu.size, mixed.gpu.walltime) == (
+        "apptainer",
+        20,
+        2,
+        "04:00:00",
+    )

@@ -6,7 +6,9 @@ import socket
 import ssl
 import stat
 import subprocess
+import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,60 +16,15 @@ import xarray as xr
 from distributed import Client
 
 from cluster.gpus import own_gpu
+from cluster.queues.scheduler import job_name
 from cluster.tls import security
-from orchestrator.runs.submission import submissions
-from orchestrator.store.folder import RunFolder
 from streamsweep import load
 from tests.conftest import DOUBLE
 from tests.gpu.test_runs import needs_dask_cuda
+from tests.queues.conftest import MIXED, ask, logs, queued, wait_for_jobs
 from tests.runs.support import Dawdling, assert_same_scores, quick, saved_row, started, wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("_slurm")]
-
-MIXED = """
-streams.sea = { generator = "sea", rows = 400, labelled = 0.8, delay = 5 }
-streams.file = "rows.csv"
-grid = [
-    { learner = "rpl", activation = ["relu", "sigmoid"], neurons = [5, 20] },
-    { learner = ["naive-bayes", "knn", "ht", "os-elm", "majority"] },
-]
-"""
-
-
-def slurm(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout.strip()
-
-
-def queued(out):
-    return [job for submission in submissions(RunFolder(out)) for job in submission.queued()]
-
-
-def logs(out):
-    return "\n".join(path.read_text() for path in sorted(out.glob("jobs/*/*.log")))
-
-
-def wait_for_jobs(out):
-    wait_for(lambda: not queued(out), 400)
-
-
-@pytest.fixture(autouse=True)
-def _leave_no_job(tmp_path):
-    yield
-    for jobs in tmp_path.rglob("jobs"):
-        for submission in submissions(RunFolder(jobs.parent)):
-            submission.cancel()
-
-
-@pytest.fixture
-def sweep(tmp_path):
-    (tmp_path / "rows.csv").write_text("a,b,y\n" + "".join(f"{i % 7},{i % 3},{'pq'[i % 7 > 3]}\n" for i in range(200)))
-    (tmp_path / "mixed.toml").write_text(MIXED)
-    return tmp_path / "mixed.toml"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / """it's a "run" of $HOME; 100%j #1 é"""
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("_slurm", "_leave_no_job")]
 
 
 def test_an_array_needs_only_its_folder_and_a_lost_shard_alone_runs_again(sweep, site, out, call, monkeypatch):
@@ -83,7 +40,7 @@ def test_an_array_needs_only_its_folder_and_a_lost_shard_alone_runs_again(sweep,
     shutil.rmtree(cache)
     sweep.write_text("edited")
     rows = sweep.with_name("rows.csv").rename(sweep.with_name("moved"))
-    slurm("scontrol", "release", queued(out)[0].id.partition("_")[0])
+    ask("scontrol", "release", queued(out)[0].id.partition("_")[0])
     wait_for_jobs(out)
     gap = int((load(out).status == "pending").sum())
     assert 0 < gap < expected.status.size - 2, logs(out)
@@ -133,7 +90,7 @@ def test_elastic_gpu_workers_come_from_one_job_over_tls(sweep, site, out, monkey
     monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
     expected = quick(sweep, device="gpu")
     monkeypatch.setenv("PYTHONPATH", str(DOUBLE))
-    with started("run", sweep, "--cluster", site(gpus=2, cores=2), "--out", out) as process:
+    with started("run", sweep, "--cluster", site(gpus=2, cores=2), "--out", out, "--device", "gpu") as process:
         (script,) = wait_for(lambda: queued(out) and list(out.glob("jobs/*/workers.sh")))
         (keys,) = out.glob("jobs/*/*.pem")
         assert stat.S_IMODE(keys.stat().st_mode) == 0o600
@@ -170,7 +127,7 @@ def test_elastic_workers_are_replaced_and_cancel_ends_the_run(tmp_path, site, ca
     slow = Dawdling(tmp_path, monkeypatch, rows=9000)
     with started("run", slow.sweep, "--cluster", site(), "--out", slow.out) as process:
         wait_for(slow.rows_seen)
-        slurm("scancel", "--batch", "--signal=USR1", queued(slow.out)[0].id)  # as before its time limit
+        ask("scancel", "--batch", "--signal=USR1", queued(slow.out)[0].id)  # as before its time limit
         wait_for(lambda: len({pid for pid, _ in slow.chunks()}) == 2)
         assert "Cancelled" in call("cancel", slow.out)[1]
         output = process.communicate(timeout=180)[0]
@@ -216,7 +173,7 @@ def test_an_allocation_outlives_a_node(tmp_path, site, call, monkeypatch):
     assert call("submit", slow.sweep, "--cluster", site(nodes=2), "--out", slow.out, "--checkpoint-every", 1)[0] == 0
     wait_for(lambda: len({pid for pid, _ in slow.chunks()}) == 2)
     try:
-        slurm("scontrol", "update", "nodename=n2", "state=down", "reason=test")
+        ask("scontrol", "update", "nodename=n2", "state=down", "reason=test")
         wait_for_jobs(slow.out)
     finally:  # it may have come back by itself
         subprocess.run(["scontrol", "update", "nodename=n2", "state=resume"], capture_output=True, timeout=60)
@@ -234,7 +191,7 @@ def test_a_job_meets_its_time_limit_and_finishes_after_the_requeue(tmp_path, sit
         for job in (jobs := queued(slow.out)):
             if job.reason == "BeginTime":  # Slurm holds a requeued job back for two minutes
                 time.sleep(3)  # but cannot start it in the second in which it was stopped
-                slurm("scontrol", "update", f"job={job.id}", "StartTime=now")
+                ask("scontrol", "update", f"job={job.id}", "StartTime=now")
                 wait_for(lambda: all(job.reason != "BeginTime" for job in queued(slow.out)))
         return not jobs
 
@@ -243,3 +200,99 @@ def test_a_job_meets_its_time_limit_and_finishes_after_the_requeue(tmp_path, sit
     assert "Resuming 2 cells from checkpoints" in logs(slow.out)
     assert slow.rows_seen() == slow.rows
     slow.assert_finished()
+
+
+@pytest.mark.usefixtures("plugins")
+def test_a_chain_of_three_resubmissions_from_inside_another_job_and_a_container(tmp_path, site, call, monkeypatch):
+    slow = Dawdling(tmp_path, monkeypatch, rows=24_000, seeds=[0, 1])
+    container = ["env", "PATH=/nowhere", sys.executable]
+    setup = ['echo "job $SLURM_JOB_ID of array ${SLURM_ARRAY_JOB_ID:-none}, with ${SLURM_MEM_PER_NODE:-no} MB"']
+    file = site(jobs=2, python=container, setup=setup, directives=["--no-requeue", "--mem-per-cpu=900M"])
+    submit = f"{sys.executable} -m streamsweep submit {slow.sweep} --cluster {file} --out {slow.out}"
+    ask("sbatch", "--wait", "--array=7", "--mem=600M", f"--output={tmp_path}/outer", "--wrap", submit)
+    stopped = []
+    for _ in range(3):
+        ids = wait_for(
+            lambda: [j.id for j in queued(slow.out) if j.running and "_1" not in j.id and j.id not in stopped]
+        )
+        pid = wait_for(lambda: working(slow, ids[0]))  # noqa: B023
+        ask("scancel", "--batch", "--signal=USR1", ids[0])
+        stopped.append(ids[0])
+        wait_for(lambda: not psutil.pid_exists(pid))  # noqa: B023
+    wait_for_jobs(slow.out)
+    assert logs(slow.out).count("goes back into the queue") == logs(slow.out).count("of array none, with no MB") == 3
+    assert slow.rows_seen() == 2 * slow.rows
+    slow.assert_finished()
+
+
+def working(slow, id):
+    """The worker of this job, once it has done some rows."""
+    for pid in {pid for pid, _ in slow.chunks()}:
+        with suppress(psutil.Error):
+            own = psutil.Process(pid).environ()
+            if id in (own["SLURM_JOB_ID"], f"{own.get('SLURM_ARRAY_JOB_ID')}_{own.get('SLURM_ARRAY_TASK_ID')}"):
+                return pid
+    return None
+
+
+@pytest.mark.usefixtures("plugins")
+def test_a_job_that_preemption_cancels_comes_back_but_one_that_its_user_cancels_does_not(
+    tmp_path, site, call, monkeypatch
+):
+    slow = Dawdling(tmp_path, monkeypatch, rows=30_000)
+    assert (
+        call(
+            "submit",
+            slow.sweep,
+            "--cluster",
+            site(queue="low", memory=None, directives=["--no-requeue"]),
+            "--out",
+            slow.out,
+        )[0]
+        == 0
+    )
+    wait_for(slow.rows_seen)
+    (first,) = queued(slow.out)
+    ask("sbatch", "--partition=high", "--exclusive", "--output=/dev/null", "--wrap", "true")
+    wait_for(lambda: "This job" in logs(slow.out))
+    (second,) = wait_for(lambda: [job for job in queued(slow.out) if job.id != first.id], 30)
+    wait_for(lambda: working(slow, second.id))
+    ask("scancel", second.id)
+    wait_for_jobs(slow.out)
+    assert re.findall("This job (goes|does not come) back", logs(slow.out)) == ["goes", "does not come"]
+    assert saved_row(slow.out) == slow.rows_seen() < slow.rows
+
+
+@needs_dask_cuda
+@pytest.mark.usefixtures("pretend_gpu")
+def test_two_partitions_share_a_sweep_and_an_array_is_throttled(sweep, site, out, call, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(DOUBLE))
+    mixed = site(jobs=2, jobs_at_once=1, gpu={"jobs": 1, "cores": 2})
+    assert re.findall(r"Queued (\d \w+) job", call("submit", sweep, "--cluster", mixed, "--out", out)[1]) == [
+        "1 GPU",
+        "2 CPU",
+    ]
+    wait_for(lambda: any(job.reason == "JobArrayTaskLimit" for job in queued(out)))
+    wait_for_jobs(out)
+    results = xr.load_dataset(out / "results.nc")
+    assert (results.status == "ok").all(), logs(out)
+    on_gpu = results.learner[(results.device == "gpu").all(["stream", "seed"])]
+    assert set(on_gpu.values) == {"rpl", "knn", "os-elm"}
+
+
+def test_doctor_tries_a_site(site, call, tmp_path):
+    status, printed, _ = call("doctor", "--cluster", site())
+    assert (status, printed.count(" ok "), "site.toml works" in printed) == (0, 5, True), printed
+    assert not list(tmp_path.glob("streamsweep-doctor-*"))
+    for keys, fault in [
+        ({"python": "/no/python"}, "Python +FAILED.*/no/python"),
+        ({"python": "/usr/bin/python3"}, "Version +FAILED +no streamsweep there"),
+        ({"gpus": 1, "setup": ["export CUDA_VISIBLE_DEVICES="]}, "GPU +FAILED +0 of 1 seen"),
+        ({"queue": "none"}, "Queue +FAILED.*invalid partition"),
+        ({"directives": ["--hold"]}, "Queue +FAILED.*still pending"),
+    ]:
+        status, printed, _ = call("doctor", "--cluster", site(**keys), "--wait", 0 if "directives" in keys else 2)
+        assert (status, bool(re.search(fault, printed))) == (1, True), printed
+    assert not {job_name(path) for path in tmp_path.glob("streamsweep-doctor-*")} & {
+        *ask("squeue", "-htPD", "-o%j").split()
+    }

@@ -1,7 +1,10 @@
+import datetime
 import socket
 import ssl
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -27,3 +30,18 @@ def test_a_broken_connection_leaves_the_others_alone(tmp_path):
         sound.setblocking(False)
         with pytest.raises(ssl.SSLWantReadError):
             sound.recv_into(bytearray(1))
+
+
+def test_a_node_whose_clock_is_behind_accepts_the_new_certificate(tmp_path, monkeypatch):
+    class Tomorrow(datetime.datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return super().now(tz) + datetime.timedelta(days=1)
+
+    monkeypatch.setattr("distributed.security.datetime", SimpleNamespace(**vars(datetime) | {"datetime": Tomorrow}))
+    one, other = socket.socketpair()
+    with new_keys(tmp_path) as keys, ThreadPoolExecutor(1) as thread:
+        tls = security(str(keys))
+        accepted = thread.submit(tls.get_listen_args("scheduler")["ssl_context"].wrap_socket, other, server_side=True)
+        with tls.get_connection_args("worker")["ssl_context"].wrap_socket(one) as worker, accepted.result():
+            assert ssl.cert_time_to_seconds(worker.getpeercert()["notBefore"]) > time.time()

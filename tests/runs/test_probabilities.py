@@ -108,7 +108,7 @@ def test_it_changes_no_prediction_and_an_old_folder_gets_what_it_lacks(tmp_path,
     full = quick(SEA, GRID, out=tmp_path, probabilities=True, progress=True)
     assert "Running 6 cells again, as they were stored without probabilities" in capsys.readouterr().err
     assert_same_scores(full[list(plain)], plain)
-    xr.testing.assert_equal(full[NEW], load(folder)[NEW].sel(stream=["sea"]))
+    xr.testing.assert_equal(full[NEW], load(folder)[NEW].sel(stream=["sea"]).drop_vars("holdout"))
     quick(SEA, GRID, out=tmp_path)
     quick(SEA, GRID, out=tmp_path, probabilities=True)
     assert len(computed) == 12

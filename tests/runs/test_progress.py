@@ -25,6 +25,7 @@ class Job:
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(progress, "BankJob", Job)
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 

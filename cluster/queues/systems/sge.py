@@ -1,43 +1,88 @@
 """Grid Engine."""
 
 import getpass
-import shlex
+import math
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from xml.etree import ElementTree
 
 from cluster.errors import ClusterError
-from cluster.queues.scheduler import Queued, Scheduler, call
-from cluster.queues.site import Site
+from cluster.queues.scheduler import FAILED, Queued, Scheduler, call, megabytes
+
+_GPU_RESOURCES = ("gpu", "gpus", "ngpus", "gpu_card")
 
 
 class Sge(Scheduler):
     job_class, prefix = "SGE", "#$"
     job_id, index = "$JOB_ID", "$((SGE_TASK_ID - 1))"
+    names_job, asks_memory, asks_gpus = r"-N \S+", "-l mem_free=", "-l.*gpu"
+    single = r"/^#\$ -tc\{0,1\} /d"
+    clashes: ClassVar = {
+        asks_memory: r"-l.*\b(\w*mem\w*|h_data|h_rss|virtual_free)=",
+        "-l h_rt=": "-l.*h_rt=",
+        "-pe ": "-pe",
+        "-q ": "-q",
+        "-P ": "-P",
+        "-o ": "-o",
+        "-r ": "-r",
+    }
 
-    def array(self, name: str, count: int) -> str:
-        return f"-t 1-{count}" if count > 1 else ""
+    def array(self, name: str, count: int) -> list[str]:
+        throttle = [f"-tc {self.site.jobs_at_once}"] if self.site.jobs_at_once else []
+        return [f"-t 1-{count}", *throttle] if count > 1 else []
+
+    def header(self, name: str, logs: Path, count: int = 1) -> list[str]:
+        """A folder that -o cannot name cannot be the working one either."""
+        return [line for line in super().header(name, logs, count) if not (line == "#$ -cwd" and self.log(logs))]
 
     def jobs(self, name: str) -> list[Queued]:
         try:
             listed = ElementTree.fromstring(call("qstat", "-xml", "-g", "d", "-u", getpass.getuser()))
         except ElementTree.ParseError as error:
             raise ClusterError(f"Cannot read what qstat answered ({error}). Is this a Grid Engine site?") from None
-        return [
-            Queued(job.findtext("JB_job_number", ""), job.get("state") == "running", job.get("state", ""))
-            for job in listed.iter("job_list")
-            if job.findtext("JB_name") == name
-        ]
+        found, reasons = [], dict[str, str]()
+        for job in (job for job in listed.iter("job_list") if job.findtext("JB_name") == name):
+            id, state = job.findtext("JB_job_number", ""), job.get("state", "")
+            if "E" in job.findtext("state", ""):
+                reasons[id] = reasons.get(id) or _why_failed(id)
+                found.append(Queued(id, False, FAILED, reasons[id]))
+            else:
+                found.append(Queued(id, state == "running", state))
+        return found
 
-    def _options(self, site: Site, memory: int) -> dict[str, Any]:
-        return {"project": site.account, "resource_spec": f"mem_free={-(-memory // site.cores // 2**20)}M"}
+    def _options(self, memory: int) -> dict[str, Any]:
+        return {"project": self.site.account, "resource_spec": f"mem_free={megabytes(memory / self.site.cores)}M"}
 
-    def _directives(self, site: Site, logs: Path, count: int) -> list[str]:
+    def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
         return [
-            f"-pe smp {site.cores}" if site.cores > 1 and not site.has_directive("-pe") else "",
-            f"-l gpu={site.gpus}" if site.gpus and not site.has_directive("-l.*gpu") else "",
-            f"-o {shlex.quote(f'{logs}/')}",
+            f"-pe smp {self.site.cores}" if self.site.cores > 1 else "",
+            self._gpus() if self.site.gpus and not self.site.directive(self.asks_gpus) else "",
+            "-o /dev/null" if self.log(logs) else f"-o {logs}/",
             "-S /bin/bash",
             "-r y",
             "-notify",
         ]
+
+    def _gpus(self) -> str:
+        """A consumable is usually counted for each slot, so a job of four cores asks for a quarter of its GPUs."""
+        gpus, cores = self.site.gpus, self.site.cores
+        try:
+            rows = [line.split() for line in call("qconf", "-sc").splitlines()]
+        except ClusterError:
+            rows = []
+        known = {name: row[5] for row in rows if len(row) > 5 for name in row[:2]}
+        name = next((name for name in _GPU_RESOURCES if name in known), "gpu")
+        if known.get(name) == "YES":
+            request = f"-l {name}={math.floor(gpus / cores * 1e5) / 1e5:g}"
+            how = f"qconf says that {name} is counted for each of the job's {cores} slots"
+        else:
+            request = f"-l {name}={gpus}"
+            how = f"qconf says that {name} is not counted by slot" if name in known else "qconf named no such resource"
+        self.notes.append(f"GPUs are asked for with {request}: {how}. A directive of yours would replace it.")
+        return request
+
+
+def _why_failed(id: str) -> str:
+    found = re.search(r"error reason +\d+: *(?:\S+ \S+ \[[\d:]+\]: *)?(.*)", call("qstat", "-j", id, check=False))
+    return found[1].strip() if found else f"see qstat -j {id}"
