@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from learners.errors import InputError
+from orchestrator.cli.run import Labels
 
 _SHOWN = 60  # columns, or classes
 
@@ -23,12 +24,14 @@ def inspect(
         typer.Option("--set", metavar="OPTION=VALUE", help="A stream option, such as header=false or drop=id,name."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print everything as JSON.")] = False,
+    labels: Labels = None,
 ) -> None:
     """Show how a data file is read: its columns, classes, missing cells and baselines."""
     from orchestrator.streams import recipe_of
     from orchestrator.streams.inspection import summarize
 
-    summary = summarize(recipe_of({"path": files, "target": target} | dict(map(_option, options or []))).load())
+    given = {"path": files, "target": target, "labels": labels} | dict(map(_option, options or []))
+    summary = summarize(recipe_of(given).load())
     print(json.dumps(summary, indent=2) if as_json else "\n".join(_lines(summary)))
 
 
@@ -40,7 +43,9 @@ def _option(entry: str) -> tuple[str, Any]:
     try:
         return name.strip(), tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return name.strip(), text.split(",") if name in ("drop", "nominal", "missing") else text.replace("\\t", "\t")
+        return name.strip(), text.split(",") if name in ("drop", "nominal", "missing", "classes") else text.replace(
+            "\\t", "\t"
+        )
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:

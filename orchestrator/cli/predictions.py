@@ -45,9 +45,9 @@ def predictions(
     if out.suffix.lower() == ".parquet":
         frame.to_parquet(content)
     else:
-        for name in ("true", "predicted"):
+        for name in frame.columns[: frame.columns.get_loc("revealed")]:
             frame[name] = frame[name].map({label: csv_text(str(label)) for label in frame[name].dropna().unique()})
-        frame.to_csv(content, lineterminator="\n")
+        frame.to_csv(content, header=list(map(csv_text, frame.columns)), lineterminator="\n")
     files.save(out, content.getvalue())
     said = f"{len(frame):,} rows of {about['stream']}, by config {about['config']} with seed {about['seed']}"
     typer.echo(one_line(f"{said}: {about['setting']}"), err=True)

@@ -25,6 +25,7 @@ Streams = Annotated[
     list[str] | None, typer.Option(metavar="NAME=FILE", help="Read this stream from another file, or add it.")
 ]
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The class column of a DATAFILE.")]
+Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="The classes of a DATAFILE, a line for each row.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where learners with a GPU path run.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Also run the cells that failed.")]
 CheckpointEvery = Annotated[float, typer.Option(metavar="SECONDS", help="How often a running bank is saved.")]
@@ -51,6 +52,7 @@ def run(
     checkpoint_every: CheckpointEvery = 300,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate time, memory and disk; store nothing.")] = False,
     metric: Metric = "accuracy",
+    labels: Labels = None,
 ) -> None:
     """Run the cells of a sweep that its folder lacks, and print a ranking."""
     try:
@@ -69,7 +71,7 @@ def run(
         site = one_partition(read_site(cluster), device) if cluster else None
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        _check_metric(metric, sweep := read_sweep(file, stream, target))
+        _check_metric(metric, sweep := read_sweep(file, stream, target, labels))
         plan = Plan.of(sweep, progress.say, folder)
         share = share_of(plan, *place, device) if place else None
         name, index = submission.path.name if submission else None, place[0] if place else None
@@ -94,7 +96,7 @@ def out_path(file: Path, out: Path | None) -> Path:
     return out or Path("runs", file.name.split(".")[0])
 
 
-def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sweep":
+def read_sweep(file: Path, streams: list[str] | None, target: str | None, labels: Path | None) -> "Sweep":
     from orchestrator.runs.sweep import Sweep
 
     files = {}
@@ -103,7 +105,7 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None) -> "Sw
         if not name or not path:
             raise InputError(f"--stream takes NAME=FILE, such as elec=data/elec.arff, not {entry!r}.")
         files[name] = Path(path)
-    return Sweep.from_file(file, files, target)
+    return Sweep.from_file(file, files, target=target, labels=labels)
 
 
 def _check_metric(metric: str, sweep: "Sweep") -> None:

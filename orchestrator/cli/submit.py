@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cluster.errors import ClusterError
-from orchestrator.cli.run import CheckpointEvery, Device, File, Out, RetryFailed, Streams, Target, out_path, read_sweep
+from orchestrator.cli.run import (
+    CheckpointEvery,
+    Device,
+    File,
+    Labels,
+    Out,
+    RetryFailed,
+    Streams,
+    Target,
+    out_path,
+    read_sweep,
+)
 
 if TYPE_CHECKING:
     from orchestrator.runs.submission import Submission
@@ -24,6 +35,7 @@ def submit(
     retry_failed: RetryFailed = False,
     checkpoint_every: CheckpointEvery = 300,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch script, and queue nothing.")] = False,
+    labels: Labels = None,
 ) -> None:
     """Queue the cells of a sweep that its folder lacks, and return at once."""
     from orchestrator.runs.execute import Options, run_baselines, write_results
@@ -37,7 +49,7 @@ def submit(
 
     site, folder, progress = read_site(cluster), RunFolder(out_path(file, out)), Progress()
     options = Options(device, retry_failed, checkpoint_every)
-    plan = Plan.of(read_sweep(file, stream, target), progress.say, folder)
+    plan = Plan.of(read_sweep(file, stream, target, labels), progress.say, folder)
     ledger = Ledger(folder, plan.manifest, verify=True)
     kinds = partitions(site, device, plan, missing := ledger.missing(retry_failed))
     if not dry_run:

@@ -54,7 +54,7 @@ class Evaluation:
                 self.probabilities.add(forecast.probabilities, truth[events], rows[events])
                 if self.listen:
                     self.listen(chunk[events], rows[events], forecast)
-            self.probabilities.reach(stop)
+            self.probabilities.reach(min(stop, self.schedule.rows - 1))  # the last period may yet get more rows
         else:
             self.scores.add(self.bank.advance(chunk), truth, bins)
         for record in self.bank.records:
@@ -67,7 +67,12 @@ class Evaluation:
         self._rows = min(self._most_rows, max(MIN_ROWS, wanted or self._rows))
 
     def counts(self) -> State:
-        """The counts to store. All but `support` and `bin_starts` have the settings as their first axis."""
+        """The counts to store. All but `support` and `bin_starts` have the settings as their first axis.
+
+        At the end of the stream this closes its last period, so a state that is to go on must be taken before.
+        """
+        if self.probabilities:
+            self.probabilities.reach(self.row)
         try:
             states = self.bank.get_state()
         except Exception:  # a user's learner that cannot give its state has no size, but it has its scores
@@ -91,7 +96,7 @@ class Evaluation:
     def set_state(self, states: Sequence[State]) -> None:
         """Restore the settings' states, which must be from one row, but need not be from one bank."""
         self.bank.set_state([unprefixed("bank.", state) for state in states])
-        counts = counts_in(states)
+        counts = _with_bins(counts_in(states), len(self.bin_starts))
         self.scores.set_state(counts)
         self.traces.set_state(counts)
         if self.probabilities:
@@ -103,6 +108,17 @@ class Evaluation:
         if len(states) == len(self.bank.settings):
             counts["model_bytes"] = self.bank._state_bytes(states)
         return counts | (self.probabilities.summary() if self.probabilities else {})
+
+
+def _with_bins(counts: State, bins: int) -> State:
+    """Counts from a stream that has grown since, with empty bins for its new rows."""
+    if not (more := bins - len(counts["support"])):
+        return counts
+    longer = {name: np.pad(counts[name], [(0, 0), (0, more), (0, 0)]) for name in ("hits", "predicted")}
+    longer |= {
+        name: np.hstack([table, blank(len(table), more)]) for name, table in counts.items() if series_in({name: table})
+    }
+    return counts | longer | {"support": np.pad(counts["support"], [(0, more), (0, 0)])}
 
 
 def counts_in(states: Sequence[State]) -> State:

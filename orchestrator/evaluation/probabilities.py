@@ -43,7 +43,8 @@ class ProbabilityScores:
     def __init__(self, settings: int, classes: int, schedule: Schedule) -> None:
         self.settings, self.classes, self.lanes = settings, classes, classes if classes > 2 else 1
         self.period_ends, self.splits = np.append(schedule.period_starts[1:], schedule.rows), schedule.splits
-        self.period, self.longest = 0, -(-schedule.rows // schedule.periods)  # the open one, and the most rows of any
+        self.period = 0  # the open one
+        self.longest = schedule.period_rows or -(-schedule.rows // schedule.periods)  # the most rows of any
         self.by_period = np.zeros((settings, schedule.periods, 4))
         self.batch = aligned_zeros(-(-settings * self.lanes // COLUMNS), BATCH + 1, COLUMNS, dtype=np.int64)
         self.bounds, self.waiting = [0], 0  # of the batch's sorted runs; and its rows, sorted or not
@@ -118,8 +119,11 @@ class ProbabilityScores:
         self.period, self.bounds, self.waiting = int(first["period"]), first["bounds"].tolist(), first["batch"].shape[1]
         for i, state in enumerate(states):
             self.by_period[i, : self.period + 1], self.batch[self._waiting_of(i)] = state["by_period"], state["batch"]
-            self.sizes[:, i] = state["sizes"]
-            self.sketches[:, i][np.arange(CAPACITY) < state["sizes"][..., None]] = state["points"]
+            self.sizes[:, i] = 0
+            self.sizes[[*range(len(state["sizes"]) - 1), -1], i] = state[
+                "sizes"
+            ]  # a shorter stream had fewer stretches
+            self.sketches[:, i][np.arange(CAPACITY) < self.sizes[:, i, ..., None]] = state["points"]
 
     @property
     def _stretch(self) -> int:

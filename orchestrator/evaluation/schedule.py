@@ -1,7 +1,7 @@
 """Which labels a learner gets, and when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,10 @@ AFTER_DRIFT = np.concatenate(
 )
 
 
-def split_periods(periods: int) -> np.ndarray:
-    """Those nearest to a tenth, a fifth and a half of the stream."""
+def split_periods(periods: int, period_rows: int | None = None) -> np.ndarray:
+    """Those nearest to a tenth, a fifth and a half of the stream; or 1, 2, 4, ..., which stay put as a stream grows."""
+    if period_rows:
+        return 2 ** np.arange((periods - 1).bit_length())
     return np.unique(np.clip(np.rint(np.array([0.1, 0.2, 0.5]) * periods).astype(int), 1, periods - 1))[: periods - 1]
 
 
@@ -29,6 +31,8 @@ class Schedule:
     holdout: float = 0.0
     periods: int = 100
     drifts: Sequence[int] = ()  # the rows at which the stream is known to change
+    period_rows: int | None = None  # if the periods have a fixed length, but for the last; `periods` is their number
+    growing: bool = False  # whether the state at the end is kept, for more rows
 
     @property
     def first_held(self) -> int:
@@ -36,12 +40,14 @@ class Schedule:
 
     @property
     def period_starts(self) -> np.ndarray:
+        if self.period_rows:
+            return np.arange(self.periods) * self.period_rows
         return -(-np.arange(self.periods) * self.rows // self.periods)
 
     @property
     def splits(self) -> np.ndarray:
         """The periods at which AUC and average precision are also known for the rows before, and for the rest."""
-        return split_periods(self.periods)
+        return split_periods(self.periods, self.period_rows)
 
     @property
     def drift_windows(self) -> list[np.ndarray]:
@@ -63,6 +69,12 @@ class Schedule:
         """The first row of each bin. Bins are the periods, cut again wherever another score begins or ends."""
         starts = np.unique(np.concatenate([self.period_starts, [self.first_held], *self.drift_windows]))
         return starts[starts < self.rows]
+
+    def continues(self, earlier: "Schedule") -> bool:
+        """Whether this is that schedule with more rows, so that a state from there can go on here."""
+        alike = replace(earlier, rows=self.rows, periods=self.periods, drifts=self.drifts) == self
+        starts = self.bin_starts
+        return alike and earlier.rows < self.rows and np.array_equal(starts[starts < earlier.rows], earlier.bin_starts)
 
     def events(self, x: np.ndarray, y: np.ndarray, start: int, stop: int) -> tuple[Chunk, np.ndarray]:
         """The events from row `start` up to `stop`, as copies, and the row that each one shows.

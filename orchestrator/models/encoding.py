@@ -91,6 +91,7 @@ class Encoder:
             labels = [name == "true" for name in labels]
         elif all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in labels):
             labels = list(map(int, labels))
+        options = options | {role: data.details[role] for role in ("id",) if role in data.details}  # by its name
         return cls(data.schema, labels, data.target, data.ranges, options, data.details.get("date_formats", ()))
 
     @classmethod

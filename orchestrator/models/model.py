@@ -29,8 +29,8 @@ from orchestrator.streams.data import block_rows
 
 SEED = Param("seed", int, 0, "The seed of the learner.", low=0, high=MAX_SEED)
 OPEN_ROWS = 1000  # kept by a new model, which learns them again if it meets a new class, category or column
-_MEANING = ("missing", "date_format")
-_LAYOUT = ("format", "encoding", "separator", "header", "skip", "decimal")
+_MEANING = ("missing", "date_format", "id")
+_LAYOUT = ("format", "encoding", "separator", "header", "skip", "decimal", "sheet")
 
 
 class Model:
@@ -316,10 +316,10 @@ def restored(saved: storage.StoredModel) -> Model:
 
 
 def label_file(
-    model: Model, file: Path, target: str | None, learn: bool, probabilities: bool
+    model: Model, file: Path, learn: bool, probabilities: bool, **options: Any
 ) -> tuple[StreamData, np.ndarray, np.ndarray]:
     """A file in the model's columns, the position of each row's predicted class, and the probabilities if wanted."""
-    data = model._read(file, target=target)
+    data = model._read(file, **{name: value for name, value in options.items() if value is not None})
     rows = data.x, data.y if learn else None
     if probabilities:
         return data, *model._forecast(*rows)

@@ -31,7 +31,7 @@ def predictions(
     """Compute one cell again, and return a line for each row of its stream. Warns unless it scores as in the run.
 
     The columns are `true`, `predicted`, `revealed` (whether the learner ever got the label), and `p_<class>` for each
-    class. The index is the row's number, from 0.
+    class, after the stream's `id` column if it has one. The index is the row's number, from 0.
 
     Args:
         results: As for `export`, and so are `stream`, `learner`, `config`, `seed`, `metric`, `select`, `prefix`,
@@ -63,6 +63,9 @@ def predictions(
     frame.insert(0, "true", labels.reindex(truth).array)
     frame.insert(1, "predicted", labels.reindex(predicted).array)
     frame.insert(2, "revealed", revealed)
+    if (ids := evaluation.data.beside("id")) is not None:
+        name = evaluation.data.details["id"]
+        frame.insert(0, "id" if name in ("", "row", *frame.columns) else name, ids.to_numpy())
     config, label = replay.stream.study.configs[replay.position], replay.stream.study.settings.label(replay.position)
     frame.attrs = {"stream": replay.stream.name, "config": config, "setting": label, "seed": replay.seed}
     return frame.rename_axis("row")

@@ -61,6 +61,8 @@ class Replay:
         learner, source = find_learner(self.setting["learner"]), _source(self.stream, data)
         try:
             rows = source.load(self.seed)
+            if source.growing and rows.rows > (scored := int(self.stream.array("stream_rows"))):
+                rows = source.with_options(rows=scored).load(self.seed)
         except InputError as error:
             raise InputError(f"{error} If the data has moved, say where to with --data (data= in Python).") from None
         if rows.content_hash != self.stream.hashes[self.at]:
@@ -68,7 +70,7 @@ class Replay:
                 f"The data of {self.stream.name!r} is not what the run scored: its content hash differs. "
                 "Give the original with --data (data= in Python), or run the sweep again."
             )
-        schedule = Schedule(rows.rows, self.seed, **labels_in(self.stream.options), periods=self.stream.all_periods)
+        schedule = Schedule(rows.rows, self.seed, **labels_in(self.stream.options) | self.stream.spacing)
         return Evaluation(learner.build([self.setting], rows.schema, self.seed), rows, schedule, probabilities)
 
     def finish(self, evaluation: Evaluation) -> None:

@@ -132,15 +132,22 @@ class StreamScores:
     def splits(self) -> list[int]:
         """The periods at which the stream can be split for AUC and average precision."""
         results = self.study.results
-        if "rest_auc" not in results or self.study.periods != list(range(self.all_periods)):
+        if "rest_auc" not in results or self.study.periods[: self.all_periods] != list(range(self.all_periods)):
             return []
-        return self.study.array("split", "split").tolist()
+        return [period for period in self.study.array("split", "split").tolist() if period < self.all_periods]
 
     @cached_property
+    def spacing(self) -> dict[str, Any]:
+        """How the run cut this stream into periods, as arguments for a `Schedule`."""
+        stated = json.loads(self.study.results.attrs.get("sweep", "{}")).get("evaluation", {})
+        if length := stated.get("period_rows"):
+            return {"periods": -(-int(self.array("stream_rows")) // length), "period_rows": length}
+        return {"periods": stated.get("periods") or self.periods}
+
+    @property
     def all_periods(self) -> int:
         """How many periods the run had, of which these results may hold some."""
-        sweep = json.loads(self.study.results.attrs.get("sweep", "{}"))
-        return sweep.get("evaluation", {}).get("periods") or self.periods
+        return self.spacing["periods"]
 
     def rows(self, start: int = 0, stop: int | None = None) -> int:
         """How many rows are scored in these periods."""
@@ -148,8 +155,11 @@ class StreamScores:
 
     def period_edges(self) -> np.ndarray:
         """The first row of each period, and the row after its last."""
-        numbers = np.array(self.study.periods)
-        return np.ceil(np.stack([numbers, numbers + 1]) * self.array("stream_rows") / self.all_periods)
+        numbers, rows = np.array(self.study.periods), self.array("stream_rows")
+        numbers = np.stack([numbers, numbers + 1])
+        if length := self.spacing.get("period_rows"):
+            return np.minimum(numbers * length, rows).astype(float)
+        return np.ceil(numbers * rows / self.all_periods)
 
     def score(self, metric: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """The metric over these periods, or over the whole stream if it is not known by period."""

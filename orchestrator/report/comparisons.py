@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from learners.errors import InputError
 from orchestrator.ranking.cautions import absent_learners
@@ -18,6 +17,7 @@ from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import BASELINES
 from orchestrator.report import style
+from orchestrator.report.timeline import Timeline
 from orchestrator.report.voters import VOTERS
 
 COSTS = {  # each with its word in a title, and its axis
@@ -62,7 +62,7 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         (3, *[1] * len(kinds)),
     )
     axes, edges = panels[0], stream.period_edges()
-    middles, rows = edges.mean(0), stream.period_rows.max(0)
+    middles, rows, line = edges.mean(0), stream.period_rows.max(0), Timeline(stream)
     used = np.flatnonzero(rows)
     drifts = stream.array("drift_row", "drift") if "drift_row" in stream.study.results else np.array([])
     drifts = drifts[~np.isnan(drifts)]
@@ -82,27 +82,25 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         return style.factor(metric) * over_seeds(stream.by_window(metric, weights, who)).T
 
     x, entries = np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts), dict[str, Artist]()
-    x = np.maximum.reduceat(edges[1] * (rows > 0), starts) if reach else x
+    x = line.at(np.maximum.reduceat(edges[1] * (rows > 0), starts) if reach else x)
     look: dict[str, Any]
     for i, (config, scores) in enumerate(zip(configs, points(configs), strict=True)):
         look = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
         (entries[settings.label(config)],) = axes.plot(x, scores, **look)
     for panel, kind in zip(panels[1:], kinds, strict=True):
         panel.set_ylabel(style.plain(kind))
-        entries |= _draw_traces(panel, middles, {name: v for name, v in traces.items() if name.split("_")[0] == kind})
+        own = {name: values for name, values in traces.items() if name.split("_")[0] == kind}
+        entries |= _draw_traces(panel, line.at(middles), own)
     for name, look in style.BASELINE.items():
         if not np.isnan(stream.baseline(name, metric)).all():
             (entries[f"{name} (baseline)"],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
     if selection.method == "prefix":
-        entries["prefix"] = axes.axvspan(edges[0, 0], edges[0, selection.start], color="#F0F0F0", zorder=0)
-    for row, panel in itertools.product(drifts, panels):
+        entries["prefix"] = axes.axvspan(*line.at(edges[0, [0, selection.start]]), color="#F0F0F0", zorder=0)
+    for row, panel in itertools.product(line.at(drifts), panels):
         entries["drift"] = panel.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
     over = f"in the last {weights[-1] @ rows:,.0f} rows" if window else f"per {merged * size:,.0f} rows"
     axes.set_ylabel(f"{with_unit(metric)}\n{f'fading by {fading:g}' if fading else over}")
-    axes.set_xlim(edges.min(), edges.max())
-    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    panels[-1].set_xlabel("row")
+    line.label(panels[-1])
     style.legend(made, entries)
     return made
 

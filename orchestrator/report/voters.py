@@ -2,11 +2,11 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
 from learners.errors import InputError
 from orchestrator.ranking.selection import Selection, over_seeds
 from orchestrator.report import style
+from orchestrator.report.timeline import Timeline
 
 VOTERS = "trace_voters_"
 
@@ -21,7 +21,7 @@ def committee(selection: Selection) -> Figure:
     names = sorted((n for n in names if not np.isnan(series[n]).all()), key=lambda name: -np.nanmean(series[name]))
     weights, edges = np.array([series[name] for name in names]), stream.period_edges()
     known = ~np.isnan(weights[0])
-    weights, edges = weights[:, known], np.append(edges[0, known], edges.max())
+    weights, edges = weights[:, known], (line := Timeline(stream)).at(np.append(edges[0, known], edges.max()))
     made, (axes,) = style.figure(
         f"{stream.name}: whom the committee believed",
         f"{settings.label(config)}. The summed weight of each family of voters; a dot marks the leader.",
@@ -34,8 +34,8 @@ def committee(selection: Selection) -> Figure:
         (edges[1:] + edges[:-1]) / 2, weights.argmax(0), "o", color="white", markeredgecolor="black", markersize=3
     )
     axes.set_yticks(range(len(names)), [name.removeprefix(VOTERS).replace("_", "-") for name in names])
-    axes.set(xlabel="row", ylim=(len(names) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    line.label(axes)
     axes.grid(False)
     made.colorbar(mesh, label="weight")
     return made

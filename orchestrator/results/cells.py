@@ -132,7 +132,7 @@ class CellArrays:
         held = starts >= schedule.first_held
         hits, predicted, support = (by_period(arrays[name]) for name in ("hits", "predicted", "support"))
         if whole:
-            self.support[stream, seed, :, :classes] = support
+            self.support[stream, seed, : len(support), :classes] = support
             self.held_rows[stream, seed] = arrays["support"][held].sum()
         if not arrays["confusion"].size:
             self.counts.pop("confusion", None)

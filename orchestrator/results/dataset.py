@@ -20,6 +20,9 @@ from orchestrator.store.parts import Part
 _OPTIONAL = (
     "drift",
     "drift_row",
+    "period_start_time",
+    "end_time",
+    "time_is_date",
     "cause",
     "traceback",
     "confusion",
@@ -82,7 +85,11 @@ def _axes(manifest: Manifest) -> dict[str, Any]:
     }
     if manifest.probabilities:
         steps = np.linspace(0, 1, CURVE_POINTS)
-        axes |= {"split": split_periods(manifest.periods), "false_positive_rate": steps**2, "recall_level": steps}
+        axes |= {
+            "split": split_periods(manifest.periods, manifest.period_rows),
+            "false_positive_rate": steps**2,
+            "recall_level": steps,
+        }
         axes["probability_bin"] = (np.arange(CALIBRATION_BINS) + 0.5) / CALIBRATION_BINS
     return axes
 
@@ -102,11 +109,30 @@ def _stream_variables(manifest: Manifest, labels: int) -> dict[str, Any]:
     names = [[*shape["classes"], *[""] * (labels - len(shape["classes"]))] for shape in shapes]
     drifts = list({case.stream: case.schedule.drifts for case in manifest.cases}.values())
     padded = np.array([[*rows, *[np.nan] * (max(map(len, drifts)) - len(rows))] for rows in drifts], float)
-    return ({"drift_row": (("stream", "drift"), padded)} if padded.size else {}) | {
-        "stream_rows": ("stream", [shape["rows"] for shape in shapes]),
-        "features": ("stream", [shape["features"] for shape in shapes]),
-        "classes": ("stream", [len(shape["classes"]) for shape in shapes]),
-        "class_names": (("stream", "label"), np.array(names, object)),
-        "options": ("stream", np.array([json.dumps(option) for option in options], object)),
-        "normalized": ("stream", [bool(option.get("normalize")) for option in options]),
+    optional = {"drift_row": (("stream", "drift"), padded)} if padded.size else {}
+    return (
+        optional
+        | _time_variables(manifest)
+        | {
+            "stream_rows": ("stream", [shape["rows"] for shape in shapes]),
+            "features": ("stream", [shape["features"] for shape in shapes]),
+            "classes": ("stream", [len(shape["classes"]) for shape in shapes]),
+            "class_names": (("stream", "label"), np.array(names, object)),
+            "options": ("stream", np.array([json.dumps(option) for option in options], object)),
+            "normalized": ("stream", [bool(option.get("normalize")) for option in options]),
+        }
+    )
+
+
+def _time_variables(manifest: Manifest) -> dict[str, Any]:
+    shapes = manifest.streams.values()
+    if not any("times" in shape for shape in shapes):
+        return {}
+    starts, times = np.full((len(shapes), manifest.periods), np.nan), [shape.get("times", [np.nan]) for shape in shapes]
+    for row, own in zip(starts, times, strict=True):
+        row[: len(own) - 1] = own[:-1]
+    return {
+        "period_start_time": (("stream", "period"), starts),
+        "end_time": ("stream", [own[-1] for own in times]),
+        "time_is_date": ("stream", [shape.get("time_is_date", False) for shape in shapes]),
     }

@@ -54,7 +54,7 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
     for run in runs[1:]:
         if (periods := _periods(run)) != (first := _periods(runs[0])):
             raise InputError(
-                f"{runs[0].name} has periods = {first[0]} and {run.name} has periods = {periods[0]}, or another part "
+                f"{runs[0].name} has {first[0]} and {run.name} has {periods[0]}, or another part "
                 "of them, so they cannot be joined. Run one again with the other's periods."
             )
     streams, settings = _join_streams(runs), _join_settings(runs)
@@ -85,9 +85,11 @@ def _open(given: Results, i: int) -> _Run:
     return _Run(name, results.transpose(*CELL, "period", "label", ...))
 
 
-def _periods(run: _Run) -> tuple[int, list[int]]:
-    stated = json.loads(run.results.attrs.get("sweep", "{}")).get("evaluation", {}).get("periods")
-    return stated or len(run["period"]), run["period"].tolist()
+def _periods(run: _Run) -> tuple[str, list[int]]:
+    stated, periods = json.loads(run.results.attrs.get("sweep", "{}")).get("evaluation", {}), run["period"].tolist()
+    if length := stated.get("period_rows"):  # and then as many as the longest stream needs
+        return f"period_rows = {length}", [] if periods == list(range(len(periods))) else periods
+    return f"periods = {stated.get('periods') or len(periods)}", periods
 
 
 def _protocol(run: _Run, i: int) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def run(
     checkpoint_every: float = CHECKPOINT_EVERY.default,
     progress: bool = True,
     probabilities: bool | None = None,
+    period_rows: int | None = None,
 ) -> "xr.Dataset":
     """Score every setting of a grid on every stream, test-then-train, and return the results.
 
@@ -47,7 +48,7 @@ def run(
         seeds: One seed or several. The default is the sweep file's, or 0.
         periods: How many equal parts of each stream are also scored. The default is the sweep file's, or 100.
         halving: True, or a dict of its options, to drop the worse settings as the stream goes.
-        out: The run folder. PerCell that it holds are not run again. Without it nothing is kept on disk.
+        out: The run folder. Cells that it holds are not run again. Without it nothing is kept on disk.
         client: A `distributed.Client` to run on. By default a cluster is started on this machine.
         workers: The size of that cluster; by default one worker for each core. With 0, all runs in this process.
         device: "auto" uses GPUs if there are any, "gpu" insists on them, and "cpu" leaves them alone.
@@ -56,6 +57,7 @@ def run(
         progress: Print progress and notices to standard error.
         probabilities: Also score the learners' probabilities, by AUC, average precision, log loss and Brier score.
             The default is the sweep file's, or True for a data file's starter grid, or else False.
+        period_rows: In place of `periods`, the rows of each. A growing stream needs it.
 
     Raises:
         InputError: For bad input, before any work starts.
@@ -64,12 +66,12 @@ def run(
     (1, 2, 1)
     """
     if grid is not None:
-        sweep = Sweep.of(streams, grid)
+        sweep = Sweep.of(streams, grid, period_rows=period_rows)
     elif isinstance(streams, str | os.PathLike):
         sweep = Sweep.from_file(Path(streams))
     else:
         raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
-    sweep = sweep.changed(seeds, halving, periods=periods, probabilities=probabilities)
+    sweep = sweep.changed(seeds, halving, periods=periods, probabilities=probabilities, period_rows=period_rows)
     pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
     shown = Progress(progress)
     plan = Plan.of(sweep, shown.say, None if out is None else RunFolder(out))

@@ -37,6 +37,7 @@ class Estimate:
     results_bytes: float  # in memory, while results.nc is built
     disk_bytes: float
     checkpoint_bytes: float
+    kept_bytes: float  # of the states at the ends of growing streams
 
     def __str__(self) -> str:
         slots, gpus = self.capacity.slots, self.capacity.gpus
@@ -50,6 +51,7 @@ class Estimate:
             "Wall time": f"{_duration(wall)} on {machines}; the longest bank takes {_duration(self.longest)}",
             "Memory": f"{_size(self.worker_bytes)} for each worker; {_size(self.results_bytes)} to build results.nc",
             "Disk": f"{_size(self.disk_bytes)}, and up to {_size(self.checkpoint_bytes)} of checkpoints",
+            "Kept": self.kept_bytes and f"{_size(self.kept_bytes)} of disk for the kept states of growing streams",
         }
         lines = [f"{name:<11}{text}" for name, text in rows.items() if text]
         return "\n".join([*lines, "The times come from a short pilot on this machine. Ask for about twice as much."])
@@ -68,7 +70,8 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
     for kind, own in kinds.items():
         ratios = [timings[job].seconds / job.costs.sum() for job in samples[kind] if job in timings]
         seconds |= {job: job.cost * float(np.mean(ratios or [1])) for job in own}
-    state = max(_state_bytes(plan, own, samples[kind], timings) for kind, own in kinds.items())
+    states = {job: size for kind, own in kinds.items() for job, size in _state_bytes(plan, own, samples[kind], timings)}
+    state = max(states.values())
     counts = sum(len(job.keys) * _counts(plan, job) for job in jobs)
     classes, periods = max(len(data.schema.classes) for data in plan.data.values()), plan.manifest.periods
     figures = periods + plan.manifest.probabilities * (4 * periods + 2 * CURVE_POINTS)  # floats for each cell
@@ -86,11 +89,17 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
         results_bytes=PROCESS_BYTES + 2 * details + every_cell * (1000 + 32 * figures),
         disk_bytes=4096 * len(jobs) + cells * (200 + 4 * periods + 14 * (figures - periods)) + 2.5 * counts,
         checkpoint_bytes=state * min(len(jobs), 2 * capacity.slots),
+        kept_bytes=sum(size for job, size in states.items() if job.case.schedule.growing),
     )
 
 
-def _state_bytes(plan: Plan, jobs: list[BankJob], sample: list[BankJob], timings: dict[BankJob, Timing]) -> float:
-    """Of the largest of these banks. The planner's figures are bounds, so they are scaled by what the trials held."""
+def _state_bytes(
+    plan: Plan, jobs: list[BankJob], sample: list[BankJob], timings: dict[BankJob, Timing]
+) -> list[tuple[BankJob, float]]:
+    """Of the largest of these banks, and of all whose states are kept.
+
+    The planner's figures are bounds, so they are scaled by what the trials held.
+    """
 
     def planned(job: BankJob) -> float:
         schema = plan.data[job.case.key].schema.weighing(job.case.schedule.rows)
@@ -98,7 +107,8 @@ def _state_bytes(plan: Plan, jobs: list[BankJob], sample: list[BankJob], timings
 
     largest = {job.case.key: job for job in sorted(jobs, key=lambda job: len(job.keys))}.values()
     share = max((timings[job].state_bytes / planned(job) for job in sample if job in timings), default=1.0)
-    return share * max(map(planned, [*largest, *sample]))
+    kept = [job for job in jobs if job.case.schedule.growing]
+    return [(job, share * planned(job)) for job in {*largest, *sample, *kept}]
 
 
 def _counts(plan: Plan, job: BankJob) -> int:

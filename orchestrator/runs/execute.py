@@ -107,7 +107,7 @@ class Run:
             return
         jobs, unfinished, later = deque(choice.hold_back(planned)), len(planned), choice.candidates
         say("Timing a few banks on the CPU and on a GPU.") if later else choice.announce(planned, say)
-        if resumed := sum(len(job.keys) for job in planned if job.start):
+        if resumed := sum(len(job.keys) for job in planned if job.start and not job.case.grown_from):
             furthest = max(job.first_row for job in planned)
             say(f"Resuming {count(resumed, 'cell')} from checkpoints, the furthest at row {furthest:,}.")
         on_gpu = [job.settings[0] for job in planned + later if job.gpu]
@@ -160,8 +160,8 @@ class Run:
     def _settle(self, ledger: Ledger, job: BankJob, outcome: Outcome | Lost) -> list[BankJob]:
         """Store what a job has brought, and return the jobs that take its place."""
         match outcome:
-            case Finished(part):
-                ledger.add_part(job.case.key, job.keys, part)
+            case Finished(part, kept):
+                ledger.add_part(job.case.key, job.keys, part, kept)
                 self.stored += 1
                 return []
             case Paused(row, checkpoint):

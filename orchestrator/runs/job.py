@@ -34,6 +34,7 @@ GPU_SHARE = 0.7  # of the free memory that a bank may plan to use; chunks and sc
 @dataclass(frozen=True)
 class Finished:
     part: bytes
+    kept: bytes | None = None  # of a growing stream: a checkpoint at its end
 
 
 @dataclass(frozen=True)
@@ -216,6 +217,7 @@ class _BankRun:
             return None
 
     def _finish(self) -> Finished:
+        kept = self._pause() if self.job.case.schedule.growing else None
         arrays = self.evaluation.counts()  # which waits for a GPU to finish
         arrays["seconds"] = self._seconds()
         status = np.where(self.evaluation.bank.diverged(), Status.DIVERGED, Status.OK).astype(np.int8)
@@ -223,4 +225,4 @@ class _BankRun:
             name = self.job.settings[0]["learner"]
             self.context.report(f"{name} gives no probabilities, so its auc, log_loss and the like are NaN.")
         part = Part(self.job.case.key, self.job.keys, status, self.device, "", arrays, self.job.probabilities)
-        return Finished(part.to_bytes())
+        return Finished(part.to_bytes(), kept.checkpoint if kept else None)

@@ -48,6 +48,7 @@ def _left_out(plan: Plan, ledger: Ledger, earlier: list[Manifest]) -> Iterator[s
     """What earlier sweeps have stored that this one's results will not show."""
     settings = {text for one in earlier for text, _, _ in _others(one, ledger)} - set(plan.manifest.settings)
     cases = (ledger.folder.stored_cases() & {case.key for one in earlier for case in one.cases}) - plan.cases.keys()
+    cases -= {key for one in (*earlier, plan.manifest) for case in one.cases for key in case.grown_from}
     held = [count(len(settings), "other setting")] if settings else []
     held += [f"{count(len(cases), 'other combination')} of stream and seed"] if cases else []
     if held:

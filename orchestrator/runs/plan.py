@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,10 @@ from learners.plugins import plugins_in
 from learners.registry import find_learner
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.runs.growth import with_ancestors
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.sweep import PERIODS, Sweep
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.history import with_stored_keys
@@ -103,11 +104,18 @@ class Plan:
                     except InputError as error:
                         raise InputError(f"Stream {name!r}: {error}") from None
                 schedule = Schedule(
-                    data.rows, seed, **stream.labels, periods=sweep.evaluation["periods"], drifts=stream.drifts(data)
+                    data.rows,
+                    seed,
+                    **stream.labels,
+                    **_periods(name, data.rows, sweep.evaluation),
+                    drifts=stream.drifts(data),
+                    growing=stream.growing,
                 )
                 cases.append(Case(name, case_key(data.content_hash, schedule), data.content_hash, schedule))
                 loaded.append(data)
             shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
+            shapes[name] |= {"columns": data.schema.to_dict()["columns"]} if stream.growing else {}
+            shapes[name] |= _times(name, data, schedule, say)
             for notice in data.notices:
                 say(f"{name}: {notice}")
         versions = [version_of(setting) for setting in by_json.values()]
@@ -121,9 +129,11 @@ class Plan:
             baselines={setting["learner"]: setting_key(setting) for setting in BASELINES},
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         )
-        if folder:
-            manifest = with_stored_keys(manifest, list(folder.manifests()))
+        earlier = list(folder.manifests()) if folder else []
+        manifest = with_stored_keys(manifest, earlier)
         data_by_case = {case.key: data for case, data in zip(manifest.cases, loaded, strict=True)}
+        if folder and any(stream.growing for stream in sweep.streams.values()):
+            manifest = with_ancestors(manifest, data_by_case, earlier, folder.cases_with_states(), say)
         return cls(manifest, list(by_json.values()), data_by_case)
 
     @classmethod
@@ -252,6 +262,31 @@ class Plan:
         folder = self.data[bank.case.key].folder
         job = BankJob(bank.case, folder, settings, keys, costs, family.gpu, bank.start, plugins_in(settings))
         return replace(job, probabilities=self.manifest.probabilities)
+
+
+def _periods(name: str, rows: int, evaluation: dict[str, Any]) -> dict[str, Any]:
+    if not (length := evaluation.get("period_rows")):
+        return {"periods": evaluation["periods"]}
+    if (periods := -(-rows // length)) > (most := int(PERIODS.high or 0)):
+        raise InputError(
+            f"Stream {name!r} would have {periods:,} periods, and the limit is {most:,}. "
+            f"Raise period_rows to {-(-rows // most):,} or more."
+        )
+    return {"periods": periods, "period_rows": length}
+
+
+def _times(name: str, data: StreamData, schedule: Schedule, say: Callable[[str], None]) -> dict[str, Any]:
+    """The time at the start of each period and of the last row, if the stream has times and they rise."""
+    if (column := data.beside("time")) is None:
+        return {}
+    values = column.to_numpy()
+    known, rows = np.flatnonzero(~np.isnan(values)), np.append(schedule.period_starts, data.rows - 1)
+    times = np.maximum.accumulate(np.interp(rows, known, values[known])) if len(known) else np.zeros(2)
+    late = (np.maximum.accumulate(values[known]) - values[known]).max(initial=0)
+    if times[-1] == times[0] or late > (times[-1] - times[0]) / 20:
+        say(f"{name}: Column {data.details['time']!r} does not rise. The rows keep their order, and plots count them.")
+        return {}
+    return {"times": times.tolist(), "time_is_date": data.details["time_is_date"]}
 
 
 def _banks_for(pieces: list[_PlannedBank], slots: int) -> list[_PlannedBank]:

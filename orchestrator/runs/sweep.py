@@ -21,7 +21,8 @@ from orchestrator.streams import Recipe, Stream, recipe_of
 SEEDS = Param("seeds", int, 0, "The seeds of the learners, generators and hidden labels.", low=0, high=MAX_SEED)
 PERIODS = Param("periods", int, 100, "How many equal parts of each stream are also scored.", low=1, high=10_000)
 PROBABILITIES = Param("probabilities", bool, False, "Whether to score the learners' probabilities too.")
-EVALUATION = (PERIODS, PROBABILITIES)
+PERIOD_ROWS = Param("period_rows", int, None, "The rows of each period, in place of their number.", low=1)
+EVALUATION = (PERIODS, PROBABILITIES, PERIOD_ROWS)
 _SECTIONS = ("seeds", "streams", "evaluation", "halving", "grid")
 
 
@@ -30,37 +31,52 @@ class Sweep:
     streams: dict[str, Recipe]
     grid: Grid
     seeds: list[int]
-    evaluation: dict[str, Any]  # a value for each of EVALUATION
+    evaluation: dict[str, Any]  # by the names of EVALUATION; period_rows only if it is given, and periods is then None
     halving: Halving | None = None
 
     @classmethod
     def of(
         cls, streams: Any, grid: Any, seeds: Any = 0, halving: Any = None, base: Path | None = None, **evaluation: Any
     ) -> "Sweep":
-        evaluation = defaults_of(EVALUATION) | check_table(evaluation, EVALUATION, "[evaluation]")
+        given = check_table(evaluation, EVALUATION, "[evaluation]")
+        evaluation = defaults_of(EVALUATION[:2]) | given
+        if "period_rows" in given:
+            if "periods" in given:
+                raise InputError("[evaluation] has both periods and period_rows. Remove one of them.")
+            if Halving.of(halving, PERIODS.default):
+                raise InputError("halving needs as many periods in each stream. Remove it, or period_rows.")
+            evaluation["periods"] = None
         rules = Halving.of(halving, evaluation["periods"])
         if rules and METRICS[rules.metric].of_probabilities and not evaluation["probabilities"]:
             raise InputError(
                 f"halving by {rules.metric} needs probabilities. Set probabilities = true in [evaluation]."
             )
-        return cls(_named_streams(streams, base), as_grid(grid), axis(SEEDS, seeds, "The sweep"), evaluation, rules)
+        named = _named_streams(streams, base)
+        for name in (name for name, stream in named.items() if stream.growing and "period_rows" not in given):
+            raise InputError(
+                f"Stream {name!r} is growing, so its periods need a fixed length. "
+                "Set period_rows under [evaluation], such as period_rows = 1000."
+            )
+        return cls(named, as_grid(grid), axis(SEEDS, seeds, "The sweep"), evaluation, rules)
 
     def changed(self, seeds: Any = None, halving: Any = None, **evaluation: Any) -> "Sweep":
         """The same streams and grid with other options. None keeps an option as it is."""
-        evaluation = self.evaluation | {name: value for name, value in evaluation.items() if value is not None}
+        given = {name: value for name, value in evaluation.items() if value is not None}
+        spacing = {"periods": None, "period_rows": None}
+        evaluation = self.evaluation | (spacing if given.keys() & spacing else {}) | given
         halving = self.describe()["halving"] if halving is None else halving
         return self.of(self.streams, self.grid, self.seeds if seeds is None else seeds, halving, **evaluation)
 
     @classmethod
-    def from_file(cls, path: Path, files: Mapping[str, Path] | None = None, target: str | None = None) -> "Sweep":
-        """A sweep file, or the starter grid over a data file."""
+    def from_file(cls, path: Path, files: Mapping[str, Path] | None = None, **options: Any) -> "Sweep":
+        """A sweep file, or the starter grid over a data file with these options."""
         if path.suffix.lower() == ".toml":
-            if target is not None:
-                raise InputError(f"--target goes with a data file. In {path}, give the stream a target of its own.")
+            for name in (name for name, value in options.items() if value is not None):
+                raise InputError(f"--{name} goes with a data file. In {path}, give the stream its own {name}.")
             return cls.read(path, files)
         streams = {path.name.split(".")[0]: path, **(files or {})}
         return cls.of(
-            {name: Stream(file, target=target) for name, file in streams.items()}, starter_grid(), probabilities=True
+            {name: Stream(file, **options) for name, file in streams.items()}, starter_grid(), probabilities=True
         )
 
     @classmethod

@@ -39,6 +39,7 @@ class RunFolder:
         self.results = self.path / "results.nc"
         self.parts = self.path / "parts"
         self.checkpoints = self.path / "checkpoints"
+        self.kept = self.path / "kept"  # checkpoints at the ends of growing streams
         self.damaged = self.path / "damaged"
         self.activity = self.path / "activity"
         self.jobs = self.path / "jobs"
@@ -109,6 +110,16 @@ class RunFolder:
     def add_checkpoint(self, case: str, content: bytes) -> Path:
         return self._add(self.checkpoints, case, content)
 
+    def keep(self, case: str, content: bytes) -> None:
+        self._add(self.kept, case, content)
+
+    def cases_with_states(self) -> set[str]:
+        return {path.name.partition("-")[0] for own in (self.kept, self.checkpoints) for path in listing(own, _STORED)}
+
+    def read_kept(self, cases: Collection[str]) -> Iterator[tuple[Path, Checkpoint]]:
+        """Without their states."""
+        return self._read(self.kept, cases, partial(Checkpoint.read, prefixes=()))
+
     def read_parts(self, cases: Collection[str], counts: bool = True) -> Iterator[Part]:
         """The parts of these cases. A damaged one is set aside, so that its cells count as missing.
 
@@ -133,7 +144,7 @@ class RunFolder:
 
     def remove_abandoned(self) -> None:
         """Remove what killed processes left half written."""
-        for folder in (self.path, self.earlier, self.parts, self.checkpoints, self.activity):
+        for folder in (self.path, self.earlier, self.parts, self.checkpoints, self.kept, self.activity):
             for path in listing(folder, f".*.{'[0-9a-f]' * 32}.tmp"):
                 with suppress(OSError):
                     if disk_time(folder) - modified(path) > ABANDONED_SECONDS:

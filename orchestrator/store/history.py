@@ -50,10 +50,11 @@ def joined_manifest(folder: RunFolder) -> Manifest:
     since been given to another gets a number after it.
     """
     latest, stored_cases = folder.read_manifest(), folder.stored_cases()
-    manifests = [one for one in folder.manifests() if one.periods == latest.periods]
-    if other_periods := {one.periods for one in folder.manifests()} - {latest.periods}:
+    manifests = [one for one in folder.manifests() if one.spacing == latest.spacing]
+    stored_cases -= {key for one in manifests for case in one.cases for key in case.grown_from}
+    if others := {one.spacing for one in folder.manifests()} - {latest.spacing}:
         warnings.warn(
-            f"Sweeps with periods = {min(other_periods)} are left out, since the latest has {latest.periods}. "
+            f"Sweeps with {min(others)} are left out, since the latest has {latest.spacing}. "
             "To see one of them, run it again: its cells are stored.",
             stacklevel=2,
         )

@@ -37,7 +37,7 @@ class Ledger:
         self.others: dict[str, set[str]] = defaultdict(set)  # by case, the keys of settings that are not in this sweep
         self._needed: Counter[Path] = Counter()  # by how many cells
         self._read_parts(verify)
-        self._read_checkpoints()
+        self._read_checkpoints({key: case.key for case in manifest.cases for key in case.grown_from})
 
     def missing(self, retry_failed: bool = False) -> PerCell:
         """Which settings are left to run. Baselines are not: they run apart."""
@@ -47,7 +47,10 @@ class Ledger:
             wanted[self.baselines] = False
         return {case: wanted[: self.settings] for case, wanted in left.items()}
 
-    def add_part(self, case: str, keys: list[str], content: bytes) -> None:
+    def add_part(self, case: str, keys: list[str], content: bytes, kept: bytes | None = None) -> None:
+        """`kept` is their state at the end. It comes first, so that a finished cell always has one."""
+        if kept:
+            self.folder.keep(case, kept)
         self.folder.add_part(case, content)
         self._supersede(case, keys)
 
@@ -95,18 +98,19 @@ class Ledger:
             elif part.device in self.ran_on:
                 self.ran_on[part.device][own] = True
 
-    def _read_checkpoints(self) -> None:
-        found = sorted(self.folder.read_checkpoints(self.status), key=lambda pair: -pair[1].row)
-        for path, checkpoint in found:
-            columns, latest = self._columns_of(checkpoint.case, checkpoint.keys), self.saved[checkpoint.case]
-            unfinished = (columns >= 0) & (self.status[checkpoint.case][columns] <= Status.PRUNED)  # or run again
+    def _read_checkpoints(self, heirs: dict[str, str]) -> None:
+        """`heirs` names the case that each shorter one has grown into."""
+        found = [*self.folder.read_checkpoints({*self.status, *heirs}), *self.folder.read_kept(heirs)]
+        for path, checkpoint in sorted(found, key=lambda pair: -pair[1].row):
+            case = heirs.get(checkpoint.case, checkpoint.case)
+            columns, latest = self._columns_of(case, checkpoint.keys), self.saved[case]
+            unfinished = (columns >= 0) & (self.status[case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
-            if self.probabilities and not checkpoint.probabilities:  # kept until its cells are done, in either way
-                self.lacking[checkpoint.case][own] = True
-                self._needed[path] = len(own) + int((columns < 0).sum())
-                continue
-            latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those
+            if self.probabilities and not checkpoint.probabilities:  # kept until its cells are done, in either way
+                self.lacking[case][own] = True
+            else:
+                latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))
 
 
 def total(cells: PerCell) -> int:

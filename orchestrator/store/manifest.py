@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,7 @@ class Case:
     key: str  # a hash of the content and the schedule
     content_hash: str
     schedule: Schedule
+    grown_from: Sequence[str] = ()  # the cases of earlier sweeps that hold its first rows, and whose states it can use
 
 
 def case_key(content_hash: str, schedule: Schedule) -> str:
@@ -35,7 +37,7 @@ def case_key(content_hash: str, schedule: Schedule) -> str:
 @dataclass(frozen=True)
 class Manifest:
     sweep: dict[str, Any]  # as the tables of a sweep file
-    streams: dict[str, dict[str, Any]]  # rows, features and classes
+    streams: dict[str, dict[str, Any]]  # rows, features and classes; any times; the columns of one that is growing
     cases: list[Case]  # stream by stream, and within each seed by seed
     settings: list[str]  # as JSON
     keys: list[str]  # of the settings
@@ -45,7 +47,17 @@ class Manifest:
 
     @property
     def periods(self) -> int:
-        return self.sweep["evaluation"]["periods"]
+        """Of the stream that has most."""
+        return self.sweep["evaluation"]["periods"] or max(case.schedule.periods for case in self.cases)
+
+    @property
+    def period_rows(self) -> int | None:
+        return self.sweep["evaluation"].get("period_rows")
+
+    @property
+    def spacing(self) -> str:
+        """How streams are cut into periods, as a sweep file says it."""
+        return f"period_rows = {self.period_rows}" if self.period_rows else f"periods = {self.periods}"
 
     @property
     def probabilities(self) -> bool:

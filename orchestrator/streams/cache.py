@@ -18,8 +18,9 @@ from cluster.files import disk_time, replacing
 from learners.errors import InputError
 from orchestrator.streams.data import FORMAT_VERSION, DataWriter, StreamData
 
-READER_VERSION = 4  # raise it when a reader or generator would give other arrays for the same input
+READER_VERSION = 5  # raise it when a reader or generator would give other arrays for the same input
 _ABANDONED_SECONDS = 24 * 3600
+_OUTGROWN_SECONDS = 3 * 24 * 3600
 _SETTLED_SECONDS = 3  # after which a further change to a file is sure to change its time
 _digests: dict[tuple[object, ...], str] = {}
 
@@ -84,6 +85,15 @@ def remove(folder: Path) -> None:
     """Take an entry away in one step, so that no run finds half of it. Arrays that are open stay readable."""
     with suppress(FileNotFoundError):
         shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}.tmp")), ignore_errors=True)
+
+
+def remove_outgrown(latest: StreamData) -> None:
+    """Remove a growing stream's earlier arrays, once no run has wanted them for some days."""
+    for folder, data, _, used in entries():
+        if data and data.source == latest.source and data.details.get("growing") and folder != latest.folder:
+            with suppress(OSError):
+                if disk_time(folder.parent) - used > _OUTGROWN_SECONDS:
+                    remove(folder)
 
 
 def remove_abandoned(seconds: float = _ABANDONED_SECONDS) -> None:

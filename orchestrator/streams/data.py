@@ -22,6 +22,7 @@ FORMAT_VERSION = 2
 BLOCK_CELLS = 1 << 19
 _FLUSH_CELLS = 1 << 21
 _DESCRIPTION, _X, _Y = "stream.json", "x.f64", "y.i32"
+BESIDE = "beside.arrow"  # the columns `time` and `id`, if the stream has either
 _X_TYPE, _Y_TYPE = np.dtype("<f8"), np.dtype("<i4")
 
 Rows = tuple[np.ndarray, np.ndarray]  # features and labels
@@ -41,6 +42,11 @@ def scale(x: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     """Rows scaled as `normalize` scales them, given the lows and highs of a StreamData. A constant column becomes 0."""
     low, high = np.asarray(ranges, float) / 2  # halving is exact, and keeps the span finite near the limits of float64
     return (x / 2 - np.nan_to_num(low)) / np.where(high > low, high - low, 0.5)
+
+
+def _content_hash(rows: int, schema: Schema, x_digest: Any, y_digest: Any) -> str:
+    start = json.dumps([rows, schema.to_dict()]).encode()
+    return hashlib.sha256(start + x_digest.digest() + y_digest.digest()).hexdigest()
 
 
 class StreamData:
@@ -85,6 +91,18 @@ class StreamData:
     def y(self) -> np.ndarray:
         return np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
 
+    def beside(self, role: str) -> Any:
+        """The column that the option `time` or `id` named, as Arrow's floats or text; or None."""
+        if role not in self.details:
+            return None
+        import pyarrow as pa
+
+        return pa.ipc.open_stream(pa.memory_map(str(self.folder / BESIDE))).read_all()[role][: self.rows]
+
+    def hash_of_first(self, rows: int) -> str:
+        """The `content_hash` of a stream of just these rows."""
+        return _content_hash(rows, self.schema, *(hashlib.sha256(array[:rows].data) for array in (self.x, self.y)))
+
     def mapped(self) -> Self:
         """Map the arrays now, so that they stay readable if the cache is cleared."""
         self.x, self.y  # noqa: B018
@@ -103,7 +121,7 @@ class DataWriter:
     def __init__(self, folder: Path, source: str) -> None:
         self.rows = 0
         self._source = source
-        self._folder = folder
+        self.folder = folder
         self._width = 0
         self._ranges: list[list[float | None]] | None = None
         self._x = (folder / _X).open("w+b")
@@ -121,7 +139,7 @@ class DataWriter:
     def expect(self, rows: int, width: int) -> None:
         """Refuse at once a stream that is known to be too large."""
         check_shape(self._source, width, rows)
-        needed, free = rows * (width * _X_TYPE.itemsize + _Y_TYPE.itemsize), shutil.disk_usage(self._folder).free
+        needed, free = rows * (width * _X_TYPE.itemsize + _Y_TYPE.itemsize), shutil.disk_usage(self.folder).free
         if needed > free > 0:  # some filesystems report nothing
             raise OSError(errno.ENOSPC, f"the stream needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free")
 
@@ -190,12 +208,10 @@ class DataWriter:
             file.truncate(self.rows * row_bytes)
             file.seek(0)
             os.fsync(file.fileno())
-        digest = hashlib.sha256(json.dumps([self.rows, schema.to_dict()]).encode())
-        digest.update(self._x_digest.digest() + hashlib.file_digest(self._y, "sha256").digest())
         description = {
             "format_version": FORMAT_VERSION,
             "rows": self.rows,
-            "content_hash": digest.hexdigest(),
+            "content_hash": _content_hash(self.rows, schema, self._x_digest, hashlib.file_digest(self._y, "sha256")),
             "notices": list(notices),
             "target": target,
             "source": self._source,
@@ -204,7 +220,7 @@ class DataWriter:
             "ranges": self._ranges,
             "schema": schema.to_dict(),
         }
-        write_atomically(self._folder / _DESCRIPTION, json.dumps(description).encode())
+        write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode())
 
     def _wait(self) -> None:
         if self._writing:

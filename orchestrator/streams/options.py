@@ -1,8 +1,11 @@
 """The options of a stream, and their validation."""
 
 import io
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from learners.errors import InputError
@@ -19,6 +22,10 @@ class Reading:
     target: str | int | None = None
     drop: Sequence[str | int] = ()
     nominal: Sequence[str | int] = ()
+    classes: Sequence[str] = ()
+    categories: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    time: str | int | None = None
+    id: str | int | None = None
     missing: Sequence[str] | None = None
     date_format: str | None = None
     decimal: str | None = None
@@ -28,6 +35,10 @@ class Reading:
     header: bool | None = None
     skip: int | None = None
     footer: int | None = None
+    sheet: str | int | None = None
+    labels: Sequence[str] = ()  # the files that hold the classes, if the table does not
+    growing: bool = False  # whether the last line may be half written
+    one_column: bool = False  # whether that is enough for a table
     like: Schema | None = None  # the schema of a trained model, which the table must be made to fit
     like_target: str | None = None  # the name of that model's class column
     like_dates: Sequence[str] = ()  # the date patterns that the model was trained with, which settle a doubt
@@ -41,9 +52,23 @@ class Reading:
         """How many rows have to be read: `normalize` takes its ranges from the whole table."""
         return None if self.normalize else self.rows
 
+    @property
+    def class_column(self) -> str | int | None:
+        """That of the table, if the user has named it. With `labels`, `target` is about their file."""
+        return -1 if self.labels else self.target
+
 
 def _is_column(value: Any) -> bool:
     return isinstance(value, str | int) and not isinstance(value, bool)
+
+
+def _is_value(value: Any) -> bool:
+    return isinstance(value, str | int | float)
+
+
+def _are_categories(table: Any) -> bool:
+    lists = table.values() if isinstance(table, dict) and all(isinstance(name, str) for name in table) else [None]
+    return all(isinstance(values, list | tuple) and values and all(map(_is_value, values)) for values in lists)
 
 
 def _is_encoding(value: Any) -> bool:
@@ -74,6 +99,25 @@ class RowNumbers(Param):
         return sorted({Param.check(self, item, owner) for item in listed(value)})
 
 
+class Files(Param):
+    """A path or several, made absolute."""
+
+    def check(self, value: Any, owner: str) -> Any:
+        paths = [absolute_path(path, None) for path in (value if isinstance(value, list | tuple) else [value])]
+        return list(map(str, paths))
+
+
+def absolute_path(path: Any, base: Path | None) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"A stream's path must be text or a Path, not {type(path).__name__}. "
+            "For data in memory use Stream.from_arrays or Stream.from_frame."
+        )
+    if "\0" in str(path) or re.match("(https?|s3|gs|ftp):/", str(path)):
+        raise InputError(f"{str(path)!r} is not the path of a file. Download the file, and give its path.")
+    return Path(base or "", os.path.expanduser(path)).absolute()
+
+
 LABELS = (
     OneOrMore("labelled", float, 1.0, "the share of labels that learners get", low=0, high=1),
     OneOrMore("delay", int, 0, "rows until a label arrives", low=0),
@@ -95,14 +139,11 @@ TABLE = (
     Param("target", object, None, "one column's name or position", accepts=_is_column),
     Param("drop", object, (), "a list of column names or positions", accepts=_is_column, many=True),
     Param("nominal", object, (), "a list of column names or positions", accepts=_is_column, many=True),
-    Param(
-        "missing",
-        str,
-        None,
-        "a list of the spellings of a missing value",
-        accepts=lambda value: isinstance(value, str | int | float),
-        many=True,
-    ),
+    Param("classes", str, (), "a list of the classes", accepts=_is_value, many=True),
+    Param("categories", dict, None, "a table of lists, such as { soil = ['clay', 'sand'] }", accepts=_are_categories),
+    Param("time", object, None, "one column's name or position", accepts=_is_column),
+    Param("id", object, None, "one column's name or position", accepts=_is_column),
+    Param("missing", str, None, "a list of the spellings of a missing value", accepts=_is_value, many=True),
     Param("date_format", str, None, "a strptime pattern such as '%d/%m/%Y'", accepts=matching("(?s).*%.*")),
     Param("decimal", str, None, "the decimal mark", choices=(".", ",")),
 )
@@ -116,6 +157,9 @@ FILE = (
     Param("header", bool, None, "whether the first row names the columns"),
     Param("skip", int, None, "how many lines lie above the table", low=0),
     Param("footer", int, None, "how many lines that are not empty lie below the table", low=0, high=100),
+    Param("sheet", object, None, "a sheet's name or position", accepts=_is_column),
+    Files("labels", str, None, "the file that holds the classes"),
+    Param("growing", bool, False, "whether rows keep being added, so that a run does only the new ones"),
 )
 SEED = Param("seed", int, None, "a seed of the stream's own, in place of the cell's", low=0)
 

@@ -9,9 +9,10 @@ from typing import Any
 from learners.errors import InputError
 from learners.params import check_table
 from learners.schema import Schema
-from orchestrator.streams.cache import cached
+from orchestrator.streams.cache import cached, remove_outgrown
 from orchestrator.streams.data import DataWriter, StreamData
 from orchestrator.streams.options import SCHEDULE, SEED, Reading, labels_in
+from orchestrator.streams.paths import files_at
 from orchestrator.streams.sources import Source, TableSource
 
 
@@ -20,6 +21,17 @@ class Recipe:
 
     def __init__(self, source: Source, options: Mapping[str, Any]) -> None:
         self._source, self._options = source, check_table(options, source.params, source.name, "option")
+        if not self._options.get("growing", True):
+            del self._options["growing"]
+        for name in ("normalize", "holdout") if self.growing else ():
+            if self._options.get(name):
+                raise InputError(
+                    f"{source.name}: with {name}, each new row would change the earlier ones. Remove it, or growing."
+                )
+
+    @property
+    def growing(self) -> bool:
+        return self._options.get("growing", False)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -42,14 +54,17 @@ class Recipe:
 
     def fingerprint(self) -> str:
         """What decides the arrays and the drift points, the seed aside."""
-        return json.dumps([self._source.fingerprint(), self._options], sort_keys=True)
+        return json.dumps([self._files_digest(), self._options], sort_keys=True)
 
     def load(self, seed: int = 0) -> StreamData:
         """The arrays, from the cache; they are read or generated only if they are not there yet."""
         options = self._array_options()
         if self.follows_seed:
             options["seed"] = SEED.check(seed, self._source.name)
-        return self._cached(options, lambda writer: self._source.write(writer, options))
+        data = self._cached(options, lambda writer: self._source.write(writer, options))
+        if self.growing:
+            remove_outgrown(data)
+        return data
 
     def load_like(self, schema: Schema, target: str | None, dates: Sequence[str] = ()) -> StreamData:
         """The arrays with the columns, categories and classes of a trained model, whose class column was `target`.
@@ -93,12 +108,16 @@ class Recipe:
         ignored = {param.name for param in SCHEDULE}.union(unwanted)
         return {name: value for name, value in self._options.items() if name not in ignored}
 
+    def _files_digest(self) -> str:
+        labels = files_at(self._options.get("labels", ()))
+        return " and ".join([self._source.fingerprint(), *(file.digest() for file in labels)])
+
     def _cached(self, key: object, write: Callable[[DataWriter], None]) -> StreamData:
-        fingerprint = self._source.fingerprint()
+        fingerprint = self._files_digest()
 
         def build(writer: DataWriter) -> None:
             write(writer)
-            if self._source.fingerprint() != fingerprint:
+            if not self.growing and self._files_digest() != fingerprint:
                 raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
 
         return cached([fingerprint, key], self._source.name, build)

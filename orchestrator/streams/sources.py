@@ -1,8 +1,5 @@
 """Where the rows of a stream come from: files, a named data set, a frame in memory, or a generator."""
 
-import glob
-import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from learners.errors import InputError, suggest
 from learners.params import Param
-from orchestrator.streams.cache import file_digest
 from orchestrator.streams.data import DataWriter
 from orchestrator.streams.datasets import fetch, find_dataset
 from orchestrator.streams.generators import GENERATORS, Generator
 from orchestrator.streams.generators.imbalance import IMBALANCE, Imbalanced
 from orchestrator.streams.options import COMMON, FILE, SEED, TABLE, Reading
+from orchestrator.streams.paths import DataFile, files_at
 
 if TYPE_CHECKING:
     from orchestrator.streams.tables.table import Table
@@ -72,15 +69,12 @@ class FileSource(TableSource):
         self.description = {"path": str(paths[0]) if len(paths) == 1 else list(map(str, paths))}
 
     def fingerprint(self) -> str:
-        return " ".join(map(_digest, self._paths()))
+        return " ".join(file.digest() for file in files_at(self._patterns))
 
     def open(self, reading: Reading) -> AbstractContextManager["Table"]:
         from orchestrator.streams.formats import open_table
 
-        return open_table(self._paths(), reading)
-
-    def _paths(self) -> list[Path]:
-        return [path for pattern in self._patterns for path in _matches(pattern)]
+        return open_table(files_at(self._patterns), reading)
 
 
 class DatasetSource(TableSource):
@@ -92,7 +86,7 @@ class DatasetSource(TableSource):
         self.description = {"dataset": name}
 
     def fingerprint(self) -> str:
-        return f"{self._name} {_digest(fetch(self._name))}"
+        return f"{self._name} {DataFile(fetch(self._name)).digest()}"
 
     def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
         super().write(writer, {**self._dataset.options, **options})
@@ -152,26 +146,3 @@ class GeneratedSource(Source):
         if options.get("normalize"):
             writer.normalize(generator.schema)
         writer.finish(generator.schema, "class", drifts=generator.drifts)
-
-
-def _matches(path: Path) -> list[Path]:
-    """The files that a pattern stands for, with numbers in their order: part-2 comes before part-10."""
-    if os.path.exists(path) or not re.search(r"[*?[]", str(path)):
-        return [path]
-    root = next(folder for folder in path.parents if os.path.exists(folder))
-    if not (names := glob.glob(str(path.relative_to(root)), root_dir=root)):
-        raise InputError(f"{path}: no such file, and none that fits it as a pattern. Check the path.")
-    names.sort(key=lambda name: (re.sub("[0-9]+", lambda digits: digits[0].zfill(30), name), name))
-    return [root / name for name in names]
-
-
-def _digest(path: Path) -> str:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is a folder or a pipe. Give a data file, or a pattern such as {path / '*.csv'}.")
-        return file_digest(path)
-    except FileNotFoundError:
-        hint = suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
-        raise InputError(f"{path}: no such file. {hint if hint.endswith('?') else 'Check the path.'}") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its rights.") from error

@@ -1,7 +1,6 @@
 """The ways in which users describe a stream."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from learners.errors import InputError, suggest
 from learners.params import check_depth
 from orchestrator.streams.data import StreamData
 from orchestrator.streams.drift import DriftSource
+from orchestrator.streams.options import absolute_path
 from orchestrator.streams.recipe import Recipe
 from orchestrator.streams.sources import DatasetSource, FileSource, FrameSource, GeneratedSource
 
@@ -109,6 +109,8 @@ def _from_entry(options: dict[str, Any], base: Path | None) -> Recipe:
     if len(given := [key for key in _SOURCES if key in options]) > 1:
         raise InputError(f"A stream has either a {given[0]} or a {given[1]}. Remove one of them.")
     if "path" in options:
+        if (labels := options.get("labels")) is not None:
+            options["labels"] = _paths(labels, base)
         return Recipe(_files(options.pop("path"), base), options)
     if "generator" in options:
         return _generated(options.pop("generator"), options, base)
@@ -132,18 +134,11 @@ def _generated(generator: str, options: dict[str, Any], base: Path | None) -> Re
 
 
 def _files(paths: Any, base: Path | None) -> FileSource:
-    return FileSource([_absolute(path, base) for path in (paths if isinstance(paths, list | tuple) else [paths])])
+    return FileSource(_paths(paths, base))
 
 
-def _absolute(path: Any, base: Path | None) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"A stream's path must be text or a Path, not {type(path).__name__}. "
-            "For data in memory use Stream.from_arrays or Stream.from_frame."
-        )
-    if "\0" in str(path) or re.match("(https?|s3|gs|ftp):/", str(path)):
-        raise InputError(f"{str(path)!r} is not the path of a file. Download the file, and give its path.")
-    return Path(base or "", os.path.expanduser(path)).absolute()
+def _paths(paths: Any, base: Path | None) -> list[Path]:
+    return [absolute_path(path, base) for path in (paths if isinstance(paths, list | tuple) else [paths])]
 
 
 def _is_frame(value: Any) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.cli import main
 from orchestrator.streams import Stream
+from tests.runs.conftest import call  # noqa: F401
 
 
 @pytest.fixture

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from learners.errors import InputError, suggest
-from orchestrator.streams.formats import arff, delimited, libsvm, npz, parquet
+from orchestrator.streams.formats import arff, delimited, excel, libsvm, matlab, npz, parquet
+from orchestrator.streams.formats.labels import read_labels, with_labels
 from orchestrator.streams.formats.several import open_several
+from orchestrator.streams.formats.text import has_whole_line
 from orchestrator.streams.options import Reading
+from orchestrator.streams.paths import DataFile, files_at
 from orchestrator.streams.tables.table import Table
 
-_LAYOUT = ("encoding", "separator", "header", "skip", "footer")
+_LAYOUT = ("encoding", "separator", "header", "skip", "footer", "sheet")
 
 
 class FileFormat(NamedTuple):
@@ -24,20 +29,35 @@ class FileFormat(NamedTuple):
 FORMATS = {
     "parquet": FileFormat(parquet.recognises, parquet.open_parquet, _LAYOUT),
     "npz": FileFormat(npz.recognises, npz.open_npz, _LAYOUT),
+    "mat": FileFormat(matlab.recognises, matlab.open_mat, _LAYOUT),
+    "xlsx": FileFormat(excel.recognises, excel.open_xlsx, _LAYOUT[:2]),
     "arff": FileFormat(arff.recognises, arff.open_arff, (*_LAYOUT[1:], "decimal")),
     "libsvm": FileFormat(libsvm.recognises, libsvm.open_libsvm, (*_LAYOUT[1:], "decimal")),
-    "csv": FileFormat(lambda path, reading: True, delimited.open_delimited),
+    "csv": FileFormat(lambda path, reading: True, delimited.open_delimited, ("sheet",)),
 }
 
 
-def open_table(paths: Sequence[Path], reading: Reading) -> AbstractContextManager[Table]:
-    if len(paths) == 1:
-        return _open_file(paths[0], reading)
-    return open_several(paths, lambda path: _open_file(path, reading))
+@contextmanager
+def open_table(files: Sequence[DataFile], reading: Reading) -> Iterator[Table]:
+    with _open_files(files, replace(reading, one_column=True) if reading.labels else reading) as table:
+        if reading.labels:
+            label_files = files_at(reading.labels)
+            with_labels(table, read_labels(partial(_open_files, label_files), table, reading), reading)
+        yield table
+
+
+def _open_files(files: Sequence[DataFile], reading: Reading) -> AbstractContextManager[Table]:
+    while reading.growing and len(files) > 1 and not has_whole_line(files[-1].path):
+        files = files[:-1]
+    if len(files) == 1:
+        return _open_file(files[0], reading)
+    finished = replace(reading, growing=False)  # only the last file can be in the writing
+    return open_several(files, lambda file: _open_file(file, reading if file is files[-1] else finished))
 
 
 @contextmanager
-def _open_file(path: Path, reading: Reading) -> Iterator[Table]:
+def _open_file(file: DataFile, reading: Reading) -> Iterator[Table]:
+    path = file.path
     name = reading.format or next(name for name, format in FORMATS.items() if format.recognises(path, reading))
     if name not in FORMATS:
         raise InputError(f"{path}: there is no format {name!r}. {suggest(name, FORMATS)}")
@@ -46,4 +66,5 @@ def _open_file(path: Path, reading: Reading) -> Iterator[Table]:
             raise InputError(f"{path} is read as {name}, to which {option} does not apply. Remove it, or set format.")
     with FORMATS[name].open(path, reading) as table:
         table.detected = {"format": name, **table.detected}
+        parquet.add_partition(table, file.partition)
         yield table

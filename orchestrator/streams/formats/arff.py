@@ -1,8 +1,8 @@
-"""ARFF, the format of Weka and MOA, with dense or sparse rows."""
+"""ARFF, the format of Weka and MOA, with dense or sparse rows; and KEEL's dialect of it."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from orchestrator.streams.formats.sparse import Entries
 from orchestrator.streams.formats.text import TextFile, open_text
 from orchestrator.streams.limits import check_shape
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.table import Block, Field, Table, table_rows
+from orchestrator.streams.tables.table import Block, Field, Table, fold, table_rows
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _VALUE = rf"""({_QUOTED}|(?!['"])[^,\t]*+)"""
@@ -26,7 +26,11 @@ _ENTRY = re.compile(rf"\s*+(\d{{1,99}})\s++{_VALUE}\s*(,|$)")
 _PLAIN_ENTRY = r"""[0-9]{1,9} (?:[^\s,'"{}\\]+|'[^,'?\\]+')"""
 _PLAIN_SPARSE = rf"^\{{ *(?:{_PLAIN_ENTRY}(?:, ?{_PLAIN_ENTRY})*)? *\}},?$"
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNORECASE)
+_ATTRIBUTE = re.compile(rf"@attribute\s*({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNORECASE)
+_ROLE = re.compile(r"@(input|output)s?\s+(.*)", re.IGNORECASE)  # KEEL's
+_NULL = re.compile(r"(?im)(?<![^\s,])<null>(?![^\s,])")  # and its missing value
+_TOKEN = re.compile(rf"""{_QUOTED}|[^\s,'"]+""")
+_TOKENS = re.compile(rf"[\s,]*+(?:(?:{_TOKEN.pattern})(?:[\s,]++|$))*+")
 _EMPTY_LINE = re.compile("\n\n")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _TYPES = ("numeric", "real", "integer", "string", "date")
@@ -44,11 +48,30 @@ def recognises(path: Path, reading: Reading) -> bool:
 
 @contextmanager
 def open_arff(path: Path, reading: Reading) -> Iterator[Table]:
-    with open_text(path, reading.encoding) as file:
-        fields = _read_header(file, reading)
-        yield Table(
-            file.name, fields, read_blocks(_Arff(file, fields), fields, reading.limit), file.notices, file.detected
-        )
+    with open_text(path, reading.encoding, reading.growing) as file:
+        fields, roles = _read_header(file)
+        blocks = read_blocks(_Arff(file, fields), fields, reading.limit)
+        table = Table(file.name, fields, blocks, file.notices, file.detected)
+        _assign_roles(table, roles)
+        yield table
+
+
+def _assign_roles(table: Table, roles: dict[str, list[str]]) -> None:
+    """MEKA's -C counts the labels from the start, or if negative from the end. KEEL names its columns' roles."""
+    places = {fold(field.name): i for i, field in enumerate(table.fields)}
+    count, every = int(roles.get("-C", ["0"])[0]), range(len(table.fields))
+    targets = list(every[:count] if count >= 0 else every[count:])
+    for name in roles.get("output", ()):
+        if fold(name) not in places:
+            raise InputError(f"{table.name}: @outputs names {name!r}, which is no attribute. {suggest(name, places)}")
+        targets.append(places[fold(name)])
+    if len(targets) > 1:
+        table.targets = tuple(targets)
+    elif targets:
+        table.target = targets[0]
+    inputs = [places.get(fold(name)) for name in roles.get("input", ())]
+    if inputs and None not in inputs:  # some files misspell them
+        table.unused = tuple(sorted(set(every) - {*inputs, *(targets or every[-1:])}))
 
 
 class _Arff(Syntax):
@@ -59,6 +82,11 @@ class _Arff(Syntax):
         # What a sparse row leaves out is zero: a nominal's first value. The text that zero stands for is unknown.
         self._zeros = [f.categories[0] if f.categories else "0" if f.kind == "number" else None for f in fields]
         self._numeric = np.array([field.kind == "number" for field in fields])
+        self._has_null = not any(field.text or "<null>" in (field.categories or ()) for field in fields)
+
+    def chunk(self) -> str:
+        text = super().chunk()
+        return _NULL.sub("?", text) if self._has_null and "<" in text else text
 
     def cleaned(self, text: str) -> list[str] | None:
         if "%" in text or text.startswith("\n") or _EMPTY_LINE.search(text):
@@ -105,6 +133,9 @@ class _Arff(Syntax):
         quotes = [quote for quote in "'\"" if quote in text]
         if len(quotes) > 1 or any(mark in text for mark in "{\\\t"):
             return None
+        if "," not in text and not quotes and self.width > 1:
+            ragged = text.startswith(" ") or any(gap in text for gap in ("  ", " \n", "\n "))
+            return None if ragged else pyarrow.csv.ParseOptions(delimiter=" ", quote_char=False)
         if any(f" {quote}" in text or f"{quote}?" in text or 2 * quote in text for quote in quotes):
             return None
         return pyarrow.csv.ParseOptions(quote_char=quotes[0] if quotes else False, double_quote=False)
@@ -116,10 +147,20 @@ class _Arff(Syntax):
             if row.startswith("{"):
                 yield number, self._sparse(row.rstrip(", "), number)
             elif row:
-                yield number, [_value(cell) for cell in _split(row, self.file, number)]
+                yield number, list(map(_value, self._cells(row, number)))
+
+    def _cells(self, row: str, line: int) -> list[str]:
+        """Weka also takes spaces for separators. Where commas give the right number of cells, they alone count."""
+        with suppress(InputError):
+            if len(cells := _split(row, self.file, line)) >= self.width:
+                return cells
+        spaced = _tokens(row)
+        return spaced if len(spaced) == self.width or (spaced and "," not in row) else _split(row, self.file, line)
 
     def _sparse(self, row: str, line: int) -> list[str | None]:
         cells = self._zeros.copy()
+        if "," not in row and len(words := _tokens(row[1:-1])) > 2 and all(map(str.isdecimal, words[::2])):
+            row = "{" + ",".join(" ".join(words[i : i + 2]) for i in range(0, len(words), 2)) + row[-1]
         body, position, seen = row[1:-1].rstrip(), 0, set()
         while position < len(body) or not row.endswith("}"):
             if not row.endswith("}") or not (match := _ENTRY.match(body, position)):
@@ -139,15 +180,19 @@ def _statements(file: TextFile) -> Iterator[tuple[int, str]]:
             yield file.line - 1, statement
 
 
-def _read_header(file: TextFile, reading: Reading) -> list[Field]:
+def _read_header(file: TextFile) -> tuple[list[Field], dict[str, list[str]]]:
+    """The columns, and what the header says of their roles."""
     fields: list[Field] = []
+    roles: dict[str, list[str]] = {}
     statements = _statements(file)
     for line, statement in statements:
         if statement.lower() == "@data" and fields:
-            return fields
+            return fields, roles
         if statement.lower().startswith("@relation"):
-            if re.search(r"-C -?([2-9]|[1-9][0-9])", statement.partition(":")[2]) and not reading.drop:
-                raise file.error(line, "there are several targets (-C). Set target to one, and drop the others.")
+            roles["-C"] = re.findall(r"-C (-?[0-9]{1,9})\b", statement.partition(":")[2]) or ["0"]
+            continue
+        if match := _ROLE.fullmatch(statement):
+            roles.setdefault(match[1].lower(), []).extend(_unquote(c) for c in _split(match[2], file, line) if c)
             continue
         if not (match := _ATTRIBUTE.fullmatch(statement)):
             raise file.error(line, f"expected '@attribute NAME TYPE' or '@data', not {statement[:60]!r}. Correct it.")
@@ -164,16 +209,17 @@ def _read_header(file: TextFile, reading: Reading) -> list[Field]:
 
 def _field(name: str, kind: str, file: TextFile, line: int) -> Field:
     if kind.startswith("{"):
-        values = tuple(_unquote(cell) for cell in _split(kind[1:-1], file, line) if cell)
+        spaced = "," not in kind and _tokens(kind[1:-1])
+        values = tuple(_unquote(cell) for cell in spaced or _split(kind[1:-1], file, line) if cell)
         if not values or len(set(values)) < len(values):
             raise file.error(line, f"the values of {name!r} must be listed, each once. Correct the list.")
         return Field(name, "nominal", values)
-    word, *rest = kind.split(maxsplit=1)
+    word, *rest = re.split(r"\s+|(?<=\w)(?=\[)", kind, maxsplit=1)  # KEEL gives a range after the type
     if word.lower() not in _TYPES:
         raise file.error(line, f"{name!r} has the unsupported type {word[:60]!r}. {suggest(word[:60].lower(), _TYPES)}")
     if word.lower() == "date":
         return Field(name, "date", date_format=_date_pattern(_unquote(rest[0]), file, line) if rest else None)
-    return Field(name, None if word.lower() == "string" else "number")
+    return Field(name, text=True) if word.lower() == "string" else Field(name, "number")
 
 
 def _date_pattern(java: str, file: TextFile, line: int) -> str:
@@ -204,6 +250,11 @@ def _split(text: str, file: TextFile, line: int) -> list[str]:
             return cells
         position = match.end()
     raise file.error(line, f"a quote is not closed, or text follows it: {text[position:][:60]!r}. Correct the line.")
+
+
+def _tokens(text: str) -> list[str]:
+    """The cells between spaces or commas, still in their quotes; none if a quote is out of place."""
+    return _TOKEN.findall(text) if _TOKENS.fullmatch(text) else []
 
 
 def _value(cell: str) -> str | None:

@@ -32,14 +32,20 @@ _TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 
 @contextmanager
 def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
-    with open_text(path, reading.encoding) as file, ExitStack() as stack:
+    with open_text(path, reading.encoding, reading.growing) as file, delimited_table(file, reading) as table:
+        yield table
+
+
+@contextmanager
+def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
+    with ExitStack() as stack:
         stack.callback(csv.field_size_limit, csv.field_size_limit(MAX_LINE))  # the limit is the whole process's
         for _ in range(reading.skip or 0):
             if not file.read():
-                raise InputError(f"{path} has fewer than {reading.skip} lines. Lower skip.")
+                raise InputError(f"{file.name} has fewer than {reading.skip} lines. Lower skip.")
         separator = _announced_separator(file)
         first, sample = file.line, file.read(_SAMPLE_CHARACTERS)
-        _refuse_other_text(sample, path)
+        _refuse_other_text(sample, file.name)
         if (
             len(top := sample.lstrip("\n").partition("\n")[0]) > MAX_FEATURES
         ):  # before the costly search for a separator
@@ -180,7 +186,7 @@ def _announced_separator(file: TextFile) -> str | None:
     return None
 
 
-def _refuse_other_text(sample: str, path: Path) -> None:
+def _refuse_other_text(sample: str, path: str) -> None:
     if not sample.strip():
         raise InputError(f"{path} is empty. Check that it was written in full.")
     signs = {

@@ -11,7 +11,7 @@ from orchestrator.streams.tables.numbers import MISSING_NUMBER, looks_like_numbe
 from orchestrator.streams.tables.table import fold
 
 NumberedRow = tuple[int, list[str]]  # a line number and the cells there
-_TARGET_NAMES = ("class", "label", "target", "y")
+TARGET_NAMES = ("class", "label", "target", "y")
 
 
 def plausibility(rows: list[NumberedRow], separator: str) -> float:
@@ -27,10 +27,14 @@ def plausibility(rows: list[NumberedRow], separator: str) -> float:
 def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tuple[list[str], int | None, int]:
     """The names of the columns, the line of the header if there is one, and the line where the data starts."""
     width = _width(rows)
-    if width < (1 if reading.like and len(reading.like.columns) == 1 else 2):
+    if width < (1 if reading.one_column or (reading.like and len(reading.like.columns) == 1) else 2):
         raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set separator.")
     missing = MISSING_NUMBER | set(reading.missing or ())
     fitting = [(line, cells[:width]) for line, cells in rows if _fits(cells, width)]
+    if reading.header is not False and (short := _header_without_row_names(rows, fitting, missing)):
+        if short[0] > rows[0][0]:
+            file.notices.append(f"The table starts at line {short[0]}; what is above is left out.")
+        return ["", *short[1]], short[0], fitting[0][0]
     # A spreadsheet pads its title lines to the table's width, so the header is the first row that is mostly filled.
     top = next((i for i, (_, cells) in enumerate(fitting) if _filled(cells) > max(1, width / 2)), 0)
     if reading.skip is not None or not (_is_header(fitting[top:], missing) or _is_header(fitting, missing)):
@@ -61,6 +65,22 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
         file.notices.append(f"Line {line} is taken for a header, though it holds numbers (set header to change this).")
     start = next((number for number, _ in rows if number > line), line + 1 + "".join(cells).count("\n"))
     return [cells[0].removeprefix("# "), *cells[1:]], line, start
+
+
+def _header_without_row_names(
+    rows: list[NumberedRow], fitting: list[NumberedRow], missing: frozenset[str]
+) -> NumberedRow | None:
+    """R writes a header that is one cell short, above rows that start with their names: distinct words or integers."""
+    line, cells = max((row for row in rows if row[0] < fitting[0][0]), default=(0, list[str]()))
+    body, names = [row[1:] for _, row in fitting], [row[0] for _, row in fitting]
+    if not (cells and len(cells) == len(body[0]) == len(set(cells)) and all(cells)) or cells[0].startswith(("#", "%")):
+        return None
+    if len(set(names)) < len(names) or any(looks_like_number(name) and not name.isdecimal() for name in names):
+        return None
+    for first, *column in zip(*body, strict=True):
+        if first not in missing and not _is_value(first) and 2 * sum(map(_is_value, column)) > len(column):
+            return None  # it is a title, with a whole header below it
+    return None if all(map(_is_value, cells)) else (line, cells)
 
 
 def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool | None:
@@ -94,7 +114,7 @@ def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
         return False if not words and 2 * recurring >= len(top) else None
     if recurring:
         return None if words else False
-    if top[-1].lower() in _TARGET_NAMES or top[0].lower() in _TARGET_NAMES:
+    if top[-1].lower() in TARGET_NAMES or top[0].lower() in TARGET_NAMES:
         return True
     if len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))] and top not in body:
         return True

@@ -36,7 +36,7 @@ def recognises(path: Path, reading: Reading) -> bool:
 @contextmanager
 def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
     """The file is read twice, since only its end tells how wide it is."""
-    with open_text(path, reading.encoding) as file:
+    with open_text(path, reading.encoding, reading.growing) as file:
         first, last, count = _extent(file, reading.limit)
     if reading.like:  # what a model knows and this file never names is zero
         names = [column.name for column in reading.like.columns]
@@ -45,9 +45,11 @@ def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
         else:
             last = max(last, first + len(names) - 1)
     check_shape(str(path), last - first + 1, count)
+    notices = file.notices
     with open_text(path, reading.encoding) as file:
+        file.notices += notices
         fields = [Field("label"), *(Field(str(index), "number") for index in range(first, last + 1))]
-        blocks = _blocks(file, first, len(fields), reading.limit)
+        blocks = _blocks(file, first, len(fields), count)
         yield Table(file.name, fields, blocks, file.notices, file.detected, target=0, sparse=True)
 
 

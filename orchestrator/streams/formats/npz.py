@@ -20,7 +20,8 @@ from orchestrator.streams.tables.frames import series_cells, series_field
 from orchestrator.streams.tables.table import Block, Field, Table, table_rows
 
 _MAGIC = b"\x93NUMPY"
-_FEATURES, _LABELS = ("x", "data", "features"), ("y", "target", "targets", "label", "labels", "class")
+FEATURES = ("x", "data", "features", "fea")
+LABELS = ("y", "target", "targets", "label", "labels", "class", "gnd")
 
 
 def recognises(path: Path, reading: Reading) -> bool:
@@ -35,18 +36,23 @@ def open_npz(path: Path, reading: Reading) -> Iterator[Table]:
     with ExitStack() as stack:
         with blaming(str(path)):
             arrays = _map_arrays(path, stack)
-        table = Table(str(path), [], iter(()), unit="row")
-        parts = _choose(arrays, table)
-        check_shape(table.name, sum(math.prod(part.shape[1:]) for part in parts.values()) - 1)
-        for name, part in parts.items():
-            kind = series_field(pd.Series(_native(np.empty(0, part.dtype)), name=name), table.name).kind
-            if (width := math.prod(part.shape[1:])) == 1 and name.lower() not in _FEATURES:
-                table.fields.append(Field(name, kind))
-            else:
-                table.fields += [Field(f"x{i}", kind) for i in range(len(table.fields), len(table.fields) + width)]
-        table.rows = len(next(iter(parts.values())))
-        table.blocks = _blocks(list(parts.values()), table.fields)
-        yield table
+        yield arrays_table(str(path), arrays, "numpy.savez(file, X=X, y=y)")
+
+
+def arrays_table(source: str, arrays: dict[str, np.ndarray], example: str) -> Table:
+    """The table that these named arrays make. `example` shows how to save one."""
+    table = Table(source, [], iter(()), unit="row")
+    parts = _choose(arrays, table, example)
+    check_shape(table.name, sum(math.prod(part.shape[1:]) for part in parts.values()) - 1)
+    for name, part in parts.items():
+        kind = series_field(pd.Series(_native(np.empty(0, part.dtype)), name=name), table.name).kind
+        if (width := math.prod(part.shape[1:])) == 1 and name.lower() not in FEATURES:
+            table.fields.append(Field(name, kind))
+        else:
+            table.fields += [Field(f"x{i}", kind) for i in range(len(table.fields), len(table.fields) + width)]
+    table.rows = len(next(iter(parts.values())))
+    table.blocks = _blocks(list(parts.values()), table.fields)
+    return table
 
 
 def _map_arrays(path: Path, stack: ExitStack) -> dict[str, np.ndarray]:
@@ -69,11 +75,11 @@ def _map_arrays(path: Path, stack: ExitStack) -> dict[str, np.ndarray]:
     return {name: array if array.size else np.empty(0) for name, array in arrays.items()}
 
 
-def _choose(arrays: dict[str, np.ndarray], table: Table) -> dict[str, np.ndarray]:
+def _choose(arrays: dict[str, np.ndarray], table: Table, example: str) -> dict[str, np.ndarray]:
     """The arrays that make the table, side by side, with the labels last."""
     usable = {name: array for name, array in arrays.items() if array.ndim and len(array)}
-    features = [name for name in usable if name.lower() in _FEATURES] or [n for n in usable if usable[n].ndim > 1]
-    labels = [name for name in usable if name.lower() in _LABELS]
+    features = [name for name in usable if name.lower() in FEATURES] or [n for n in usable if usable[n].ndim > 1]
+    labels = [name for name in usable if name.lower() in LABELS]
     if len(usable) == 1 and (only := next(iter(usable.values()))).dtype.names:
         chosen = {name: only[name] for name in only.dtype.names}
     elif len(features) == len(labels) == 1 and usable[features[0]].ndim > 1:
@@ -92,7 +98,7 @@ def _choose(arrays: dict[str, np.ndarray], table: Table) -> dict[str, np.ndarray
         found = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(
             f"{table.name} holds {found[:200] or 'nothing'}, which is not one table. "
-            "Save a dense array of rows and a class for each row, as in numpy.savez(file, X=X, y=y)."
+            f"Save a dense array of rows and a class for each row, as in {example}."
         )
     if unused := [name for name in usable if name not in chosen and len(usable) > 1]:
         table.notices.append(f"These arrays are left out: {', '.join(unused)}.")

@@ -1,6 +1,6 @@
 """Parquet, whose columns have types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,13 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
     import pyarrow.parquet
 
     with blaming(str(path)):
-        file = pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True)
+        file = pyarrow.parquet.ParquetFile(
+            path,
+            buffer_size=1 << 16,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # nanoseconds reach only the years 1678 to 2262
+        )
         schema = file.schema_arrow
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         columns = [(field.name, _plain(field.type)) for field in schema]
@@ -39,8 +45,21 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
             kept.append(i)
     with file:
         fields = [Field(columns[i][0], _kind(columns[i][1])) for i in kept]
-        blocks = _blocks(file, kept, str(path))
+        blocks = _blocks(file, dict(zip(kept, fields, strict=True)), str(path))
         yield Table(str(path), fields, blocks, notices, unit="row", rows=file.metadata.num_rows)
+
+
+def add_partition(table: Table, partition: Sequence[tuple[str, str | None]]) -> None:
+    """The columns that the names of a part's folders hold come first, so that its own last one stays the target."""
+    added = {name: value for name, value in partition if all(field.name != name for field in table.fields)}
+
+    def widened(block: Block) -> Block:
+        cells = [pa.repeat(pa.scalar(value, pa.string()), len(block.positions)) for value in added.values()]
+        return Block([*cells, *block.columns], block.positions)
+
+    if added:
+        table.fields, table.blocks = [*map(Field, added), *table.fields], map(widened, table.blocks)
+        table.notices.append(f"The rows are in the order of their folders, by {', then '.join(map(repr, added))}.")
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
@@ -55,16 +74,18 @@ def _kind(kind: pa.DataType) -> Kind | None:
     return "nominal" if types.is_boolean(kind) else None
 
 
-def _blocks(file: Any, kept: list[int], name: str) -> Iterator[Block]:
+def _blocks(file: Any, kept: dict[int, Field], name: str) -> Iterator[Block]:
     row = 0
     with blaming(name):
         for batch in file.iter_batches(table_rows(len(file.schema_arrow))):
-            yield Block([_cells(batch.column(i)) for i in kept], range(row, row + len(batch)))
+            yield Block([_cells(batch.column(i), field) for i, field in kept.items()], range(row, row + len(batch)))
             row += len(batch)
 
 
-def _cells(array: pa.Array) -> pa.Array:
+def _cells(array: pa.Array, field: Field) -> pa.Array:
     array.validate(full=True)
+    if field.text and _kind(array.type):
+        return array.cast(pa.string())
     if types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if types.is_date(array.type):

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from learners.errors import InputError
 from orchestrator.streams.data import are_numbered
+from orchestrator.streams.paths import DataFile
 from orchestrator.streams.tables.table import Block, Field, Table, fold
 
 
 @contextmanager
-def open_several(paths: Sequence[Path], open_one: Callable[[Path], AbstractContextManager[Table]]) -> Iterator[Table]:
+def open_several(
+    paths: Sequence[DataFile], open_one: Callable[[DataFile], AbstractContextManager[Table]]
+) -> Iterator[Table]:
     """Each file is opened twice: first for its columns, so that a misfit is refused before any rows are read."""
     whole = None
     for path in paths:
@@ -24,13 +26,15 @@ def open_several(paths: Sequence[Path], open_one: Callable[[Path], AbstractConte
     assert whole is not None
     name = f"{whole.name} (with {len(paths) - 1:,} more)"
 
+    own = replace(whole)  # whose fields stay these, if more are added to the whole
+
     def blocks() -> Iterator[Block]:
         for path in paths:
             with open_one(path) as part:
-                order = _order(whole, part)
-                for field, i in zip(whole.fields, order, strict=True):
-                    if i >= 0 and not part.fields[i].kind:
-                        part.fields[i].kind = field.kind  # known types parse faster
+                order = _order(own, part)
+                for field, i in zip(own.fields, order, strict=True):
+                    if i >= 0 and (field.text or not part.fields[i].kind):  # known types parse faster
+                        part.fields[i].kind, part.fields[i].text = field.kind, field.text
                 whole.name, whole.unit, whole.decimal = part.name, part.unit, part.decimal
                 try:
                     yield from (_arrange(block, order) for block in part.blocks)

@@ -25,7 +25,8 @@ _PACKINGS = ("gz", "bz2", "xz", "zip", "zst")
 class TextFile:
     """Hands out whole lines, each ended by a line feed, and counts them."""
 
-    def __init__(self, name: str, file: io.TextIOWrapper, detected: dict[str, Any]) -> None:
+    def __init__(self, name: str, file: IO[str], detected: dict[str, Any], growing: bool = False) -> None:
+        self._growing, self._ended = growing, False
         self.detected = detected
         self.name = name
         self.line = 1  # the number of the next line
@@ -55,18 +56,25 @@ class TextFile:
         return InputError(f"{self.name}, line {line}: {problem}")
 
     def _fetch(self, size: int, line: int) -> str:
+        if self._ended:
+            return ""
         with blaming(self.name):
             try:
                 text = self._file.read(size)
                 end = self._file.readline(MAX_LINE)
             except UnicodeError as error:
-                problem = f"{self.name} is not {self._file.encoding} text. Set encoding to the right one."
+                problem = f"{self.name} is not {self.detected['encoding']} text. Set encoding to the right one."
                 raise InputError(problem) from error
         if len(end) == MAX_LINE:
             raise self.error(
                 line + text.count("\n"), f"it is over the limit of {MAX_LINE:,} characters. Is this a table?"
             )
         text += end
+        if self._growing and not text.endswith("\n"):  # its rest may come at any moment, and must not pass for a line
+            whole = text.rfind("\n") + 1
+            if text[whole:].strip():
+                self.note("The last line has no line end yet, so it waits for the next run.")
+            text, self._ended = text[:whole], True
         if not text.isascii():
             escaped = text.replace("\ufeff", "")  # files that were joined have a byte-order mark each
             if (text := re.sub("[\udc80-\udcff]", lambda byte: _WESTERN[ord(byte[0])], escaped)) != escaped:
@@ -75,7 +83,7 @@ class TextFile:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[TextFile]:
+def open_text(path: Path, encoding: str | None, growing: bool = False) -> Iterator[TextFile]:
     """Without an `encoding`, the text is Unicode, in the form that its first bytes show."""
     with blaming(str(path)), unpacked(path) as file:
         start = file.read(4096)
@@ -89,7 +97,14 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextFile]:
     errors = "surrogateescape" if chosen == "utf-8" and not encoding else "strict"
     packing = {"compression": packed} if (packed := filetype.guess_extension(path)) in _PACKINGS else {}
     with unpacked(path) as file:
-        yield TextFile(str(path), io.TextIOWrapper(file, chosen, errors), packing | {"encoding": chosen})
+        text = io.TextIOWrapper(file, chosen, errors)
+        yield TextFile(str(path), text, packing | {"encoding": chosen}, growing and not packing)
+
+
+def has_whole_line(path: Path) -> bool:
+    """False for a text file whose writer has only just begun."""
+    with path.open("rb") as file:
+        return bool(re.search(rb"[\x00-\x08\n\r]", start := file.read(1 << 20))) or len(start) == 1 << 20
 
 
 @contextmanager
@@ -117,8 +132,8 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
 def _not_a_table(path: Path, content: Path | bytes) -> InputError:
     kind = f", but holds {extension} data" if (extension := filetype.guess_extension(content)) else ""
     return InputError(
-        f"{path} is not a text file{kind}. Unpack it if it is packed, and else save the table as CSV, ARFF, Parquet "
-        "or .npz. For text, set encoding."
+        f"{path} is not a text file{kind}. Unpack it if it is packed, and else save the table as CSV, ARFF, Parquet, "
+        ".xlsx or .npz. For text, set encoding."
     )
 
 

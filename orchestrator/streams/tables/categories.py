@@ -38,9 +38,16 @@ class Categories:
         self.names = list(declared or ())
         self.counts = np.zeros(len(self.names), np.int64)
         self.counting = not self.declared  # whether `counts` is kept
+        self.expected = 0  # how many of the names the user gave
         self.missing_seen: set[str] = set()
         self._missing = missing
         self._codes = {} if declared is None else _declared_codes(tuple(declared))
+
+    def expect(self, names: Sequence[str]) -> None:
+        """These come first and in this order, whether or not they occur. Others follow as they come."""
+        self.names = list(dict.fromkeys(map(tidy, names)))
+        self._codes = {name: code for code, name in enumerate(self.names)}
+        self.counts, self.expected = np.zeros(len(self.names), np.int64), len(self.names)
 
     def encode(self, cells: pa.Array) -> np.ndarray:
         """The code of each cell, or NaN."""
@@ -70,7 +77,7 @@ class Categories:
     def ordered(self) -> tuple[tuple[str, ...], np.ndarray]:
         """The names in their final order, and the final position of each code."""
         order = list(range(len(self.names)))
-        if not self.declared:
+        if not (self.declared or self.expected):
             numbers = [plain_number(name) for name in self.names]
             order.sort(key=lambda code: self.names[code])
             if None not in numbers:

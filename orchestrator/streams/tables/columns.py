@@ -24,6 +24,7 @@ class ColumnReader:
 
     def __init__(self, field: Field, reading: Reading, nominal: bool = False, has_text: bool = False) -> None:
         self.field = field
+        nominal = nominal or bool(field.expected)
         self.guessed = field.kind is None and not nominal
         self.unit: numbers.Unit | None = None
         self.empty = True
@@ -41,15 +42,16 @@ class ColumnReader:
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
         if nominal or (has_text and self.guessed):
             field.kind = "nominal"
-        if field.categories is None:
+        if field.expected or field.categories is None:
             self.categories = Categories(None, self._missing)
+            self.categories.expect([*field.expected, *(field.categories or ())])
         else:  # a declared value is missing only if the user says so
             missing = reading.missing or ()
             self.categories = Categories([c for c in field.categories if c not in missing], {"", "?", *missing})
 
     def expect(self, categories: Sequence[str] | None) -> None:
         """Read the column as numbers, or as these categories with any other value missing, whatever it holds."""
-        self.guessed = self.empty = False
+        self.guessed = self.empty = self.field.text = False
         if categories is not None:
             self.field.kind = "nominal"
             self.categories = Categories(categories, self._missing, lenient=True)
@@ -94,12 +96,15 @@ class ColumnReader:
         values, counts = tally.field("values"), tally.field("counts").to_numpy()
         if not len(values):
             return
-        if not numbers.parse_numbers(values, self.decimal).null_count and not self._date_format:
+        if not (self.field.text or self._date_format or numbers.parse_numbers(values, self.decimal).null_count):
             self.field.kind = "number"
             return
         sample = values.take(np.arange(0, len(values), 1 + len(values) // _SAMPLE)).to_pylist()
         if pattern := dates.guess_date_format(sample, self._date_format, self._usual_dates):
             self.field.kind, self.field.date_format = "date", pattern
+        elif self.field.text:
+            self.field.kind = "nominal"
+            self._missing_seen.clear()
         elif numbers.mostly_numbers(values.to_pylist(), counts):
             self.field.kind = "number"
         elif unit := numbers.guess_unit(sample):
@@ -143,7 +148,8 @@ class ColumnReader:
             values = np.where(np.isin(values, self._sentinels), np.nan, values)
         if (infinite := np.isinf(values)).any():
             row = int(infinite.argmax())
-            raise CellError(row, f'holds an infinite value. Correct it, or set missing = ["{values[row]}"].')
+            remedy = 'set missing = ["inf", "-inf"], which covers Infinity and -Infinity too'
+            raise CellError(row, f"holds an infinite value. Correct it; or, to treat such values as missing, {remedy}.")
         return values
 
     def _suspect(self, text: pa.Array) -> Literal["words", "decimal"] | None:
@@ -189,7 +195,7 @@ def read_columns(
     rows, limit = 0, reading.limit
     for block in table.blocks:
         count = len(block.positions) if limit is None else min(len(block.positions), limit - rows)
-        yield _read_block(table, block, count, readers, reading), block.positions
+        yield read_block(table, block, count, readers, reading), block.positions
         rows += count
         if rows == limit:
             break
@@ -197,7 +203,7 @@ def read_columns(
         raise InputError(f"{table.name} has no rows of data. Check that it was written in full.")
 
 
-def _read_block(
+def read_block(
     table: Table, block: Block, count: int, readers: Mapping[int, ColumnReader], reading: Reading
 ) -> np.ndarray:
     if block.matrix is None:

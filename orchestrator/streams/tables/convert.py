@@ -1,5 +1,6 @@
 """From a table to the arrays and schema of a stream: which column is the class, and which are features."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -12,18 +13,22 @@ from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows
 from orchestrator.streams.limits import MAX_CATEGORIES, MAX_CLASSES, check_shape
 from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.beside import columns_beside, writing_beside
 from orchestrator.streams.tables.columns import ColumnReader, read_columns
 from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers, plain_number
-from orchestrator.streams.tables.table import Table
+from orchestrator.streams.tables.table import Table, fold
 
 _FEW_VALUES = 20  # a column with no more than this is never taken for identifiers
 _MANY_REMARKS = 20
+_CLASS_NAMES = ("class", "label", "target")
 
 
 def write_table(table: Table, reading: Reading, writer: DataWriter) -> None:
     """Read the table once. What depends on all of its rows is then put right in the written arrays."""
     conversion = _Conversion(table, reading)
-    conversion.read(writer)
+    with writing_beside(table, conversion.beside, reading, writer.folder) as about:
+        conversion.read(writer)
+    conversion.details |= about | ({"growing": True} if reading.growing else {})
     schema = conversion.settle(writer)
     if reading.normalize:
         writer.normalize(schema)
@@ -40,14 +45,22 @@ class _Conversion:
         check_shape(table.name, len(table.fields) - 1)
         if not table.fields:
             raise InputError(f"{table.name} has no columns. Check that it was written in full.")
-        self._target = table.find(table.target if reading.target is None else reading.target, "target")
+        self._target = table.find(table.target if reading.class_column is None else reading.class_column, "target")
         self.target_name = table.fields[self._target].name
         self.details: dict[str, Any] = {"detected": table.detected}
         self._nominal = {table.find(column, "nominal") for column in reading.nominal}
         dropped = {table.find(column, "drop") for column in reading.drop}
-        if self._target in dropped:
-            name = table.fields[self._target].name
-            raise InputError(f"{table.name}: {name!r} is both the target and dropped. Set target to another column.")
+        self.beside = columns_beside(table, reading)
+        for role, i in [*(("dropped", i) for i in dropped), *((f"the {r}", i) for r, i in self.beside.items())]:
+            if i == self._target:
+                raise InputError(
+                    f"{table.name}: {self.target_name!r} is both the target and {role}. Set target to another column."
+                )
+        dropped |= set(self.beside.values())
+        self._check_one_target(dropped)
+        for name, values in reading.categories.items():
+            table.fields[table.find(name, "categories")].expected = tuple(map(str, values))
+        table.fields[self._target].expected += tuple(reading.classes)
         self._features = [i for i in range(len(table.fields)) if i != self._target and i not in dropped]
         self._require_features(self._features, [])
         if table.fields[self._target].kind == "date":
@@ -68,6 +81,7 @@ class _Conversion:
         # For columns that may prove numeric: how many categories each had before this block.
         known = {i: 0 for i, reader in self._readers.items() if reader.guessed}
         known |= {} if self._target in self._nominal else {self._target: 0}
+        known = {i: 0 for i in known if not (self._table.fields[i].text or self._table.fields[i].expected)}
         rank = {i: n for n, i in enumerate(self._readers)}
         for values, positions in read_columns(self._table, self._readers, self._reading):
             for i, count in known.items():
@@ -128,12 +142,24 @@ class _Conversion:
                     self._first_words[i] = self._table.place(i, positions[int(np.argmax(codes == code))]), name
                     return
 
+    def _check_one_target(self, dropped: set[int]) -> None:
+        """The other labels of a multi-label file would give the class away."""
+        declared = self._table.targets
+        if declared and (self._reading.class_column is None or set(declared) - dropped - {self._target}):
+            chosen = self._target if self._target in declared and self._reading.target is not None else declared[0]
+            others = [self._table.fields[i].name for i in declared if i != chosen]
+            listed = json.dumps(others, ensure_ascii=False) if len(others) <= 30 else f"the other {len(others):,}"
+            raise InputError(
+                f"{self._table.name} has several targets, {len(declared):,} in all, and a stream has one. Choose one "
+                f'and drop the others, as with target = "{self._table.fields[chosen].name}" and drop = {listed}.'
+            )
+
     def _check_target(self) -> None:
         reader = self._readers[self._target]
         names = reader.categories.names
         if reader.empty:
             raise self._not_classes("holds no labels")
-        if reader.categories.declared or self._target in self._nominal:
+        if reader.categories.declared or reader.field.expected or self._target in self._nominal:
             return
         values = [plain_number(name.replace(",", ".")) for name in names]
         fractions = [name for name, value in zip(names, values, strict=True) if value and not value.is_integer()]
@@ -158,6 +184,8 @@ class _Conversion:
 
     def _reason_to_leave_out(self, i: int) -> str | None:
         reader = self._readers[i]
+        if i in self._table.unused:
+            return "the file does not list it among its inputs"
         if reader.overflowed:
             return f"it has over {MAX_CATEGORIES:,} distinct values"
         if reader.guessed and _mostly_distinct(reader):
@@ -174,6 +202,8 @@ class _Conversion:
             column = f"Column {reader.field.name!r}"
             if reader.empty:
                 remarks.append(f"{column} has no values.")
+            elif reader.field.expected and (more := reader.categories.names[reader.categories.expected :]):
+                remarks.append(f"{column} holds {more[0]!r}, which is not among the values declared for it.")
             elif reader.field.kind == "date":
                 remarks.append(f"{column} holds dates, which become days since 1970.")
             elif reader.counts_rows:
@@ -187,7 +217,7 @@ class _Conversion:
                 remarks.append(f"{column} is read as numbers, without the unit {''.join(reader.unit).strip()!r}.")
             elif pair := reader.categories.near_duplicates():
                 remarks.append(f"{column} holds both {pair[0]!r} and {pair[1]!r}, which count as different values.")
-            elif reader.guessed and any(map(looks_like_number, reader.categories.names)):
+            elif reader.guessed and not reader.field.text and any(map(looks_like_number, reader.categories.names)):
                 remarks.append(f"{column} is read as categories, though some of its values look like numbers.")
         if len(remarks) > _MANY_REMARKS:  # the last is kept, since it may be about the classes
             remarks[_MANY_REMARKS - 2 : -1] = [f"{len(remarks) - _MANY_REMARKS + 1:,} more columns have such notices."]
@@ -195,6 +225,14 @@ class _Conversion:
             remarks.append(f"Taken as missing: {', '.join(map(repr, sorted(words)))} (set missing to change this).")
         if twice := [name for name, count in Counter(reader.field.name for reader in readers).items() if count > 1]:
             remarks.append(f"Several columns are named {twice[0]!r}.")
+        named = [i for i in kept if fold(self._table.fields[i].name) in _CLASS_NAMES]
+        taken = self._reading.class_column is None and self._table.target == -1
+        if named and taken and fold(self.target_name) not in _CLASS_NAMES:
+            name, which = self._table.fields[named[0]].name, "The first" if named[0] == kept[0] else "A"
+            remarks.append(
+                f"{which} column is called {name!r}, but the last, {self.target_name!r}, is taken as the target. "
+                f'If that is wrong, set target = "{name}".'
+            )
         counts = readers[-1].categories.counts
         if unlabelled := rows - counts.sum():
             remarks.append(f"Rows without a label, which are not scored: {unlabelled:,} of {rows:,}.")

@@ -43,7 +43,8 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
         raise InputError(f"{name}: there are no rows or no columns. Pass a table that holds data.")
     check_shape(name, frame.shape[1] - 1)
     columns = [column.infer_objects() for _, column in frame.items()]
-    return Table(name, [series_field(column, name) for column in columns], _blocks(columns), unit="row")
+    fields = [series_field(column, name) for column in columns]
+    return Table(name, fields, _blocks(columns, fields), unit="row")
 
 
 def array_table(values: np.ndarray, names: Sequence[str], declared: Mapping[str, Sequence[Any]]) -> Table:
@@ -116,7 +117,8 @@ def series_field(column: pd.Series, owner: str) -> Field:
     return Field(name, "number" if types.is_numeric_dtype(column) or column.dtype.kind == "m" else None)
 
 
-def _blocks(columns: list[pd.Series]) -> Iterator[Block]:
+def _blocks(columns: list[pd.Series], fields: list[Field]) -> Iterator[Block]:
+    columns = [one.astype("string") if field.text else one for one, field in zip(columns, fields, strict=True)]
     rows, step = range(len(columns[0])), table_rows(len(columns))
     for start in rows[::step]:
         yield Block([series_cells(column.iloc[start : start + step]) for column in columns], rows[start : start + step])

@@ -1,6 +1,7 @@
 """A model's columns: fitting them to a table, and reading any later table as those columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from learners.errors import InputError, suggest
 from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows, are_numbered
 from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.beside import columns_beside, writing_beside
 from orchestrator.streams.tables.columns import ColumnReader, read_columns
 from orchestrator.streams.tables.table import Table, fold
 
@@ -56,15 +58,18 @@ class MatchedTable:
 def write_like(table: Table, reading: Reading, writer: DataWriter) -> None:
     assert reading.like
     matched = MatchedTable(table, reading)
-    for x, y in matched.blocks():
-        writer.append(x, y)
-    writer.finish(reading.like, reading.like_target or "class", table.notices + matched.notices())
+    present = reading.id is not None and fold(str(reading.id)) in {fold(field.name) for field in table.fields}
+    beside = columns_beside(table, replace(reading, time=None)) if present else {}
+    with writing_beside(table, beside, reading, writer.folder) as details:
+        for x, y in matched.blocks():
+            writer.append(x, y)
+    writer.finish(reading.like, reading.like_target or "class", table.notices + matched.notices(), details=details)
 
 
 def _match(table: Table, reading: Reading, schema: Schema, target: str | None) -> tuple[list[int], int | None]:
     """The position in the table of each feature, and of the class column if there is one."""
     dropped = {table.find(column, "drop") for column in reading.drop}
-    labels = None if reading.target is None else table.find(reading.target, "target")
+    labels = None if reading.class_column is None else table.find(reading.class_column, "target")
     if labels is None and table.sparse:
         labels = table.target
     free = [i for i in range(len(table.fields)) if i not in dropped and i != labels]

@@ -23,6 +23,8 @@ class Field:
     kind: Kind | None = None
     categories: tuple[str, ...] | None = None  # declared ones, in their order
     date_format: str | None = None
+    text: bool = False  # whether its cells are text however they look, so that 007 is not 7
+    expected: tuple[str, ...] = ()  # categories that the user has named; others may follow them
 
 
 @dataclass
@@ -52,6 +54,8 @@ class Table:
     unit: str = "line"  # what the positions count
     decimal: str | None = None  # the decimal mark of numbers in text, if it is known
     target: int = -1  # the column of classes, unless the user names one
+    targets: tuple[int, ...] = ()  # the columns that the file declares as classes, if there are several
+    unused: tuple[int, ...] = ()  # and those that it declares to be no features
     rows: int | None = None  # if that is known beforehand
     sparse: bool = False  # whether the features are numbered, and any that is never named is zero
 

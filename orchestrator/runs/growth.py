@@ -1,0 +1,64 @@
+"""Growing streams: finding the earlier cases that a longer one can go on from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from orchestrator.store.manifest import Case, Manifest
+from orchestrator.streams import StreamData
+
+
+def with_ancestors(
+    manifest: Manifest,
+    data: Mapping[str, StreamData],
+    earlier: Sequence[Manifest],
+    have_states: set[str],
+    say: Callable[[str], None],
+) -> Manifest:
+    """The manifest, with `grown_from` filled in. `data` is by case, and `earlier` has the latest first."""
+    own = {case.key for case in manifest.cases}
+    known = {case.key: (case, one.streams[case.stream]) for one in reversed(earlier) for case in one.cases}
+    candidates = [known[key] for key in sorted(have_states & known.keys() - own)]
+    first_rows = cache(lambda folder, rows: StreamData(folder).hash_of_first(rows))
+    cases = []
+    for case in manifest.cases:
+        found = [
+            old
+            for old, _ in (candidates if case.schedule.growing else ())
+            if case.schedule.continues(old.schedule)
+            and first_rows(data[case.key].folder, old.schedule.rows) == old.content_hash
+        ]
+        noted = known[case.key][0].grown_from if case.key in known else ()  # whose states may be gone by now
+        cases.append(replace(case, grown_from=sorted({*noted, *(old.key for old in found)} - own)))
+        if not case.schedule.growing or case.key in have_states:
+            continue
+        before = next((old for one in earlier for old in one.cases if _is_before(old, case, have_states)), None)
+        rows = max((old.schedule.rows for old in found), default=0)
+        if before and before.schedule.rows > rows:
+            why = _what_changed(known[before.key][1], manifest.streams[case.stream], before, case)
+            start = f"goes on from row {rows:,}" if found else "starts afresh"
+            say(f"{case.stream}: {why}, so this stream {start}. What is stored stays.")
+        elif found:
+            say(f"{case.stream}: {case.schedule.rows - rows:,} new rows follow the {rows:,} that have been run.")
+    return replace(manifest, cases=cases)
+
+
+def _is_before(old: Case, case: Case, have_states: set[str]) -> bool:
+    return (old.stream, old.schedule.seed) == (case.stream, case.schedule.seed) and old.key in have_states
+
+
+def _what_changed(then: dict[str, Any], now: dict[str, Any], old: Case, case: Case) -> str:
+    if added := [name for name in now["classes"] if name not in then["classes"]]:
+        return f"the class {added[0]!r} is new (declare classes ahead to avoid this)"
+    before, after = (dict(map(tuple, shape.get("columns", ()))) for shape in (then, now))
+    for name, categories in after.items():
+        if before.get(name) and (added := [one for one in categories or () if one not in before[name]]):
+            return f"the category {added[0]!r} of {name!r} is new (declare categories ahead to avoid this)"
+    if now["rows"] < then["rows"]:
+        return f"it has {now['rows']:,} rows where it had {then['rows']:,}"
+    if [(name, bool(values)) for name, values in before.items()] != [(n, bool(v)) for n, v in after.items()]:
+        return "its columns have changed"
+    if not (case.schedule.continues(old.schedule) or case.schedule == old.schedule):
+        return "its labels, periods or drifts are set otherwise"
+    return "earlier rows have changed"

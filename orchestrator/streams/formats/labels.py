@@ -1,0 +1,81 @@
+"""Classes that lie in a file of their own, a line for each row of the features."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from learners.errors import InputError
+from orchestrator.streams.formats.layout import TARGET_NAMES
+from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.numbers import looks_like_number
+from orchestrator.streams.tables.table import Block, Field, Table, fold
+
+
+class Labels(NamedTuple):
+    source: str
+    field: Field
+    cells: pa.ChunkedArray
+    notices: list[str]
+
+
+def read_labels(open_file: Callable[[Reading], AbstractContextManager[Table]], rows: Table, reading: Reading) -> Labels:
+    """The file's only column, or its `target`. It is read whole, at a few bytes a row."""
+    own = Reading(encoding=reading.encoding, growing=reading.growing, one_column=True)
+    with open_file(own) as table:
+        named = [i for i, field in enumerate(table.fields) if field.name]  # the others are row names
+        spaced = table.detected.get("separator") == " " and len(named) > 1 and reading.target is None
+        lines = table.detected["format"] == "csv" and (len(table.fields) == 1 or spaced)
+    # A line is then one label, even of several words, and only all lines can tell whether the first is a header.
+    with open_file(replace(own, separator="\t", header=False, skip=0, footer=0) if lines else own) as table:
+        if len(named) > 1 and not lines and reading.target is None:
+            raise InputError(f"{table.name} has {len(named):,} columns. Set target to the one that holds the classes.")
+        column = 0 if lines else named[0] if reading.target is None else table.find(reading.target, "target")
+        field = replace(table.fields[column])
+        table.fields[column].kind = table.fields[column].kind or "nominal"
+        cells = pa.chunked_array([block.column(column).cast(pa.string()) for block in table.blocks], pa.string())
+    if lines and _has_header(cells, rows):
+        field.name, cells = cells[0].as_py().strip(), cells[1:]
+    elif lines or field.name.removeprefix("x").isdecimal():
+        field.name = "class"
+    return Labels(table.name, field, cells, [one for one in table.notices if "last line" in one])
+
+
+def with_labels(table: Table, labels: Labels, reading: Reading) -> None:
+    """Add them to the table, as its last column."""
+    if table.sparse:
+        raise InputError(f"{table.name} is a LIBSVM file, which holds its own classes. Remove labels.")
+
+    def unequal(rows: int) -> None:
+        counts = f"{table.name} has {rows:,} rows, and {labels.source} has {len(labels.cells):,} labels"
+        if not reading.growing:
+            raise InputError(f"{counts}. Give one label for each row, in the same order.")
+        table.notices.append(f"{counts}. What is left over waits for the next run.")
+
+    def blocks(plain: Iterator[Block]) -> Iterator[Block]:
+        rows = 0
+        for block in plain:
+            cells = labels.cells[rows : (rows := rows + len(block.positions))].combine_chunks()
+            if rows > len(labels.cells) and not (reading.limit and reading.limit <= len(labels.cells)):
+                unequal(rows + sum(len(rest.positions) for rest in plain))
+            if count := len(cells):
+                columns = [None if column is None else column[:count] for column in block.columns]
+                matrix = None if block.matrix is None else block.matrix[[*range(len(columns)), 0], :count]
+                yield Block([*columns, cells], block.positions[:count], matrix)
+        if rows < len(labels.cells):
+            unequal(rows)
+
+    table.fields, table.blocks = [*table.fields, labels.field], blocks(table.blocks)
+    table.notices += labels.notices
+
+
+def _has_header(cells: pa.ChunkedArray, rows: Table) -> bool:
+    if len(cells) < 2 or not (first := (cells[0].as_py() or "").strip()) or pc.index(cells[1:], first).as_py() >= 0:
+        return False
+    if looks_like_number(first):
+        return first == "0" and bool(rows.detected.get("header"))  # as pandas names a bare Series
+    above_numbers = all(looks_like_number((cell or "0").strip()) for cell in cells[1:200].to_pylist())
+    return above_numbers or fold(first) in (*TARGET_NAMES, "labels", "x") or bool(rows.detected.get("header"))

@@ -1,0 +1,92 @@
+"""The files that a path stands for: itself, those that fit a pattern, or the parts in a folder from Spark or Hive."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from learners.errors import InputError, suggest
+from orchestrator.streams.cache import file_digest
+
+_MARKERS = re.compile(r"_(SUCCESS|metadata|common_metadata|committed_.*|started_.*)")
+
+
+class DataFile(NamedTuple):
+    path: Path
+    partition: tuple[tuple[str, str | None], ...] = ()  # the columns that its folders' names hold, with their values
+
+    def digest(self) -> str:
+        path = self.path
+        try:
+            if path.exists() and not path.is_file():
+                raise _no_data_file(path)
+            return file_digest(path) + (repr(self.partition) if self.partition else "")
+        except FileNotFoundError:
+            hint = suggest(path.name, sorted(other.name for other in path.parent.glob("*")))
+            raise InputError(f"{path}: no such file. {hint if hint.endswith('?') else 'Check the path.'}") from None
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}. Check the path and its rights.") from error
+
+
+def files_at(patterns: Iterable[str | Path]) -> list[DataFile]:
+    paths = (path for pattern in patterns for path in _matches(Path(pattern)))
+    return [file for path in paths for file in (_parts_in(path) if os.path.isdir(path) else [DataFile(path)])]
+
+
+def _matches(path: Path) -> list[Path]:
+    if os.path.exists(path) or not re.search(r"[*?[]", str(path)):
+        return [path]
+    root = next(folder for folder in path.parents if os.path.exists(folder))
+    names = glob.glob(str(path.relative_to(root)), root_dir=root)
+    if not (names := [name for name in names if not _MARKERS.fullmatch(os.path.basename(name))]):
+        raise InputError(f"{path}: no such file, and none that fits it as a pattern. Check the path.")
+    return [root / name for name in sorted(names, key=_by_numbers)]
+
+
+def _by_numbers(name: str) -> tuple[str, str]:
+    """So that part-2 comes before part-10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(30), name), name
+
+
+def _parts_in(folder: Path) -> list[DataFile]:
+    """Names that start with a dot or an underscore are a writer's own notes."""
+    if (folder / "_delta_log").is_dir():
+        raise InputError(f"{folder} is a Delta table, whose files include deleted rows. Write it out as plain Parquet.")
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
+        for path in (Path(parent, name) for name in names if not name.startswith((".", "_"))):
+            if not path.is_file() or (path.stat().st_size and not _is_parquet(path)):
+                raise _no_data_file(folder)
+            found += [path.relative_to(folder)] if path.stat().st_size else []
+    if not found:
+        raise _no_data_file(folder)
+    found.sort(key=lambda path: [(_as_number(part.partition("=")[2]), _by_numbers(part)) for part in path.parts])
+    return [DataFile(folder / path, tuple(_column(part) for part in path.parts[:-1] if "=" in part)) for path in found]
+
+
+def _as_number(text: str) -> float:
+    return float(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else float("inf")
+
+
+def _column(folder: str) -> tuple[str, str | None]:
+    name, _, value = map(unquote, folder.partition("="))
+    return name, None if value == "__HIVE_DEFAULT_PARTITION__" else value
+
+
+def _is_parquet(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"PAR1"
+    except OSError:
+        return True  # its digest will name the cause
+
+
+def _no_data_file(path: Path) -> InputError:
+    return InputError(
+        f"{path} is a folder or a pipe. Give a data file, a folder of nothing but Parquet files, or a pattern such as "
+        f"{path / '*.csv'}."
+    )

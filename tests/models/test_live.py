@@ -1,0 +1,75 @@
+"""`predict MODEL -`."""
+
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from orchestrator.models.live import ErrorWatch, Live
+from streamsweep import InputError, Model, Stream
+from tests.runs.support import wait_for
+
+_VALUES = np.random.default_rng(1).random((400, 2)).round(3)
+LINES = [f"k{i},{a},{'uv'[int(b > 0.5)]},{'pq'[int(a > b)] * (i % 5 > 0)}" for i, (a, b) in enumerate(_VALUES)]
+HEADER = "key,a,soil,y"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    (tmp_path / "old.csv").write_text("\n".join([HEADER, *LINES[:200]]))
+    (tmp_path / "new.csv").write_text("\n".join([HEADER, *LINES[200:]]))
+    Model("rpl", neurons=10).partial_fit(Stream(tmp_path / "old.csv", id="key")).save(tmp_path / "m.npz")
+    return tmp_path / "m.npz"
+
+
+def answers(saved, lines, size=1000):
+    said = []
+    live = Live(Model.load(saved), True, False, said.append)
+    return [one.predicted for at in range(0, len(lines), size) for one in live.answer(lines[at : at + size])], said
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [HEADER, *LINES[200:]],
+        ["KEY; A; soil; y\r", "", *(line.replace(",", ";").rstrip(";") + "\r" for line in LINES[200:])],
+        [line.partition(",")[2] for line in LINES[200:]],
+    ],
+    ids=["plain", "semicolons", "no header"],
+)
+def test_rows_get_the_answers_of_a_file_however_they_are_batched(saved, lines):
+    expected = ["pq".index(one) for one in Model.load(saved).test_then_train(saved.with_name("new.csv"))]
+    assert answers(saved, lines) == answers(saved, lines, 1) == (expected, [])
+
+
+def test_a_bad_row_is_reported_and_changes_nothing(saved):
+    bad = ["k,many,u,p", "k,inf,u,p", "k,1", 'k,"1,u,p', "k,1,u,p,extra"]
+    found, said = answers(saved, [HEADER, *LINES[200:300], *bad, *LINES[300:]])
+    assert found == answers(saved, [HEADER, *LINES[200:]])[0]
+    assert sorted(int(one.split()[1]) for one in said) == [102, 103, 104, 105, 106]
+    assert "Line 102 is skipped: column 'a' holds numbers, but 'many' is not one." in said
+    with pytest.raises(InputError, match="no column 'soil'"):
+        answers(saved, ["key,a,y"])
+
+
+def test_a_rise_of_the_error_is_told_and_noise_is_not():
+    random, watch = np.random.default_rng(0), ErrorWatch()
+    errors = random.random(104_000) < np.repeat([0.2, 0.5, 0.05], [100_000, 2000, 2000])
+    (alarm,) = [row for row, wrong in enumerate(errors.tolist()) if watch.add(wrong)]
+    assert 100_000 < alarm < 100_200
+
+
+@pytest.mark.slow
+def test_each_row_is_answered_at_once_and_the_model_is_saved_now_and_then_and_on_sigterm(saved):
+    command = [sys.executable, "-m", "streamsweep", "predict", saved, "-", "--learn", "--save-every", "2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
+        process.stdin.write(f"{HEADER}\n{LINES[200]}\n")
+        assert (process.stdout.readline(), process.stdout.readline()[:5]) == ("key,prediction\n", "k200,")
+        wait_for(lambda: Model.load(saved).rows == 201)
+        process.stdin.write(f"{LINES[201]}\n")
+        assert process.stdout.readline().startswith("k201,")
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
+    assert Model.load(saved).rows == 202
