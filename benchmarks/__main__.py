@@ -8,7 +8,7 @@ from cluster.gpus import find_gpus
 
 BENCHMARKS = (
     *("start_up", "kernel", "paper_grid", "peers", "elm", "limits", "reading", "planning", "soak", "analysis"),
-    *("committee", "adaptive", "elm_experiments", "few_labels", "paper_tables", "gpu"),
+    *("growing", "live", "committee", "adaptive", "elm_experiments", "few_labels", "paper_tables", "gpu"),
 )
 
 

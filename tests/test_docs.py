@@ -73,6 +73,7 @@ def test_the_tutorial(tmp_path):
         assert done.returncode == 0, done.stderr
         said += done.stdout + done.stderr
     assert all(words in said for words in ("192 cells, 192 to run", "288 cells, 96 to run", "--array=0-3"))
+    assert all(words in said for words in ("250 new rows follow the 5,000", "Answered 3 rows"))
     assert "\\toprule" in (tmp_path / "table.tex").read_text()
     assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 5001
     assert list(tmp_path.glob("runs/study/plots/*.pdf"))

@@ -137,7 +137,7 @@ def test_what_is_declared_ahead_causes_no_fresh_start(again, stepped):
 
 
 def test_streams_of_different_lengths_share_a_length_of_period():
-    streams = {name: {"generator": "sea", "rows": rows} for name, rows in (("short", 230), ("long", 900))}
+    streams = {"short": {"generator": "sea", "rows": 230}, "long": {"generator": "hyperplane", "rows": 900}}
     both = quick(streams, GRID[:2], period_rows=50, probabilities=True)
     alone = [quick({name: stream}, GRID[:2], period_rows=50, probabilities=True) for name, stream in streams.items()]
     assert both.period_rows.sel(stream="short").values.ravel().tolist() == [50] * 4 + [30] + [0] * 13

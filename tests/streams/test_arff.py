@@ -87,7 +87,7 @@ def test_a_malformed_row_is_named_by_its_true_line(read, row, message):
         ("no}", "no", "line 4: .*closing brace"),
         ("never", "yes", "line 4: .*each once"),
         ("@data\n", "", "line 5: expected '@attribute NAME TYPE' or '@data'"),
-        ("test", "'test: -C -2'", "line 1: there are several targets"),
+        ("test", "'test: -C -2'", "has several targets, 2 in all"),
     ],
 )
 def test_a_malformed_header(read, old, new, message):

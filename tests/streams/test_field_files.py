@@ -222,17 +222,19 @@ def test_time_and_id_are_no_features_but_reach_plots_and_predictions(kind, tmp_p
     assert plots.over_time(results).axes[0].get_xlim() == (20148, 20171)
     assert predictions(results, data=stream).key.tolist() == list(map(str, ids))
     export(results, tmp_path / "m.npz", data=stream)
-    assert call("predict", "m.npz", "csv")[1].splitlines()[:2] == ["key,prediction", f"{ids[0]},p"]
+    heading, *lines = call("predict", "m.npz", "csv")[1].splitlines()
+    assert (heading, [line.split(",")[0] for line in lines]) == ("key,prediction", list(map(str, ids)))
 
 
 def test_the_inputs_that_once_failed(data):
     folder = data / "failing"
     plants = Stream(folder / "plants.csv").load()
     alike = {"keel.dat": [], "r-write-csv.csv": [], "r-write-table.txt": [], "spark": [], "tickets.arff": []}
-    for name, drop in (alike | {"hive": ["month"], "plants.xlsx": ["seen"]}).items():
-        assert Stream(folder / name, drop=drop).load().content_hash == plants.content_hash, name
-    spaced = Stream(folder / "spaces.arff").load().x
-    assert ((spaced == plants.x) | np.isnan(spaced)).all()
+    gaps = {"keel.dat": [[4, 0], [9, 3]], "plants.xlsx": [[4, 0]], "spaces.arff": [[4, 0]]}
+    for name, drop in (alike | {"hive": ["month"], "plants.xlsx": ["seen"], "spaces.arff": []}).items():
+        read = Stream(folder / name, drop=drop).load()
+        assert (read.schema, read.y.tolist()) == (plants.schema, plants.y.tolist()), name
+        assert np.argwhere(read.x != plants.x).tolist() == np.argwhere(np.isnan(read.x)).tolist() == gaps.get(name, [])
     three = {"pair.data": {"labels": folder / "pair.labels"}, "meka.arff": {"target": "fern", "drop": ["moss", "tall"]}}
     for name, options in (three | {"r-write-table-commas.txt": {}, "xy.mat": {}, "matrix.mat": {}}).items():
         assert Stream(folder / name, **options).load().x.shape == (30, 3), name

@@ -80,7 +80,7 @@ def _header_without_row_names(
     for first, *column in zip(*body, strict=True):
         if first not in missing and not _is_value(first) and 2 * sum(map(_is_value, column)) > len(column):
             return None  # it is a title, with a whole header below it
-    return None if all(map(_is_value, cells)) else (line, cells)
+    return None if any(map(_is_value, cells)) else (line, cells)
 
 
 def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool | None:

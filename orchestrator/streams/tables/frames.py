@@ -63,7 +63,7 @@ def array_table(values: np.ndarray, names: Sequence[str], declared: Mapping[str,
             elif kind == "string":
                 fields[i].kind, columns[i] = None, pa.array(column, pa.string())
             else:
-                series = pd.Series(column, name=names[i]).convert_dtypes(convert_string=False)
+                series = pd.Series(column, name=names[i]).convert_dtypes()
                 fields[i], columns[i] = series_field(series, "X"), series_cells(series)
     matrix[np.isinf(matrix)] = np.nan
     for field in fields:
