@@ -7,7 +7,19 @@ from benchmarks.measure import ROOT, arguments, hardware
 from cluster.gpus import find_gpus
 
 BENCHMARKS = (
-    *("start_up", "kernel", "paper_grid", "peers", "elm", "limits", "reading", "planning", "soak", "analysis"),
+    *(
+        "start_up",
+        "kernel",
+        "paper_grid",
+        "peers",
+        "tree_grid",
+        "elm",
+        "limits",
+        "reading",
+        "planning",
+        "soak",
+        "analysis",
+    ),
     *("growing", "live", "committee", "adaptive", "elm_experiments", "few_labels", "paper_tables", "gpu"),
 )
 
@@ -20,7 +32,7 @@ def main() -> None:
     given, failed = parser.parse_args(), []
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(BENCHMARKS)}")
-    needs = {"peers": ("moa", "python"), "committee": ("moa",)}
+    needs = {"peers": ("moa", "python"), "committee": ("moa",), "paper_tables": ("moa",)}
     print(hardware())
     for name in given.names:
         print(f"\n== {name}", flush=True)

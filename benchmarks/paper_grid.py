@@ -28,6 +28,17 @@ def numpy_seconds(file: Path, rows: int) -> dict[str, int]:
     return json.loads(measure(sys.executable, "-m", "benchmarks.numpy_baseline", *shape).output)
 
 
+def compare_halving(file: Path, rows: int, whole: Usage, full: xr.Dataset) -> str:
+    part, halved = run(file, rows, 1, "halving = true")
+    survivors = (halved.status == "ok").values
+    best = halved.accuracy[survivors].max().item()
+    return (
+        f"best {best:.2%} against {full.accuracy.max().item():.2%}, or place {(full.accuracy > best).sum().item() + 1},"
+        f" in {part.cpu:.0f} CPU s, 1/{whole.cpu / part.cpu:.1f} of the time. All {survivors.sum()} survivors score"
+        f" as in the full grid: {halved.period_accuracy[survivors].equals(full.period_accuracy[survivors])}"
+    )
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("streams", nargs="*", default=list(STREAMS), help=" or ".join(STREAMS))
@@ -51,20 +62,13 @@ def main() -> None:
             one, two = (runs[workers][0].wall - run(file, 24, workers)[0].wall for workers in (1, 2))
             print(f"  Two workers are {one / two:.2f} times as fast as one, less the time of a run on 24 rows")
             print(f"  Every count is the same on both: {full.period_hits.equals(runs[2][1].period_hits)}")
-        run(file, 24, 1, PROBABILITIES)
-        slower, scored = run(file, rows, min(runs), PROBABILITIES)
-        print(
-            f"  With probabilities: {slower.cpu:.1f} CPU s, {slower.cpu / whole.cpu:.2f} times as long."
-            f" Every count is the same: {scored.period_hits.equals(full.period_hits)}"
-        )
-        part, halved = run(file, rows, 1, "halving = true")
-        survivors = (halved.status == "ok").values
-        print(
-            f"  Halving: best {halved.accuracy[survivors].max().item():.2%} against {full.accuracy.max().item():.2%},"
-            f" in {part.cpu:.0f} CPU s, 1/{whole.cpu / part.cpu:.1f} of the time. All {survivors.sum()} survivors score"
-            f" as in the full grid: {halved.period_accuracy[survivors].equals(full.period_accuracy[survivors])}",
-            flush=True,
-        )
+            run(file, 24, 1, PROBABILITIES)
+            slower, scored = run(file, rows, 1, PROBABILITIES)
+            print(
+                f"  With probabilities: {slower.cpu:.1f} CPU s, {slower.cpu / whole.cpu:.2f} times as long."
+                f" Every count is the same: {scored.period_hits.equals(full.period_hits)}"
+            )
+        print(f"  Halving: {compare_halving(file, rows, whole, full)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,14 @@ import tomllib
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import ROOT, arguments, streamsweep
-from orchestrator.runs.sweep import Sweep
-from streamsweep import Grid, rank, run
+import numpy as np
 
-SWEEPS = ("table2", "table2-defaults", "table5", "table6", "figure5", "spread", "no-resets")
+from benchmarks.measure import ROOT, arguments, streamsweep
+from benchmarks.peers import moa_row
+from orchestrator.runs.sweep import Sweep
+from streamsweep import Grid, Stream, rank, run
+
+SWEEPS = ("table2", "table2-defaults", "table5", "table6", "figure5", "spread", "no-resets", "resets-in-moa")
 FILES = {name: f"moa/{name}.arff.gz" for name in ("RBF1", "RBFD", "HYP1", "LED1")} | {
     "POKR": "streams/poker-lsn.arff.xz",
     "ELEC": "streams/elecNormNew.arff.xz",
@@ -37,6 +40,22 @@ def no_resets(data: Path, out: Path) -> None:
     print(f"\nLB-SGD-F on Poker, without resets: {results.accuracy.item():.2%}")
 
 
+def resets_in_moa(jar: str | None, data: Path, out: Path) -> None:
+    """What leveraging bagging costs SGD on Poker's first rows, here and in MOA, behind one and the same layer."""
+    if not jar:
+        return print("\nThe comparison with MOA needs --moa.")
+    poker, arff = Stream(data / FILES["POKR"], rows=200_000).load(), out.with_suffix(".arff")
+    z = np.maximum(poker.x @ np.random.default_rng(0).standard_normal((10, 100)), 0)
+    columns = [*(f"@attribute z{i} numeric" for i in range(100)), "@attribute class {0,1,2,3,4,5,6,7,8,9}"]
+    header = "\n".join(["@relation layer", *columns, "@data"])
+    np.savetxt(arff, np.column_stack([z, poker.y]), ["%.3f"] * 100 + ["%d"], ",", header=header, comments="")
+    sgd = {"learner": "sgd", "learning_rate": 0.0005, "multiclass": "moa-binary", "scale": "none", "row_weights": False}
+    results = run(arff, Grid(**sgd) + Grid("leveraging-bagging", base=sgd), workers=0, progress=False)
+    theirs = "(functions.SGD -r 0.0005)", "(meta.LeveragingBag -l (functions.SGD -r 0.0005))"
+    for ours, learner in zip(results.accuracy.values.ravel(), theirs, strict=True):
+        print(f"{learner}: {moa_row(jar, learner, arff, len(z))['classifications correct (percent)']}; ours {ours:.3%}")
+
+
 def table(name: str, data: Path, out: Path) -> None:
     sweep = ROOT / f"grids/paper-{name}.toml"
     streams = [f"--stream={s}={data / FILES[s]}" for s in tomllib.loads(sweep.read_text("utf-8"))["streams"]]
@@ -49,12 +68,14 @@ def table(name: str, data: Path, out: Path) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--out", type=Path, help="keep the run folders here")
+    parser.add_argument("--moa", help="the path of moa.jar")
     parser.add_argument("sweeps", nargs="*", default=SWEEPS, help=f"any of {', '.join(SWEEPS)}")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in given.sweeps:
             out = Path(given.out or scratch, f"paper-{name}")
-            {"spread": spread, "no-resets": no_resets}.get(name, partial(table, name))(given.data, out)
+            others = {"spread": spread, "no-resets": no_resets, "resets-in-moa": partial(resets_in_moa, given.moa)}
+            others.get(name, partial(table, name))(given.data, out)
 
 
 if __name__ == "__main__":

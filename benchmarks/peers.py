@@ -53,10 +53,14 @@ def ours(grid: Grid, data: StreamData, rows: int) -> float:
 
 
 def moa(jar: str, learner: str, file: Path, rows: int) -> float:
+    return 1e6 * float(moa_row(jar, learner, file, rows)["evaluation time (cpu seconds)"]) / rows
+
+
+def moa_row(jar: str, learner: str, file: Path, rows: int) -> dict[str, str]:
     task = f"EvaluateInterleavedTestThenTrain -l {learner} -s (ArffFileStream -f {file}) -i {rows} -f {rows}"
     done = subprocess.run(["java", "-XX:+UseSerialGC", "-cp", jar, "moa.DoTask", task], capture_output=True, check=True)
     lines = itertools.dropwhile(lambda line: not line.startswith("learning"), done.stdout.decode().strip().splitlines())
-    return 1e6 * float(list(csv.DictReader(lines))[-1]["evaluation time (cpu seconds)"]) / rows
+    return list(csv.DictReader(lines))[-1]
 
 
 def main() -> None:

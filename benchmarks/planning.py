@@ -45,16 +45,20 @@ def plan_a_million(shape: str) -> None:
 
 
 def balance(plan: Plan, shards: Shards) -> None:
-    """The shards' banks take turns, a chunk each, so that changes in the machine's speed fall on all alike."""
-    (data,), seconds = plan.data.values(), np.zeros(SHARDS)
-    banks = [(i, job.evaluation(data)) for i in range(SHARDS) for job in plan.jobs(shards.cells(i), Capacity(CORES))]
+    """The shards' banks and those of one run take turns, so that changes in the machine's speed fall on all alike."""
+    (data,), seconds = plan.data.values(), np.zeros(SHARDS + 1)
+    jobs = [plan.jobs(shards.cells(i), Capacity(CORES)) for i in range(SHARDS)] + [
+        plan.jobs(plan.everything(), Capacity(1))
+    ]
+    banks = [(index, job.evaluation(data)) for index, own in enumerate(jobs) for job in own]
     with mock.patch.multiple(loop, MIN_ROWS=TURN_ROWS, CHUNK_SECONDS=0):
         for turn in range(TURNS + 1):
             for index, evaluation in banks:
                 began = time.thread_time()
                 evaluation.step()
                 seconds[index] += (time.thread_time() - began) * (turn > 0)  # the first loads the kernels
-    print(f"Taking turns over {banks[0][1].row:,} rows, {_spread(seconds)}")
+    print(f"Taking turns over {banks[0][1].row:,} rows, {_spread(seconds[:-1])}")
+    print(f"Together they took {seconds[:-1].sum() / seconds[-1]:.2f} times the CPU of one run")
 
 
 def _spread(seconds: np.ndarray) -> str:

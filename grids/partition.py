@@ -61,6 +61,11 @@ class Family:
         """Which members begin a run that pays its shared cost once."""
         return np.concatenate([[True], self.depths[1:] < 2])
 
+    def fitting(self, cost: float) -> int:
+        """How many of the first members make a bank within this cost."""
+        most = self[: int(np.searchsorted(self.costs[:, 0].cumsum(), cost)) + 1]
+        return int(np.searchsorted(_running_cost(most.costs, most.group_starts), cost, "right"))
+
     def _shared(self, column: int) -> np.ndarray:
         return np.maximum.reduceat(self.costs[:, column], np.flatnonzero(self.group_starts))
 

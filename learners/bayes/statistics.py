@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from learners.bayes import NOMINAL_FIELDS, NUMERIC_FIELDS
+from learners.compiled.floats import sqrt
 from learners.compiled.jit import inline
 from learners.schema import Schema
 
@@ -29,7 +30,7 @@ def column_layout(schema: Schema) -> np.ndarray:
 
 @inline
 def deviation(own: np.ndarray) -> float:
-    return math.sqrt(own[SQUARES] / (own[WEIGHT] - 1)) if own[WEIGHT] > 1 else 0.0
+    return sqrt(own[SQUARES] / (own[WEIGHT] - 1)) if own[WEIGHT] > 1 else 0.0
 
 
 @inline
@@ -38,12 +39,12 @@ def add_row(
 ) -> None:
     """Add x to its class's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
     for j in columns:
-        value, at = x[j], np.uint64(layout[j, 0])
+        value, (at, nominal) = x[j], _place(layout, j)
         if math.isnan(value):
             continue
         before = row[at]
         total = row[at] = before + weight
-        if layout[j, 1]:
+        if nominal:
             row[_field(at, COUNTS + np.int64(value))] += weight
             length = row[_field(at, LENGTH)] = max(row[_field(at, LENGTH)], value + 1)
             if voting:
@@ -57,8 +58,15 @@ def add_row(
             row[_field(at, LOW)] = min(row[_field(at, LOW)], value)
             row[_field(at, HIGH)] = max(row[_field(at, HIGH)], value)
             if voting:
-                spread = math.sqrt(squares / (total - 1)) if total > 1 else 0.0
+                spread = sqrt(squares / (total - 1)) if total > 1 else 0.0
                 row[_field(at, INVERSE)] = 1 / spread if spread > 0 else 0.0
+
+
+@inline
+def _place(layout: np.ndarray, j: int) -> tuple[np.uint64, bool]:
+    """layout[j], without a multiplication by its width."""
+    at = np.uint64(2) * np.uint64(j)
+    return np.uint64(layout.flat[at]), layout.flat[_field(at, 1)] != 0
 
 
 @inline
@@ -90,12 +98,14 @@ def _likelihoods(
     """For two classes at once, which halves the work of reading x: product * e ** (log_product - remoteness)."""
     log_p = log_q = far_p = far_q = 0.0
     for j in columns:
-        value, at = x[j], np.uint64(layout[j, 0])
+        value, (at, nominal) = x[j], _place(layout, j)
         if math.isnan(value):
             continue
-        if layout[j, 1]:
+        if nominal:
             count, inverse = _field(at, COUNTS + np.int64(value)), _field(at, INVERSE)
             p, q = p * ((one[count] + 1) * one[inverse]), q * ((other[count] + 1) * other[inverse])
+            if min(p, q) > 1e-100:  # and they cannot have grown
+                continue
         else:
             (p, far_p), (q, far_q) = _density(one, at, value, p, far_p), _density(other, at, value, q, far_q)
         if not (p > 1e-100 and q > 1e-100 and p + q < 1e100):

@@ -16,8 +16,14 @@ def _reinterpret(source: Any, target: Any) -> Any:
     return intrinsic(lambda typing, value: (target(source), generate))
 
 
+def _root(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [args[0].type]), args)
+
+
 bits_of = _reinterpret(types.float64, types.int64)  # which order numbers above 0 as the numbers do
 float_of = _reinterpret(types.int64, types.float64)
+# The instruction itself. Numba's `math.sqrt` gives the same bits, but through a call, which empties the registers.
+sqrt = intrinsic(lambda typing, value: (types.float64(types.float64), _root))
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves a whole number, with the exponent's bias, in the low bits
 
 

@@ -17,7 +17,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from learners.compiled.jit import inline
 
 LANES = 16
-TILE = 6  # vectors in a register tile: 12 of the 16 registers of AVX2
+TILE = 6  # vectors in a register tile: 12 of the 16 registers of AVX2. Twice as many gain only 2% with AVX-512.
+SQUARE = 8  # the side of what `turn` transposes
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -112,6 +113,29 @@ where_equal = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered("==
 where_above = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered(">", u, v), w, _FLOATS(None)), 3)
 total = _operation(types.float32, _total, 1)
 _low_bits_as_exponent = _operation(_vector, _exponent, 1)
+
+
+@intrinsic
+def turn(_: Any, source: Any, i: Any, source_row: Any, target: Any, j: Any, target_row: Any) -> Any:
+    """Copy the square at source[i] to target[j], transposed. The others are the lengths of their rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def rows(first: int) -> list[Any]:
+            data = context.make_array(signature.args[first])(context, builder, args[first]).data
+            starts = (builder.add(args[first + 1], builder.mul(args[first + 2], args[1].type(r))) for r in side)
+            pointer = ir.VectorType(ir.FloatType(), SQUARE).as_pointer()
+            return [builder.bitcast(builder.gep(data, [start]), pointer) for start in starts]
+
+        side, order = range(SQUARE), ir.VectorType(ir.IntType(32), SQUARE)
+        values = [builder.load(row, align=4) for row in rows(0)]
+        for bit in 1, 2, 4:  # each round swaps one bit of the row's number with that of the column's
+            masks = [order([(c & ~bit | r & bit) + SQUARE * bool(c & bit) for c in side]) for r in side]
+            values = [builder.shuffle_vector(values[r & ~bit], values[r | bit], masks[r]) for r in side]
+        for value, row in zip(values, rows(3), strict=True):
+            builder.store(value, row, align=4)
+        return context.get_dummy_value()
+
+    return types.none(source, types.intp, types.intp, target, types.intp, types.intp), generate
 
 
 def _define(function: Callable[..., Any], instruction: str) -> None:

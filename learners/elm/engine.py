@@ -28,7 +28,7 @@ class Engine:
 
     xp: Any = np
     batch_type = SystemBatch
-    batch_values = 2**17  # in a batch's U, so that it stays in the cache
+    batch_values = 2**21  # in a batch's U
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         self.classes, self.neurons = len(schema.classes), [setting["neurons"] for setting in settings]
@@ -90,7 +90,7 @@ class Engine:
         states: list[State] = [{} for _ in self.neurons]
         shared, own = {"labels": self.labels.copy()}, self.forgetting.get_state()
         for batch in self.batches:
-            for system, u, v in zip(batch.systems, to_host(batch.u), to_host(batch.v), strict=True):
+            for system, u, v in zip(batch.systems, batch.matrices(), to_host(batch.v), strict=True):
                 for i in self.members[system]:
                     n = self.neurons[i]
                     matrices = {"u": u[:n, :n].copy(), "v": v[:n].copy(), "counts": self.counts[system].copy()}
@@ -121,7 +121,7 @@ class Engine:
             size = max(1, self.batch_values // widths[-1] ** 2)
             for start in range(0, len(systems), size):
                 some = np.array(systems[start : start + size])
-                alphas = np.array([self.leads[system]["alpha"] for system in some])
+                alphas = np.array([self.leads[system]["alpha"] for system in some], float)
                 batches.append(self.batch_type(self.xp, some, alphas, widths, self.classes))
             for system in systems:
                 for i in self.members[system]:

@@ -11,6 +11,10 @@ from learners.gpu import cupy, to_host
 
 
 class GpuSystemBatch(SystemBatch):
+    def _accumulate(self, rho: Any, coefficients: Any, terms: Any) -> None:
+        self.u *= rho[:, None, None]
+        self.u += (coefficients @ terms).reshape(self.u.shape)
+
     def _solve(self) -> Any:
         import cupyx
         from cupyx.scipy.linalg import solve_triangular
@@ -19,7 +23,8 @@ class GpuSystemBatch(SystemBatch):
         with cupyx.errstate(linalg="ignore"):  # which would only say that one of them has failed
             roots = self.xp.linalg.cholesky(matrices)
         halfway = solve_triangular(roots, self.v, lower=True)
-        masked = (halfway[:, :, None] * self.masks).reshape(len(roots), self.neurons, -1)
+        masks = self.xp.asarray(1.0 * (np.arange(self.neurons)[:, None] < self.widths))[:, :, None]
+        masked = (halfway[:, :, None] * masks).reshape(len(roots), self.neurons, -1)
         beta = solve_triangular(roots, masked, lower=True, trans="T")
         # A true factor has a positive diagonal, and gives the matrix's diagonal back.
         diagonals = roots.diagonal(0, 1, 2), (roots * roots).sum(axis=2), matrices.diagonal(0, 1, 2)

@@ -4,8 +4,8 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
+from learners.elm import kernels
 from learners.gpu import to_host
 
 
@@ -17,15 +17,13 @@ class SystemBatch:
 
     def __init__(self, xp: Any, systems: np.ndarray, alphas: np.ndarray, widths: tuple[int, ...], classes: int) -> None:
         self.xp, self.systems, self.alphas, self.widths, self.neurons = xp, systems, alphas, widths, widths[-1]
-        self.u = xp.zeros((len(systems), self.neurons, self.neurons))
+        self.u = xp.zeros((len(systems), self.neurons, self.neurons))  # of which the upper triangles count
         self.v = xp.zeros((len(systems), self.neurons, classes))
-        self.masks = xp.asarray(1.0 * (np.arange(self.neurons)[:, None] < widths))[:, :, None]
         self.beta: Any = None  # neurons by (classes, systems, widths); None when it is out of date
 
     def update(self, rho: Any, coefficients: Any, terms: Any, class_weights: Any, class_sums: Any) -> None:
         """U <- rho U + a combination of the terms, each a flat matrix; V likewise, from each class's sum of outputs."""
-        self.u *= rho[:, None, None]
-        self.u += (coefficients @ terms).reshape(self.u.shape)
+        self._accumulate(rho, coefficients, terms)
         self.v *= rho[:, None, None]
         self.v += class_sums[: self.neurons] * class_weights[:, None, :]
         self.beta = None
@@ -37,24 +35,27 @@ class SystemBatch:
             self.beta = solved.transpose(1, 3, 0, 2).reshape(self.neurons, -1)
         return (hidden[:, : self.neurons] @ self.beta).reshape(len(hidden), self.v.shape[2], -1)
 
+    def matrices(self, which: slice = slice(None)) -> np.ndarray:
+        """Each U in full, on the host."""
+        u = to_host(self.u[which])
+        return np.triu(u) + np.triu(u, 1).swapaxes(1, 2)
+
+    def _accumulate(self, rho: Any, coefficients: Any, terms: Any) -> None:
+        kernels.accumulate(self.u, rho, np.ascontiguousarray(coefficients), terms)
+
     def _solve(self) -> Any:
         """Systems by neurons by (widths, classes)."""
-        beta = np.empty((*self.v.shape[:2], len(self.widths) * self.v.shape[2]))
-        for i, alpha in enumerate(self.alphas):
-            matrix = self.u[i].copy().T  # symmetric, so this is Fortran's order at no cost
-            matrix.T.reshape(-1)[:: self.neurons + 1] += alpha
-            root, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
-            if failed:
-                beta[i] = self._solve_by_eigenvalues(i)
-                continue
-            halfway = lapack.dtrtrs(root, self.v[i], lower=True)[0]
-            beta[i] = lapack.dtrtrs(root, (halfway[:, None] * self.masks).reshape(beta.shape[1:]), lower=True, trans=1)[
-                0
-            ]
+        systems, neurons, classes = self.v.shape
+        solved, failed = np.zeros((systems, len(self.widths), classes, neurons)), np.zeros(systems, bool)
+        room = kernels.room_for(neurons, classes)
+        kernels.solve(self.u, self.v, self.alphas, np.array(self.widths), room, solved, failed)
+        beta = solved.reshape(systems, -1, neurons).swapaxes(1, 2)
+        for i in np.flatnonzero(failed).tolist():
+            beta[i] = self._solve_by_eigenvalues(i)
         return beta
 
     def _solve_by_eigenvalues(self, i: int) -> np.ndarray:
-        u, v = to_host(self.u[i]), to_host(self.v[i])
+        (u,), v = self.matrices(slice(i, i + 1)), to_host(self.v[i])
         beta = np.zeros((self.neurons, len(self.widths), v.shape[1]))
         if np.isfinite(u).all():
             warnings.warn("An ELM's Cholesky factorisation failed, so eigenvalues are used. Raise alpha.", stacklevel=1)

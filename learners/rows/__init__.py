@@ -20,6 +20,8 @@ class RowLearner(Learner):
     size: Callable[[Setting, Schema], int]  # the most bytes of one instance; results depend on it, through leaf_memory
     alarms: bool = False  # whether it reports the times that it takes the stream to have changed
     voters: Callable[[Setting], int] = lambda setting: 1  # how many members' votes `stacked` sees of it
+    # At the top of a CPU bank, settings with one such key form one model, whose "module:Class" comes first in it.
+    joint: Callable[[Setting], tuple[Hashable, ...] | None] = lambda setting: None
     bank: str = "learners.rows.bank:RowBank"
     cuda: bool = False  # whether its model has a struct in composed.cu
     follows_stream: bool = False  # whether it must see the stream's events as they come

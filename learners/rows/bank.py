@@ -1,5 +1,6 @@
 """The one bank that drives every composition of row learners."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from learners.compiled.jit import kernel
 from learners.compiled.simd import round_up
 from learners.compiled.subnormals import flush_subnormals
 from learners.params import Setting
-from learners.rows import raises_alarms, sharing_of
+from learners.rows import raises_alarms, row_learner, sharing_of
 from learners.rows.model import BATCH, READ_AT_ONCE, Driver, ModelGroup, Placement, assign, learn, prepare, vote
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank
@@ -22,13 +23,18 @@ class RowBank(ScoringBank):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, leaves: int | None = None) -> None:
         super().__init__(settings, schema, seed)
-        self.order = np.array(sorted(range(len(settings)), key=lambda i: repr(sharing_of(settings[i]))))
+        joint = [row_learner(setting).joint(setting) or () for setting in settings]
+        self.order = np.array(sorted(range(len(settings)), key=lambda i: repr((joint[i], sharing_of(settings[i])))))
         self.outputs = np.argsort(self.order)  # of each setting
         x, new = np.zeros((BATCH, len(schema.columns))), np.zeros(BATCH, bool)
         votes, alarms = np.zeros((len(settings), len(schema.classes))), np.zeros(len(settings), np.int64)
         self.driver = Driver(schema)
         self.placement = Placement(schema, x, new, votes, alarms, 1, seed, self.driver, leaves=leaves)
-        self.roots = ModelGroup().add([settings[i] for i in self.order], self.placement)
+        self.roots = ModelGroup()
+        for key, own in itertools.groupby(self.order, joint.__getitem__):
+            run, start = [settings[i] for i in own], len(self.roots.owners)
+            several = key and len({sharing_of(setting)[:2] for setting in run}) > 1
+            self.roots.add(run, self.placement.outputs(start, start + len(run)), str(key[0]) if several else "")
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
         self.resetting = np.array([raises_alarms(setting) for setting in settings])
@@ -56,12 +62,14 @@ class RowBank(ScoringBank):
         for state, output in zip(states, self.outputs, strict=True):
             for name, array, index, _ in self.roots.state_arrays(output, _ROOT):
                 place = (array.ctypes.data, array.shape) if isinstance(array, np.ndarray) else (array, name)
-                if place not in copies:
+                if place not in copies or not copies[place].size:  # empty arrays may have one address
                     copies[place] = array[index].copy()
                 state[name] = copies[place]
         return states
 
     def set_state(self, states: Sequence[State]) -> None:
+        for model in self.roots.models:
+            model.restoring()
         for state, output in zip(states, self.outputs, strict=True):
             for name, array, index, _ in self.roots.state_arrays(output, _ROOT):
                 array[index] = state[name]

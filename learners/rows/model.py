@@ -139,6 +139,9 @@ class RowModel:
         """The state of one output, for the instances that are in use. An index may depend on earlier arrays."""
         raise NotImplementedError
 
+    def restoring(self) -> None:
+        """Called at the top of a bank, before each output's state is written."""
+
     def diverged(self, output: int, live: np.ndarray) -> bool:
         arrays = (one.array[one.used] for one in self.state_arrays(output, live) if one.finite)
         return not all(np.isfinite(array).all() for array in arrays)
@@ -168,12 +171,15 @@ class ModelGroup:
         self.models: list[RowModel] = []
         self.owners: list[tuple[RowModel, int]] = []  # for each setting, its model and output
 
-    def add(self, settings: Sequence[Setting], placement: Placement) -> "ModelGroup":
+    def add(self, settings: Sequence[Setting], placement: Placement, joint: str = "") -> "ModelGroup":
+        """`joint` names a model that takes them all."""
         start = 0
         keys = (i if _is_guest(one, placement) else sharing_of(one)[:2] for i, one in enumerate(settings))
-        for _, neighbours in itertools.groupby(settings, key=lambda _: next(keys)):
+        for _, neighbours in itertools.groupby(settings, key=lambda _: joint or next(keys)):
             group = list(neighbours)
-            model = build_model(group, placement.outputs(start, start + len(group)))
+            model = (pkgutil.resolve_name(joint) if joint else build_model)(
+                group, placement.outputs(start, start + len(group))
+            )
             self.models.append(model)
             self.owners += [(model, output) for output in range(len(group))]
             start += len(group)

@@ -12,6 +12,8 @@ from learners.params import Param, Setting
 from learners.rpl.state import KEEPS_V, lag_of
 from learners.schema import Schema
 
+_MOST_NEURONS = 1_000_000
+
 
 def unit_count(schema: Schema) -> int:
     """Trained units per setting. With two classes they mirror each other, so class 1's stands for both."""
@@ -23,7 +25,10 @@ def momentum_of(setting: Setting) -> float:
 
 
 def _sharing(setting: Setting) -> tuple[Hashable, ...]:
-    return (setting["activation"], setting.get("gamma"), setting["scale"]), None, setting["neurons"]
+    """Short lags by rising width, then long ones by falling width: few parts of a grid then need long Gram blocks."""
+    neurons = setting["neurons"]
+    place = _MOST_NEURONS * 3 - neurons if 1 < lag_of(momentum_of(setting), neurons) < KEEPS_V else neurons
+    return (setting["activation"], setting.get("gamma"), setting["scale"]), None, place
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
@@ -31,10 +36,10 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     lag = lag_of(momentum_of(setting), neurons)
     vanishing = setting.get("gamma", 0) * inputs > 88 and setting["scale"] == "standard"  # most outputs are then 0
     keeps_v, recalled = lag == KEEPS_V, lag % KEEPS_V
-    each = 0.135 if keeps_v else 0.035 if vanishing else 0.058
+    each = 0.145 if keeps_v else 0.025 if vanishing else 0.052
     return Cost(
-        own=2 + units * (4 + 2.5 * recalled + each * neurons),
-        shared=60 + 8 * inputs + neurons * (0.025 * inputs + (2.4 + 0.9 * recalled) * (0.22 if vanishing else 1)),
+        own=2 + units * (5.5 + 2.7 * recalled + each * neurons),
+        shared=60 + 8 * inputs + neurons * (0.025 * inputs + (3.4 + 0.55 * recalled) * (0.45 if vanishing else 1)),
         own_bytes=units * (8 * neurons + 1600),
         shared_bytes=neurons * (4 * inputs + 1200),
     )
@@ -54,7 +59,7 @@ RPL = Learner(
     _cost,
     params=(
         ACTIVATION,
-        Param("neurons", int, 100, "The width of the random layer.", low=1, high=1_000_000),
+        Param("neurons", int, 100, "The width of the random layer.", low=1, high=_MOST_NEURONS),
         Param("momentum", float, 0.3, "The share of the last step that carries into the next.", low=0, high=1),
         Param("learning_rate", float, 0.11, "The size of a step.", above=0),
         GAMMA,

@@ -51,7 +51,7 @@ class RplBank(ScoringBank):
                 z = self.layer.transform(x[rows], chunk.new[rows])
                 state = self.groups, self.packs, self.ring, self.position
                 self.position = kernel.advance(
-                    z, chunk.y[rows], *state, self.units, self.sparse, self.scratch, self.members, self.scores
+                    z, chunk.y[rows], *state, self.units, self.scratch, self.members, self.scores
                 )
             yield rows, self.scores[: len(z)]
             start = rows.stop
@@ -141,7 +141,7 @@ class RplBank(ScoringBank):
         stride = (len(pack_widths) | 1) * LANES  # an odd one spreads the rows over the cache
         self.scratch = Scratch(
             slab=aligned_zeros(self.ring.shape[1], B),
-            live=np.ones((2, self.ring.shape[1] // TILE), bool),
+            live=np.ones(self.ring.shape[1] // TILE * self.sparse, bool),
             gram=aligned_zeros(B, RING),
             near=aligned_zeros(2, B, LANES),
             sums=aligned_zeros(2, B, stride),

@@ -25,6 +25,7 @@ import numpy as np
 from learners.compiled.jit import inline, kernel, routine
 from learners.compiled.simd import (
     LANES,
+    SQUARE,
     TILE,
     add_products,
     at_least,
@@ -41,6 +42,7 @@ from learners.compiled.simd import (
     store,
     store_tile,
     total,
+    turn,
     where_above,
     where_equal,
 )
@@ -82,7 +84,7 @@ class Packs(NamedTuple):
 
 class Scratch(NamedTuple):
     slab: np.ndarray  # width by B: z for up to B consecutive events
-    live: np.ndarray  # 2, tiles of the slab: whether each has any z but 0, if that is looked at; and all true
+    live: np.ndarray  # whether each tile of the slab has any z but 0; empty if that is not looked at
     gram: np.ndarray  # B, RING: the slab's rows against the ring's
     near: np.ndarray  # 2, B, LANES: room for the pack or vector in hand
     sums: np.ndarray  # 2, B, lanes: W . z and V . z
@@ -105,7 +107,7 @@ def _multiply(
     """For each event t, add to the vector at out[t, i] the sum of slab[j, t] b[at + j step] over a range of j."""
     (j, stop), stride = neurons, out.shape[1]
     while j < stop:
-        end = j
+        end = j if len(live) else min(stop, j + STRIP)
         while end < min(stop, j + STRIP) and live[end // TILE]:
             end = min(stop, (end // TILE + 1) * TILE)
         if end == j:
@@ -128,7 +130,7 @@ def _extend_gram(
         ages = (block - row // B) % BLOCKS, (block - (row + LANES - 1) // B) % BLOCKS
         if min(ages) <= reach:
             at = row // PANEL * ring.shape[1] * PANEL + row % PANEL
-            _multiply(scratch.slab, events, scratch.live[0], (start, stop), ring, at, PANEL, scratch.gram, row)
+            _multiply(scratch.slab, events, scratch.live, (start, stop), ring, at, PANEL, scratch.gram, row)
 
 
 @inline
@@ -136,11 +138,12 @@ def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
     """W . z, and V . z if it keeps V."""
     at, width, near = packs.offsets[pack], int(packs.widths[pack, -1]), scratch.near[0]
     keeps_v = int(at < len(packs.velocities))
+    live = scratch.live[:0] if keeps_v else scratch.live[:]
     for half in range(1 + keeps_v):
         for t in range(B):
             store(near, t * LANES, splat(0.0))
         matrix = packs.velocities if half else packs.weights
-        _multiply(scratch.slab, events, scratch.live[keeps_v], (0, width), matrix, at, LANES, near, 0)
+        _multiply(scratch.slab, events, live, (0, width), matrix, at, LANES, near, 0)
         for t in range(events):
             store(scratch.sums[half, t], pack * LANES, load(near, t * LANES))
 
@@ -208,7 +211,7 @@ def _close_pack(
         for s in range(B):
             store(near[half], s * LANES, load(scratch.moves[half, s], pack * LANES))
     for j in range((int(widths[-1]) - 1) // TILE * TILE, -1, -TILE):  # backwards: the last neurons are in the cache
-        if not (keeps_v or live[j // TILE]):
+        if len(live) and not (keeps_v or live[j // TILE]):
             continue
         i = packs.offsets[pack] + j * LANES
         tile = load_tile(weights, i, LANES)
@@ -245,8 +248,12 @@ def _hand_out(margins: np.ndarray, members: np.ndarray, units: int, scores: np.n
 def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: np.ndarray, labelled: int) -> None:
     """Turn the events' z into the slab, and add the labelled ones to the ring."""
     neurons = min(z.shape[1], len(slab) - 1)
-    for j in range(neurons):
-        for t in range(len(y)):
+    turned_neurons, turned_events = neurons - neurons % SQUARE, len(y) - len(y) % SQUARE
+    for j in range(0, turned_neurons, SQUARE):
+        for t in range(0, turned_events, SQUARE):
+            turn(z, t * z.shape[1] + j, z.shape[1], slab, (j + 1) * B + t, B)
+    for t in range(len(y)):
+        for j in range(turned_neurons if t < turned_events else 0, neurons):
             slab[j + 1, t] = z[t, j]
     for i in range(0, (neurons + 1) * B, LANES):  # keep z finite, or a narrower lane's weights of 0 would give NaN
         store(slab, i, at_least(at_most(splat(LARGEST), load(slab, i)), splat(-LARGEST)))  # NaN gives the first
@@ -281,14 +288,13 @@ def advance(
     ring: np.ndarray,
     position: int,
     units: int,
-    sparse: bool,
     scratch: Scratch,
     members: np.ndarray,
     scores: np.ndarray,
 ) -> int:
     """Score and learn each event. `position` is the ring's next row, and its new value is returned.
 
-    With `sparse`, products with tiles of zeros are left out. That is exact while z is at most 1, as no U can overflow.
+    With `live`, products with tiles of zeros are left out. That is exact while z is at most 1, as no U can overflow.
     """
     start = 0
     while start < len(y):
@@ -298,8 +304,7 @@ def advance(
             stop += 1
         events, first = stop - start, position - position % B
         _fill(scratch.slab, ring, position, z[start:stop], y[start:stop], filled - position % B)
-        if sparse:
-            _find_live(scratch.slab, scratch.live[0])
+        _find_live(scratch.slab, scratch.live)
         scratch.gram[:] = 0
         for group, width in enumerate(groups.widths):
             narrower = groups.widths[group - 1] if group else 0
@@ -313,9 +318,9 @@ def advance(
                 _scan(groups, group, vector, y[start:stop], position, scratch)
                 for pack in range(lane // LANES, end // LANES if filled == B else 0):
                     if position == first:  # the slab is the block, and is more compact than the ring
-                        _close_pack(packs, pack, scratch.slab, 0, B, scratch.live[0], scratch)
+                        _close_pack(packs, pack, scratch.slab, 0, B, scratch.live, scratch)
                     else:
-                        _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch.live[1], scratch)
+                        _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch.live[:0], scratch)
                 lane = end
             own = members[groups.first_setting[group] : groups.first_setting[group + 1]]
             for t in range(events):

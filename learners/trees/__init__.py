@@ -43,6 +43,11 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
     return "ht", tuple(setting[name] for name in _SHAPE), *inner
 
 
+def _joint(setting: Setting) -> tuple[Hashable, ...] | None:
+    plain = isinstance(setting["leaf"], str) and setting["subspace"] == 1  # so that nothing is drawn at random
+    return ("learners.trees.joint:JointTrees", setting["grace_period"], setting["memory"]) if plain else None
+
+
 def _cost(setting: Setting, schema: Schema) -> Cost:
     columns, classes, leaf = len(schema.columns) * setting["subspace"], len(schema.classes), setting["leaf"]
     growing = 80 + columns * (5 + 300 * classes / setting["grace_period"])
@@ -86,6 +91,7 @@ HT = RowLearner(
         ),
     ),
     sharing=_sharing,
+    joint=_joint,
     cuda=True,
     many=True,
     version=2,

@@ -46,8 +46,8 @@ class Tree(RowModel):
     """
 
     grace: float
-    confidence: float
-    tie: float
+    rules: np.ndarray  # split_confidence and tie_threshold: for all instances, or with `leaders` for each
+    leaders: np.ndarray  # see joint.py: for each instance, the first that has the same tree
     key: int
     layout: np.ndarray
     columns: np.ndarray
@@ -74,6 +74,7 @@ class Tree(RowModel):
         self.most_leaves, classes, columns = max_leaves(first, schema), len(schema.classes), len(schema.columns)
         leaves = min(self.most_leaves, placement.leaves or self.most_leaves)
         self.grace, self.confidence, self.tie = first["grace_period"], first["split_confidence"], first["tie_threshold"]
+        self.rules, self.leaders = np.array([[self.confidence, self.tie]], float), np.zeros(0, np.int64)
         self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
         self.layout, self.columns = column_layout(schema), np.arange(columns, dtype=np.uint32)
         self.sizes, self.nodes = placement.pool(2, dtype=np.int64), placement.pool(2 * leaves, 6, dtype=np.int32)
@@ -269,12 +270,31 @@ def _try_to_split(tree: Any, i: int, node: int, weight: float) -> None:
         fields[STAGE] = EMPTY
         _clear_leaf(tree, i, leaf, np.int64(-1))
         return
-    bound = hoeffding_bound(fields[CLASSES], tree.confidence, weight)
     arity = np.int64(tree.layout[column, 1]) if test == MULTIWAY else 2
     room = tree.sizes[i, LEAVES] + arity <= tree.tables.shape[1] and tree.sizes[i, NODES] + arity < tree.nodes.shape[1]
-    if not room or not (best - second > bound or bound < tree.tie):
+    if not room:
         return
+    wanted, fork = _dares(tree, i if len(tree.leaders) else 0, fields[CLASSES], weight, best - second), 0
+    for j in range(i + 1, len(tree.leaders)):
+        if tree.leaders[j] == i and _dares(tree, j, fields[CLASSES], weight, best - second) != wanted:
+            tree.leaders[j] = fork = fork or j
+    if fork:
+        copy(tree, i, fork)
+    if wanted or fork:
+        _split(tree, i if wanted else fork, node, column, test, value, arity)
 
+
+@inline
+def _dares(tree: Any, rule: int, classes: int, weight: float, lead: float) -> bool:
+    bound = hoeffding_bound(classes, tree.rules[rule, 0], weight)
+    return lead > bound or bound < tree.rules[rule, 1]
+
+
+@inline
+def _split(tree: Any, i: int, node: int, column: int, test: int, value: float, arity: int) -> None:
+    fields = tree.nodes[i, node]
+    leaf = np.int64(fields[LEAF])
+    table = tree.tables[i, leaf]
     seen = divide(table, np.int64(tree.layout[column, 0]), test, value, tree.branches)
     fields[TEST] = test
     fields[COLUMN] = column

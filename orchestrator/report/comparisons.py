@@ -69,7 +69,7 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     merged = min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS)
     merged = max(1, merged, len(used) // (200 if len(drifts) else 50))  # the dips after drifts need more points
 
-    reach, size = window or (1 / (1 - fading) if fading else None), rows[used].mean()
+    reach, size = window or (1 / (1 - fading) if fading else None), np.median(rows[used])
     if reach and reach < 0.75 * size:
         raise InputError(
             f"A memory of {reach:,.0f} rows is shorter than the periods of {stream.name!r}, which have {size:,.0f}. "

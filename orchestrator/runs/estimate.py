@@ -14,8 +14,9 @@ from grids.partition import families
 from learners.plugins import importing_from
 from orchestrator.evaluation.metrics import CURVE_POINTS
 from orchestrator.runs.job import BankJob
+from orchestrator.runs.packing import GPU_SPEED
 from orchestrator.runs.pilot import Pilot, Timing
-from orchestrator.runs.plan import GPU_SPEED, Plan
+from orchestrator.runs.plan import Plan
 from orchestrator.runs.progress import Progress, count
 
 PILOT_SECONDS = 6.0  # in all, compiling aside

@@ -1,7 +1,5 @@
 """From a sweep to its cells, and from cells to jobs and shards."""
 
-import heapq
-import itertools
 import json
 import platform
 from collections import defaultdict
@@ -16,7 +14,7 @@ import numpy as np
 from cluster.pool import Capacity
 from grids.grid import settings_by_json, with_defaults
 from grids.identity import setting_key, version_of
-from grids.partition import WORTH_SPLITTING, Family, families, split
+from grids.partition import Family, families
 from learners.declaration import Cost, GpuPath
 from learners.errors import InputError
 from learners.params import Setting
@@ -27,6 +25,7 @@ from orchestrator.evaluation.schedule import Schedule
 from orchestrator.runs.growth import with_ancestors
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.job import BankJob
+from orchestrator.runs.packing import PlannedBank, banks_for, deal
 from orchestrator.runs.sweep import PERIODS, Sweep
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
@@ -37,42 +36,9 @@ from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
 
 BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
-BANKS_PER_SLOT = (4, 2, 1)  # the choices
-OVERRUN = 0.3  # by how much a bank may well overrun its estimate
-SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
-SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
-BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 8 * 2**30
-GPU_SPEED = 50  # a guess at how many cores a GPU is worth, for estimates. No choice of device rests on it.
 FILLS_A_GPU = 64  # settings of one kind
 LANE_COST = Cost(own=30, own_bytes=60_000)  # of scoring one class's probabilities
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
-
-
-class _PlannedBank(NamedTuple):
-    """Settings that could form one bank, on one case and from one row."""
-
-    case: Case
-    family: Family
-    start: CheckpointFile | None
-
-    @property
-    def scale(self) -> float:
-        """The seconds that a cost of one nanosecond a row comes to, over the whole stream."""
-        schedule = self.case.schedule
-        return schedule.rows * 1e-9 * (1.5 if schedule.delay else 1) / (GPU_SPEED if self.family.gpu else 1)
-
-    @property
-    def left(self) -> float:
-        return 1 - self.start.row / self.case.schedule.rows if self.start else 1.0
-
-    @property
-    def seconds(self) -> float:
-        return self.family.cost * self.scale * self.left
-
-    def banks(self, seconds: float, worth: float = WORTH_SPLITTING) -> Iterator["_PlannedBank"]:
-        memory = GPU_BANK_BYTES if self.family.gpu else BANK_BYTES
-        parts = split(self.family, seconds / self.scale / self.left, memory, worth)
-        return (self._replace(family=bank) for bank in parts)
 
 
 class Shards(NamedTuple):
@@ -196,7 +162,7 @@ class Plan:
         pieces = list(self._pieces(wanted, self.on_gpu(capacity.gpus > 0) if on_gpu is None else on_gpu, ledger))
         cpu, gpu = ([piece for piece in pieces if piece.family.gpu == side] for side in (False, True))
         gpu_limit = sum(piece.seconds for piece in gpu) / max(capacity.gpus, 1) * 1.001  # only large banks fill one
-        banks = [*_banks_for(cpu, capacity.slots), *(bank for piece in gpu for bank in piece.banks(gpu_limit))]
+        banks = [*banks_for(cpu, capacity.slots), *(bank for piece in gpu for bank in piece.banks(gpu_limit))]
         return sorted(map(self._job, banks), key=lambda job: -job.cost)
 
     def shards(self, wanted: PerCell, count: int, gpu: bool, ledger: Ledger | None = None) -> Shards:
@@ -212,7 +178,7 @@ class Plan:
         owners = {case: np.full(len(cells), -1, np.int32) for case, cells in wanted.items()}
         pieces, seconds = list(self._pieces(wanted, self.on_gpu(gpu), ledger)), [0.0] * count
         for on_gpu in (True, False):
-            for index, bank, added in _deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
+            for index, bank, added in deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
                 owners[bank.case.key][bank.family.members] = index
                 seconds[index] += float(added)
         return Shards(owners, seconds)
@@ -230,7 +196,7 @@ class Plan:
                     mixed |= planned & {self.settings[i]["learner"] for i in own[ledger.ran_on[other][own]]}
         return sorted(mixed)
 
-    def _pieces(self, wanted: PerCell, on_gpu: np.ndarray, ledger: Ledger | None) -> Iterator[_PlannedBank]:
+    def _pieces(self, wanted: PerCell, on_gpu: np.ndarray, ledger: Ledger | None) -> Iterator[PlannedBank]:
         for key, cells in wanted.items():
             if not cells.any():
                 continue
@@ -243,7 +209,7 @@ class Plan:
                 for family in filter(len, (one.only(taken) for one in self._families_of(self.cases[key], gpu))):
                     for source in np.unique(sources[family.members]):
                         own = family.only(sources == source) if saved else family
-                        yield _PlannedBank(self.cases[key], own, starts[source])
+                        yield PlannedBank(self.cases[key], own, starts[source])
 
     def _families_of(self, case: Case, gpu: bool) -> list[Family]:
         schema = self.data[case.key].schema.weighing(case.schedule.rows)
@@ -255,7 +221,7 @@ class Plan:
             self._families[schema, gpu] = families(self.settings, schema, extra, gpu)
         return self._families[schema, gpu]
 
-    def _job(self, bank: _PlannedBank) -> BankJob:
+    def _job(self, bank: PlannedBank) -> BankJob:
         family, members = bank.family, bank.family.members.tolist()
         settings, keys = [self.settings[i] for i in members], [self.manifest.keys[i] for i in members]
         costs = family.shares * family.cost * bank.scale
@@ -287,50 +253,3 @@ def _times(name: str, data: StreamData, schedule: Schedule, say: Callable[[str],
         say(f"{name}: Column {data.details['time']!r} does not rise. The rows keep their order, and plots count them.")
         return {}
     return {"times": times.tolist(), "time_is_date": data.details["time_is_date"]}
-
-
-def _banks_for(pieces: list[_PlannedBank], slots: int) -> list[_PlannedBank]:
-    """Split the settings into banks of the size that ends soonest: small ones balance well, but share less."""
-
-    def end(banks: list[_PlannedBank]) -> float:
-        loads, seconds = [0.0] * slots, sorted((bank.seconds for bank in banks), reverse=True)
-        for one in seconds:
-            heapq.heapreplace(loads, loads[0] + one)
-        return max(loads) + OVERRUN * max(seconds, default=0) * (1 - 1 / slots)
-
-    each = sum(piece.seconds for piece in pieces) / slots * 1.001
-    limits = sorted({min(max(each / count, SHORTEST), LONGEST) for count in BANKS_PER_SLOT})
-    banks = min(([bank for piece in pieces for bank in piece.banks(limit)] for limit in limits), key=end)
-    banks.sort(key=lambda bank: -bank.seconds)
-    whole = len(banks) - (slots if 1 < slots <= len(banks) / 3 else 0)  # the last are halved, so that few slots idle
-    return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
-
-
-def _deal(pieces: list[_PlannedBank], count: int) -> Iterator[tuple[int, _PlannedBank, float]]:
-    """Deal banks out to shards, the longest first to the shard that has least.
-
-    Yields the shard, the bank, and the seconds that it adds: banks of one piece that meet in a shard share work again.
-    """
-    banks: list[tuple[float, int, int, _PlannedBank]] = []
-    loads, order = [(0.0, index) for index in range(count)], itertools.count()
-    undivided = [piece.family.group_starts.sum() == 1 for piece in pieces]
-    paid: dict[tuple[int, int], float] = defaultdict(float)  # for shared work, by shard and piece
-
-    def add(new: list[_PlannedBank], origin: int) -> float:
-        for bank in new:
-            heapq.heappush(banks, (-bank.seconds, next(order), origin, bank))
-        return sum(bank.seconds for bank in new)
-
-    limit = sum(piece.seconds for piece in pieces) / (count * max(BANKS_PER_SLOT))
-    total = sum(add([*piece.banks(limit)], origin) for origin, piece in enumerate(pieces))
-    while banks:
-        (load, index), (*_, origin, bank) = loads[0], heapq.heappop(banks)
-        shared = bank.family.costs[:, 1].max() * bank.scale * bank.left * undivided[origin]
-        added = bank.seconds - min(shared, paid[index, origin])
-        overfull = load + added > SHARD_SLACK * total / count  # then even a costly cut is worth it
-        if overfull and len(halves := [*bank.banks(0.99 * bank.seconds, worth=0.9)]) > 1:
-            total += add(halves, origin) - bank.seconds
-        else:
-            total, paid[index, origin] = total + added - bank.seconds, max(shared, paid[index, origin])
-            heapq.heapreplace(loads, (load + added, index))
-            yield index, bank, added

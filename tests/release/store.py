@@ -16,7 +16,7 @@ STORED = Path(__file__).with_name("stored")
 SWEEP = """\
 seeds = [0]
 streams.people = { path = "people.csv", labelled = 0.9, delay = 3 }
-evaluation.periods = 10
+evaluation = { periods = 10, probabilities = true }
 grid = [
     { learner = "rpl", activation = "relu-inc", neurons = 30, momentum = [0.3, 0.95], learning_rate = 0.001 },
     { learner = "rpl-adaptive", neurons = 8, max_neurons = 12, interval = 40 },
@@ -26,7 +26,15 @@ grid = [
     { learner = ["lb-ht", "arf"], members = 2 },
     { learner = "stacked", neurons = 5, ensemble = { learner = "bagging", members = 2 } },
     { learner = "ssoe-fp-elm", neurons = 10, partition = 25 },
+    { learner = ["hat", "efdt"], grace_period = 20, tie_threshold = 0.4 },
+    { learner = ["srp", "oob", "rose"], members = 2 },
+    { learner = ["sam-knn", "drift-reset", "temporal", "committee"] },
 ]
+"""
+GROWING = """\
+streams.people = { path = "people.csv", rows = 300, delay = 3, growing = true }
+evaluation = { period_rows = 40, probabilities = true }
+grid = [{ learner = ["ht", "sgd"] }]
 """
 PAUSE = 211  # the row of the checkpoints
 
@@ -52,11 +60,13 @@ def main():
     folder = STORED / streamsweep.__version__
     (folder / "models").mkdir(parents=True)
     # The stream's path is recorded as it is given here, so that the fixtures name no folder of this machine.
-    with chdir(folder), mock.patch("orchestrator.streams.stream._absolute", lambda path, base: Path(path)):
+    with chdir(folder), mock.patch("orchestrator.streams.stream.absolute_path", lambda path, base: Path(path)):
         Path("sweep.toml").write_text(SWEEP)
         Path("people.csv").write_text(people(400))
         results = run("sweep.toml", out="finished", workers=0, progress=False)
         pause_every_bank("paused")
+        Path("growing.toml").write_text(GROWING)
+        run("growing.toml", out="growing", workers=0, progress=False)
         predictions = {}
         for config in results.config.values.tolist():
             model = export(results, f"models/{config}.npz", config=config)

@@ -76,6 +76,15 @@ def test_checkpoints_carry_on_unless_their_learner_was_corrected(expected, first
     np.testing.assert_allclose(results.accuracy.values.ravel(), wanted, atol=2.5 / 400, rtol=0)
 
 
+@pytest.mark.parametrize("sweep", sorted(STORED.glob("*/growing.toml")), ids=lambda path: path.parent.name)
+def test_a_growing_stream_goes_on_from_its_kept_states(sweep, tmp_path, first_rows):
+    copy = shutil.copytree(sweep.parent, tmp_path / "copy")
+    (copy / sweep.name).write_text(sweep.read_text().replace("rows = 300", "rows = 400"))
+    results = run(copy / sweep.name, out=copy / "growing", workers=0, progress=False)
+    assert {row for one, row in first_rows.items() if one.bank.settings[0]["learner"] in ("ht", "sgd")} == {300}
+    assert results.period_hits.equals(run(copy / sweep.name, workers=0, progress=False).period_hits)
+
+
 @pytest.mark.filterwarnings("ignore:.*trained before a correction")
 def test_models_predict_and_learn_as_they_did(expected):
     """They were saved from a stream with hidden and late labels, and then given the plain file."""

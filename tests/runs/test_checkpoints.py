@@ -97,7 +97,7 @@ def test_checkpoints_are_picked_up_by_other_banks_and_seconds_add_up(tmp_path, c
     assert rows[0] == row
     assert path.exists()  # for the settings that this grid lacks
 
-    monkeypatch.setattr("orchestrator.runs.plan.SHORTEST", 0)
+    monkeypatch.setattr("orchestrator.runs.packing.SHORTEST", 0)
     found = quick(LATE, ONE_BANK, out=tmp_path, client=client)
     assert_same_scores(found, expected)
     assert ((found.seconds > 1000) & (found.seconds < 1100)).all()

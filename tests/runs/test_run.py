@@ -25,7 +25,7 @@ class Register(WorkerPlugin):
 def test_scores_are_the_same_alone_in_a_grid_and_on_any_workers(client, monkeypatch):
     streams = {"late": Stream.generate("led", rows=3000, labelled=0.8, delay=9)} | SEA
     expected = quick(streams, CHAOTIC, seeds=[0, 1])
-    monkeypatch.setattr("orchestrator.runs.plan.SHORTEST", 0)
+    monkeypatch.setattr("orchestrator.runs.packing.SHORTEST", 0)
     assert_same_scores(quick(streams, CHAOTIC, seeds=[0, 1], client=client), expected)
     assert_same_scores(quick(streams, CHAOTIC, seeds=[0, 1], workers=1), expected)
     for config, setting in list(enumerate(CHAOTIC.settings()))[3::4]:

@@ -151,3 +151,16 @@ def test_the_pilot_scales_what_it_has_timed_to_the_whole_stream(tmp_path, call, 
     (tmp_path / "s.toml").write_text('streams.a = { generator = "sea", rows = 720_000 }\ngrid = "faulty"')
     assert "CPU time   2.0 hours" in call("run", "s.toml", "--dry-run")[1]
     assert rows[0] < 2000
+
+
+def test_many_shards_repeat_little_of_the_shared_work():
+    grid = tomllib.loads((ROOT / "grids/paper-rpl.toml").read_text("utf-8"))["grid"]
+    plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 45_000}}, grid), print)
+    whole, shards = (
+        sum(job.cost for job in plan.jobs(plan.everything(), Capacity(1))),
+        plan.shards(plan.everything(), 64, False),
+    )
+    costs = [sum(job.cost for job in plan.jobs(shards.cells(i), Capacity(1))) for i in range(64)]
+    assert max(len(plan.jobs(shards.cells(i), Capacity(1))) for i in range(48)) == 1
+    assert sum(costs) < 1.55 * whole  # each of a layer's eight shards computes most of that layer
+    assert max(costs) < 1.1 * sum(costs) / 64

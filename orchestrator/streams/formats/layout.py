@@ -28,7 +28,8 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
     """The names of the columns, the line of the header if there is one, and the line where the data starts."""
     width = _width(rows)
     if width < (1 if reading.one_column or (reading.like and len(reading.like.columns) == 1) else 2):
-        raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set separator.")
+        option = "sheet" if "(sheet " in file.name else "separator"
+        raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set {option}.")
     missing = MISSING_NUMBER | set(reading.missing or ())
     fitting = [(line, cells[:width]) for line, cells in rows if _fits(cells, width)]
     if reading.header is not False and (short := _header_without_row_names(rows, fitting, missing)):

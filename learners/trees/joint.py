@@ -1,0 +1,61 @@
+"""Trees that differ only in when they dare to split. They are one tree until they first decide differently."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from learners.params import Setting
+from learners.rows.model import Placement, RowModel, StateArray, assign, learn, vote
+from learners.trees.model import Tree
+
+
+class JointTrees(RowModel):
+    """One instance of a `Tree` for each rule of splitting. Only the leaders are in use, and the tree forks the others.
+
+    It stands only at the top of a bank, so it has one instance, and is never reset or copied.
+    """
+
+    leaders: np.ndarray
+    rule_of: np.ndarray  # per output
+    leaf_of: np.ndarray
+    answers: np.ndarray  # rules, kinds of leaf, classes
+    latest: np.ndarray
+
+    def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
+        super().__init__(settings, placement)
+        pairs = [(setting["split_confidence"], setting["tie_threshold"]) for setting in settings]
+        rules, self.rule_of = np.unique(np.array(pairs, float), axis=0, return_inverse=True)
+        self.rule_of = self.rule_of.ravel()  # NumPy 2.0.0 gives it two axes
+        leaves, self.leaf_of = np.unique([setting["leaf"] for setting in settings], return_inverse=True)
+        self.latest, self.answers = (
+            np.zeros((len(leaves), self.classes)),
+            np.zeros((len(rules), len(leaves), self.classes)),
+        )
+        inside = replace(placement, votes=self.latest, instances=len(rules))
+        self.tree = Tree([settings[0] | {"leaf": leaf} for leaf in leaves.tolist()], inside)
+        self.tree.rules = rules
+        self.tree.leaders = self.leaders = np.zeros(len(rules), np.int64)
+        self.inner = [self.tree]
+
+    def restoring(self) -> None:
+        self.leaders[:] = np.arange(len(self.leaders))
+
+    def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
+        own = self.leaders[self.rule_of[output]]
+        for name, array, used, finite in self.tree.state_arrays(self.leaf_of[output], live + own):
+            index = (used[0] - own, used[1]) if isinstance(used, tuple) else live
+            yield StateArray(name, array[own : own + 1], index, finite)
+
+    def vote(self, i: int, t: int) -> None:
+        for rule in range(len(self.leaders)):
+            if self.leaders[rule] == rule:
+                vote(self.models[0], rule, t)
+                assign(self.answers[rule], self.latest)
+        for k in range(len(self.votes)):
+            assign(self.votes[k], self.answers[self.leaders[self.rule_of[k]], self.leaf_of[k]])
+
+    def learn(self, i: int, t: int, y: int, weight: float) -> None:
+        for rule in range(len(self.leaders) - 1, -1, -1):  # a fork goes to a later rule, and has learned this row
+            if self.leaders[rule] == rule:
+                learn(self.models[0], rule, t, y, weight)

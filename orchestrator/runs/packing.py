@@ -1,0 +1,136 @@
+"""Cutting planned banks to size, and spreading them over a node's slots or over shards."""
+
+import heapq
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from grids.partition import WORTH_SPLITTING, Family, split
+from orchestrator.store.checkpoints import CheckpointFile
+from orchestrator.store.manifest import Case
+
+BANKS_PER_SLOT = (4, 2, 1)  # the choices
+OVERRUN = 0.3  # by how much a bank may well overrun its estimate
+THRIFT = 0.25  # how much the CPU time that is spent counts, beside the time until the end
+SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
+SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
+SLIGHT = 0.05  # a share of a shard
+BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 8 * 2**30
+GPU_SPEED = 50  # a guess at how many cores a GPU is worth, for estimates. No choice of device rests on it.
+
+
+class PlannedBank(NamedTuple):
+    """Settings that could form one bank, on one case and from one row."""
+
+    case: Case
+    family: Family
+    start: CheckpointFile | None
+
+    @property
+    def scale(self) -> float:
+        """The seconds that a cost of one nanosecond a row comes to, over the whole stream."""
+        schedule = self.case.schedule
+        return schedule.rows * 1e-9 * (1.5 if schedule.delay else 1) / (GPU_SPEED if self.family.gpu else 1)
+
+    @property
+    def left(self) -> float:
+        return 1 - self.start.row / self.case.schedule.rows if self.start else 1.0
+
+    @property
+    def seconds(self) -> float:
+        return self.family.cost * self.scale * self.left
+
+    @property
+    def shared_seconds(self) -> float:
+        return self.family.costs[:, 1].max() * self.scale * self.left
+
+    def banks(self, seconds: float, worth: float = WORTH_SPLITTING) -> Iterator["PlannedBank"]:
+        memory = GPU_BANK_BYTES if self.family.gpu else BANK_BYTES
+        parts = split(self.family, seconds / self.scale / self.left, memory, worth)
+        return (self._replace(family=bank) for bank in parts)
+
+
+def banks_for(pieces: list[PlannedBank], slots: int) -> list[PlannedBank]:
+    """Split the settings into banks of the size that ends soonest: small ones balance well, but share less."""
+
+    def end(banks: list[PlannedBank]) -> float:
+        loads, seconds = [0.0] * slots, sorted((bank.seconds for bank in banks), reverse=True)
+        for one in seconds:
+            heapq.heapreplace(loads, loads[0] + one)
+        return max(loads) + OVERRUN * max(seconds, default=0) * (1 - 1 / slots) + THRIFT * sum(seconds) / slots
+
+    each = sum(piece.seconds for piece in pieces) / slots * 1.001
+    limits = sorted({min(max(each / count, SHORTEST), LONGEST) for count in BANKS_PER_SLOT})
+    banks = min(([bank for piece in pieces for bank in piece.banks(limit)] for limit in limits), key=end)
+    banks.sort(key=lambda bank: -bank.seconds)
+    whole = len(banks) - (slots if 1 < slots <= len(banks) / 3 else 0)  # the last are halved, so that few slots idle
+    return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
+
+
+def deal(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBank, float]]:
+    """Yields a shard, a bank for it, and the seconds that this adds.
+
+    Work that would be costly to repeat is cut into as few banks as can be, each a whole shard. The rest is mixed, so
+    that errors in the estimates cancel.
+    """
+    low = sum(piece.seconds for piece in pieces) / count
+    large, small, high = list[PlannedBank](), list[PlannedBank](), low * count
+    for piece in pieces:
+        costly = piece.family.group_starts.sum() == 1 and piece.shared_seconds > SLIGHT * low
+        (large if costly and piece.seconds > low else small).append(piece)
+    whole, rest, other = list[PlannedBank](), large, sum(piece.seconds for piece in small)
+    while large and high > 1.002 * low:
+        filled, left = _fill(large, limit := math.sqrt(low * high))
+        if len(filled) < count and other + sum(piece.seconds for piece in left) <= limit * (count - len(filled)):
+            whole, rest, high = filled, left, limit
+        else:
+            low = limit
+    yield from ((index, bank, bank.seconds) for index, bank in enumerate(whole))
+    yield from ((len(whole) + index, bank, added) for index, bank, added in _mix([*small, *rest], count - len(whole)))
+
+
+def _fill(pieces: list[PlannedBank], seconds: float) -> tuple[list[PlannedBank], list[PlannedBank]]:
+    """Banks of just so many seconds from the start of each piece, and what is left of the pieces."""
+    filled, left = [], []
+    for piece in pieces:
+        cost, family = seconds / piece.scale / piece.left, piece.family
+        while 0 < (at := family.fitting(cost)) < len(family):
+            if family[:at].cost < (1 - SLIGHT) * cost or family.costs[:at, 0].sum() < 2 * SLIGHT * cost:
+                break  # the shard would be left part empty, or would do little but repeat others
+            filled.append(piece._replace(family=family[:at]))
+            family = family[at:]
+        left.append(piece._replace(family=family))
+    return filled, left
+
+
+def _mix(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBank, float]]:
+    """Deal banks out to shards, the longest first to the shard that has least.
+
+    Banks of one piece that meet in a shard share work again.
+    """
+    banks: list[tuple[float, int, int, PlannedBank]] = []
+    loads, order = [(0.0, index) for index in range(count)], itertools.count()
+    undivided = [piece.family.group_starts.sum() == 1 for piece in pieces]
+    paid: dict[tuple[int, int], float] = defaultdict(float)  # for shared work, by shard and piece
+
+    def add(new: list[PlannedBank], origin: int) -> float:
+        for bank in new:
+            heapq.heappush(banks, (-bank.seconds, next(order), origin, bank))
+        return sum(bank.seconds for bank in new)
+
+    limit = sum(piece.seconds for piece in pieces) / (count * max(BANKS_PER_SLOT))
+    limits = [math.inf if one and p.shared_seconds > limit else limit for one, p in zip(undivided, pieces, strict=True)]
+    total = sum(add([*piece.banks(limits[origin])], origin) for origin, piece in enumerate(pieces))
+    while banks:
+        (load, index), (*_, origin, bank) = loads[0], heapq.heappop(banks)
+        shared = bank.shared_seconds * undivided[origin]
+        added = bank.seconds - min(shared, paid[index, origin])
+        overfull = load + added > SHARD_SLACK * total / count  # then even a costly cut is worth it
+        if overfull and len(halves := [*bank.banks(0.99 * bank.seconds, worth=0.9)]) > 1:
+            total += add(halves, origin) - bank.seconds
+        else:
+            total, paid[index, origin] = total + added - bank.seconds, max(shared, paid[index, origin])
+            heapq.heapreplace(loads, (load + added, index))
+            yield index, bank, added
