@@ -10,7 +10,7 @@ BENCHMARKS = (
     *(
         "start_up",
         "kernel",
-        "paper_grid",
+        "paper_grid", "halving",
         "peers",
         "tree_grid",
         "elm",
