@@ -7,20 +7,9 @@ from benchmarks.measure import ROOT, arguments, hardware
 from cluster.gpus import find_gpus
 
 BENCHMARKS = (
-    *(
-        "start_up",
-        "kernel",
-        "paper_grid", "halving",
-        "peers",
-        "tree_grid",
-        "elm",
-        "limits",
-        "reading",
-        "planning",
-        "soak",
-        "analysis",
-    ),
-    *("growing", "live", "committee", "adaptive", "elm_experiments", "few_labels", "paper_tables", "gpu"),
+    *("start_up", "kernel", "paper_grid", "halving", "peers", "tree_grid", "elm", "limits", "reading", "planning"),
+    *("soak", "analysis", "growing", "live", "committee", "adaptive", "elm_experiments", "few_labels", "paper_tables"),
+    "gpu",
 )
 
 

@@ -1,6 +1,6 @@
 """Updating and solving an ELM's systems on the CPU. Only the upper triangle of U is read or written.
 
-LAPACK is slow on matrices this small, and would need a copy of each.
+LAPACK is slow on small matrices, and would need a copy of each.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from learners.compiled.floats import sqrt
 from learners.compiled.jit import inline, kernel
 from learners.compiled.simd import TILE, aligned_zeros, round_up
 
+WIDEST = 512  # neurons. Beyond them a matrix leaves the cache, and LAPACK is quicker.
 _WIDTH = 8  # of a vector
 _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
 

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from learners.elm import kernels
 from learners.gpu import to_host
@@ -47,12 +48,28 @@ class SystemBatch:
         """Systems by neurons by (widths, classes)."""
         systems, neurons, classes = self.v.shape
         solved, failed = np.zeros((systems, len(self.widths), classes, neurons)), np.zeros(systems, bool)
-        room = kernels.room_for(neurons, classes)
-        kernels.solve(self.u, self.v, self.alphas, np.array(self.widths), room, solved, failed)
+        if neurons <= kernels.WIDEST:
+            room = kernels.room_for(neurons, classes)
+            kernels.solve(self.u, self.v, self.alphas, np.array(self.widths), room, solved, failed)
+        else:
+            failed[:] = [not self._solve_with_lapack(i, beta) for i, beta in enumerate(solved)]
         beta = solved.reshape(systems, -1, neurons).swapaxes(1, 2)
         for i in np.flatnonzero(failed).tolist():
             beta[i] = self._solve_by_eigenvalues(i)
         return beta
+
+    def _solve_with_lapack(self, i: int, beta: np.ndarray) -> bool:
+        matrix = self.u[i].copy()
+        matrix.reshape(-1)[:: self.neurons + 1] += self.alphas[i]
+        root, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        if failed:
+            return False
+        halfway = lapack.dtrtrs(root, self.v[i], lower=True)[0]
+        for found, width in zip(beta, self.widths, strict=True):
+            found[:, :width] = halfway[:width].T
+        flat = beta.reshape(-1, self.neurons)
+        flat[:] = lapack.dtrtrs(root, flat.T, lower=True, trans=1)[0].T
+        return True
 
     def _solve_by_eigenvalues(self, i: int) -> np.ndarray:
         (u,), v = self.matrices(slice(i, i + 1)), to_host(self.v[i])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from learners.elm import MODES, graph
+from learners.elm import MODES, graph, kernels
 from learners.schema import Schema
 from streamsweep import Grid, InputError, Stream, run
 from tests.plain import elm as plain
@@ -127,6 +127,12 @@ def test_online_equals_one_weighted_batch_solve(moons, name):
     assert (rho.min() < 0.1) == (name == "ssoe-fp-elm")
 
 
+@pytest.fixture(params=["kernel", "lapack"])
+def _either_solver(request, monkeypatch):
+    monkeypatch.setattr(kernels, "WIDEST", 1000 if request.param == "kernel" else 0)
+
+
+@pytest.mark.usefixtures("_either_solver")
 def test_all_widths_come_from_one_factorisation_only_where_errors_play_no_part(moons):
     x, y, schema = moons
     chunk, grid = (
@@ -146,6 +152,7 @@ def test_all_widths_come_from_one_factorisation_only_where_errors_play_no_part(m
     assert len(build(Grid("ssoe-fp-elm", neurons=[25, 100]).settings(), schema).engine.batches) == 2
 
 
+@pytest.mark.usefixtures("_either_solver")
 def test_a_failed_factorisation_warns_and_goes_on(gpu, moons):
     x, y, schema = moons
     bank = build(Grid("os-elm", alpha=[0.1, 1e-18], neurons=150).settings(), schema, gpu=gpu)
