@@ -1,7 +1,8 @@
 """The one bank that drives every composition of row learners."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,12 +19,20 @@ from learners.scores import SCORES_AT_ONCE, ScoringBank
 _ROOT = np.zeros(1, np.int64)  # the one instance at the top
 
 
+def _joint_keys(settings: Sequence[Setting]) -> list[tuple[Hashable, ...]]:
+    """Each setting's joint model, or () where that would stand for only one plain model, which can share more."""
+    keys = [row_learner(setting).joint(setting) or () for setting in settings]
+    pairs = {(key, sharing_of(setting)[:2]) for key, setting in zip(keys, settings, strict=True)}
+    models = Counter(key for key, _ in pairs)
+    return [key if models[key] > 1 else () for key in keys]
+
+
 class RowBank(ScoringBank):
     """Settings of any row learners. Their votes are the class scores."""
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, leaves: int | None = None) -> None:
         super().__init__(settings, schema, seed)
-        joint = [row_learner(setting).joint(setting) or () for setting in settings]
+        joint = _joint_keys(settings)
         self.order = np.array(sorted(range(len(settings)), key=lambda i: repr((joint[i], sharing_of(settings[i])))))
         self.outputs = np.argsort(self.order)  # of each setting
         x, new = np.zeros((BATCH, len(schema.columns))), np.zeros(BATCH, bool)
@@ -33,8 +42,7 @@ class RowBank(ScoringBank):
         self.roots = ModelGroup()
         for key, own in itertools.groupby(self.order, joint.__getitem__):
             run, start = [settings[i] for i in own], len(self.roots.owners)
-            several = key and len({sharing_of(setting)[:2] for setting in run}) > 1
-            self.roots.add(run, self.placement.outputs(start, start + len(run)), str(key[0]) if several else "")
+            self.roots.add(run, self.placement.outputs(start, start + len(run)), str(key[0]) if key else "")
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
         self.resetting = np.array([raises_alarms(setting) for setting in settings])

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from grids.partition import WORTH_SPLITTING, Family, split
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.manifest import Case
@@ -17,6 +19,7 @@ THRIFT = 0.25  # how much the CPU time that is spent counts, beside the time unt
 SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 SLIGHT = 0.05  # a share of a shard
+SHARD_TRIALS = 32  # lengths of a whole shard that are tried
 BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 8 * 2**30
 GPU_SPEED = 50  # a guess at how many cores a GPU is worth, for estimates. No choice of device rests on it.
 
@@ -69,26 +72,30 @@ def banks_for(pieces: list[PlannedBank], slots: int) -> list[PlannedBank]:
     return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
 
 
-def deal(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBank, float]]:
-    """Yields a shard, a bank for it, and the seconds that this adds.
+def deal(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, float]]:
+    """Each item is a shard, a bank for it, and the seconds that this adds.
 
     Work that would be costly to repeat is cut into as few banks as can be, each a whole shard. The rest is mixed, so
     that errors in the estimates cancel.
     """
     low = sum(piece.seconds for piece in pieces) / count
-    large, small, high = list[PlannedBank](), list[PlannedBank](), low * count
+    large, small = list[PlannedBank](), list[PlannedBank]()
     for piece in pieces:
         costly = piece.family.group_starts.sum() == 1 and piece.shared_seconds > SLIGHT * low
         (large if costly and piece.seconds > low else small).append(piece)
-    whole, rest, other = list[PlannedBank](), large, sum(piece.seconds for piece in small)
-    while large and high > 1.002 * low:
-        filled, left = _fill(large, limit := math.sqrt(low * high))
-        if len(filled) < count and other + sum(piece.seconds for piece in left) <= limit * (count - len(filled)):
-            whole, rest, high = filled, left, limit
-        else:
-            low = limit
-    yield from ((index, bank, bank.seconds) for index, bank in enumerate(whole))
-    yield from ((len(whole) + index, bank, added) for index, bank, added in _mix([*small, *rest], count - len(whole)))
+
+    def end(dealt: list[tuple[int, PlannedBank, float]]) -> float:
+        loads = np.bincount([shard for shard, *_ in dealt], [added for *_, added in dealt])
+        return loads.max() + THRIFT * loads.sum() / count
+
+    best = list(_mix(pieces, count))
+    for limit in np.geomspace(low, end(best) / (1 + THRIFT), SHARD_TRIALS) if large else ():
+        whole, rest = _fill(large, limit)
+        if 0 < len(whole) < count:
+            mixed = _mix([*small, *rest], count - len(whole))
+            dealt = [(shard, bank, bank.seconds) for shard, bank in enumerate(whole)]
+            best = min(best, dealt + [(len(whole) + shard, bank, added) for shard, bank, added in mixed], key=end)
+    return best
 
 
 def _fill(pieces: list[PlannedBank], seconds: float) -> tuple[list[PlannedBank], list[PlannedBank]]:

@@ -68,10 +68,11 @@ def test_vanished_outputs_are_skipped_to_the_last_bit():
     x, y, schema = mixed_rows(300)
     settings = Grid("rpl", activation="rbf", gamma=20, neurons=[40, 300], momentum=[0.3, 0.9, 1]).settings()
     sparse, dense = build(settings, schema), build(settings, schema)
-    dense.sparse = False
+    dense.scratch = dense.scratch._replace(live=dense.scratch.live[:0])
     np.testing.assert_array_equal(drive(sparse, events(x, y), 24), drive(dense, events(x, y), 67))
     np.testing.assert_array_equal(sparse.packs.weights, dense.packs.weights)
-    assert 0 < sparse.scratch.live[0].mean() < dense.scratch.live[0].mean() == 1
+    assert 0 < sparse.scratch.live.mean() < 1
+    assert not len(dense.scratch.live)
 
 
 @pytest.mark.usefixtures("any_gpu")

@@ -153,14 +153,12 @@ def test_the_pilot_scales_what_it_has_timed_to_the_whole_stream(tmp_path, call, 
     assert rows[0] < 2000
 
 
-def test_many_shards_repeat_little_of_the_shared_work():
+@pytest.mark.parametrize("features", [3, 8])
+def test_many_shards_repeat_little_of_the_shared_work(features):
     grid = tomllib.loads((ROOT / "grids/paper-rpl.toml").read_text("utf-8"))["grid"]
-    plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 45_000}}, grid), print)
-    whole, shards = (
-        sum(job.cost for job in plan.jobs(plan.everything(), Capacity(1))),
-        plan.shards(plan.everything(), 64, False),
-    )
+    plan = Plan.of(Sweep.of({"s": {"generator": "hyperplane", "features": features, "rows": 45_000}}, grid), print)
+    whole = sum(job.cost for job in plan.jobs(plan.everything(), Capacity(1)))
+    shards = plan.shards(plan.everything(), 64, False)
     costs = [sum(job.cost for job in plan.jobs(shards.cells(i), Capacity(1))) for i in range(64)]
-    assert max(len(plan.jobs(shards.cells(i), Capacity(1))) for i in range(48)) == 1
-    assert sum(costs) < 1.55 * whole  # each of a layer's eight shards computes most of that layer
+    assert sum(costs) < 1.5 * whole  # each of a layer's eight shards computes most of that layer
     assert max(costs) < 1.1 * sum(costs) / 64
