@@ -91,6 +91,7 @@ def test_round_off_is_removed_and_nothing_else(values, expected):
     assert [setting["momentum"] for setting in Grid("rpl", momentum=values).settings()] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs ulimit")
 def test_many_streams_and_parts_need_few_open_files(tmp_path):
     (tmp_path / "s.toml").write_text(

@@ -89,6 +89,7 @@ def test_a_diverged_setting_is_passed_over():
         assert export(results).setting == json.loads(results.setting.values[second])
 
 
+@pytest.mark.slow
 def test_export_saves_what_is_printed_as_rank_1(tmp_path):
     """On this stream the learner that leads on the prefix is not the one that scores best on the rest."""
     data = Stream.generate("sea", rows=1500).load()

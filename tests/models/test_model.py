@@ -200,6 +200,7 @@ def weighed(rows):
     return "\n".join(["seen,weight,count,kind", *lines])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["made up", "two-readers.csv", "units.csv"])
 def test_a_file_and_its_frame_are_read_alike(name, tmp_path, request):
     path = tmp_path / "d.csv" if name == "made up" else request.getfixturevalue("data") / "failing" / name

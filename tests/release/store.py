@@ -28,7 +28,8 @@ grid = [
     { learner = "ssoe-fp-elm", neurons = 10, partition = 25 },
     { learner = ["hat", "efdt"], grace_period = 20, tie_threshold = 0.4 },
     { learner = ["srp", "oob", "rose"], members = 2 },
-    { learner = ["sam-knn", "drift-reset", "temporal", "committee"] },
+    { learner = ["sam-knn", "drift-reset", "temporal"] },
+    { learner = "committee", voters = ["sgd", "ht", "no-change", { learner = "rpl", neurons = 8 }] },
 ]
 """
 GROWING = """\

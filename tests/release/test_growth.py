@@ -90,6 +90,7 @@ def test_old_results_load_and_rank_with_a_notice():
     assert notice in command("rank", "finished").stdout
 
 
+@pytest.mark.slow
 def test_a_later_correction_is_handled_alike(monkeypatch, capsys):
     run("sweep.toml", out="finished", workers=0, progress=False)
     export("finished", "new.npz", learner="knn-f")

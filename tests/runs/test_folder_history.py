@@ -8,6 +8,7 @@ from tests.runs.support import SEA, assert_same_scores, quick
 from tests.support import command
 
 
+@pytest.mark.slow
 def test_a_refined_grid_says_what_it_leaves_out_and_all_shows_it(tmp_path, capsys):
     quick(SEA, Grid("knn", k=[1, 5, 9]), out=tmp_path)
     quick(SEA, Grid("knn", k=[4, 5]), out=tmp_path, progress=True)

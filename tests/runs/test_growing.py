@@ -53,6 +53,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(
     cuts=st.lists(st.tuples(st.integers(60, len(TEXT)), st.integers(0, 14)), min_size=1, max_size=3),
@@ -109,6 +110,7 @@ def test_files_added_to_a_pattern(again, stepped, tmp_path):
     assert grown.accuracy.equals(again(TEXT, out=None).accuracy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "said"),
     [

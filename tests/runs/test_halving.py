@@ -66,6 +66,7 @@ def test_the_best_go_on_and_score_as_in_the_full_grid(full, halved):
     assert set(ranking.table.config.dropna()) == set(survivors.values)
 
 
+@pytest.mark.slow
 def test_it_resumes_alike_and_a_plain_run_finishes_the_rest(tmp_path, monkeypatch, legs, full, halved):
     spy = BankJob.run
 

@@ -48,6 +48,7 @@ def rare(rows):
     return random.normal(size=(rows, 4)) + 1.2 * y[:, None], y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["two", "many", "rare"])
 def test_every_learner_agrees_with_scikit_learn(kind):
     data = {"two": Stream.generate("sea", rows=2500), "many": Stream.generate("rbf", rows=2500, classes=5)}
@@ -100,6 +101,7 @@ def folder(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_it_changes_no_prediction_and_an_old_folder_gets_what_it_lacks(tmp_path, folder, capsys, computed):
     plain = quick(SEA, GRID, out=tmp_path)
     assert "auc" not in plain
@@ -122,6 +124,7 @@ def test_shards_give_the_same_metrics(call, tmp_path):
     assert_same_scores(load("r"), quick("s.toml"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", NEW)
 def test_rank_chooses_on_the_prefix_and_reports_the_rest(folder, metric):
     table = rank(folder, metric).table.query("stream == 'sea'")
@@ -204,6 +207,7 @@ class SharingCounter(Counter):
         return {label: count / sum(self.counts.values()) for label, count in self.counts.items()}
 
 
+@pytest.mark.slow
 def test_own_learners_give_theirs_or_nan_with_a_note(capsys):
     from sklearn.naive_bayes import BernoulliNB
 
@@ -234,6 +238,7 @@ def test_a_model_gives_the_probabilities_of_a_run(learner):
     assert model.predict_proba(x[:0]).shape == (0, 2)
 
 
+@pytest.mark.slow
 def test_the_curves(folder, tmp_path):
     y, shares = rows_of(predictions(folder, stream="sea", config=4))
     cell = load(folder).sel(stream="sea", config=4).squeeze()
