@@ -1,10 +1,12 @@
 """Banks around learners that follow River's or scikit-learn's convention. Classes are given as their positions."""
 
+import io
 import math
 import pickle
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -73,6 +75,10 @@ class _Adapter(Bank):
         import cloudpickle
 
         return [{"pickle": np.frombuffer(cloudpickle.dumps(model), np.uint8)} for model in self.models]
+
+    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        rest = super()._state_bytes([{key: state[key] for key in state if key != "pickle"} for state in states])
+        return rest + np.array([_bytes_without_code(model) for model in self.models])
 
     def set_state(self, states: Sequence[State]) -> None:
         self.models = [pickle.loads(state["pickle"].tobytes()) for state in states]
@@ -207,6 +213,18 @@ class ScikitBank(_Adapter):
     def set_state(self, states: Sequence[State]) -> None:
         super().set_state(states)
         self.totals, self.fitted = states[0]["totals"].copy(), int(states[0]["fitted"])
+
+
+def _bytes_without_code(model: Any) -> int:
+    """The size of a pickle. A real one holds the code of any class that its process cannot import."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, thing: Any) -> int | None:
+            return 0 if isinstance(thing, type | FunctionType) else None
+
+    Pickler(file := io.BytesIO()).dump(model)
+    return file.tell()
 
 
 def _has_nan_scores(model: Any, row: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ import pytest
 
 from learners.gpu import OPTIONS, UNFUSED, cupy, launch, read_source, to_device, with_macros
 from learners.registry import LEARNERS
-from learners.rows import composed
+from learners.rows import composed, composed_path
 from learners.rows.bank import RowBank
 from learners.rpl.gpu import REGISTERS
 from orchestrator.evaluation import scores
@@ -52,7 +52,8 @@ def test_nvrtc_compiles_every_kernel_without_spilling_registers(path, architectu
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_nvrtc_compiles_the_composition_of_every_built_in_learner(architecture):
-    settings = [one for name in LEARNERS if (path := LEARNERS[name].gpu(one := setting(name))) and path.exact]
+    settings = [one for name in LEARNERS if composed_path(one := setting(name))]
+    assert len(settings) > 10
     for model in {composed.device_type(RowBank([one], mixed_rows(9)[2], 0, 2).roots.models[0]) for one in settings}:
         macros = {"MODEL": model, "THREADS": 32 * composed.MOST_WARPS}
         assert "registers" in compiler_log(with_macros(composed.SOURCE, macros), architecture, *UNFUSED)

@@ -133,9 +133,8 @@ def test_a_damaged_checkpoint_is_set_aside_and_its_cells_start_over(tmp_path, da
 @pytest.mark.slow
 def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "orchestrator.store.checkpoints.ARCHIVE", replace(ARCHIVE, format=replace(ARCHIVE.format, steps=(dict,)))
-        )
+        newer = replace(ARCHIVE.format, steps=(*ARCHIVE.format.steps, dict))
+        patch.setattr("orchestrator.store.checkpoints.ARCHIVE", replace(ARCHIVE, format=newer))
         killed(LATE, ONE_BANK, tmp_path, row=1)
     with pytest.raises(InputError, match="newer streamsweep"):
         quick(LATE, ONE_BANK, out=tmp_path)
@@ -144,8 +143,8 @@ def test_a_checkpoint_of_a_newer_format_is_refused_and_kept(tmp_path, monkeypatc
 
 @pytest.mark.slow
 def test_a_bank_that_cannot_save_still_finishes(monkeypatch, capsys):
-    expected = quick(LATE, ONE_BANK)
-    monkeypatch.setattr(RplBank, "get_state", lambda bank: [{"model": np.array([object()])}] * len(bank.settings))
+    expected, states, unsavable = quick(LATE, ONE_BANK), RplBank.get_state, {"model": np.empty(0, object)}
+    monkeypatch.setattr(RplBank, "get_state", lambda bank: [state | unsavable for state in states(bank)])
     assert_same_scores(quick(LATE, ONE_BANK, checkpoint_every=1e-9, progress=True), expected)
     assert "goes without checkpoints" in capsys.readouterr().err
 
