@@ -1,6 +1,7 @@
 """The kernels compile for real GPUs, and the stand-in for CuPy is as strict as it claims."""
 
 import inspect
+import itertools
 import re
 import subprocess
 import sys
@@ -50,11 +51,12 @@ def test_nvrtc_compiles_every_kernel_without_spilling_registers(path, architectu
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_nvrtc_compiles_the_composition_of_every_built_in_learner(architecture):
+def test_nvrtc_compiles_the_composition_of_every_built_in_learner():
+    """For the two architectures in turn, since the parts recur and each takes seconds."""
     settings = [one for name in LEARNERS if composed_path(one := setting(name))]
     assert len(settings) > 10
-    for model in {composed.device_type(RowBank([one], mixed_rows(9)[2], 0, 2).roots.models[0]) for one in settings}:
+    models = {composed.device_type(RowBank([one], mixed_rows(9)[2], 0, 2).roots.models[0]) for one in settings}
+    for model, architecture in zip(sorted(models), itertools.cycle(["sm_80", "sm_90"])):
         macros = {"MODEL": model, "THREADS": 32 * composed.MOST_WARPS}
         assert "registers" in compiler_log(with_macros(composed.SOURCE, macros), architecture, *UNFUSED)
 

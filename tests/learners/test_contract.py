@@ -77,13 +77,16 @@ GRIDS = {
     ),
 }
 NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd", "hat", "efdt", "drift-reset"}
+# Presets whose kernels other names here cover. The pretend GPU is too slow to run those again.
+REPEATS = {"ht-f", "ht-sgd", "lb-ht", "lb-sgd-f", "ss-elm", "sos-elm", "fp-elm"}
 
 
 def subjects():
     for name, learner in LEARNERS.items():
         yield pytest.param((name, "cpu"), id=name)
         if any(map(learner.gpu, GRIDS.setdefault(name, Grid(name)).settings())):
-            yield pytest.param((name, "pretend"), id=f"{name}-pretend-gpu", marks=pytest.mark.slow)
+            if name not in REPEATS:
+                yield pytest.param((name, "pretend"), id=f"{name}-pretend-gpu", marks=pytest.mark.slow)
             yield pytest.param((name, "gpu"), id=f"{name}-gpu", marks=pytest.mark.gpu)
 
 

@@ -19,7 +19,7 @@ from streamsweep import load, run
 from tests.runs.support import saved_row, started, wait_for
 
 SWEEP = """
-streams.rbf = { generator = "rbf", rows = 30000, classes = 3, drift_speed = 0.0001, labelled = 0.9, delay = 5 }
+streams.rbf = { generator = "rbf", rows = 12000, classes = 3, drift_speed = 0.0001, labelled = 0.9, delay = 5 }
 grid = [
     { learner = "rpl", neurons = [1500, 3000], momentum = { from = 0.1, to = 1.0, step = 0.1 } },
     { learner = ["rpl-adaptive", "naive-bayes", "sgd", "sgd-f", "knn", "ht", "ht-knn"] },

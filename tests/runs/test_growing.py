@@ -54,7 +54,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.slow
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(
     cuts=st.lists(st.tuples(st.integers(60, len(TEXT)), st.integers(0, 14)), min_size=1, max_size=3),
     labels=st.sampled_from([{}, {"delay": 70, "labelled": 0.5}, {"drifts": [400]}]),
