@@ -1,4 +1,4 @@
-"""Measure every published figure, or those of the named benchmarks. It takes about an hour on two idle cores."""
+"""Measure every published figure, or those of the named benchmarks. It takes several hours on two idle cores."""
 
 import subprocess
 import sys
