@@ -21,7 +21,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             sweep = Path(scratch, "sweep.toml")
             sweep.write_text(f'streams.s = {{ generator = {stream} }}\ngrid = [{{ learner = "{learner}" }}]\n')
-            usage = streamsweep("run", sweep, "--out", Path(scratch, "run"), "--workers=1", "--device=cpu")
+            for out in "compiling", "measured":
+                usage = streamsweep("run", sweep, "--out", Path(scratch, out), "--workers=1", "--device=cpu")
         print(f"{learner} on {stream}: {usage.private / 1e6:.0f} MB, {usage.cpu:.0f} CPU s", flush=True)
 
 

@@ -51,7 +51,7 @@ class Soak:
     def workers(self) -> list[psutil.Process]:
         found = []
         with contextlib.suppress(psutil.Error):
-            found = [child for child in self.process.children() if "spawn_main" in " ".join(child.cmdline())]
+            found = [child for child in self.process.children() if "cluster.serve" in child.cmdline()]
         return found
 
     def wait_for_work(self) -> bool:
@@ -70,7 +70,7 @@ class Soak:
 
 def main() -> None:
     parser = arguments(__doc__)
-    for name, default in {"kills": 20, "rows": 100_000, "workers": 2, "seed": 0}.items():
+    for name, default in {"kills": 20, "rows": 500_000, "workers": 2, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
     chance, kills, rounds = random.Random(args.seed), Counter(), 0
@@ -94,6 +94,8 @@ def main() -> None:
                         soak.start()
             if soak.process.wait():
                 sys.exit("The run failed.")
+            if not kills:
+                sys.exit("No worker was caught at work. Give more --rows.")
             soak.check_nothing_is_lost()
             found = xr.load_dataset(soak.out / "results.nc")
             xr.testing.assert_equal(found.drop_vars("seconds"), expected.drop_vars("seconds"))
