@@ -73,7 +73,7 @@ class Record(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """A bank's answers for some events of a chunk, on the host."""
+    """A bank's answers for some events of a chunk."""
 
     events: slice
     predictions: np.ndarray  # events by settings
@@ -127,9 +127,13 @@ class Bank(ABC):
         return np.zeros(len(self.settings), bool)
 
     def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        """Advance as `advance` does, and yield the answers with their probabilities, piece by piece."""
+        """Advance as `advance` does, and yield the answers with their probabilities, in pieces on the host."""
         shape = len(chunk), len(self.schema.classes), len(self.settings)
         yield Forecast(slice(None), self.advance(chunk), np.broadcast_to(np.nan, shape))
+
+    def _device_forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        """For a GPU bank: the same, left on the device."""
+        raise NotImplementedError
 
     def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
         """The size of each setting's state, as it would be in a bank of its own."""

@@ -1,12 +1,15 @@
 """Turning class scores into probabilities. Each kind of bank names the link that suits its scores."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
 from learners.compiled.floats import exp
 from learners.compiled.jit import inline, kernel
+from learners.gpu import DeviceArray, cupy, launch
 
+SOURCE = Path(__file__).with_name("probabilities.cu")
 # A link makes a weight of each score, and the weights are then divided by their sum.
 VOTES = 0  # the score itself
 MARGIN = 1  # of the second of two classes, whose odds are e to that
@@ -28,6 +31,13 @@ def from_scores(link: int, scores: np.ndarray, predictions: np.ndarray, out: np.
     else:
         _link(link, scores, predictions, np.empty((2, scores.shape[2])), out)
     return out[: len(scores)]
+
+
+def from_device_scores(link: int, scores: DeviceArray, predictions: DeviceArray) -> DeviceArray:
+    """The same on a GPU."""
+    out = cupy().empty(scores.shape, np.float64)
+    launch(SOURCE, f"weigh_{scores.dtype}", predictions.size, link, scores, predictions, *scores.shape, out)
+    return out
 
 
 @inline

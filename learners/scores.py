@@ -10,7 +10,7 @@ import numpy as np
 from learners.bank import Bank, Chunk, Forecast
 from learners.compiled.jit import inline, kernel
 from learners.gpu import DeviceArray, cupy, launch, to_host
-from learners.probabilities import VOTES, from_scores
+from learners.probabilities import VOTES, from_device_scores, from_scores
 
 SOURCE = Path(__file__).with_name("scores.cu")
 SCORES_AT_ONCE = 2**18  # on a CPU, so that they stay in its cache
@@ -45,6 +45,12 @@ class ScoringBank(Bank):
             choose(scores, predictions)
             room = room if len(room) >= len(scores) else np.empty(scores.shape)
             yield Forecast(events, predictions, from_scores(self.link, scores, predictions, room))
+
+    def _device_forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        for events, scores in self.class_scores(chunk):
+            predictions = cupy().empty((len(scores), len(self.settings)), np.int32)
+            choose(scores, predictions)
+            yield Forecast(events, predictions, from_device_scores(self.link, scores, predictions))
 
 
 class GpuBank(ScoringBank):

@@ -59,11 +59,13 @@ ROUTINE bool bayes_votes(Array<double, 2> table, Array<double, 1> counts, Array<
         double product = counts[k] > 0 ? counts[k] / total : 0.0;
         for (i64 n = k; n < (i64)classes * width; n += classes) {
             product *= factors[n], remoteness += squares[n];
-            if (product != 0 && !(1e-100 < product && product < 1e100)) log_product += log(product), product = 1;
+            if (1e-100 < product && product < 1e100) continue;
+            product = floats::flushed(product);
+            if (product != 0) log_product += floats::log(product), product = 1;
         }
         const double exponent = log_product - remoteness;
         scratch[3 * k] = product, scratch[3 * k + 1] = exponent, scratch[3 * k + 2] = remoteness;
-        votes[k] = product * exp(exponent);
+        votes[k] = product * floats::exp(exponent);
     });
     once([&] {
         double shift = 0;
@@ -77,12 +79,13 @@ ROUTINE bool bayes_votes(Array<double, 2> table, Array<double, 1> counts, Array<
             if (shift == 0 && fabs(exponent) <= 400) {
                 outlier = false;
             } else {
-                const double log_vote = exponent + log(product);
+                const double log_vote = exponent + floats::log(product);
                 if (!voted || log_vote - shift > HEADROOM) {
-                    for (int earlier = 0; voted && earlier < k; earlier++) votes[earlier] *= exp(shift - log_vote);
+                    for (int earlier = 0; voted && earlier < k; earlier++)
+                        votes[earlier] = floats::flushed(votes[earlier] * floats::exp(shift - log_vote));
                     shift = log_vote;
                 }
-                votes[k] = exp(log_vote - shift);
+                votes[k] = floats::exp(log_vote - shift);
                 outlier &= log_vote < UNDERFLOWS && remoteness > fmax(FAR * width, 400.0);
             }
             voted = true;

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from learners.bayes import NOMINAL_FIELDS, NUMERIC_FIELDS
-from learners.compiled.floats import sqrt
+from learners.compiled.floats import exp, log, sqrt
 from learners.compiled.jit import inline
 from learners.schema import Schema
 
@@ -88,7 +88,7 @@ def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remot
 def _rescaled(product: float, log_product: float) -> tuple[float, float]:
     if 1e-100 < product < 1e100:
         return product, log_product
-    return 1.0, log_product + math.log(product) if product != 0 else -np.inf
+    return 1.0, log_product + log(product) if product != 0 else -np.inf
 
 
 @inline
@@ -145,14 +145,14 @@ def bayes_votes(
         if not (product > 0 and exponent > -np.inf):
             continue
         if shift == 0 and abs(exponent) <= 400:
-            votes[k], outlier = product * math.exp(exponent), False
+            votes[k], outlier = product * exp(exponent), False
         else:
-            log_vote = exponent + math.log(product)
+            log_vote = exponent + log(product)
             if not voted or log_vote - shift > _HEADROOM:
                 for earlier in range(k if voted else 0):
-                    votes[earlier] *= math.exp(shift - log_vote)
+                    votes[earlier] *= exp(shift - log_vote)
                 shift = log_vote
-            votes[k] = math.exp(log_vote - shift)
+            votes[k] = exp(log_vote - shift)
             outlier &= log_vote < _UNDERFLOW and remoteness > max(_FAR * len(columns), 400)
         voted = True
     return voted and outlier

@@ -46,7 +46,8 @@ DEVICE void forget_oldest(double* window) {
 
 DEVICE bool has_change(double* window, double delta) {
     const double width = window[WIDTH];
-    const double variance = fmax(window[SQUARES] / width, 0.0), confidence = log(2 * log(width) / delta);
+    const double variance = fmax(window[SQUARES] / width, 0.0);
+    const double confidence = floats::log(2 * floats::log(width) / delta);
     double old = 0, old_total = 0;
     for (int level = window[TOP]; level >= 0; level--) {
         for (int n = 0; n < window[FILLED + level]; n++) {

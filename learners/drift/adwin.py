@@ -4,10 +4,9 @@ A detector is an array of SIZE numbers, all zero at the start. It keeps its wind
 oldest first within each level, each with its sum and its sum of squared deviations.
 """
 
-import math
-
 import numpy as np
 
+from learners.compiled.floats import log, sqrt
 from learners.compiled.jit import inline, routine, view
 
 LEVELS, PER_LEVEL = 40, 6  # when a level is full, its two oldest buckets merge into one of the next
@@ -68,7 +67,7 @@ def _forget_oldest(window: np.ndarray) -> None:
 def _has_change(window: np.ndarray, delta: float) -> bool:
     """Whether the means on the two sides of any bucket boundary differ by more than chance allows."""
     width = window[WIDTH]
-    variance, confidence = max(window[SQUARES] / width, 0.0), math.log(2 * math.log(width) / delta)
+    variance, confidence = max(window[SQUARES] / width, 0.0), log(2 * log(width) / delta)
     old = old_total = 0.0
     for level in range(int(window[TOP]), -1, -1):
         for n in range(int(window[FILLED + level])):
@@ -76,7 +75,7 @@ def _has_change(window: np.ndarray, delta: float) -> bool:
             if old >= MIN_SIDE and width - old >= MIN_SIDE:
                 m = 1 / (old - 4) + 1 / (width - old - 4)
                 gap = abs(old_total / old - (window[TOTAL] - old_total) / (width - old))
-                if gap > math.sqrt(2 * m * variance * confidence) + 2 / 3 * confidence * m:
+                if gap > sqrt(2 * m * variance * confidence) + 2 / 3 * confidence * m:
                     return True
     return False
 

@@ -31,7 +31,7 @@ struct Ensemble : RowModel {
         team.each(members, [&](i64 m) { normalize(s + m * classes, s + m * classes, classes); });
         team.each(classes, [&](i64 k) {
             double sum = 0;
-            for (i64 m = 0; m < members; m++) sum += weight(m) * s[m * classes + k];
+            for (i64 m = 0; m < members; m++) sum += floats::flushed(weight(m) * s[m * classes + k]);
             votes[k] = sum;
         });
     }

@@ -11,7 +11,8 @@ import numpy as np
 
 DeviceArray = Any
 THREADS = 256  # in a block; common.cu has the same number
-OPTIONS, UNFUSED = ("--std=c++17",), ("--fmad=false",)
+OPTIONS = ("--std=c++17",)
+UNFUSED = ("--fmad=false",)  # a product and a sum are rounded one by one, as on the CPU, unless a kernel calls fma
 Macros = Mapping[str, Any]
 _PACKAGE = Path(__file__).parent.parent
 
@@ -27,7 +28,17 @@ def to_device(array: np.ndarray, dtype: Any = None) -> DeviceArray:
 
 
 def to_host(array: np.ndarray | DeviceArray) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else cupy().asnumpy(array)
+    if isinstance(array, np.ndarray):
+        return array
+    if not cupy().cuda.get_current_stream().done:  # the copy would wait for the kernels by spinning
+        queued_work().synchronize()
+    return cupy().asnumpy(array)
+
+
+def queued_work() -> Any:
+    """An event that follows all that this thread has launched. Whoever waits for it sleeps."""
+    event = cupy().cuda.Event(block=True, disable_timing=True)
+    return cupy().cuda.get_current_stream().record(event)
 
 
 def free_bytes() -> int:
@@ -59,7 +70,7 @@ class Backlog:
 
     def add_chunk(self) -> None:
         self.wait()
-        self.latest = cupy().cuda.get_current_stream().record()
+        self.latest = queued_work()
 
     def wait(self) -> None:
         if self.latest is not None:
@@ -68,31 +79,30 @@ class Backlog:
 
 @functools.cache
 def read_source(path: Path) -> str:
-    """A kernel's file after common.cu. What it includes, by paths within this package, is put in once."""
-    seen: set[str] = set()
+    """A kernel's file after common.cu. Its includes are put in once: from this package, or with ./ from beside it."""
+    seen: set[Path] = set()
 
     def expanded(file: Path) -> str:
-        return re.sub(r'^#include "(.+)"', included, file.read_text("ascii").replace("#pragma once", ""), flags=re.M)
+        if file in seen:
+            return ""
+        seen.add(file)
 
-    def included(line: re.Match[str]) -> str:
-        new = line[1] not in seen
-        seen.add(line[1])
-        return expanded(_PACKAGE / line[1]) if new else ""
+        def included(line: re.Match[str]) -> str:
+            return expanded((file.parent if line[1].startswith("./") else _PACKAGE) / line[1])
+
+        return re.sub(r'^#include "(.+)"', included, file.read_text("ascii").replace("#pragma once", ""), flags=re.M)
 
     return expanded(_PACKAGE / "gpu/common.cu") + expanded(path)
 
 
-def launch(source: Path, kernel: str, threads: int, *args: Any, **macros: int) -> None:
+def launch(source: Path, kernel: str, threads: int, *args: Any, **macros: Any) -> None:
     """Run a kernel on at least this many threads. Integers arrive as `long long`, and floats as `double`."""
     if threads:
-        launch_blocks(source, kernel, -(-int(threads) // THREADS), THREADS, args, macros)
+        launch_blocks(source, kernel, -(-int(threads) // THREADS), THREADS, args, **macros)
 
 
-def launch_blocks(
-    source: Path, kernel: str, blocks: int, threads: int, args: tuple[Any, ...], macros: Macros, fused: bool = True
-) -> None:
-    """Unless `fused`, a product and a sum are rounded one by one, as on the CPU."""
-    function = _module(cupy(), source, tuple(macros.items()), fused).get_function(kernel)
+def launch_blocks(source: Path, kernel: str, blocks: int, threads: int, args: tuple[Any, ...], **macros: Any) -> None:
+    function = _module(cupy(), source, tuple(macros.items())).get_function(kernel)
     function((blocks,), (threads,), tuple(map(_argument, args)))
 
 
@@ -101,8 +111,8 @@ def with_macros(source: Path, macros: Macros) -> str:
 
 
 @functools.cache
-def _module(library: Any, source: Path, macros: tuple[tuple[str, Any], ...], fused: bool) -> Any:
-    return library.RawModule(code=with_macros(source, dict(macros)), options=OPTIONS + UNFUSED * (not fused))
+def _module(library: Any, source: Path, macros: tuple[tuple[str, Any], ...]) -> Any:
+    return library.RawModule(code=with_macros(source, dict(macros)), options=OPTIONS + UNFUSED)
 
 
 def _argument(value: Any) -> Any:

@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,6 @@ SOURCE = Path(__file__).with_name("composed.cu")
 MOST_WARPS = 12  # of a block, which leaves each thread 168 registers
 FIRST_LEAVES = 32
 _ALIGNMENT = 128  # bytes
-_EAGER = {"grace_period": 25, "split_confidence": 0.2, "tie_threshold": 0.3}
 _TYPES = {
     "double": np.float64,
     "float": np.float32,
@@ -38,11 +37,6 @@ _TYPES = {
 
 class ComposedBank(GpuBank):
     """Settings whose compositions have one type on the device."""
-
-    samples: ClassVar[list[dict[str, Any]]] = [
-        {"learner": "lb-ht", "members": [2, 3], "base": _EAGER},
-        {"learner": "ht-sgd-f", "leaf": {"neurons": 9}, **_EAGER},
-    ]
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
@@ -66,7 +60,7 @@ class ComposedBank(GpuBank):
         while True:
             places, cramped = to_device(np.array([one.place for one in self.residents])), library.zeros(count, np.int32)
             arguments = places, *events, *shape, reached, cramped, alarms, scores
-            launch_blocks(SOURCE, "drive", count, 32 * self.warps, arguments, macros, fused=False)
+            launch_blocks(SOURCE, "drive", count, 32 * self.warps, arguments, **macros)
             if not len(growing := np.flatnonzero(to_host(cramped))):
                 break
             for i in growing.tolist():

@@ -4,9 +4,7 @@
 // runs an instance: its threads all follow the same branches, and write only within `each` and `once`. The arithmetic
 // is the CPU's, in the CPU's order.
 #pragma once
-#define DEVICE __device__ __forceinline__
-#define ROUTINE __device__ __noinline__
-#define INFINITE __longlong_as_double(0x7ff0000000000000LL)
+#include "compiled/floats.cu"
 
 template <class T, int N> struct Array {
     T* data;
@@ -142,7 +140,7 @@ DEVICE int winner(const double* votes, i64 classes) {
 DEVICE void normalize(double* target, const double* votes, i64 classes) {
     double total = 0;
     for (int k = 0; k < classes; k++) total += votes[k];
-    for (int k = 0; k < classes; k++) target[k] = total > 0 ? votes[k] / total : 0.0;
+    for (int k = 0; k < classes; k++) target[k] = total > 0 ? floats::flushed(votes[k] / total) : 0.0;
 }
 
 DEVICE unsigned long long mix(unsigned long long bits) {

@@ -1,10 +1,10 @@
 """SGD over the row protocol. Settings with one scaler are the outputs of one model."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from learners.compiled.floats import exp
 from learners.compiled.jit import inline
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
 from learners.features import one_hot_widths
@@ -77,7 +77,7 @@ class Sgd(RowModel):
             if self.rules[k, MODE] == ONE_VS_REST:  # a softmax, in which only a true tie is a tie
                 top = votes[winner(votes)]
                 for c in range(len(votes)):
-                    votes[c] = 1.0 if votes[c] == top else min(math.exp(votes[c] - top), ALMOST_ONE)
+                    votes[c] = 1.0 if votes[c] == top else min(exp(votes[c] - top), ALMOST_ONE)
             else:
                 for c in range(len(votes)):
                     votes[c] = votes[c] > 0
@@ -120,4 +120,4 @@ def _slope(margin: float, loss: float) -> float:
     """How fast the loss falls as the margin grows."""
     if loss == HINGE:
         return 1.0 if margin < 1 else 0.0
-    return 1 / (1 + math.exp(margin)) if loss == LOG else 1 - margin
+    return 1 / (1 + exp(margin)) if loss == LOG else 1 - margin

@@ -29,6 +29,10 @@ class TemporalBank(Bank):
         yield from self.base._forecasts(self._widened(chunk))
         self.records = self.base.records
 
+    def _device_forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
+        yield from self.base._device_forecasts(self._widened(chunk))
+        self.records = self.base.records
+
     def get_state(self) -> list[State]:
         history = self.history.get_state()
         return [history | prefixed("base.", state) for state in self.base.get_state()]

@@ -217,7 +217,7 @@ def arity(test: int, value: float) -> int:
 def split(tree: Any, i: int, node: int, column: int, test: int, value: float) -> None:
     """Give a node without children a test, and leaves with their estimated counts."""
     tree.nodes[i, node, TEST], tree.nodes[i, node, COLUMN], tree.figures[i, node, MARK] = test, column, value
-    for b in range(divide(tree.tables[i, node], np.int64(tree.layout[column, 0]), test, value, tree.branches, True)):
+    for b in range(divide(tree.tables[i, node], np.int64(tree.layout[column, 0]), test, value, tree.branches)):
         child = tree.children[i, node, b] = new_node(tree, i)
         tree.nodes[i, child, CLASSES] = tree.branches[b, -1]
         for k in range(tree.counts.shape[2]):

@@ -8,12 +8,14 @@ import math
 
 import numpy as np
 
-from learners.bayes.statistics import COUNTS, HIGH, LENGTH, LOW, MEAN, NORMAL, WEIGHT, deviation
+from learners.bayes.statistics import COUNTS, HIGH, LENGTH, LOW, MEAN, WEIGHT, deviation
+from learners.compiled.floats import exp, log, log2, sqrt
 from learners.compiled.jit import inline, routine
 
 NO_TEST, THRESHOLD, EQUALS, MULTIWAY = range(4)
 THRESHOLDS = 10
 MIN_BRANCH = 0.01  # two branches must each take more than this share of the weight
+_ROOT_HALF, _ROOT_TWO_PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
 # Moshier's rational approximations, which MOA uses. The last digits of a new leaf's counts decide whether a weight of
 # exactly the grace period is reached, and in `hat` a try that comes one row later changes all that follows.
 # fmt: off
@@ -40,8 +42,8 @@ def entropy(counts: np.ndarray) -> tuple[float, float]:
     for count in counts:
         if count > 0:
             total += count
-            spread -= count * math.log2(count)
-    return (spread + total * math.log2(total)) / total if total > 0 else 0.0, total
+            spread -= count * log2(count)
+    return (spread + total * log2(total)) / total if total > 0 else 0.0, total
 
 
 @inline
@@ -68,20 +70,16 @@ def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
 
 
 @inline
-def _normal_cdf(z: float, as_moa: bool) -> float:
-    x = z * math.sqrt(0.5)
-    size, as_moa = abs(x), as_moa and abs(x) < 8
-    if size < math.sqrt(0.5) and not as_moa:
-        return 0.5 + 0.5 * math.erf(x)
-    if not as_moa:
-        tail = 0.5 * math.erfc(size)
-    elif size < 1:
-        erf = size * _polynomial(x * x, _ERF[0]) / _polynomial(x * x, _ERF[1])
-        if size < math.sqrt(0.5):
-            return 0.5 + 0.5 * math.copysign(erf, x)
-        tail = 0.5 * (1 - erf)
+def _normal_cdf(z: float) -> float:
+    x = z * _ROOT_HALF
+    size = min(abs(x), 27.0)  # beyond which the tail is 0
+    if size < 1:
+        erf = x * _polynomial(x * x, _ERF[0]) / _polynomial(x * x, _ERF[1])
+        if size < _ROOT_HALF:
+            return 0.5 + 0.5 * erf
+        tail = 0.5 * (1 - abs(erf))
     else:
-        tail = 0.5 * (math.exp(-x * x) * _polynomial(size, _ERFC[0]) / _polynomial(size, _ERFC[1]))
+        tail = 0.5 * (exp(-size * size) * _polynomial(size, _ERFC[0]) / _polynomial(size, _ERFC[1]))
     return 1 - tail if x > 0 else tail
 
 
@@ -92,7 +90,7 @@ def _add(branches: np.ndarray, b: int, k: int, weight: float) -> None:
 
 
 @routine
-def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.ndarray, as_moa: bool = False) -> int:
+def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.ndarray) -> int:
     """Fill in a candidate for the column that starts at `at`, and return its number of branches.
 
     For a multiway test, `value` is that number.
@@ -112,9 +110,9 @@ def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.nda
         else:
             spread, offset = deviation(own), value - own[MEAN]
             if spread > 0:
-                peak = 1 / (math.sqrt(2 * math.pi) * spread) if as_moa else NORMAL / spread
-                equal = peak * math.exp(-(offset * offset / (2 * spread * spread))) * weight
-                below = _normal_cdf(offset / spread, as_moa) * weight - equal
+                peak = 1 / (_ROOT_TWO_PI * spread)
+                equal = peak * exp(-(offset * offset / (2 * spread * spread))) * weight
+                below = _normal_cdf(offset / spread) * weight - equal
             else:
                 equal = weight if offset == 0 else 0.0
                 below = weight - equal if offset < 0 else 0.0
@@ -174,8 +172,8 @@ def best_split(
 
 @inline
 def hoeffding_bound(classes: int, confidence: float, weight: float) -> float:
-    spread = math.log2(max(2.0, classes))
-    return math.sqrt(spread * spread * math.log(1 / confidence) / (2 * weight))
+    spread = log2(max(2.0, classes))
+    return sqrt(spread * spread * log(1 / confidence) / (2 * weight))
 
 
 @inline

@@ -152,8 +152,8 @@ template <class Leaf> struct Tree : RowModel {
             once([&] { fields[STAGE] = EMPTY; });
             return clear_leaf(i, leaf, -1);
         }
-        const double spread = log2(fmax(2.0, (double)fields[CLASSES]));
-        const double bound = sqrt(spread * spread * log(1 / confidence) / (2 * weight));
+        const double spread = floats::log2(fmax(2.0, (double)fields[CLASSES]));
+        const double bound = sqrt(spread * spread * floats::log(1 / confidence) / (2 * weight));
         const i64 arity = best.test == MULTIWAY ? layout[column][1] : 2, last = sizes[i][NODES], leaves = sizes[i][LEAVES];
         if (leaves + arity > most_leaves || last + arity >= 2 * most_leaves) return;
         if (!(best.gain - second > bound || bound < tie)) return;

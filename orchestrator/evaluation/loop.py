@@ -13,7 +13,7 @@ from orchestrator.evaluation.traces import Traces, blank, series_in
 from orchestrator.streams import StreamData
 
 CHUNK_SECONDS = 0.25  # short enough to report progress and to stop promptly
-CHUNK_VALUES = 2**21  # of features and predictions together
+CHUNK_VALUES = {"cpu": 2**21, "gpu": 2**25}  # of features and predictions together
 MIN_ROWS, MAX_ROWS = 48, 8192
 COUNTS = ("counts.", "support")  # how the names start that `counts_in` needs of a state
 
@@ -24,17 +24,17 @@ class Evaluation:
     def __init__(self, bank: Bank, data: StreamData, schedule: Schedule, probabilities: bool = False) -> None:
         self.bank, self.data, self.schedule = bank, data, schedule
         self.bin_starts = schedule.bin_starts
-        counting_on = "cpu" if probabilities else bank.device
-        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), counting_on)
+        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), bank.device)
         self.traces = Traces(len(bank.settings), self.bin_starts)
         self.probabilities = None
         if probabilities:
             from orchestrator.evaluation.probabilities import ProbabilityScores
 
-            self.probabilities = ProbabilityScores(len(bank.settings), len(data.schema.classes), schedule)
+            self.probabilities = ProbabilityScores(len(bank.settings), len(data.schema.classes), schedule, bank.device)
         self.listen: Callable[[Chunk, np.ndarray, Forecast], None] | None = None  # gets the events and their rows too
         self.row, self.backlog = 0, Backlog()
-        self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES // (len(data.schema.columns) + len(bank.settings))))
+        row_values = len(data.schema.columns) + len(bank.settings)
+        self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES[bank.device] // row_values))
         self._rows = min(MIN_ROWS, self._most_rows)
 
     @property
@@ -48,7 +48,8 @@ class Evaluation:
         truth = np.where(chunk.asked, self.data.y[rows], np.int32(-1))
         bins = np.searchsorted(self.bin_starts, rows, "right") - 1
         if self.probabilities:
-            for forecast in self.bank._forecasts(chunk):
+            forecasts = self.bank._device_forecasts if self.bank.device == "gpu" else self.bank._forecasts
+            for forecast in forecasts(chunk):
                 events = forecast.events
                 self.scores.add(forecast.predictions, truth[events], bins[events])
                 self.probabilities.add(forecast.probabilities, truth[events], rows[events])

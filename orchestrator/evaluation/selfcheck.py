@@ -1,74 +1,159 @@
-"""A tiny problem through each GPU path, compared with the CPU's answer. A GPU worker runs it before any job."""
+"""A tiny problem through each kernel of a sweep, compared with the CPU. A GPU worker runs it before any job."""
 
 import pkgutil
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from grids.grid import Grid, as_grid
+from grids.identity import to_json
 from grids.partition import families
-from learners.bank import Bank
-from learners.gpu import cupy, to_host
-from learners.params import Setting
+from learners.bank import Bank, State
+from learners.declaration import GpuPath
+from learners.gpu import cupy, own_stream, to_device, to_host
+from learners.params import Setting, inner_settings, map_inner
 from learners.registry import LEARNERS, find_learner
 from learners.schema import Column, Schema
 from orchestrator.evaluation.schedule import Schedule
 
 ROWS, LABELS = 140, 115  # past the ELMs' scaling window
-MIN_AGREEMENT, TOLERANCE = 0.95, 1e-3  # the two kinds of device round differently
+MIN_AGREEMENT, TOLERANCE = 0.95, 1e-3  # for the banks that round differently on a GPU
+# Bounds that make a composition small, and its trees split within those rows. They leave its kernel as it is.
+_AT_MOST = {"members": 24, "neurons": 40, "ratio": 10.0, "window": 33, "grace_period": 25}
+_AT_LEAST = {"split_confidence": 0.2, "tie_threshold": 0.3}
+_EVERY_PART = ("naive-bayes", "ht-knn", "arf", "stacked")  # compositions that together hold each row learner's code
 
 
 class SelfCheckError(RuntimeError):
     pass
 
 
-def gpu_banks(settings: Iterable[Setting] | None = None) -> list[str]:
-    """The GPU banks that these settings use, or all that there are."""
-    settings = [Grid(name).settings()[0] for name in LEARNERS] if settings is None else settings
-    paths = {find_learner(setting["learner"]).gpu(setting) for setting in settings}
-    return sorted({bank for path in paths if path for bank in (path.bank, *path.others)})
+class GpuBanks(NamedTuple):
+    """What a sweep runs on a GPU."""
+
+    fixed: list[str]  # "module:Class" of the banks whose `samples` reach all their kernels
+    composed: list[Setting]  # one for each kernel that is compiled for a composition
+    probabilities: bool
 
 
-def self_check(banks: Iterable[str]) -> str:
+def gpu_banks(settings: Iterable[Setting] | None = None, probabilities: bool = False) -> GpuBanks:
+    """The GPU banks that these settings use, or some of each kind."""
+    if settings is None:
+        every = gpu_banks(Grid(name).settings()[0] for name in LEARNERS)
+        return GpuBanks(every.fixed, [_shrunk(Grid(name).settings()[0]) for name in _EVERY_PART], probabilities=True)
+    largest: dict[GpuPath, Setting] = {}
+    for setting in settings:
+        if path := find_learner(setting["learner"]).gpu(setting):
+            largest[path] = max(largest.get(path, setting), setting, key=_members)
+    fixed = {bank for path in largest if not path.exact for bank in (path.bank, *path.others)}
+    composed = [_shrunk(setting) for path, setting in largest.items() if path.exact]
+    return GpuBanks(sorted(fixed), sorted(composed, key=to_json), probabilities)
+
+
+def self_check(banks: GpuBanks, seed: int = 0) -> str:
     """Compare these GPU banks with the CPU's, and return the GPU's name. Raises SelfCheckError if they differ."""
     name = cupy().cuda.runtime.getDeviceProperties(0)["name"].decode()
-    for bank in banks:
-        samples = as_grid(pkgutil.resolve_name(bank).samples).settings()
+    samples = [one for bank in banks.fixed for one in as_grid(pkgutil.resolve_name(bank).samples).settings()]
+    samples += banks.composed
+    with own_stream():
         for classes in (2, 3):
             schema = Schema((Column("a"), Column("b"), Column("c", ("x", "y", "z"))), tuple(map(str, range(classes))))
             for family in families(samples, schema, gpu=True):
                 settings = [samples[i] for i in family.members]
-                learner = find_learner(settings[0]["learner"])
-                if difference := _compare(*(learner.build(settings, schema, 0, gpu) for gpu in (False, True, True))):
-                    raise SelfCheckError(f"{learner.name} on the {name} differs from the CPU in its {difference}")
+                if difference := _compare_banks(settings, schema, seed):
+                    learner = settings[0]["learner"]
+                    raise SelfCheckError(f"{learner} on the {name} differs from the CPU in its {difference}")
+        if difference := _compare_scoring(banks.probabilities, seed):
+            raise SelfCheckError(f"the {name} differs from the CPU in the {difference} that it scores")
     return name
 
 
-def _compare(cpu: Bank, gpu: Bank, spare: Bank) -> str | None:
-    from orchestrator.evaluation.scores import Scores
+def _inner(setting: Setting) -> list[Setting]:
+    return inner_settings([setting.get(name) for name in find_learner(setting["learner"]).nested])
 
-    random, classes = np.random.default_rng(0), len(cpu.schema.classes)
-    truth = random.integers(classes, size=ROWS).astype(np.int32)
+
+def _members(setting: Setting) -> int:
+    """Of the largest ensemble in a setting, which decides how many threads its kernel is launched with."""
+    return max([setting.get("members", 1), *map(_members, _inner(setting))])
+
+
+def _shrunk(setting: Setting) -> Setting:
+    shrunk = {name: map_inner(_shrunk, value) for name, value in setting.items()}
+    shrunk |= {name: min(setting[name], bound) for name, bound in _AT_MOST.items() if name in setting}
+    shrunk |= {name: max(setting[name], bound) for name, bound in _AT_LEAST.items() if name in setting}
+    return shrunk
+
+
+def _compare_banks(settings: list[Setting], schema: Schema, seed: int) -> str | None:
+    """What differs, if anything. An exact bank must give the CPU's very probabilities."""
+    learner, random = find_learner(settings[0]["learner"]), np.random.default_rng(seed)
+    truth = random.integers(len(schema.classes), size=ROWS).astype(np.int32)
     x = np.column_stack([random.normal(2 * truth), random.normal(size=ROWS), random.integers(3, size=ROWS)])
     x[5::17, 1] = np.nan
     y = np.where(random.permutation(ROWS) < LABELS, truth, -1)
-    schedule = Schedule(ROWS, seed=0, delay=3)
-    scores = [Scores(len(cpu.settings), 2, classes, device) for device in ("cpu", "gpu")]
-    agreed = np.zeros(len(cpu.settings))
-    for part, (start, stop) in enumerate([(0, 110), (110, ROWS)]):
-        chunk, rows = schedule.events(x, y, start, stop)
-        found = gpu.advance(chunk)
-        agreed += (to_host(found) == cpu.advance(chunk))[chunk.asked].sum(axis=0)
-        for tally, predictions in zip(scores, (to_host(found), found), strict=True):
-            tally.add(predictions, np.where(chunk.asked, truth[rows], np.int32(-1)), np.full(len(chunk), part))
-    if agreed.min() < MIN_AGREEMENT * ROWS:
+    cpu, gpu = (learner.build(settings, schema, seed, on_gpu) for on_gpu in (False, True))
+    expected, found = (_probabilities(bank, x, y, seed) for bank in (cpu, gpu))
+    path = learner.gpu(settings[0])
+    if path and path.exact:
+        return None if np.array_equal(found, expected) else "probabilities"
+    if (found.argmax(axis=1) == expected.argmax(axis=1)).mean(axis=0).min() < MIN_AGREEMENT:
         return "predictions"
-    if not all(map(np.array_equal, scores[0].get_state().values(), scores[1].get_state().values())):
-        return "scores"
+    spare = learner.build(settings, schema, seed, gpu=True)
     spare.set_state(cpu.get_state())  # which puts it in the form that a GPU keeps
-    for expected, state in zip(spare.get_state(), gpu.get_state(), strict=True):
+    differences = map(_differing_array, spare.get_state(), gpu.get_state())
+    return next(filter(None, differences), None)
+
+
+def _probabilities(bank: Bank, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
+    """Rows by classes by settings, from two chunks with late labels."""
+    schedule, pieces = Schedule(ROWS, seed, delay=3), []
+    for start, stop in (0, 110), (110, ROWS):
+        chunk, _ = schedule.events(x, y, start, stop)
+        pieces += [forecast.probabilities[chunk.asked[forecast.events]] for forecast in bank._forecasts(chunk)]
+    return np.concatenate(pieces)
+
+
+def _differing_array(expected: State, found: State) -> str | None:
+    for name, array in expected.items():
+        margin = TOLERANCE * np.abs(np.nan_to_num(array * 1.0)).max(initial=0)
+        if array.shape != found[name].shape or not np.allclose(found[name], array, 0, margin, equal_nan=True):
+            return name
+    return None
+
+
+def _compare_scoring(probabilities: bool, seed: int) -> str | None:
+    """Score the same random votes on both devices, and name what differs."""
+    for dtype in np.float32, np.float64:
+        expected, found = (_scored(device, dtype, probabilities, seed) for device in ("cpu", "gpu"))
         for name, array in expected.items():
-            margin = TOLERANCE * np.abs(np.nan_to_num(array * 1.0)).max(initial=0)
-            if array.shape != state[name].shape or not np.allclose(state[name], array, 0, margin, equal_nan=True):
+            if not np.array_equal(found[name], array, equal_nan=True):
                 return name
     return None
+
+
+def _scored(device: str, dtype: type, probabilities: bool, seed: int) -> State:
+    from learners.probabilities import VOTES, from_device_scores, from_scores
+    from learners.scores import choose
+    from orchestrator.evaluation.lanes import BATCH
+    from orchestrator.evaluation.probabilities import ProbabilityScores
+    from orchestrator.evaluation.scores import Scores
+
+    rows, classes, settings = BATCH + 50, 2, 2  # a period that outgrows its batch takes every kernel
+    random, place = np.random.default_rng(seed), to_device if device == "gpu" else np.asarray
+    truth = random.integers(classes, size=rows).astype(np.int32)
+    votes = place(random.random((rows, classes, settings)).astype(dtype))
+    predictions = place(np.zeros((rows, settings), np.int32))
+    choose(votes, predictions)
+    counts = Scores(settings, 1, classes, device)
+    counts.add(predictions, truth, np.zeros(rows, np.int64))
+    if not probabilities:
+        return counts.get_state()
+    if device == "gpu":
+        shares = from_device_scores(VOTES, votes, predictions)
+    else:
+        shares = from_scores(VOTES, votes, predictions, np.empty(votes.shape))
+    areas = ProbabilityScores(settings, classes, Schedule(rows, seed, periods=1), device)
+    areas.add(shares, truth, np.arange(rows))
+    areas.reach(rows)
+    return counts.get_state() | areas.summary() | {"probabilities": to_host(shares)}

@@ -8,11 +8,9 @@ Only the order of the values matters, so scores that crowd near 0, 1 or anything
 A pair of sketches holds the rows of one class and those of the rest. Arrays of pairs end with (2, points, 2).
 """
 
-import math
-
 import numpy as np
 
-from learners.compiled.floats import bits_of, float_of
+from learners.compiled.floats import bits_of, float_of, log
 from learners.compiled.jit import inline, routine
 
 CAPACITY = 384
@@ -61,7 +59,7 @@ def absorb(sketch: np.ndarray, size: int, points: np.ndarray, scratch: np.ndarra
     for n in range(len(merged)):
         rows += abs(merged[n, WEIGHT])
         distinct += n == 0 or merged[n, KEY] != merged[n - 1, KEY]
-    coarseness = 0.0 if distinct <= CAPACITY else max(1.0, math.log(rows) / 7.5)  # at which it mostly fits
+    coarseness = 0.0 if distinct <= CAPACITY else max(1.0, log(float(rows)) / 7.5)  # at which it mostly fits
     while True:
         kept = _compress(merged, rows, coarseness, sketch)
         if kept >= 0:

@@ -110,8 +110,8 @@ class Run:
         if resumed := sum(len(job.keys) for job in planned if job.start and not job.case.grown_from):
             furthest = max(job.first_row for job in planned)
             say(f"Resuming {count(resumed, 'cell')} from checkpoints, the furthest at row {furthest:,}.")
-        on_gpu = [job.settings[0] for job in planned + later if job.gpu]
-        check = partial(self_check, gpu_banks(on_gpu)) if on_gpu else None
+        on_gpu = [setting for job in planned + later if job.gpu for setting in job.settings]
+        check = partial(self_check, gpu_banks(on_gpu, self.plan.manifest.probabilities)) if on_gpu else None
         pool = self._pool_for(planned + later)
         with (
             stop_on() if stop is None else nullcontext(stop) as asked,

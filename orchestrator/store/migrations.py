@@ -110,10 +110,14 @@ _UNDERFLOW = "fell back to the first class where its probabilities underflowed"
 _TREE_2 = Correction(
     f"stopped splitting a leaf for good after a try with no candidate, and {_UNDERFLOW}", _revive_leaves
 )
+_MATHS_LIBRARY = Correction("chose splits by last digits that differed between machines, and between CPU and GPU")
+_HOEFFDING_TREES = "ht", "ht-knn", "ht-sgd", "ht-sgd-f"
 # By the learner, and the version that brought the correction.
 CORRECTIONS: dict[tuple[str, int], Correction] = {
     ("naive-bayes", 2): Correction(_UNDERFLOW),
-    **{(name, 2): _TREE_2 for name in ("ht", "ht-knn", "ht-sgd", "ht-sgd-f")},
+    **{(name, 2): _TREE_2 for name in _HOEFFDING_TREES},
+    **{(name, 3): _MATHS_LIBRARY for name in _HOEFFDING_TREES},
+    **{(name, 2): _MATHS_LIBRARY for name in ("hat", "efdt")},
 }
 
 

@@ -31,7 +31,7 @@ def scores(bank, chunk):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in NESTED if banks_of(NESTED[name])])
-def test_the_gpu_gives_the_cpus_probabilities_and_state(any_gpu, name, monkeypatch, request):
+def test_the_gpu_gives_the_cpus_probabilities_and_state(any_gpu, name, monkeypatch):
     """With hidden, late and held-out labels, missing values, nominal columns, and pools that must grow."""
     monkeypatch.setattr(composed, "FIRST_LEAVES", 2)
     x, y, schema = mixed_rows(700)
@@ -40,10 +40,7 @@ def test_the_gpu_gives_the_cpus_probabilities_and_state(any_gpu, name, monkeypat
     for settings in banks_of(NESTED[name]):
         cpu, gpu = (build(settings, schema, seed=3, gpu=gpu) for gpu in (False, True))
         expected, found = scores(cpu, chunk), scores(gpu, chunk)
-        if request.node.get_closest_marker("gpu"):  # whose exp and log may differ in the last bit
-            assert (found.argmax(axis=1) == expected.argmax(axis=1)).mean(axis=0).min() >= 0.999
-            continue
-        np.testing.assert_allclose(found, expected, 1e-12, 1e-300)
+        np.testing.assert_array_equal(found, expected)
         for ours, theirs in zip(gpu.records, cpu.records, strict=True):
             np.testing.assert_array_equal(ours.values, theirs.values)
         for ours, theirs in zip(gpu.get_state(), cpu.get_state(), strict=True):

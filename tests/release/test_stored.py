@@ -81,7 +81,8 @@ def test_a_growing_stream_goes_on_from_its_kept_states(sweep, tmp_path, first_ro
     copy = shutil.copytree(sweep.parent, tmp_path / "copy")
     (copy / sweep.name).write_text(sweep.read_text().replace("rows = 300", "rows = 400"))
     results = run(copy / sweep.name, out=copy / "growing", workers=0, progress=False)
-    assert {row for one, row in first_rows.items() if one.bank.settings[0]["learner"] in ("ht", "sgd")} == {300}
+    rows = {one.bank.settings[0]["learner"]: row for one, row in first_rows.items()}
+    assert (rows["sgd"], rows["ht"]) == (300, 0 if sweep.parent.name == "0.2.0" else 300)  # whose trees were corrected
     assert results.period_hits.equals(run(copy / sweep.name, workers=0, progress=False).period_hits)
 
 

@@ -97,8 +97,8 @@ static int launch(unsigned grid, unsigned threads, bool reverse, std::function<v
 static void __syncthreads() { emu::wait(emu::AT_BLOCK); }
 static void __syncwarp() { emu::wait(emu::AT_WARP); }
 static double __longlong_as_double(long long bits) { double value; return memcpy(&value, &bits, 8), value; }
+static long long __double_as_longlong(double value) { long long bits; return memcpy(&bits, &value, 8), bits; }
 static float __int_as_float(int bits) { float value; return memcpy(&value, &bits, 4), value; }
 static int __float_as_int(float value) { int bits; return memcpy(&bits, &value, 4), bits; }
 template <class T> T __shfl_xor_sync(unsigned, T value, int mask) { return emu::shuffle(value, threadIdx.x % 32 ^ mask); }
 template <class T> T atomicAdd(T* at, T value) { T old = *at; *at += value; return old; }
-static double __dmul_rn(double a, double b) { return a * b; }

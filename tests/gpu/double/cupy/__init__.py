@@ -26,6 +26,7 @@ def asarray(a, dtype=None):
 
 def asnumpy(a):
     GPU.check()
+    GPU.spins += getattr(GPU.local, "queued", False)  # a copy waits for the kernels before it
     return np.array(a.host if isinstance(a, ndarray) else a, order="C")
 
 
@@ -64,6 +65,17 @@ def get_default_memory_pool():
     return SimpleNamespace(free_all_blocks=lambda: None)
 
 
+class _Event:
+    def __init__(self, block=False, disable_timing=False):
+        self.block = block
+
+    def synchronize(self):
+        GPU.spins += not self.block
+        GPU.local.queued = False
+        if self in GPU.events:
+            GPU.events.remove(self)
+
+
 class _Stream:
     def __init__(self, non_blocking=False):
         pass
@@ -74,12 +86,17 @@ class _Stream:
     def __exit__(self, *_):
         GPU.local.stream = None
 
-    def record(self):
-        GPU.events.append(event := object())
-        return SimpleNamespace(synchronize=lambda: event in GPU.events and GPU.events.remove(event))
+    @property
+    def done(self):
+        return not getattr(GPU.local, "queued", False)
+
+    def record(self, event=None):
+        GPU.events.append(event := event or _Event())
+        return event
 
 
 cuda = SimpleNamespace(
+    Event=_Event,
     Stream=_Stream,
     get_current_stream=lambda: getattr(GPU.local, "stream", None) or _Stream(),
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),

@@ -20,6 +20,7 @@ class Gpu:
         self.reverse, self.dead, self.launches = False, False, []
         self.has_context, self.linalg = False, "ignore"
         self.local, self.streams, self.events = threading.local(), set(), []  # streams with launches; unawaited events
+        self.spins, self.kernels = 0, set()  # waits that would keep a core busy; each module and kernel launched
         fault, _, device = os.environ.get("FAKE_GPU_FAULT", "").partition(":")
         self.fault = fault if device in ("", os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")[0]) else ""
 
@@ -56,6 +57,9 @@ class ndarray:
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed")
+
+    def __deepcopy__(self, memo):
+        return allocate(self.host)
 
     def __len__(self):
         return len(self.host)

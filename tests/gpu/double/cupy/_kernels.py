@@ -46,6 +46,8 @@ class RawModule:
             assert not self.library[f"run_{name}"](blocks, threads, GPU.reverse, *values), f"{name} deadlocks"
             assert all(arg.intact() for arg in args if isinstance(arg, ndarray)), f"{name} writes out of bounds"
             GPU.launches.append(name)
+            GPU.kernels.add((self, name))
+            GPU.local.queued = True
             GPU.streams.add(getattr(GPU.local, "stream", None))
             if GPU.fault == "wrong" and name == "project":
                 args[-1].host[...] *= 1.01
