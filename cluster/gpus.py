@@ -6,8 +6,16 @@ import itertools
 import os
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+
+from cluster.grants import granted_gpus, in_batch_job
+
+# With this variable set, dask-cuda asks NVML nothing about a worker's GPU. Nor do we, about those that are named.
+NO_DEVICE_QUERIES = "DASK_CUDA_TEST_DISABLE_DEVICE_SPECIFIC"
+_NOT_NAMED = "the scheduler names none for this job. Ask it for a GPU, or set CUDA_VISIBLE_DEVICES to the job's own"
+
+_claims: list[socket.socket] = []  # held until this process ends
 
 
 class Gpus(NamedTuple):
@@ -16,24 +24,59 @@ class Gpus(NamedTuple):
 
 
 def find_gpus(packages: tuple[str, ...] = ("cupy", "dask_cuda")) -> Gpus:
-    """The GPUs that this process may use, provided that the packages are installed."""
+    """The GPUs and MIG slices that this process may use, provided that the packages are installed."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = list(dict.fromkeys(itertools.takewhile(_is_device, map(str.strip, (visible or "").split(",")))))
-    if visible is not None and not devices:
+    named = granted_gpus() if visible is None else _devices_in(visible)
+    if visible is not None and not named:
         return Gpus([], f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU. Unset it, or name a GPU")
     if absent := [name for name in packages if importlib.util.find_spec(name) is None]:
         return Gpus([], f"{absent[0]} is not installed. `streamsweep doctor` names the extra to install")
-    if devices and os.environ.get("DASK_CUDA_TEST_DISABLE_DEVICE_SPECIFIC", "0") != "0":  # dask-cuda with no hardware
-        return Gpus(devices)
+    if named and os.environ.get(NO_DEVICE_QUERIES, "0") != "0":
+        return Gpus(named)
     try:
         with _nvml() as nvml:
             count = nvml.nvmlDeviceGetCount()
+            if not named and count and in_batch_job():
+                return Gpus([], _NOT_NAMED)
+            if not named or (visible is None and len(named) == count):  # a cgroup may have renumbered the grant
+                named = [str(index) for index in range(count)]
+            cards = list(itertools.takewhile(lambda name: not name.isdigit() or int(name) < count, named))  # as CUDA
+            devices = [device for card in cards for device in _devices_of(nvml, card)]
     except Exception as error:
         return Gpus([], f"no NVIDIA driver answers ({error}). Check that nvidia-smi works")
-    if visible is None:
-        devices = [str(index) for index in range(count)]
-    devices = list(itertools.takewhile(lambda name: not name.isdigit() or int(name) < count, devices))  # as CUDA does
-    return Gpus(devices, "" if devices else f"the driver has {count} GPUs, and CUDA_VISIBLE_DEVICES={visible!r}")
+    if devices:
+        return Gpus(devices)
+    if cards:
+        return Gpus([], "each card is out of reach, or in MIG mode without a slice. See `nvidia-smi -L`")
+    return Gpus([], f"the driver has {count} GPUs" + (f", and not GPU {named[0]}" if named else ""))
+
+
+def variables_for(devices: Sequence[str]) -> dict[str, str]:
+    """The environment in which CUDA sees just these devices of `find_gpus`."""
+    variables = {"CUDA_VISIBLE_DEVICES": ",".join(devices)}
+    if "CUDA_VISIBLE_DEVICES" not in os.environ:  # the indices are then NVML's, and CUDA's own order may differ
+        variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+    return variables
+
+
+def keep_to_granted_gpus() -> None:
+    """Before this process uses CUDA itself: hide the GPUs of other jobs from it."""
+    if "CUDA_VISIBLE_DEVICES" not in os.environ and granted_gpus():
+        os.environ.update(variables_for(find_gpus(()).devices))
+
+
+def claim_gpus(count: int) -> None:
+    """In a job whose scheduler grants a number of GPUs without naming them: take that many that nobody is using."""
+    if not count or "CUDA_VISIBLE_DEVICES" in os.environ or granted_gpus():
+        return
+    with contextlib.suppress(Exception), _nvml() as nvml:  # `find_gpus` reports a driver that does not answer
+        cards = map(str, range(nvml.nvmlDeviceGetCount()))
+        devices = [device for card in cards for device in _devices_of(nvml, card)]
+        if len(devices) > count:
+            free = (device for device in devices if _is_idle(nvml, device) and _claim(_uuid(nvml, device)))
+            devices = list(itertools.islice(free, count))
+        if devices:
+            os.environ.update(variables_for(devices))
 
 
 def right_extra() -> str | None:
@@ -48,18 +91,66 @@ def right_extra() -> str | None:
 
 
 def own_gpu() -> str | None:
-    """A name, unique in a cluster, for the GPU that is device 0 to this process."""
+    """On a worker: a name, unique in a cluster, for the GPU that is its device 0."""
+    keep_to_granted_gpus()
     devices = find_gpus(("cupy",)).devices
     if not devices:
         return None
     name = devices[0]
     with contextlib.suppress(Exception), _nvml() as nvml:  # batch jobs on one node may each see their GPU as 0
-        name = nvml.nvmlDeviceGetUUID(nvml.nvmlDeviceGetHandleByIndex(int(name)))
+        name = _uuid(nvml, name)
     return f"{socket.gethostname()}:{name}"
 
 
-def _is_device(name: str) -> bool:
-    return name.isdigit() or name.startswith(("GPU-", "MIG-"))
+def _devices_in(visible: str) -> list[str]:
+    """CUDA reads the list up to the first entry that is no device."""
+    entries = map(str.strip, visible.split(","))
+    devices = itertools.takewhile(lambda name: name.isdigit() or name.startswith(("GPU-", "MIG-")), entries)
+    return list(dict.fromkeys(devices))
+
+
+def _devices_of(nvml: Any, card: str) -> list[str]:
+    """The card itself, or in MIG mode the slices that this process may use."""
+    try:
+        handle = _handle(nvml, card)
+        if card.startswith("MIG-") or not nvml.nvmlDeviceGetMigMode(handle)[0]:
+            return [card]
+    except Exception as error:
+        unreachable = type(error).__name__ in ("NVMLError_NoPermission", "NVMLError_GpuIsLost")
+        return [] if unreachable else [card]  # a card without MIG, or a UUID cut short as only CUDA allows
+    slices = []
+    for index in range(nvml.nvmlDeviceGetMaxMigDeviceCount(handle)):
+        with contextlib.suppress(nvml.NVMLError):  # there is none at this place, or it is another job's
+            slices.append(nvml.nvmlDeviceGetUUID(nvml.nvmlDeviceGetMigDeviceHandleByIndex(handle, index)))
+    return slices
+
+
+def _handle(nvml: Any, device: str) -> Any:
+    return nvml.nvmlDeviceGetHandleByIndex(int(device)) if device.isdigit() else nvml.nvmlDeviceGetHandleByUUID(device)
+
+
+def _uuid(nvml: Any, device: str) -> str:
+    return nvml.nvmlDeviceGetUUID(_handle(nvml, device)) if device.isdigit() else device
+
+
+def _is_idle(nvml: Any, device: str) -> bool:
+    return not nvml.nvmlDeviceGetComputeRunningProcesses(_handle(nvml, device))
+
+
+def _claim(uuid: str) -> bool:
+    """Keep our other jobs on this node off a GPU, in the seconds before it shows as busy. False if one has it.
+
+    The claim is a name in Linux's abstract namespace, which all users share and which ends with its process. Nothing
+    listens there.
+    """
+    claim = socket.socket(socket.AF_UNIX)
+    try:
+        claim.bind(f"\0streamsweep-{uuid}")
+    except OSError:
+        claim.close()
+        return False
+    _claims.append(claim)
+    return True
 
 
 @contextlib.contextmanager

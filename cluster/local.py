@@ -10,6 +10,7 @@ from typing import Any
 
 from cluster.errors import ClusterError, GpuError
 from cluster.gpus import Gpus, find_gpus
+from cluster.grants import within_grant
 from cluster.pool import Capacity, Outcomes, Pool, Work
 from cluster.processes import QUIET, WorkerProcesses
 
@@ -18,10 +19,10 @@ _LOOPBACK = {"host": "127.0.0.1"}
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, given its affinity and its cgroup."""
+    """The cores that this process may use, given its affinity, its cgroup and its batch job."""
     from dask.system import cpu_count
 
-    return cpu_count()
+    return within_grant(cpu_count())
 
 
 def workers_that_fit() -> int:

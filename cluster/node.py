@@ -8,10 +8,11 @@ import signal
 import sys
 import time
 
-from cluster.gpus import find_gpus
+from cluster.gpus import claim_gpus, find_gpus
+from cluster.grants import within_grant
 from cluster.local import workers_that_fit
 from cluster.processes import WorkerProcesses
-from cluster.signals import ENDING, OUT_OF_TIME, stop_on
+from cluster.signals import stop_in_batch_job
 
 
 def main() -> None:
@@ -24,8 +25,10 @@ def main() -> None:
     parser.add_argument("--fit-memory", action="store_true", help="start no more workers than the job's memory holds")
     parser.add_argument("--stop-after", type=int, default=0, metavar="SECONDS")
     args = parser.parse_args()
-    with stop_on({signal.SIGINT, *ENDING, *OUT_OF_TIME}) as stop:
+    with stop_in_batch_job() as stop:
         signal.alarm(args.stop_after)
+        claim_gpus(args.gpus)
+        args.cpu_workers = max(0, within_grant(args.cpu_workers + args.gpus) - args.gpus)
         if args.fit_memory:
             args.cpu_workers = min(args.cpu_workers, max(1, workers_that_fit() - args.gpus))
         gpus = find_gpus() if args.gpus else None

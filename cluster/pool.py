@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from cluster.errors import GpuError
-from cluster.gpus import find_gpus
+from cluster.gpus import find_gpus, keep_to_granted_gpus
 from cluster.signals import Stop
 
 GPU_JOBS = 4  # that a GPU worker of ours runs at once, each in a thread, since a small one leaves most of a GPU idle
@@ -101,6 +101,7 @@ class InlinePool(Pool):
 
     def run(self, work: Work) -> Outcomes:
         if work.check_gpu:
+            keep_to_granted_gpus()
             try:
                 work.check_gpu()
             except Exception as error:

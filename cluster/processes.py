@@ -16,6 +16,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from cluster.gpus import variables_for
+
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 ONE_CORE = "STREAMSWEEP_ONE_CORE"  # set for our workers, whose further threads are only for a GPU's jobs
 QUIET = {  # Dask's settings for our schedulers and workers, which have few, long tasks
@@ -24,9 +26,12 @@ QUIET = {  # Dask's settings for our schedulers and workers, which have few, lon
     "distributed.admin.tick.limit": "1h",
     "distributed.admin.system-monitor.interval": "2s",
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.diagnostics.nvml": False,  # its monitor raises on a masked GPU, a card in MIG mode or a stale driver
     "distributed.scheduler.work-stealing": False,
     "distributed.nanny.pre-spawn-environ": {"MALLOC_TRIM_THRESHOLD_": None},
 }
+# Workers are ended outright. The tracker of dask-cuda's nannies then removes their semaphores, and need not say so.
+_TRACKER_REPORT = "ignore:resource_tracker:UserWarning"
 
 
 def collect_garbage_rarely() -> None:
@@ -46,7 +51,7 @@ class WorkerProcesses:
         self.folder, self._lasting = Path(self._scratch.name), lasting
         self._options: dict[str, Any] = {}
         self._lock, self._ending = threading.Lock(), False
-        self._devices = [""] * cpu_workers + [",".join(gpus)] * bool(gpus)
+        self._devices: list[Sequence[str]] = [[]] * cpu_workers + [gpus] * bool(gpus)
         self._processes = [self._start(devices) for devices in self._devices]
         self._watchers = [
             threading.Thread(target=self._watch, args=[i], daemon=True) for i in range(len(self._devices))
@@ -80,10 +85,11 @@ class WorkerProcesses:
             process.wait()
             _close_input(process)
 
-    def _start(self, devices: str) -> subprocess.Popen[bytes]:
+    def _start(self, devices: Sequence[str]) -> subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *map(os.path.abspath, sys.path)]))
-        environment = os.environ | ONE_THREAD | {ONE_CORE: "1", "CUDA_VISIBLE_DEVICES": devices, "PYTHONPATH": path}
-        return subprocess.Popen([sys.executable, "-P", "-m", "cluster.serve"], stdin=subprocess.PIPE, env=environment)
+        environment = os.environ | ONE_THREAD | variables_for(devices) | {ONE_CORE: "1", "PYTHONPATH": path}
+        command = [sys.executable, "-P", "-W", _TRACKER_REPORT, "-m", "cluster.serve"]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
 
     def _watch(self, i: int) -> None:
         """Tell process i where to go, and replace it whenever it dies. One that dies before it is up is given up."""

@@ -12,6 +12,8 @@ from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
+from cluster.gpus import NO_DEVICE_QUERIES
+from cluster.grants import keep_to_granted_cores
 from cluster.pool import GPU_JOBS
 from cluster.processes import QUIET, collect_garbage_rarely
 from cluster.signals import ENDING, stop_on
@@ -44,11 +46,18 @@ async def serve(scheduler: str, folder: str, joined: str, keys: str | None, netw
 async def _serve_gpus(scheduler: str, options: dict[str, Any], joined: Path) -> None:
     from dask_cuda import CUDAWorker
 
+    # Else dask-cuda asks for the memory of a MIG slice's whole card, which is refused, and moves each worker to the
+    # cores near its GPU, whoever was granted those.
+    os.environ[NO_DEVICE_QUERIES] = "1"
     signal.pthread_sigmask(signal.SIG_BLOCK, ENDING)
     resource_tracker.ensure_running()  # the nannies' tracker of semaphores must outlive a signal to the whole job
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING)
     with stop_on(ENDING) as stop:
-        nannies = await asyncio.gather(*CUDAWorker(scheduler, device_memory_limit=None, **options).nannies)
+        nannies = CUDAWorker(scheduler, device_memory_limit=None, **options).nannies
+        for nanny in nannies:  # this preload needs Dask's GPU monitor. CuPy opens the context when it is first used.
+            nanny.preload = [name for name in nanny.preload if name != "dask_cuda.initialize"]
+            nanny.preload_argv = []
+        await asyncio.gather(*nannies)
         joined.touch()
         ended = asyncio.gather(*(nanny.finished() for nanny in nannies))
         while not (stop or ended.done()):
@@ -70,6 +79,7 @@ def _end_with_parent() -> None:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the coordinator, which has the work saved
     collect_garbage_rarely()
+    keep_to_granted_cores()
     import dask
     import distributed  # noqa: F401 (while the scheduler starts)
 

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
@@ -21,13 +21,14 @@ class Stop:
     """A request to stop, and the signal that made it."""
 
     signal: int | None = None
+    at_a_terminal: bool = True  # where SIGINT is Ctrl-C. In a batch job it is one of the scheduler's signals.
 
     def __bool__(self) -> bool:
         return self.signal is not None
 
     def raise_if_asked(self) -> None:
         """Do what the signal would have done, now that the work is saved."""
-        if self.signal == signal.SIGINT:
+        if self.signal == signal.SIGINT and self.at_a_terminal:
             raise KeyboardInterrupt
         if self.signal is not None:
             raise Stopped(128 + self.signal)
@@ -38,12 +39,12 @@ class Stopped(SystemExit):
 
 
 @contextmanager
-def stop_on(signals: Iterable[int] = (signal.SIGINT, *ENDING)) -> Iterator[Stop]:
+def stop_on(signals: Iterable[int] = (signal.SIGINT, *ENDING), at_a_terminal: bool = True) -> Iterator[Stop]:
     """Turn these signals into a `Stop`. A second Ctrl-C interrupts at once. Outside the main thread it does nothing."""
-    stop = Stop()
+    stop = Stop(at_a_terminal=at_a_terminal)
 
     def handle(number: int, frame: FrameType | None) -> None:
-        if number == stop.signal == signal.SIGINT:
+        if number == stop.signal == signal.SIGINT and at_a_terminal:
             raise KeyboardInterrupt
         stop.signal = stop.signal or number
 
@@ -54,3 +55,8 @@ def stop_on(signals: Iterable[int] = (signal.SIGINT, *ENDING)) -> Iterator[Stop]
     finally:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def stop_in_batch_job() -> AbstractContextManager[Stop]:
+    """Turn all of a scheduler's signals into a `Stop`. Each may come twice: from the scheduler, and from the script."""
+    return stop_on({signal.SIGINT, *ENDING, *OUT_OF_TIME}, at_a_terminal=False)

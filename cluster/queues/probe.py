@@ -26,7 +26,8 @@ found = dict(host=platform.node(), python=sys.executable, folder=os.path.exists(
 found["folder"] &= os.access(sys.argv[1], os.W_OK)
 try:
     found["version"] = importlib.metadata.version("streamsweep")
-    from cluster.gpus import find_gpus
+    from cluster.gpus import claim_gpus, find_gpus
+    claim_gpus(int(sys.argv[2]))
     found["gpus"], found["why_no_gpu"] = find_gpus()
 except ImportError:
     pass
@@ -45,7 +46,7 @@ def probe(site: Site, folder: Path, kernels: Path, seconds: float, say: Callable
     """What a job of this site finds, in `folder`. Nothing of it stays in the queue."""
     short = replace(site, walltime=WALLTIME, warning=None) if site.seconds > 300 else site
     scheduler, name = Scheduler.of(replace(short, nodes=None)), job_name(folder)
-    (folder / JOB).write_text(script(scheduler, folder, kernels, ["-c", _PROGRAM, folder], 1))
+    (folder / JOB).write_text(script(scheduler, folder, kernels, ["-c", _PROGRAM, folder, site.gpus], 1))
     # It comes back once only.
     (folder / AGAIN).write_text(again_script(scheduler, folder) + f"touch {CANCELLED}\n")
     for note in scheduler.notes:

@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from cluster.errors import ClusterError
+from cluster.grants import in_batch_job
+from cluster.queues.directives import Directive, lines_of, parse
 from cluster.queues.site import Site
 
 SCHEDULERS = {
@@ -33,6 +35,12 @@ SITE_VARIABLES = (
     "SLURM_(CONF|CONF_SERVER|CLUSTERS)|PBS_(CONF_FILE|SERVER|DEFAULT|EXEC)"
     "|SGE_(ROOT|CELL|CLUSTER_NAME|QMASTER_PORT|EXECD_PORT)|LSF_(ENV|BIN|LIB|SERVER)DIR"
 )
+NAME, CORES, MEMORY, GPUS = (
+    "name",
+    "cores",
+    "memory",
+    "gpus",
+)  # the subjects of directives that matter beyond the header
 FAILED = "failed"  # the state of a job that is in the queue, but will never run
 
 
@@ -54,15 +62,14 @@ class Scheduler(ABC):
     job_id: ClassVar[str]  # the shell's word for this job's id
     index: ClassVar[str]  # and for its position in an array, from 0
     warns: ClassVar[bool] = False  # whether it signals a job before the time limit
-    names_job: ClassVar[str]  # a pattern for the directive that names a job
-    asks_memory: ClassVar[str]  # for those of ours that ask for memory
-    asks_gpus: ClassVar[str]  # and for any that asks for GPUs
-    clashes: ClassVar[dict[str, str]]  # for each directive of ours, one for those of a site that replace it
+    getopt: ClassVar[bool] = True  # whether a short option has one letter, which its value may follow at once
+    option_subjects: ClassVar[dict[str, str]]  # what options set. Any other option is a subject of its own.
     single: ClassVar[str]  # sed's commands that turn an array's script into one job's
     come_back: ClassVar[str] = "[[ $why == time ]] && submit"  # the end of again.sh
 
     def __init__(self, site: Site) -> None:
         self.site = site
+        self.directives = parse(site.directives, self.getopt)  # the site's own
         self.notes: list[str] = []  # on choices made for the header
 
     @staticmethod
@@ -70,21 +77,28 @@ class Scheduler(ABC):
         return pkgutil.resolve_name(SCHEDULERS[site.scheduler])(site)
 
     def header(self, name: str, logs: Path, count: int = 1) -> list[str]:
-        """The directives of one job, or of an array."""
+        """The directives of one job, or of an array. One of the site's replaces that of ours on the same subject."""
         from dask.utils import parse_bytes
 
         site, memory = self.site, parse_bytes(self.site.memory or "1GB")
         common = {"cores": site.cores, "memory": memory, "processes": 1, "queue": site.queue, "job_name": name}
         options = common | {"job_extra_directives": [], "job_directives_skip": [], "walltime": _clock(site.seconds)}
         worded = self._job_class()(**options | self._options(memory)).job_header.splitlines()
-        ours = [line.removeprefix(self.prefix).strip() for line in worded] + self._directives(logs, count, memory)
-        dropped = [own for own, theirs in self.clashes.items() if site.directive(theirs)]
-        dropped += [] if site.memory else [self.asks_memory]
-        ours = [line for line in ours if line and not any(re.match(pattern, line) for pattern in dropped)]
-        theirs = [line for line in site.directives if not re.fullmatch(self.names_job, line)]
-        if len(theirs) < len(site.directives):
+        lines = [line.removeprefix(self.prefix) for line in worded] + self._directives(logs, count, memory)
+        theirs = [directive for directive in self.directives if NAME not in self.subjects(directive)]
+        if len(theirs) < len(self.directives):
             self.notes.append("The directive that names the job is left out: `status` and `cancel` need our name.")
-        return [f"{self.prefix} {line}" for line in (*ours, *self.array(name, count), *theirs)]
+        theirs = self._completed(theirs, memory)
+        replaced = {subject for directive in theirs for subject in self.subjects(directive)}
+        ours = [directive for directive in parse(lines, self.getopt) if replaced.isdisjoint(self.subjects(directive))]
+        return [f"{self.prefix} {line}" for line in (*lines_of(ours), *self.array(name, count), *lines_of(theirs))]
+
+    def subjects(self, directive: Directive) -> set[str]:
+        """What a directive sets."""
+        return {self.option_subjects.get(directive.option, directive.option)}
+
+    def site_sets(self, subject: str) -> bool:
+        return any(subject in self.subjects(directive) for directive in self.directives)
 
     def log(self, logs: Path) -> str | None:
         """The shell's word for a job's log, if the script must open it since no directive can name this folder."""
@@ -128,6 +142,19 @@ class Scheduler(ABC):
     @abstractmethod
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]: ...
 
+    def _completed(self, theirs: list[Directive], memory: int) -> list[Directive]:
+        """The site's directives, where one that replaces a list of ours has gained the items that it does not name."""
+        return theirs
+
+    def _site_values(self, subject: str) -> list[str]:
+        return [directive.value for directive in self.directives if subject in self.subjects(directive)]
+
+    @property
+    def _slots(self) -> int:
+        """The cores that a job gets at least, which a site's directive may set."""
+        numbers = re.findall(r"(?:^| )(\d+)", "".join(self._site_values(CORES)[-1:]))
+        return max(int(numbers[-1]), 1) if numbers else self.site.cores
+
     def _where(self) -> list[str]:
         """The options that send a command to the cluster that has the jobs."""
         return []
@@ -158,8 +185,7 @@ def megabytes(size: float) -> int:
 
 def call(*command: str, check: bool = True, **options: Any) -> str:
     """Run one of a scheduler's commands, and return what it printed."""
-    in_job = os.environ.keys() & {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID"}
-    unwanted = "SQUEUE_.*" + (f"|{JOB_VARIABLES}" if in_job else "")  # a user's filters must not hide a job
+    unwanted = "SQUEUE_.*" + (f"|{JOB_VARIABLES}" if in_batch_job() else "")  # a user's filters must not hide a job
     environment = {
         name: value
         for name, value in os.environ.items()

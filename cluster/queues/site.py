@@ -52,7 +52,3 @@ class Site:
         """How many nodes' worth of cores and GPUs there are at most, at one time."""
         jobs = self.jobs or 1
         return self.nodes or min(jobs, self.jobs_at_once or jobs)
-
-    def directive(self, pattern: str) -> re.Match[str] | None:
-        """The first of its own options that begins like this."""
-        return re.search(rf"(?m)(?:^|\s)(?:{pattern})", "\n".join(self.directives))

@@ -38,6 +38,7 @@ def submit(
     labels: Labels = None,
 ) -> None:
     """Queue the cells of a sweep that its folder lacks, and return at once."""
+    from cluster.queues.scheduler import GPUS
     from orchestrator.runs.execute import Options, run_baselines, write_results
     from orchestrator.runs.notices import opening_notices
     from orchestrator.runs.plan import Plan
@@ -65,7 +66,7 @@ def submit(
             progress.say(note)
         if one.gpus and not (on == "gpu" and plan.has_gpu_path(cells)):
             progress.say("None of these cells will use a GPU, yet the site file asks for some.")
-        if not one.gpus and one.directive(submission.scheduler.asks_gpus):
+        if not one.gpus and submission.scheduler.site_sets(GPUS):
             progress.say("A directive asks for GPUs, but none will be used. Set gpus in the site file to their number.")
     if dry_run:
         for submission in frozen:

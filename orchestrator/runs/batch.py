@@ -9,12 +9,14 @@ from pathlib import Path
 
 from cluster.errors import ClusterError
 from cluster.queues.scripts import EXIT_OUT_OF_TIME, EXIT_STOPPED
-from cluster.signals import ENDING, OUT_OF_TIME, Stop, Stopped, stop_on
+from cluster.signals import OUT_OF_TIME, Stop, Stopped, stop_in_batch_job
 from learners.errors import InputError
 
 
 def run_job(path: Path, index: int, stop: Stop) -> int:
     """Returns the exit status."""
+    from cluster.gpus import claim_gpus
+    from cluster.grants import within_grant
     from cluster.local import LocalPool, workers_that_fit
     from cluster.queues.pools import AllocationPool
     from cluster.queues.scheduler import FAILED
@@ -32,9 +34,12 @@ def run_job(path: Path, index: int, stop: Stop) -> int:
 
     submission, progress = Submission.read(path), Progress()
     site, (plan, share) = submission.site, submission.thaw(index)
-    workers = site.cores if site.memory else min(site.cores, max(workers_that_fit(), site.gpus))
-    if workers < site.cores and not site.nodes:
-        progress.say(f"This job's memory is enough for {workers} of its {site.cores} workers. Ask for more to use all.")
+    cores = within_grant(site.cores)
+    workers = cores if site.memory else min(cores, max(workers_that_fit(), site.gpus))
+    if workers < cores and not site.nodes:
+        progress.say(f"This job's memory is enough for {workers} of its {cores} workers. Ask for more to use all.")
+    if not site.nodes:
+        claim_gpus(site.gpus)
     pool = AllocationPool(site, path, kernels_root()) if site.nodes else LocalPool(workers, tls=True, gpus=site.gpus)
     run = Run(plan, submission.folder, pool, progress, submission.options, path.name, index)
     try:
@@ -65,7 +70,7 @@ def main() -> None:
     parser.add_argument("--stop-after", type=int, default=0, metavar="SECONDS")
     parser.add_argument("--exit-to-resubmit", action="store_true", help="the script queues the job again")
     args = parser.parse_args()
-    with stop_on({signal.SIGINT, *ENDING, *OUT_OF_TIME}) as stop:  # before the slow imports
+    with stop_in_batch_job() as stop:  # before the slow imports
         signal.alarm(args.stop_after)
         try:
             status = run_job(args.submission, args.index, stop)
@@ -75,8 +80,6 @@ def main() -> None:
         except (InputError, ClusterError) as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -24,20 +24,40 @@ import cupyx, pathlib
 with cupyx.errstate(linalg="ignore"):
     assert "import solve_triangular" in pathlib.Path(cupyx.__path__[0], "scipy/linalg/__init__.py").read_text()
 """
+_FUNCTIONS = "exp exp2 exp10 expm1 log log2 log10 log1p erf erfc pow sin cos tan tanh cbrt rsqrt hypot lgamma normcdf"
+INEXACT = [name + suffix for name in _FUNCTIONS.split() for suffix in ("", "f")]
 PACKAGES = ("learners", "orchestrator")
 SOURCES = sorted(path for name in PACKAGES for path in (ROOT / name).rglob("*.cu") if "\nKERNEL " in path.read_text())
 
 
-def compiler_log(source, architecture, *more):
+def compiled(source, architecture):
+    """NVRTC's log, and the PTX."""
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="needs NVRTC: uv sync --group no-gpu")
-    options = [*OPTIONS, *more, f"-arch={architecture}", "-ftz=true", "--ptxas-options=-v"]
+    options = [*OPTIONS, *UNFUSED, f"-arch={architecture}", "-ftz=true", "--ptxas-options=-v"]
     program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])[1]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
     assert status == 0, log.decode()
     assert b"warning" not in log, log.decode()
-    return log.decode()
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    return log.decode(), ptx.decode()
+
+
+def library_maths(source, architecture):
+    """The log of a kernel, and what its PTX has of functions and instructions whose rounding IEEE 754 leaves open.
+
+    CUDA's own functions would be inlined beyond recognition, so each is replaced by a call that stays.
+    """
+    declarations = "".join(f'extern "C" __device__ double library_{name}(double, ...);\n' for name in INEXACT)
+    marked = re.sub(rf"(?<![\w:.])(?<!double )({'|'.join(INEXACT)})\(", r"library_\1(", source)
+    log, ptx = compiled(source, architecture)
+    found = set(re.findall(r"\b\w+\.(?:approx|full)\b|\t(?:add|sub|mul|mad)(?:\.ftz)?\.f(?:32|64)\b", ptx))
+    if marked != source:
+        _, ptx = compiled(declarations + marked, architecture.replace("sm", "compute"))
+        found |= set(re.findall(r"call[^;]*?library_(\w+)", ptx))
+    return log, found
 
 
 @pytest.mark.slow
@@ -46,19 +66,26 @@ def compiler_log(source, architecture, *more):
 def test_nvrtc_compiles_every_kernel_without_spilling_registers(path, architecture):
     source = read_source(path)
     for registers in REGISTERS if "REGISTERS" in source else [0]:
-        log = compiler_log(with_macros(path, {"REGISTERS": registers}), architecture)
+        log, _ = compiled(with_macros(path, {"REGISTERS": registers}), architecture)
         assert re.findall(r"(\d+) bytes spill stores", log).count("0") >= source.count("\nKERNEL "), log
 
 
 @pytest.mark.slow
-def test_nvrtc_compiles_the_composition_of_every_built_in_learner():
+def test_every_built_in_composition_compiles_to_operations_that_ieee_fixes():
     """For the two architectures in turn, since the parts recur and each takes seconds."""
     settings = [one for name in LEARNERS if composed_path(one := setting(name))]
     assert len(settings) > 10
     models = {composed.device_type(RowBank([one], mixed_rows(9)[2], 0, 2).roots.models[0]) for one in settings}
     for model, architecture in zip(sorted(models), itertools.cycle(["sm_80", "sm_90"])):
         macros = {"MODEL": model, "THREADS": 32 * composed.MOST_WARPS}
-        assert "registers" in compiler_log(with_macros(composed.SOURCE, macros), architecture, *UNFUSED)
+        log, inexact = library_maths(with_macros(composed.SOURCE, macros), architecture)
+        assert ("registers" in log, inexact) == (True, set()), model
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("call", ["exp(*x)", "log2(*x)", "erf(*x)", "erfc(*x)", "pow(*x, *x)", "__expf(*x)"])
+def test_a_librarys_function_would_be_noticed(call):
+    assert library_maths(f'extern "C" __global__ void kernel(double* x) {{ *x = {call}; }}', "sm_90")[1]
 
 
 @pytest.mark.slow

@@ -41,6 +41,27 @@ def test_the_self_check_passes():
     assert self_check(gpu_banks())
 
 
+@pytest.mark.gpu
+def test_the_self_check_passes_a_healthy_device_on_any_seed():
+    assert all(self_check(gpu_banks(), seed) for seed in range(1, 41))
+
+
+@pytest.mark.slow
+def test_the_self_check_has_launched_every_kernel_of_the_sweep_and_nothing_spins(pretend_gpu, monkeypatch):
+    def checking(banks):
+        self_check(banks, seed=7)
+        checked.update(pretend_gpu.kernels)
+
+    checked = set()
+    monkeypatch.setattr("orchestrator.runs.execute.self_check", checking)
+    grid = Grid("arf", members=2) + Grid("stacked", ensemble={"learner": "bagging", "members": 2}, neurons=9)
+    grid += Grid("ht-knn") + Grid("temporal", base="naive-bayes") + Grid("committee", voters=Grid("knn", k=[1, 3]))
+    assert (here(Stream.generate("sea", rows=60), grid, probabilities=True, periods=2).device == "gpu").all()
+    assert pretend_gpu.kernels == checked
+    assert None not in pretend_gpu.streams
+    assert not pretend_gpu.spins
+
+
 def test_the_self_check_notices_an_error_of_one_percent(pretend_gpu):
     pretend_gpu.fault = "wrong"
     with pytest.raises(SelfCheckError, match="rpl on the Pretend GPU differs from the CPU"):

@@ -86,7 +86,7 @@ def test_a_worker_script_is_one_job_for_all_its_gpus(name, tmp_path, command):
         ("slurm", "--mem-bind=local", None),
         ("slurm", "--time-min=5", None),
         ("slurm", "--qos=a-prime", None),
-        ("pbs", "-l select=2", "-l select=1:ncpus=4:mem=8192MB:ngpus=1"),
+        ("pbs", "-l walltime=00:10:00", "-l walltime=01:00:00"),
         ("sge", "-l h_vmem=2G", "-l mem_free=2048M"),
         ("sge", "-pe threads 4", "-pe smp 4"),
         ("sge", "-l gpu_card=1", "-l gpu=1"),

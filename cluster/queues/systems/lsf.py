@@ -6,26 +6,24 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from cluster.errors import ClusterError
-from cluster.queues.scheduler import Queued, Scheduler, call, megabytes
+from cluster.queues.directives import Directive, pairs_in
+from cluster.queues.scheduler import CORES, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
+
+# What a -R can set. Its select only chooses among the hosts.
+_REQUIREMENTS = {MEMORY: r"rusage\[[^]]*\bmem *=", GPUS: r"rusage\[[^]]*\bngpus\w* *=", "span": r"\bspan\["}
 
 
 class Lsf(Scheduler):
     job_class, prefix = "LSF", "#BSUB"
     job_id, index = "$LSB_JOBID", "$((LSB_JOBINDEX - 1))"
-    names_job, asks_memory, asks_gpus = r"-J \S+", '-M |-R "rusage', "-gpu|-R.*ngpus"
     single = r"/^#BSUB -J /s/\[.*\][%0-9]*//"
-    clashes: ClassVar = {
-        "-M ": "-M",
-        '-R "rusage': r"-R.*rusage\[[^]]*mem",
-        '-R "span': r"-R.*span\[",
-        "-gpu ": asks_gpus,
-        "-q ": "-q",
-        "-P ": "-P",
-        "-n ": "-n",
-        "-W ": "-W ",
-        "-o ": "-oo? ",
-        "-r$": "-rn",
-    }
+    getopt = False
+    option_subjects: ClassVar = {"-J": NAME, "-n": CORES, "-gpu": GPUS, "-oo": "-o", "-rn": "-r"}
+
+    def subjects(self, directive: Directive) -> set[str]:
+        if directive.option != "-R":
+            return super().subjects(directive)
+        return {subject for subject, pattern in _REQUIREMENTS.items() if re.search(pattern, directive.value)}
 
     def array(self, name: str, count: int) -> list[str]:
         return [f'-J "{name}[1-{count}]{self._throttle}"'] if count > 1 else []
@@ -54,21 +52,37 @@ class Lsf(Scheduler):
             if state not in ("DONE", "EXIT")
         ]
 
+    def _completed(self, theirs: list[Directive], memory: int) -> list[Directive]:
+        """A -gpu that names only a model or a mode keeps our number."""
+        completed = []
+        for directive in theirs:
+            if directive.option == "-gpu" and self.site.gpus and "num" not in pairs_in(directive.value, ":"):
+                value = f"num={self.site.gpus}:{directive.value}".rstrip(":-")  # a dash stands for the defaults
+                directive = directive._replace(value=value, text=f'-gpu "{value}"')
+            completed.append(directive)
+        return completed
+
     def _options(self, memory: int) -> dict[str, Any]:
-        site = self.site
-        return {"project": site.account, "ncpus": site.cores, "mem": memory, "walltime": site.seconds // 60}
+        """The limit on memory is left to `_directives`, where it names its unit and so needs none from lsf.conf."""
+        site, no_limit = self.site, {"lsf_units": "mb", "job_directives_skip": ["#BSUB -M "]}
+        return {"project": site.account, "ncpus": site.cores, "walltime": site.seconds // 60} | no_limit
 
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
-        gpus = f'-gpu "num={self.site.gpus}"' if self.site.gpus else ""
-        return [self._reservation(memory), gpus, "-o /dev/null" if self.log(logs) else f"-o {logs}/%J_%I.log", "-r"]
+        return [
+            f"-M {megabytes(memory)}MB" if self.site.memory else "",
+            self._reservation(memory),
+            f'-gpu "num={self.site.gpus}"' if self.site.gpus else "",
+            "-o /dev/null" if self.log(logs) else f"-o {logs}/%J_%I.log",
+            "-r",
+        ]
 
     def _reservation(self, memory: int) -> str:
         """-M is only a limit. A site counts what is reserved for each job, or else for each of its cores."""
-        if not self.site.memory or self.site.directive(self.clashes['-R "rusage']):
+        if not self.site.memory or self.site_sets(MEMORY):
             return ""
         per_core, why = False, "bparams did not say that this site counts by core"
         with suppress(ClusterError):
             if re.search(r"RESOURCE_RESERVE_PER_(TASK|SLOT) *= *[Yy]", call("bparams", "-a")):
                 per_core, why = True, "bparams says that this site counts so"
         self.notes.append(f"Memory is reserved for {'each core' if per_core else 'the whole job'}: {why}.")
-        return f'-R "rusage[mem={megabytes(memory / (self.site.cores if per_core else 1))}MB]"'
+        return f'-R "rusage[mem={megabytes(memory / (self._slots if per_core else 1))}MB]"'

@@ -3,30 +3,32 @@
 import getpass
 import math
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 from xml.etree import ElementTree
 
 from cluster.errors import ClusterError
-from cluster.queues.scheduler import FAILED, Queued, Scheduler, call, megabytes
+from cluster.queues.directives import Directive, pairs_in
+from cluster.queues.scheduler import CORES, FAILED, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
 
-_GPU_RESOURCES = ("gpu", "gpus", "ngpus", "gpu_card")
+_GPU_RESOURCES = ("gpu", "gpus", "ngpus", "gpu_card", "num_gpu", "num_gpus")
+_MEMORY_RESOURCE = re.compile(r"(?!.*(gpu|cuda|^gmem))(\w*mem\w*|h_data|h_rss|virtual_free|mf|vf)", re.IGNORECASE)
 
 
 class Sge(Scheduler):
     job_class, prefix = "SGE", "#$"
     job_id, index = "$JOB_ID", "$((SGE_TASK_ID - 1))"
-    names_job, asks_memory, asks_gpus = r"-N \S+", "-l mem_free=", "-l.*gpu"
     single = r"/^#\$ -tc\{0,1\} /d"
-    clashes: ClassVar = {
-        asks_memory: r"-l.*\b(\w*mem\w*|h_data|h_rss|virtual_free)=",
-        "-l h_rt=": "-l.*h_rt=",
-        "-pe ": "-pe",
-        "-q ": "-q",
-        "-P ": "-P",
-        "-o ": "-o",
-        "-r ": "-r",
-    }
+    getopt = False
+    option_subjects: ClassVar = {"-N": NAME, "-pe": CORES}
+
+    def subjects(self, directive: Directive) -> set[str]:
+        if self._is_a_wish(directive):
+            return set()
+        if directive.option != "-l":
+            return super().subjects(directive)
+        return {self._subject_of(resource) for resource in pairs_in(directive.value, ",")}
 
     def array(self, name: str, count: int) -> list[str]:
         throttle = [f"-tc {self.site.jobs_at_once}"] if self.site.jobs_at_once else []
@@ -51,13 +53,41 @@ class Sge(Scheduler):
                 found.append(Queued(id, state == "running", state))
         return found
 
+    def _is_a_wish(self, directive: Directive) -> bool:
+        """Whether it is a site's request that follows -soft, and so need not be met."""
+        soft = False
+        for earlier in self.directives:
+            if earlier is directive:
+                return soft and directive.option in ("-l", "-q")
+            soft = {"-soft": True, "-hard": False}.get(earlier.option, soft)
+        return False
+
+    def _subject_of(self, resource: str) -> str:
+        if _MEMORY_RESOURCE.fullmatch(resource):
+            return MEMORY
+        if resource in _GPU_RESOURCES:
+            return GPUS
+        of_gpus = re.search("gpu|cuda", resource, re.IGNORECASE) and "mem" not in resource.lower()
+        return GPUS if of_gpus and self._consumables.get(resource, "NO") != "NO" else f"resource {resource}"
+
+    @cached_property
+    def _consumables(self) -> dict[str, str]:
+        """How each resource is counted, by its name and its shortcut: YES for each slot, JOB, or NO."""
+        try:
+            rows = [line.split() for line in call("qconf", "-sc").splitlines()]
+        except ClusterError:
+            return {}
+        return {name: row[5] for row in rows if len(row) > 5 for name in row[:2]}
+
     def _options(self, memory: int) -> dict[str, Any]:
-        return {"project": self.site.account, "resource_spec": f"mem_free={megabytes(memory / self.site.cores)}M"}
+        request = f"mem_free={megabytes(memory / self._slots)}M"
+        skipped = [] if self.site.memory else [request]
+        return {"project": self.site.account, "resource_spec": request, "job_directives_skip": skipped}
 
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
         return [
             f"-pe smp {self.site.cores}" if self.site.cores > 1 else "",
-            self._gpus() if self.site.gpus and not self.site.directive(self.asks_gpus) else "",
+            self._gpus() if self.site.gpus and not self.site_sets(GPUS) else "",
             "-o /dev/null" if self.log(logs) else f"-o {logs}/",
             "-S /bin/bash",
             "-r y",
@@ -66,12 +96,7 @@ class Sge(Scheduler):
 
     def _gpus(self) -> str:
         """A consumable is usually counted for each slot, so a job of four cores asks for a quarter of its GPUs."""
-        gpus, cores = self.site.gpus, self.site.cores
-        try:
-            rows = [line.split() for line in call("qconf", "-sc").splitlines()]
-        except ClusterError:
-            rows = []
-        known = {name: row[5] for row in rows if len(row) > 5 for name in row[:2]}
+        gpus, cores, known = self.site.gpus, self._slots, self._consumables
         name = next((name for name in _GPU_RESOURCES if name in known), "gpu")
         if known.get(name) == "YES":
             request = f"-l {name}={math.floor(gpus / cores * 1e5) / 1e5:g}"

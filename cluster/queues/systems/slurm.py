@@ -1,12 +1,14 @@
 """Slurm."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any, ClassVar
 
 from cluster.errors import ClusterError
-from cluster.queues.scheduler import Queued, Scheduler, call, megabytes
+from cluster.queues.directives import Directive
+from cluster.queues.scheduler import CORES, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
 
 _COME_BACK = """\
 # The plain id of an array's last job also stands for the whole array.
@@ -26,19 +28,27 @@ requeued || { [[ $why == time ]] && { scontrol requeue "$id"; requeued || submit
 class Slurm(Scheduler):
     job_class, prefix, warns = "SLURM", "#SBATCH", True
     job_id, index = "$SLURM_JOB_ID", "$SLURM_ARRAY_TASK_ID"
-    names_job, asks_memory, asks_gpus = r"(-J ?|--job-name[= ])\S+", "--mem=", r"--gres.*gpu|--gpus|-G"
     single, come_back = "/^#SBATCH --array/d", _COME_BACK
-    clashes: ClassVar = {
-        asks_memory: "--mem(-per-[cg]pu)?[= ]",
-        "--gres=": asks_gpus,
-        "-p ": "-p|--partition",
-        "-A ": "-A|--account",
-        "-t ": "-t|--time[= ]",
-        "-n ": "-n|--ntasks[= ]",
-        "--cpus-per-task": "-c|--cpus-per-(task|gpu)",
-        "--requeue": "--no-requeue",
-        "--output": "-o|--output",
+    option_subjects: ClassVar = {
+        **dict.fromkeys(["-J", "--job-name"], NAME),
+        **dict.fromkeys(["-c", "--cpus-per-task", "--cpus-per-gpu"], CORES),
+        **dict.fromkeys(["--mem", "--mem-per-cpu", "--mem-per-gpu"], MEMORY),
+        **dict.fromkeys(["-G", "--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task"], GPUS),
+        **dict.fromkeys(["-M", "--cluster"], "--clusters"),
+        "-A": "--account",
+        "-N": "--nodes",
+        "-n": "--ntasks",
+        "-o": "--output",
+        "-p": "--partition",
+        "-t": "--time",
+        "--no-requeue": "--requeue",
     }
+
+    def subjects(self, directive: Directive) -> set[str]:
+        if directive.option not in ("--gres", "--tres-per-task"):
+            return super().subjects(directive)
+        names = {re.split("[:=]", re.sub("^gres[/:]", "", item))[0] for item in directive.value.split(",")}
+        return {{"gpu": GPUS, "cpu": CORES}.get(name, f"resource {name}") for name in names}
 
     def array(self, name: str, count: int) -> list[str]:
         return [f"--array=0-{count - 1}{self._throttle}"] if count > 1 else []
@@ -54,17 +64,31 @@ class Slurm(Scheduler):
     def log(self, logs: Path) -> None:
         return None
 
+    def _completed(self, theirs: list[Directive], memory: int) -> list[Directive]:
+        """Of several --gres only the last counts, so they become one list."""
+        lists = [directive for directive in theirs if directive.option == "--gres"]
+        if not lists:
+            return theirs
+        items = [item for directive in lists for item in directive.value.split(",")]
+        if gpus := self.site.gpus:
+            items = [f"{item}:{gpus}" if re.fullmatch(r"gpu(:(?!\d+$)[^:]+)?", item) else item for item in items]
+            items += [] if self.site_sets(GPUS) else [f"gpu:{gpus}"]
+        joined = lists[-1].with_value(",".join(items))
+        return [joined if one is lists[-1] else one for one in theirs if one is lists[-1] or one not in lists]
+
     def _where(self) -> list[str]:
-        if not (found := self.site.directive(r"(?:-M ?|--clusters?[= ])(\S+)")):
-            return []
-        if "," in found[1] or found[1] == "all":
-            raise ClusterError(f"Job ids differ between clusters. Name one cluster, in place of {found[1]}.")
-        return [f"--clusters={found[1]}"]
+        clusters = self._site_values("--clusters")[-1:]
+        for name in clusters:
+            if "," in name or name == "all":
+                raise ClusterError(f"Job ids differ between clusters. Name one cluster, in place of {name}.")
+        return [f"--clusters={name}" for name in clusters]
 
     def _options(self, memory: int) -> dict[str, Any]:
         self._where()  # which may refuse
         options = {"account": self.site.account, "job_cpu": self.site.cores, "job_mem": f"{megabytes(memory)}M"}
-        return options | ({"job_directives_skip": ["#SBATCH -n 1"]} if self.site.nodes else {})
+        skipped = ["#SBATCH -n 1"] if self.site.nodes else []
+        skipped += [] if self.site.memory else ["#SBATCH --mem="]
+        return options | {"job_directives_skip": skipped}
 
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
         site, log = self.site, str(logs).replace("%", "%%") + ("/%A_%a.log" if count > 1 else "/%j.log")

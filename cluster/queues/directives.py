@@ -1,0 +1,54 @@
+"""Taking a site's directives apart into single options, and putting them together again."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_WORD = re.compile(r"""(?:[^\s"']|"[^"]*"|'[^']*'|["'])+""")  # in which quotes keep spaces
+_OPTION = re.compile(r"--?[A-Za-z]")  # and not a negative number
+
+
+class Directive(NamedTuple):
+    """One option of a scheduler, such as `-l mem=4gb`."""
+
+    option: str
+    value: str  # without quotes
+    text: str  # as it was written
+    line: int
+
+    def with_value(self, value: str) -> "Directive":
+        separator = "=" if self.option.startswith("--") else " "
+        return self._replace(value=value, text=f"{self.option}{separator}{shlex.quote(value)}")
+
+
+def parse(lines: Iterable[str], getopt: bool) -> list[Directive]:
+    """The options on these lines. With `getopt`, a short option has one letter, and its value may follow at once."""
+    directives = []
+    for number, line in enumerate(lines):
+        options: list[list[str]] = []
+        for word in itertools.takewhile(lambda word: not word.startswith("#"), _WORD.findall(line)):
+            if _OPTION.match(word) or not options:
+                options.append([])
+            options[-1].append(word)
+        directives += [_directive(" ".join(words), number, getopt) for words in options]
+    return directives
+
+
+def lines_of(directives: Iterable[Directive]) -> list[str]:
+    by_line = itertools.groupby(directives, lambda directive: directive.line)
+    return [" ".join(directive.text for directive in own) for _, own in by_line]
+
+
+def pairs_in(text: str, separator: str) -> dict[str, str]:
+    """The items of a list such as `mem=4gb,exclusive`. One that has no value gets an empty one."""
+    items = (item.strip().partition("=") for item in re.split(separator, text) if item.strip())
+    return {name: value for name, _, value in items}
+
+
+def _directive(text: str, line: int, getopt: bool) -> Directive:
+    short = getopt and not text.startswith("--")
+    option = text[:2] if short else re.split("[= ]", text)[0]
+    value = re.sub("[\"']", "", text.removeprefix(option).removeprefix("=")).strip()
+    return Directive(option, value, text, line)
