@@ -27,6 +27,10 @@ class GpuPath(NamedTuple):
     key: Hashable = None  # settings in one GPU bank must agree on this, as well as on their first sharing key
     exact: bool = False  # whether it does the CPU's arithmetic, so that a sweep may use both devices for it
     others: tuple[str, ...] = ()  # further banks that it needs
+    # For a path that is not exact, which no probe may choose: the cores that a full GPU is worth, and the nanoseconds
+    # that a bank takes there for a row however small it is.
+    cores: float = 1.0
+    latency: float = 0.0
 
 
 @dataclass(frozen=True)

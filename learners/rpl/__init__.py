@@ -74,7 +74,7 @@ RPL = Learner(
         SCALE,
     ),
     sharing=_sharing,
-    gpu=lambda setting: GpuPath("learners.rpl.gpu:GpuRplBank"),
+    gpu=lambda setting: GpuPath("learners.rpl.gpu:GpuRplBank", cores=50, latency=1000),
     grain=16,
 )
 RPL_ADAPTIVE = Learner(

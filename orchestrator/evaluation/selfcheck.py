@@ -142,7 +142,7 @@ def _scored(device: str, dtype: type, probabilities: bool, seed: int) -> State:
     rows, classes, settings = BATCH + 50, 2, 2  # a period that outgrows its batch takes every kernel
     random, place = np.random.default_rng(seed), to_device if device == "gpu" else np.asarray
     truth = random.integers(classes, size=rows).astype(np.int32)
-    votes = place(random.random((rows, classes, settings)).astype(dtype))
+    votes: np.ndarray = place(random.random((rows, classes, settings)).astype(dtype))
     predictions = place(np.zeros((rows, settings), np.int32))
     choose(votes, predictions)
     counts = Scores(settings, 1, classes, device)

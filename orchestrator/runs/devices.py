@@ -8,6 +8,7 @@ import numpy as np
 
 from cluster.errors import ClusterError
 from cluster.pool import GPU_JOBS, Capacity, Pool
+from learners.declaration import GpuPath
 from learners.params import Param
 from orchestrator.runs.job import BankJob
 from orchestrator.runs.pilot import Pilot, Timing
@@ -20,6 +21,7 @@ WORTH_A_GPU = 20.0  # estimated seconds on the CPU cores. A shorter run is about
 WORTH_A_PROBE = 0.02  # of the run's CPU time
 PROBE_SECONDS = 0.4
 SURE_GAIN = 0.9  # a kind moves only if the run then takes at most this share of the time
+USUAL_MACHINE = Capacity(slots=4, gpus=1)  # for the choices that must not depend on the number of workers
 
 
 def find_capacity(pool: Pool, device: str) -> Capacity:
@@ -62,10 +64,25 @@ def gpu_shares(kinds: list[Times], other_cpu: float, capacity: Capacity) -> list
     return best if wall(best) <= SURE_GAIN * wall(none) else none
 
 
+def gains_by_estimate(plan: Plan, path: GpuPath) -> bool:
+    """Whether a kind of bank belongs on a GPU, by the sweep alone: not by what is stored, the workers or a clock."""
+    own = plan.mask_of(plan.gpu_paths[path])
+    cells = {case: wanted & own for case, wanted in plan.everything().items()}
+    on_cpu, on_gpu = (plan.jobs(cells, USUAL_MACHINE, on_gpu=own & gpu) for gpu in (False, True))
+    cpu_seconds = sum(job.cost for job in on_cpu)
+    if max(cpu_seconds / USUAL_MACHINE.slots, on_cpu[0].cost) < WORTH_A_GPU:
+        return False
+    latencies = [job.last_row * path.latency * 1e-9 for job in on_gpu]
+    gpu_seconds = max(cpu_seconds / path.cores, sum(latencies) / GPU_JOBS)
+    times = Times(cpu_seconds, on_cpu[0].cost, gpu_seconds, max(latencies), divisible=False)
+    return bool(gpu_shares([times], 0, USUAL_MACHINE)[0])
+
+
 @dataclass
 class _Kind:
+    """Settings that give the same results on either device."""
+
     settings: np.ndarray  # positions
-    exact: bool
     jobs: list[list[BankJob]]  # on the CPU and on a GPU, longest first
 
     def __post_init__(self) -> None:
@@ -73,7 +90,11 @@ class _Kind:
 
 
 class DeviceChoice:
-    """Which settings take a GPU. Under "auto", the banks of the costly kinds wait while one is timed on each device."""
+    """Which settings take a GPU.
+
+    Under "auto", a kind that rounds differently there goes by a rule, so that a sweep always gives the same scores. The
+    banks of an exact kind wait while one is timed on each device.
+    """
 
     def __init__(self, plan: Plan, capacity: Capacity, ledger: Ledger, device: str) -> None:
         self.plan, self.capacity, self.ledger, self.device = plan, capacity, ledger, device
@@ -82,10 +103,25 @@ class DeviceChoice:
         self.reason = capacity.why_no_gpu.split(". ")[0]  # for using none
         self._kinds: list[_Kind] = []
         self._timings: dict[Pilot, object] = {}
-        if capacity.gpus:
+        if capacity.gpus and device == "auto":
+            self.reason = (
+                "it will be done before a GPU would pay" if plan.gpu_paths else "these learners have no GPU path"
+            )
+            for path, own in plan.gpu_paths.items():
+                self.on_gpu[own] = not path.exact and self._by_rule(path)
+        elif capacity.gpus:
             self.reason = "these learners have no GPU path"
-            for path, own in plan.gpu_paths.items():  # keep to one way of rounding
-                self.on_gpu[own] |= not path.exact and ledger.ran_on["gpu"][own].any()
+
+    def _by_rule(self, path: GpuPath) -> bool:
+        """A folder keeps to the way of rounding that it began with."""
+        own = self.plan.gpu_paths[path]
+        if self.ledger.ran_on["gpu"][own].any():
+            return True
+        gains = gains_by_estimate(self.plan, path)
+        if gains and self.ledger.ran_on["cpu"][own].any():
+            self.reason = "this folder began there, and a GPU would round differently"
+            return False
+        return gains
 
     def jobs(self, wanted: PerCell) -> list[BankJob]:
         return self.plan.jobs(wanted, self.capacity, self.ledger, self.on_gpu)
@@ -95,15 +131,15 @@ class DeviceChoice:
         on_cpu = [job for job in planned if not job.gpu]
         if self.device != "auto" or not self.capacity.gpus or not self.plan.has_gpu_path(wanted := self._cells(on_cpu)):
             return list(planned)
-        self._planned_cpu, self.reason = sum(job.cost for job in on_cpu), "it will be done before a GPU would pay"
+        self._planned_cpu = sum(job.cost for job in on_cpu)
         if max(self._planned_cpu / self.capacity.slots, on_cpu[0].cost) < WORTH_A_GPU:
             return list(planned)
-        for path, own in self.plan.gpu_paths.items():
-            mask = np.isin(np.arange(len(self.on_gpu)), own)
+        for own in (own for path, own in self.plan.gpu_paths.items() if path.exact):
+            mask = self.plan.mask_of(own)
             cells = {case: cells & mask for case, cells in wanted.items()}
             jobs = [self._like(on_cpu, cells, mask & gpu) for gpu in (False, True)]
             if sum(job.cost for job in jobs[0]) > WORTH_A_PROBE * self._planned_cpu:
-                self._kinds.append(_Kind(own, path.exact, jobs))
+                self._kinds.append(_Kind(own, jobs))
         probed = {self.plan.manifest.keys[i] for kind in self._kinds for i in kind.settings}
         self.waiting = [job for job in on_cpu if not probed.isdisjoint(job.keys)]
         pilots, held = [pilot for kind in self._kinds for pilot in kind.pilots], set(self.waiting)
@@ -148,7 +184,7 @@ class DeviceChoice:
                 rows = [job.last_row - job.first_row for job in jobs]
                 total = max(total, longest * sum(rows) / rows[0] / GPU_JOBS)
             figures += [total, longest]
-        return Times(figures[0], figures[1], figures[2], figures[3], kind.exact and len(kind.settings) >= 8)
+        return Times(figures[0], figures[1], figures[2], figures[3], len(kind.settings) >= 8)
 
     def _cells(self, jobs: list[BankJob]) -> PerCell:
         cells = {case: np.zeros(len(self.on_gpu), bool) for case in self.plan.cases}

@@ -124,6 +124,9 @@ class Plan:
             found[find_learner(setting["learner"]).gpu(setting)].append(i)
         return {path: np.array(own) for path, own in found.items() if path}
 
+    def mask_of(self, positions: np.ndarray) -> np.ndarray:
+        return np.isin(np.arange(len(self.settings)), positions)
+
     def on_gpu(self, gpu: bool) -> np.ndarray:
         """For each setting, whether it takes a GPU if all that can do."""
         chosen = np.zeros(len(self.settings), bool)

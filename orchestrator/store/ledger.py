@@ -111,6 +111,8 @@ class Ledger:
                 self.lacking[case][own] = True
             else:
                 latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))
+                if checkpoint.device in self.ran_on:
+                    self.ran_on[checkpoint.device][own] = True
 
 
 def total(cells: PerCell) -> int:
