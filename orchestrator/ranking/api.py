@@ -86,7 +86,8 @@ class Ranking:
         Args:
             across: Only the table across streams, or that of each group.
             names: Display names for learners, streams and data sets.
-            reference: The learner against which wins, ties and losses are counted, and p is given.
+            reference: The learner against which wins, ties and losses are counted, and p is given. Holm's
+                correction is then over the comparisons with it.
             settings: Add a table of each learner's parameters.
             caption: In place of the title of the table across streams, or of the only table.
             label: That table's label in LaTeX. Further groups add -2 and so on to it, and the settings add -settings.
@@ -110,7 +111,7 @@ class Ranking:
         if settings:
             shown.append(replace(layout.settings_table(standings, names), label=label and f"{label}-settings"))
         write = {"table": tables.as_text, "markdown": tables.as_markdown, "latex": tables.as_latex}[format]
-        return write(shown, self._notes())
+        return write(shown, self._notes(reference))
 
     @property
     def groups(self) -> dict[str, "Ranking"]:
@@ -148,8 +149,9 @@ class Ranking:
     def warnings(self) -> list[str]:
         return self._standings.warnings
 
-    def _notes(self) -> list[str]:
-        return [layout.key(self._standings), *(f"Warning: {warning}" for warning in self.warnings)]
+    def _notes(self, reference: str | None = None) -> list[str]:
+        warnings = self.warnings if reference is None else self._standings.warnings_against(reference)
+        return [layout.key(self._standings), *(f"Warning: {warning}" for warning in warnings)]
 
     def _tables(
         self,

@@ -211,14 +211,15 @@ def idle_parameters(study: Study) -> Iterator[str]:
     yield from [" ".join(sentences)] * bool(sentences)
 
 
-def weak_tests(selections: list[Selection], across: pd.DataFrame) -> Iterator[str]:
+def weak_tests(selections: list[Selection], across: pd.DataFrame, reference: str | None = None) -> Iterator[str]:
     """Warnings that the data sets are too few, or not independent. `across` is entrants by data sets."""
     if len(across) < 2:
         return
-    if (count := across.shape[1]) < (needed := streams_needed(len(across))):
+    if (count := across.shape[1]) < (needed := streams_needed(len(across), reference is not None)):
+        origin = "" if reference is None else f"from {reference} "
         yield (
             f"Too few streams for a test: Wilcoxon-Holm needs at least {needed} separate data sets to find any "
-            f"difference among {len(across)} {across.index.name}s, and has {count}."
+            f"difference {origin}among {len(across)} {across.index.name}s, and has {count}."
         )
     streams = [selection.stream for selection in selections if selection.stream.data_set in across]
     if related := [a.data_set for a in streams if any(a.data_set != b.data_set and a.shares_data(b) for b in streams)]:

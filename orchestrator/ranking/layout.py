@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from orchestrator.evaluation.metrics import metric_named
 from orchestrator.ranking.cautions import absent_learners
 from orchestrator.ranking.selection import Row, Selection, averaged
 from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.statistics import Comparison
 from orchestrator.ranking.tables import PrintedTable
 from orchestrator.results.conditions import described
 
@@ -117,6 +119,7 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
     metric, ranks, tests, data_sets = standings.metric, standings.ranks, standings.tests, standings.data_sets
     columns = {name: [standings.row(one, own) for one in standings.entrants] for name, own in data_sets.items()}
     against = reference or (ranks.index[0] if tests else None)
+    p_values, p_note = _against(tests, reference, names) if tests else ({}, "")
     lines, marked = [], False
     for i, name in enumerate(standings.entrants):
         cells = []
@@ -131,7 +134,7 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
             signs = np.sign(ranks.loc[reference] - ranks.loc[name]) if compared else None
             cells.append("" if signs is None else "/".join(str((signs == sign).sum()) for sign in (1, 0, -1)))
         if tests:
-            cells.append(f"{tests.wilcoxon.loc[against, name]:.2g}" if compared else "")
+            cells.append(f"{p_values[name]:.2g}" if compared else "")
         lines.append([*cells, renamed(name, names)])
     figures = ["avg rank", *["W/T/L"] * bool(reference), *["p"] * bool(tests)]
     header = [*(renamed(name, names) for name in data_sets), *figures, standings.entrant]
@@ -154,9 +157,24 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
     if reference:
         notes.append(f"W/T/L counts the data sets that each wins, ties and loses against {renamed(reference, names)}.")
     if tests:
-        notes += [str(tests), f"p is Wilcoxon's against {renamed(str(against), names)}, with Holm's correction."]
+        notes += [str(tests), p_note]
     title = f"Across streams: {with_unit(metric)} and rank"
     return PrintedTable(title, header, lines, "r" * (len(header) - 1) + "l", notes, bold)
+
+
+def _against(tests: Comparison, reference: str | None, names: Mapping[str, str]) -> tuple[dict[Any, float], str]:
+    """Each entrant's p, and a note on it. The first row is known only from the scores, so all pairs count for it."""
+    entrants = tests.wilcoxon.index
+    if reference is None:
+        p, count = tests.wilcoxon[entrants[0]], math.comb(len(entrants), 2)
+        family = f"all {count} pairs"
+    elif reference in entrants:
+        p, count = tests.against(reference), len(entrants) - 1
+        family = f"the {count} comparisons with it"
+    else:
+        return {}, f"{renamed(reference, names)} lacks a score, so there is no p against it."
+    correction = f", with Holm's correction over {family}" * (count > 1)
+    return p.to_dict(), f"p is Wilcoxon's against {renamed(reference or entrants[0], names)}{correction}."
 
 
 def conditions_table(standings: Standings, names: Mapping[str, str] = {}) -> PrintedTable | None:
@@ -178,7 +196,9 @@ def conditions_table(standings: Standings, names: Mapping[str, str] = {}) -> Pri
     labels = [*(renamed(name, names) for name in standings.entrants), "data sets", "Friedman's p"]
     title = f"Within each condition: mean {with_unit(metric)} and average rank"
     lines = [list(line) for line in zip(*columns, labels, strict=True)]
-    return PrintedTable(title, [*parts, standings.entrant], lines, "r" * len(parts) + "l", [], bold)
+    methods = dict.fromkeys(part.tests.method for part in parts.values() if part.tests)
+    notes = [f"Friedman's p allows for ties, and is {' or '.join(methods)}."] * bool(methods)
+    return PrintedTable(title, [*parts, standings.entrant], lines, "r" * len(parts) + "l", notes, bold)
 
 
 def settings_table(standings: Standings, names: Mapping[str, str] = {}) -> PrintedTable:

@@ -44,6 +44,10 @@ class Standings:
 
     @cached_property
     def warnings(self) -> list[str]:
+        return self.warnings_against(None)
+
+    def warnings_against(self, reference: str | None) -> list[str]:
+        """The warnings for a table whose tests are against this entrant, or between all pairs."""
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
         found = [notice] if (notice := outdated(self.study.results)) else []
         found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
@@ -51,7 +55,7 @@ class Standings:
         found += cautions.baselines_unbeaten(self.selections, chosen)
         found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
         if self.compares:
-            found += [*self.left_out, *cautions.weak_tests(self.selections, self._merits)]
+            found += [*self.left_out, *cautions.weak_tests(self.selections, self._merits, reference)]
         return found
 
     @cached_property

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from orchestrator.ranking.permutations import NullDistribution, arrangements, null_distribution
+
 ALPHA = 0.05
+_MOST_EXACT = 50  # differences other than zero, for Wilcoxon's exact p
 
 
 @dataclass(frozen=True)
@@ -19,18 +22,32 @@ class Comparison:
 
     streams: int  # how many data sets
     average_ranks: pd.Series
-    chi_square: float  # Friedman's statistic, with no correction for ties
-    chi_square_p: float
-    f: float  # Iman and Davenport's
-    p: float
+    chi_square: float  # Friedman's statistic, corrected for ties
+    chi_square_p: float  # its p by the chi-square approximation
+    f: float  # Iman and Davenport's form of the statistic
+    p: float  # Friedman's
     critical_difference: float  # Nemenyi's, between average ranks, at ALPHA
     wilcoxon: pd.DataFrame  # two-sided p for each pair, with Holm's correction over all pairs
+    uncorrected: pd.DataFrame  # the same without it
+    method: str  # how Friedman's p was found
+    widened: bool  # whether the critical difference is above the published one, which would not hold its level
 
     def __str__(self) -> str:
         return (
-            f"Friedman chi-square {self.chi_square:.2f}, Iman-Davenport F {self.f:.2f}, p = {self.p:.2g}. "
-            f"Nemenyi critical difference {self.critical_difference:.2f} at {ALPHA}."
+            f"Friedman chi-square {self.chi_square:.2f}, corrected for ties: {self.friedman_p}. "
+            f"Nemenyi critical difference {self.critical_difference:.2f} at {ALPHA}"
+            f"{', widened to hold that level' * self.widened}."
         )
+
+    @property
+    def friedman_p(self) -> str:
+        """Friedman's p as text, with how it was found."""
+        return f"p = {self.p:.2g}, {self.method}"
+
+    def against(self, reference: str) -> pd.Series:
+        """Wilcoxon's p for each other entrant against this one, with Holm's correction over just these comparisons."""
+        others = self.uncorrected[reference].drop(reference)
+        return pd.Series(holm(others.to_numpy()), others.index)
 
 
 def compare(scores: pd.DataFrame) -> Comparison:
@@ -38,39 +55,75 @@ def compare(scores: pd.DataFrame) -> Comparison:
     from scipy import stats
 
     k, n = scores.shape
-    average = scores.rank(ascending=False).mean(axis=1)
-    chi_square = 12 * n / (k * (k + 1)) * float(((average - (k + 1) / 2) ** 2).sum())
-    if math.isclose(chi_square, n * (k - 1)):  # all streams agree: F is infinite, and the chance of that is known
-        f, p = math.inf, math.exp((1 - n) * math.lgamma(k + 1))
-    else:
-        f = (n - 1) * chi_square / (n * (k - 1) - chi_square)
-        p = float(stats.f.sf(f, k - 1, (k - 1) * (n - 1)))
-    difference = float(stats.studentized_range.isf(ALPHA, k, np.inf)) * math.sqrt(k * (k + 1) / (12 * n))
+    ranks = scores.rank(ascending=False)
+    doubled = (2 * ranks.T).to_numpy(np.int64)
+    blocks = doubled[np.ptp(doubled, axis=1) > 0]  # a data set on which all tie adds nothing to either test
+    null = null_distribution(blocks) if len(blocks) else None
 
-    values, table = scores.to_numpy(float), np.ones((k, k))
-    first, second = np.triu_indices(k, 1)
-    pairs = holm(np.array([signed_rank_p(values[a], values[b]) for a, b in zip(first, second, strict=True)]))
-    table[first, second] = table[second, first] = pairs
-    wilcoxon = pd.DataFrame(table, scores.index, scores.index)
-    return Comparison(n, average, chi_square, float(stats.chi2.sf(chi_square, k - 1)), f, p, difference, wilcoxon)
+    centred = blocks - (k + 1)
+    between, within = int(np.square(centred.sum(axis=0)).sum()), int(np.square(centred).sum())
+    chi_square = (k - 1) * between / within if within else 0.0
+    chi_square_p = float(stats.chi2.sf(chi_square, k - 1))
+    unanimous = 0 < between == n * within
+    f = math.inf if unanimous else (n - 1) * chi_square / (n * (k - 1) - chi_square)
+    p, method = _friedman_p(blocks, null) or (chi_square_p, "by the chi-square approximation")
+
+    published = float(stats.studentized_range.isf(ALPHA, k, np.inf)) * math.sqrt(k * (k + 1) / (12 * n))
+    difference = _holding_level(2 * n * published, null) / (2 * n) if null else published
+    widened = not math.isclose(difference, published)
+
+    values, pairs = scores.to_numpy(float), np.triu_indices(k, 1)
+    each = np.array([signed_rank_p(values[a], values[b]) for a, b in zip(*pairs, strict=True)])
+    wilcoxon, uncorrected = _by_pair(holm(each), scores.index), _by_pair(each, scores.index)
+    return Comparison(
+        n, ranks.mean(axis=1), chi_square, chi_square_p, f, p, difference, wilcoxon, uncorrected, method, widened
+    )
+
+
+def _friedman_p(blocks: np.ndarray, null: NullDistribution | None) -> tuple[float, str] | None:
+    """The permutation p of these doubled ranks and how it was found, unless they are too many."""
+    if not len(blocks):
+        return 1.0, "exact"
+    if (blocks == blocks[0]).all():  # the most extreme outcome, which a sample would miss
+        return 1 / arrangements(blocks[0]) ** (len(blocks) - 1), "exact"
+    if null is None:
+        return None
+    observed = int(np.square(blocks.sum(axis=0)).sum())
+    return null.tail(null.squares, observed), f"from {null.samples:,} permutations" if null.samples else "exact"
+
+
+def _holding_level(critical: float, null: NullDistribution) -> float:
+    """A critical range of the doubled rank sums, raised until chance reaches it at most ALPHA of the time."""
+    while null.tail(null.ranges, math.ceil(critical)) > ALPHA:
+        critical = math.ceil(critical) + 0.5
+    return critical
+
+
+def _by_pair(p: np.ndarray, entrants: pd.Index) -> pd.DataFrame:
+    """The symmetric table of which `p` is the upper triangle."""
+    table = np.ones((len(entrants), len(entrants)))
+    first, second = np.triu_indices(len(entrants), 1)
+    table[first, second] = table[second, first] = p
+    return pd.DataFrame(table, entrants, entrants)
 
 
 def signed_rank_p(a: np.ndarray, b: np.ndarray) -> float:
-    """Wilcoxon's two-sided p, exact up to 50 streams, ties included. Zeros count half for each side.
+    """Wilcoxon's two-sided p, given the ties. Zeros are ranked, and count half for each side.
 
-    With ties, SciPy is exact only up to 13 streams, and there it takes seconds for each pair.
+    It is exact up to 50 other differences, and then normal. With ties, SciPy is exact only up to 13 streams, and there
+    it takes seconds for each pair.
     """
     differences = np.subtract(a, b, where=a != b, out=np.zeros(len(a))).round(12)
-    if len(differences) > 50:
-        from scipy.stats import wilcoxon
-
-        return float(wilcoxon(differences, zero_method="zsplit").pvalue)
-    doubled = (2 * pd.Series(abs(differences)).rank()).to_numpy(int)
-    chances = np.zeros(doubled.sum() + 1)  # of each sum of the positive ranks, were the signs left to chance
-    chances[0] = 1
-    for rank in doubled[differences != 0]:
-        chances = (chances + np.roll(chances, rank)) / 2
+    doubled = (2 * pd.Series(abs(differences)).rank()).to_numpy(np.int64)
+    signed = doubled[differences != 0]
     smaller = min(doubled[differences > 0].sum(), doubled[differences < 0].sum())
+    if len(signed) > _MOST_EXACT:
+        z = (signed.sum() - 2 * smaller) / math.sqrt(np.square(signed).sum())
+        return math.erfc(z / math.sqrt(2))
+    chances = np.zeros(signed.sum() + 1)  # of each sum of the positive ranks, were the signs left to chance
+    chances[0] = 1
+    for rank in signed:
+        chances = (chances + np.roll(chances, rank)) / 2
     return min(1.0, 2 * float(chances[: smaller + 1].sum()))
 
 
@@ -81,6 +134,7 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def streams_needed(entrants: int) -> int:
-    """The fewest streams with which Wilcoxon-Holm could find any pair of so many entrants to differ."""
-    return next(n for n in itertools.count(2) if math.comb(entrants, 2) * 2.0 ** (1 - n) <= ALPHA)
+def streams_needed(entrants: int, reference: bool = False) -> int:
+    """The fewest streams with which Wilcoxon-Holm could find a difference: in any pair, or against a reference."""
+    comparisons = entrants - 1 if reference else math.comb(entrants, 2)
+    return next(n for n in itertools.count(2) if comparisons * 2.0 ** (1 - n) <= ALPHA)

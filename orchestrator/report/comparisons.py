@@ -175,7 +175,7 @@ def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> 
     made, (axes,) = style.figure(
         f"Average rank by {standings.metric} on {tests.streams} data sets"
         + ", conditions averaged" * standings.averages,
-        f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: p = {tests.p:.2g}.{hindsight}",
+        f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: {tests.friedman_p}.{hindsight}",
         height=1 + 0.24 * (depth + 2.6),
     )
     axes.set_axis_off()
@@ -189,7 +189,8 @@ def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> 
         axes.plot([tick, tick], [0, -0.25], color="black", linewidth=1)
         axes.text(tick, -0.35, str(tick), ha="center", va="bottom", size=9)
     axes.plot([1, 1 + difference], [-1.6, -1.6], color="black", linewidth=1, marker="|")
-    axes.text(1, -1.8, f"critical difference {difference:.2f}", va="bottom", size=9)
+    widened = ", widened to hold the level" * tests.widened
+    axes.text(1, -1.8, f"critical difference {difference:.2f}{widened}", va="bottom", size=9)
     for i, (name, value) in enumerate(ranks.items()):
         side, end, level = (-1, 1, i) if i < half else (1, count, count - 1 - i)
         y = first_label + step * level

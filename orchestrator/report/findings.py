@@ -43,9 +43,9 @@ def _overall(standings: Standings) -> Iterator[str]:
     ranks, leaders = tests.average_ranks, _leaders(tests.average_ranks)
     beaten = ranks.index[tests.wilcoxon[leaders[0]] <= ALPHA]
     if tests.p > ALPHA:
-        verdict = f"Friedman's test finds no difference among the {len(ranks)} (p = {tests.p:.2g})."
+        verdict = f"Friedman's test finds no difference among the {len(ranks)} ({tests.friedman_p})."
     else:
-        verdict = f"Friedman's test finds a difference among the {len(ranks)} (p = {tests.p:.2g}), "
+        verdict = f"Friedman's test finds a difference among the {len(ranks)} ({tests.friedman_p}), "
         verdict += f"and Wilcoxon-Holm separates {leaders[0]} from {listed(beaten) or 'none of the others'}."
     over = f"{tests.streams} data sets" + ", each averaged over its conditions" * standings.averages
     yield f"Best average rank by {standings.metric} over {over}: {listed(leaders)}, with {ranks.min():.2f}. {verdict}"
@@ -108,7 +108,7 @@ def pairs_table(standings: Standings) -> PrintedTable | None:
         [numbers[i], name, *("" if i == j else f"{value:.2g}" for j, value in enumerate(p.iloc[i]))]
         for i, name in enumerate(p.index)
     ]
-    title = "Wilcoxon's signed-rank test of each pair: p with Holm's correction"
+    title = "Wilcoxon's signed-rank test of each pair: p with Holm's correction over all pairs"
     return PrintedTable(title, ["", standings.entrant, *numbers], rows, "rl" + "r" * len(p))
 
 

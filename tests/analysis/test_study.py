@@ -16,6 +16,7 @@ from streamsweep import Grid, InputError, Stream, cube, load, merge, plots, rank
 from tests.analysis.conftest import HOSTILE, quick
 from tests.analysis.test_ranking import warned
 from tests.analysis.test_report import curves
+from tests.analysis.test_statistics import brute_force_p
 from tests.support import command
 
 LEARNERS = Grid("knn", k=[1, 9]) + Grid("naive-bayes") + Grid("sgd")
@@ -54,13 +55,24 @@ def test_one_data_set_is_one_observation(study, where):
         scores = scores.sel(stream=scores[name] == value)
     table = scores.groupby("data_set").mean().transpose("learner", ...).to_pandas()
     assert tests.streams == 4
-    ties = np.mean([stats.tiecorrect(stats.rankdata(table[name])) for name in table])  # which Demšar leaves out
-    chi_square = ties * stats.friedmanchisquare(*table.to_numpy()).statistic
-    assert (tests.chi_square, tests.chi_square_p) == pytest.approx((chi_square, stats.chi2.sf(chi_square, 2)))
-    assert tests.p == pytest.approx(stats.f.sf(3 * chi_square / (8 - chi_square), 2, 6))
+    assert (tests.chi_square, tests.chi_square_p) == pytest.approx(tuple(stats.friedmanchisquare(*table.to_numpy())))
+    assert tests.p == pytest.approx(brute_force_p(table.to_numpy()))
     pairs = [("knn", "sgd"), ("knn", "naive-bayes"), ("sgd", "naive-bayes")]
     least = min(stats.wilcoxon(table.loc[a], table.loc[b], zero_method="zsplit").pvalue for a, b in pairs)
     assert tests.wilcoxon.min(axis=None) == pytest.approx(min(1, 3 * least))
+
+
+def test_with_a_reference_holm_corrects_over_the_comparisons_with_it():
+    streams = {f"rbf{i}": Stream.generate("rbf", rows=10, centres=5 + i) for i in range(7)}
+    results = quick(streams, ["sgd", "knn", "naive-bayes", "majority"], periods=2)
+    results["skill"] = results.accuracy * 0 + results.config
+    ranking = rank(results, "skill", by="learner")
+    assert ranking.tests.against("knn").tolist() == [3 * 2 / 2**7] * 3
+    against, pairs = ranking.render(across=True, reference="knn"), ranking.render(across=True)
+    assert (against.count(" 0.047 "), pairs.count(" 0.094 ")) == (3, 3)
+    assert "over the 3 comparisons with it" in against
+    assert "over all 6 pairs" in pairs
+    assert ("Too few streams" in against, "Too few streams" in pairs) == (False, True)
 
 
 def test_groups_are_tested_apart_and_the_text_says_what_was_done(study):
