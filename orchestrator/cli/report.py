@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.rank import All, Folder, Metric, More, Prefix, Select, Where, pairs, results_in
+from orchestrator.cli.rank import All, By, Folder, Metric, More, Prefix, Select, Where, pairs, results_in
 from orchestrator.cli.startup import import_xarray
 
 
@@ -23,6 +23,7 @@ def report(
     ] = None,
     all: All = False,
     where: Where = None,
+    by: By = "setting",
 ) -> None:
     """Write the findings, tables and plots of a run as one HTML file."""
     from orchestrator.report import page
@@ -30,4 +31,4 @@ def report(
     import_xarray()
     out, conditions = page.destination(Path() if more else folder, out), pairs(where, "--where")
     results = results_in(folder, all, more)
-    print(page.report(results, out, metric=metric, select=select, prefix=prefix, plots=plots, where=conditions))
+    print(page.report(results, out, metric=metric, select=select, prefix=prefix, plots=plots, where=conditions, by=by))

@@ -5,8 +5,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from grids.grid import with_defaults
 from learners.errors import InputError, suggest
 from learners.params import Setting
@@ -98,10 +96,12 @@ def _choose(selection: Selection, learner: str | None, by: str) -> int:
     settings, name = selection.settings, selection.stream.name
     if learner is not None and learner not in settings.of:
         raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")
-    order = selection.order if learner is None else selection.among(settings.of[learner])
-    if learner is None and by == "learner":
-        order = np.array([row["position"] for row in Standings([selection], by).rows[0]], int)
-    sound = order[~np.any(selection.stream.status[order] == "diverged", axis=1)]
+    if learner is None:
+        standings = Standings([selection], by)
+        order = standings.candidates(standings.selections[0])
+    else:
+        order = selection.by_learner.among(settings.of[learner])
+    sound = order[~selection.stream.diverged[order]]
     if not len(sound):
         raise InputError(
             f"On {name!r}, every setting is pending, failed or diverged. Finish the run, or widen the grid."

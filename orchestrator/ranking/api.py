@@ -11,7 +11,7 @@ import pandas as pd
 from learners.errors import InputError, suggest
 from learners.params import Setting, listed
 from orchestrator.ranking import layout, tables
-from orchestrator.ranking.selection import PREFIX, order_across, select_all
+from orchestrator.ranking.selection import PREFIX, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import Comparison
 from orchestrator.ranking.study import BASELINES, Study, Where
@@ -41,7 +41,8 @@ def rank(
             The default is prefix, or, with a warning, hindsight where a stream or metric cannot be split in time.
         by: "setting", or "learner" for the chosen setting of each learner.
         top: How many settings to show: by default 10, or 5 for each of several streams. All learners are shown.
-        prefix: The share of each stream that prefix chooses on, rounded to whole periods.
+        prefix: The share of each stream that prefix chooses on, rounded to whole periods. It grows where those
+            rows cannot tell the settings apart.
         where: Take only the streams with these conditions, such as `{"labelled": 0.1, "delay": [0, 100]}`.
         group: Conditions, each value of which gets a table and tests of its own. Otherwise the streams of one data
             set are averaged before they are tested.
@@ -119,16 +120,20 @@ class Ranking:
         return {name: Ranking(part) for name, part in self._groups.items()}
 
     def best(self, stream: str | None = None) -> Setting:
-        """The setting chosen on one stream, or over all of them, as the keyword arguments of a `Model` or `Grid`."""
+        """The setting chosen on one stream, or over all of them, as the keyword arguments of a `Model` or `Grid`.
+
+        On one stream it is the one that `export` takes: the first in the table that has not diverged.
+        """
         standings = self._standings
-        selections = [
-            one for one in standings.selections if stream is None or one.stream is standings.study.stream(stream)
-        ]
-        if not selections:
+        if stream is None:
+            winner = standings.overall_winner()
+        elif own := [one for one in standings.selections if one.stream is standings.study.stream(stream)]:
+            winner = standings.winner(own[0])
+        else:
             raise InputError(f"The stream {stream!r} is in another group. Ask that group, or the whole ranking.")
-        if not len(order := order_across(selections)):
+        if winner is None:
             raise InputError("No setting has a score. Finish the run first.")
-        return copy.deepcopy(standings.study.settings.dicts[order[0]])
+        return copy.deepcopy(standings.study.settings.dicts[winner])
 
     @cached_property
     def table(self) -> pd.DataFrame:

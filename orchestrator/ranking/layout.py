@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.evaluation.metrics import metric_named
-from orchestrator.ranking.cautions import absent_learners
+from orchestrator.ranking.cautions import absent_learners, listed
 from orchestrator.ranking.selection import Row, Selection, averaged
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import Comparison
@@ -49,7 +49,12 @@ def counted(cells: Counter[str]) -> str:
 
 def how_chosen(standings: Standings) -> str:
     methods = dict.fromkeys(selection.method for selection in standings.selections)
-    return f"Settings are chosen {', or else '.join(_WAYS[method] for method in methods)}."
+    sentences = [f"Settings are chosen {', or else '.join(_WAYS[method] for method in methods)}."]
+    if lengthened := [selection.stream.name for selection in standings.selections if selection.lengthened]:
+        sentences.append(f"On {listed(standings.study.named(lengthened))} it took more rows to tell them apart.")
+    if by_period := [selection.stream.name for selection in standings.selections if selection.averages_periods]:
+        sentences.append(f"On {listed(standings.study.named(by_period))}, {standings.metric} is a mean over periods.")
+    return " ".join(sentences)
 
 
 def key(standings: Standings) -> str:
@@ -209,7 +214,7 @@ def settings_table(standings: Standings, names: Mapping[str, str] = {}) -> Print
         fixed = {name: value for name, value in settings.flat[own[0]].items() if name not in varied}
         lines.append([renamed(learner, names), "all", described(fixed) or "no parameters"])
         for selection in standings.selections if varied else ():
-            for config in selection.among(own)[:1]:
+            for config in selection.by_learner.among(own)[:1]:
                 values = described({name: settings.flat[config].get(name) for name in varied})
                 condition = described({name: selection.stream.conditions[name] for name in standings.study.varied})
                 chosen.setdefault(values, {}).setdefault(condition, []).append(

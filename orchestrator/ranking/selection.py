@@ -1,5 +1,6 @@
 """Choosing settings on some rows, and reporting their scores on others."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -8,18 +9,14 @@ import pandas as pd
 
 from learners.errors import InputError, suggest
 from learners.params import Param
-from orchestrator.evaluation.metrics import metric_named, ratio
-from orchestrator.ranking.study import BASELINES, StreamScores, Study
+from orchestrator.evaluation.metrics import metric_named
+from orchestrator.ranking.boundaries import Boundaries
+from orchestrator.ranking.study import BASELINES, StreamScores, Study, over_seeds
 
 METHODS = ("prefix", "online", "other-streams", "hindsight")
 PREFIX = Param("prefix", float, 0.2, "The share of each stream on which `prefix` chooses.", above=0, below=1)
+_LONGEST_TIE_BREAK = 0.75  # the share of a stream that a tie within one learner may keep from being reported
 Row = dict[str, Any]
-
-
-def over_seeds(scores: np.ndarray) -> np.ndarray:
-    """The mean of the seeds that have a score, rounded so that equal scores tie whatever the order of summing."""
-    known = ~np.isnan(scores)
-    return ratio(np.where(known, scores, 0).sum(-1), known.sum(-1)).round(13)
 
 
 def places(merit: np.ndarray) -> np.ndarray:
@@ -47,11 +44,17 @@ def select_all(study: Study, metric: str, method: str | None, prefix: float = PR
 class Selection:
     """One way of choosing, on one stream. Without a `method` it is prefix where that can be done, else hindsight.
 
+    Where most settings tie for the lead, of all or of the leading learner, later rows choose too and are not reported.
+
     Attributes:
+        prefix: The period before which `evidence` ends, if that comes from a prefix. Otherwise 0.
         start: The first period that is reported.
         evidence: What each setting is chosen by: a score, or its average rank on other streams.
         merit: The same, signed so that higher is better.
-        scores: The reported scores, settings by seeds, for the metric, accuracy and kappa_t.
+        standing: Each setting's place by that, and by whatever broke its ties.
+        order: The settings that have a score, best first. Ties that remain keep the grid's order.
+        tie_breaks: For each learner whose tie the stream's own rows broke, the period before which they end.
+            A tie among all settings is under "".
     """
 
     def __init__(self, stream: StreamScores, metric: str, method: str | None, prefix: float = PREFIX.default) -> None:
@@ -67,31 +70,70 @@ class Selection:
                 "Select by other-streams or hindsight."
             )
         self.method = method or ("hindsight" if self.obstacle else "prefix")
-        self.start = self._split(prefix if self.method == "prefix" else 0) if self.method in METHODS[:2] else 0
-        if self.method == "other-streams":
-            self.evidence = self._ranks_elsewhere()
-            self.merit = -self.evidence
+        self.boundaries = Boundaries(stream, metric, 0 if self.method == "online" else prefix)
+        self.prefix, self.tie_breaks = 0, dict[str, int]()
+        if self.method == "prefix":
+            self._choose_on_prefix()
+        elif self.method == "other-streams":
+            self._choose_elsewhere()
         else:
-            self.evidence = over_seeds(stream.score(metric, 0, self.start if self.method == "prefix" else None))
-            self.merit = self.sign * self.evidence
-        self.scores = {name: stream.score(name, self.start) for name in (metric, "accuracy", "kappa_t")}
-        self.reported = over_seeds(self.scores[metric])
+            self._choose_by(over_seeds(stream.score(metric)), self.sign)
+        self._settled: set[str] = set()
+        while len(self.order) and (leader := self.settings.learner(self.order[0])) not in self._settled:
+            self._settle(leader)
 
     def __str__(self) -> str:
-        before, after = self.stream.rows(0, self.start), self.stream.rows(self.start)
-        return {
-            "prefix": f"Settings are chosen on the first {before:,} rows (prefix) and scored on the other {after:,}.",
-            "online": f"Each period uses the leader so far (online); scored on the last {after:,} rows.",
-            "other-streams": f"Settings are chosen by their rank on other streams, and scored on all {after:,} rows.",
-            "hindsight": "Settings are chosen in hindsight, on the very rows that are scored, which flatters the best.",
-        }[self.method]
+        after = self.stream.rows(self.start)
+        if self.method == "online":
+            return f"Each period uses the leader so far (online); scored on the last {after:,} rows."
+        if self.method == "hindsight":
+            return "Settings are chosen in hindsight, on the very rows that are scored, which flatters the best."
+        basis = self._prefix_rows() if self.method == "prefix" else "by their rank on other streams,"
+        if self.tie_breaks:
+            within = ", ".join(filter(None, self.tie_breaks))
+            ties = "ties" if "" in self.tie_breaks else f"ties within {within}"
+            basis = f"{basis.rstrip(',')}, {ties} on the first {self.stream.rows(0, self.start):,} rows,"
+        rest = f"the other {after:,}" if self.start else f"all {after:,} rows"
+        means = f", with {self.metric} as the mean over periods" * self.averages_periods
+        return f"Settings are chosen {basis} and scored on {rest}{means}."
+
+    @property
+    def start(self) -> int:
+        if self.method == "online":
+            return self.boundaries.usual
+        return max([self.prefix, *self.tie_breaks.values()])
+
+    @property
+    def lengthened(self) -> bool:
+        """Whether more of the stream's rows chose than the method asks for."""
+        return bool(self.tie_breaks) or self.prefix > self.boundaries.usual
+
+    @property
+    def averages_periods(self) -> bool:
+        """Whether the metric is an area that is not stored for the reported rows."""
+        return bool(self.start and self.boundaries.stored) and self.start not in self.boundaries.stored
 
     @cached_property
-    def order(self) -> np.ndarray:
-        """The settings that have a score, best first. Those that lack seeds follow the rest; ties keep grid order."""
-        seeds = self.stream.scored.sum(1)
-        order = np.lexsort((places(self.merit), -seeds))
-        return order[seeds[order] > 0]
+    def scores(self) -> dict[str, np.ndarray]:
+        """The reported scores, settings by seeds, for the metric, accuracy and kappa_t."""
+        return {name: self.stream.score(name, self.start) for name in (self.metric, "accuracy", "kappa_t")}
+
+    @cached_property
+    def reported(self) -> np.ndarray:
+        return over_seeds(self.scores[self.metric])
+
+    @cached_property
+    def by_learner(self) -> "Selection":
+        """The same with the ties within every learner broken. It has the same first setting, but may report less."""
+        if not (unsettled := [learner for learner in self.settings.of if learner not in self._settled]):
+            return self
+        settled = copy.copy(self)
+        settled.tie_breaks, settled._settled = dict(self.tie_breaks), set(self._settled)
+        for cached in "scores", "reported":
+            vars(settled).pop(cached, None)
+        for learner in unsettled:
+            settled._settle(learner)
+        return self if np.array_equal(settled.standing, self.standing) else settled
 
     def among(self, configs: np.ndarray) -> np.ndarray:
         return self.order[np.isin(self.order, configs)]
@@ -100,27 +142,26 @@ class Selection:
         """The first settings, ranked by what chose them. Online, there is only the one that follows the leader."""
         if self.method == "online":
             return [row | {"rank": 1} for row in self.pick(self.order)]
-        return self._ranked(self.order[:count])
+        return self._ranked([self.row(config) for config in self.order[:count]])
 
     def leaders(self) -> list[Row]:
         """Each learner's first setting, ranked by what chose them."""
-        firsts = {self.settings.learner(config): config for config in self.order[::-1]}
-        return self._ranked(self.among(np.array(list(firsts.values()))))
+        picked = {row["position"]: row for own in self.settings.of.values() for row in self.pick(own)}
+        return self._ranked([picked[config] for config in self.among(np.array(list(picked)))])
 
-    def _ranked(self, configs: np.ndarray) -> list[Row]:
-        rows: list[Row] = []
-        keys = list(zip(places(self.merit)[configs], self.stream.scored.sum(1)[configs], strict=True))
-        for i, config in enumerate(configs):
-            rows.append(self.row(config) | {"rank": rows[-1]["rank"] if i and keys[i] == keys[i - 1] else i + 1})
-        return rows
+    def _ranked(self, rows: list[Row]) -> list[Row]:
+        ranked: list[Row] = []
+        keys = [(self.standing[row["position"]], self.stream.scored[row["position"]].sum()) for row in rows]
+        for i, row in enumerate(rows):
+            ranked.append(row | {"rank": ranked[-1]["rank"] if i and keys[i] == keys[i - 1] else i + 1})
+        return ranked
 
     def pick(self, configs: np.ndarray) -> list[Row]:
         """The one row that choosing among these settings yields, or none if none has a score."""
         order = self.among(configs)
         if self.method != "online" or len(order) < 2:
             return [self.row(config) for config in order[:1]]
-        seeds = self.stream.scored.sum(1)
-        rivals = np.sort(order[seeds[order] == seeds[order[0]]])
+        rivals = np.sort(self._rivals(order))
         merits = (self.sign * over_seeds(scores) for scores in self.stream.running(self.metric, rivals))
         leaders = rivals[[np.nan_to_num(merit, nan=-np.inf).argmax() for merit in merits]][self.start - 1 : -1]
         row = self._row(order[0], {name: self.stream.following(name, leaders) for name in self.scores})
@@ -171,30 +212,89 @@ class Selection:
             return f"{self.metric} is known only for the whole stream{too_large}"
         return "there is only one period with scored rows" if self.stream.period_rows.any(0).sum() == 1 else ""
 
-    def _split(self, share: float) -> int:
-        """The boundary between periods that is nearest to this share of the scored rows, with some on each side."""
-        before = self.stream.period_rows.sum(0).cumsum()
-        inner = (before > 0) & (before < before[-1])
-        distances = np.where(inner, abs(before - share * before[-1]), np.inf)
-        if metric_named(self.metric).needs == "splits":
-            return min(self.stream.splits, key=lambda period: distances[period - 1])
-        return int(distances.argmin()) + 1
+    def _prefix_rows(self) -> str:
+        rows, usual = self.stream.rows, self.boundaries.usual
+        if self.prefix == usual:
+            return f"on the first {rows(0, usual):,} rows (prefix)"
+        if first := self.boundaries.first(self.prefix):
+            chosen_on = f"the {rows(first, self.prefix):,} rows (prefix)"
+            return f"on {chosen_on} after the first {rows(0, first):,}, which cannot tell them apart,"
+        return f"on the first {rows(0, self.prefix):,} rows (prefix), as {rows(0, usual):,} cannot tell them apart,"
 
-    def _ranks_elsewhere(self) -> np.ndarray:
+    def _choose_on_prefix(self) -> None:
+        """Lengthen the prefix until its rows can tell the settings apart."""
+        stop: int | None = self.boundaries.usual
+        while stop:
+            self.prefix = stop
+            self._choose_by(self.boundaries.evidence(stop), self.sign)
+            blind = stop <= self.boundaries.blind
+            tied = self._rivals(self.order) if blind else self._tied(self.order)
+            stop = self.boundaries.telling(tied, stop) if len(tied) > 1 else None
+
+    def _choose_elsewhere(self) -> None:
         others = [other for other in self.stream.study.streams if not other.shares_data(self.stream)]
         merits = [self.sign * over_seeds(other.score(self.metric)) for other in others]
-        ranks = [places(merit) for merit in merits if not np.isnan(merit).all()]
-        if not ranks:
+        merits = [merit for merit in merits if not np.isnan(merit).all()]
+        if not merits:
             raise InputError(
                 f"Selection by other-streams needs scores on data other than that of {self.stream.name!r}. "
                 "Add a stream, or select by prefix."
             )
-        return np.mean(ranks, axis=0)
+        self._choose_by(np.mean([places(merit) for merit in merits], axis=0), -1)
+        self._mean_elsewhere = over_seeds(np.transpose(merits))
+        self._break_ties("", self.order, 1.0)
+
+    def _choose_by(self, evidence: np.ndarray, sign: int) -> None:
+        self.evidence, self.merit = evidence, sign * evidence
+        self._set_standing(places(self.merit))
+
+    def _set_standing(self, standing: np.ndarray) -> None:
+        """Order the settings that have a score. Those that lack seeds come last, and in a tie those that diverged."""
+        seeds = self.stream.scored.sum(1)
+        order = np.lexsort((self.stream.diverged, standing, -seeds))
+        self.standing, self.order = standing, order[seeds[order] > 0]
+
+    def _rivals(self, order: np.ndarray) -> np.ndarray:
+        """Those of these settings that have as many seeds as the first."""
+        seeds = self.stream.scored[order].sum(1)
+        return order[seeds == seeds[:1]]
+
+    def _tied(self, order: np.ndarray) -> np.ndarray:
+        """The settings that share the lead among these, if most of them do. Otherwise none."""
+        rivals = self._rivals(order)
+        leading = rivals[self.standing[rivals] == self.standing[rivals[:1]]]
+        return leading if len(leading) > max(1, len(rivals) / 2) else leading[:0]
+
+    def _settle(self, learner: str) -> None:
+        self._settled.add(learner)
+        if self.method in ("prefix", "other-streams"):
+            self._break_ties(learner, self.settings.of[learner], _LONGEST_TIE_BREAK)
+
+    def _break_ties(self, name: str, configs: np.ndarray, most: float) -> None:
+        """Decide a tie among these settings by their mean on other streams, or on up to `most` of this stream."""
+        if self.method == "other-streams" and len(tied := self._tied(self.among(configs))):
+            self._demote(tied, self._mean_elsewhere)
+        stop: int | None = self.prefix
+        while len(tied := self._tied(self.among(configs))) and not self._obstacle("prefix"):
+            stop = self.boundaries.telling(tied, stop or 0, most, stored_only=not self.averages_periods)
+            if stop is None:
+                return
+            self.tie_breaks[name] = stop
+            self._demote(tied, self.sign * self.boundaries.evidence(stop))
+
+    def _demote(self, tied: np.ndarray, merit: np.ndarray) -> None:
+        """Put tied settings in order of this merit. The best stay level with whatever else they tied with."""
+        own = places(merit[tied])
+        losses = np.zeros(len(merit))
+        losses[tied] = (own - own.min()) / (2 * len(tied))  # less than the half place between two standings
+        self._set_standing(places(-(self.standing + losses)))
 
 
 def order_across(selections: list[Selection]) -> np.ndarray:
     """The settings that have a score, best first by their average place in each stream's choice."""
-    ranks = np.mean([places(np.where(s.stream.scored.any(1), s.merit, np.nan)) for s in selections], axis=0)
+    merits = [np.where(s.stream.scored.any(1), -s.standing, np.nan) for s in selections]
+    ranks = np.mean([places(merit) for merit in merits], axis=0)
     cells = np.sum([s.stream.scored.sum(1) for s in selections], axis=0)
-    order = np.lexsort((ranks, -cells))
+    diverged = np.sum([s.stream.diverged for s in selections], axis=0)
+    order = np.lexsort((diverged, ranks, -cells))
     return order[cells[order] > 0]

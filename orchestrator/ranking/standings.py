@@ -23,14 +23,43 @@ class Standings:
     def __init__(self, selections: list[Selection], by: str, top: int | None = None, as_chosen: bool = False) -> None:
         """With `as_chosen`, each stream's learners are listed by what chose their settings, not by their scores."""
         by, top = BY.check(by, "rank"), None if top is None else TOP.check(top, "rank")
-        self.selections, self.by, self.top = selections, by, top or (10 if len(selections) == 1 else 5)
+        self.by, self.top, self.as_chosen = by, top or (10 if len(selections) == 1 else 5), as_chosen
         self.study, self.metric, self.sign = selections[0].stream.study, selections[0].metric, selections[0].sign
         # These two methods choose anew for each stream, so across streams they compare learners.
         self.entrant = "learner" if selections[0].method in ("online", "other-streams") else by
+        self.selections = [one.by_learner for one in selections] if self.entrant == "learner" else selections
         if by == "setting":
-            self.rows = [selection.top(self.top) for selection in selections]
+            self.rows = [selection.top(self.top) for selection in self.selections]
         else:
-            self.rows = [selection.leaders() for selection in selections] if as_chosen else self._by_learner
+            self.rows = [selection.leaders() for selection in self.selections] if as_chosen else self._by_learner
+
+    def candidates(self, selection: Selection) -> np.ndarray:
+        """The settings that can win on a stream, in the order of its table."""
+        if self.by == "setting" or self.as_chosen:
+            return selection.by_learner.order if selection.stream.diverged.any() else selection.order
+        return np.array([row["position"] for row in self.rows[self.selections.index(selection)]], int)
+
+    def winner(self, selection: Selection) -> int | None:
+        """The setting to use on a stream: the first in its table that has not diverged, or else the first."""
+        order = self.candidates(selection)
+        return int(order[selection.stream.diverged[order].argmin()]) if len(order) else None
+
+    def overall_winner(self) -> int | None:
+        """The setting that ranked best on the choosing rows of all streams. By learner, that of the best learner."""
+        if len(self.selections) == 1:
+            return self.winner(self.selections[0])
+        order = order_across(self.selections)
+        if self.by == "learner" and not self.as_chosen and len(self.ranks):
+            learner = str(self.ranks.mean(axis=1).idxmin())
+            order = order[np.isin(order, self.study.settings.of[learner])]
+        return int(order[0]) if len(order) else None
+
+    def passed_over(self, selection: Selection) -> list[str]:
+        """A sentence that names the winner, if that is not the first in the stream's table."""
+        winner, label = self.winner(selection), self.study.settings.label
+        if winner is None or winner == (first := self.candidates(selection)[0]):
+            return []
+        return [f"{label(first)} ranks first on {selection.stream.name} but diverged, so {label(winner)} is exported."]
 
     @cached_property
     def across(self) -> pd.DataFrame:
@@ -51,6 +80,8 @@ class Standings:
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
         found = [notice] if (notice := outdated(self.study.results)) else []
         found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
+        passed_over = [sentence for selection in self.selections for sentence in self.passed_over(selection)]
+        found += [" ".join(passed_over)] * bool(passed_over)
         found += cautions.imbalance(self.selections)
         found += cautions.baselines_unbeaten(self.selections, chosen)
         found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
@@ -138,11 +169,11 @@ class Standings:
 
     @cached_property
     def _by_learner(self) -> list[list[Row]]:
-        """For each stream, each learner's chosen setting, ranked by its reported score."""
+        """For each stream, each learner's chosen setting, ranked by its reported score. Ties are as chosen."""
         ranked = []
         for selection in self.selections:
-            rows = [row for configs in self.study.settings.of.values() for row in selection.pick(configs)]
+            rows, diverged = selection.leaders(), selection.stream.diverged
             order = places(np.array([self.sign * row[self.metric] for row in rows]))
             rows = [row | {"rank": int((order < place).sum()) + 1} for row, place in zip(rows, order, strict=True)]
-            ranked.append(sorted(rows, key=lambda row: row["rank"]))
+            ranked.append(sorted(rows, key=lambda row: (row["rank"], diverged[row["position"]])))
         return ranked

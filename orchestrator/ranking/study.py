@@ -20,6 +20,12 @@ Where = Mapping[str, Any] | None
 BASELINES = ("no-change", "majority")
 
 
+def over_seeds(scores: np.ndarray) -> np.ndarray:
+    """The mean of the seeds that have a score, rounded so that equal scores tie whatever the order of summing."""
+    known = ~np.isnan(scores)
+    return ratio(np.where(known, scores, 0).sum(-1), known.sum(-1)).round(13)
+
+
 class Study:
     """Results that have been checked for ranking, with a `StreamScores` for each stream."""
 
@@ -103,6 +109,7 @@ class StreamScores:
         self.study, self.index, self.name = study, index, name
         self.status = self.array("status", "config", "seed")
         self.scored = (self.status == "ok") | (self.status == "diverged")  # a diverged model still predicts
+        self.diverged = (self.status == "diverged").any(1)  # for each setting, with any seed
         self.cells = Counter(self.status.ravel().tolist())
         self.period_rows = self.array("period_rows", "seed", "period")
         self.periods = self.period_rows.shape[1]
@@ -162,11 +169,15 @@ class StreamScores:
         return np.ceil(numbers * rows / self.all_periods)
 
     def score(self, metric: str, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """The metric over these periods, or over the whole stream if it is not known by period."""
-        if metric_named(metric).needs == "splits" and (start or stop):
+        """The metric over these periods, or over the whole stream if it is not known by period.
+
+        Where AUC and average precision are not stored for just these periods, they are the mean of those that have one.
+        """
+        areas = metric_named(metric).needs == "splits"
+        if areas and not (start and stop) and (start or stop) in self.splits:
             name, split = (f"rest_{metric}", start) if start else (f"prefix_{metric}", stop)
             scores = self.array(name, "config", "seed", "split")[..., self.splits.index(split or 0)]
-        elif self.has_periods(metric) and metric_named(metric).needs != "splits":
+        elif self.has_periods(metric) and (start or stop or not areas):
             totals = [np.einsum("csp...->cs...", counts[:, :, start:stop]) for counts in self._counts(metric)]
             scores = self._metric(metric, totals, start, stop)
         else:
@@ -190,10 +201,10 @@ class StreamScores:
         """A baseline's score by seed, or NaN for a metric that is not known of it."""
         needs = metric_named(metric).needs
         try:
-            if needs == "splits" and start:
+            if needs == "splits" and start in self.splits:
                 by_split = self.array(baseline_variable(f"rest_{metric}", name), "seed", "split")
                 return by_split[:, self.splits.index(start)]
-            if needs == "splits" or not self.has_periods(metric):
+            if (needs == "splits" and not start) or not self.has_periods(metric):
                 return self.array(baseline_variable(metric, name), "seed")
             totals = [counts[:, start:].sum(1) for counts in self._counts(metric, name)]
             return self._metric(metric, totals, start, None)

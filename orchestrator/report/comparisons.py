@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from learners.errors import InputError
 from orchestrator.ranking.cautions import absent_learners
 from orchestrator.ranking.layout import renamed, with_unit
-from orchestrator.ranking.selection import Selection, over_seeds
+from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
-from orchestrator.ranking.study import BASELINES
+from orchestrator.ranking.study import BASELINES, over_seeds
 from orchestrator.report import style
 from orchestrator.report.timeline import Timeline
 from orchestrator.report.voters import VOTERS

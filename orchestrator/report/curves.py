@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from learners.errors import InputError
 from orchestrator.evaluation.metrics import ratio
 from orchestrator.ranking.layout import number
-from orchestrator.ranking.selection import Selection, over_seeds
+from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.study import over_seeds
 from orchestrator.report import style
 from orchestrator.report.comparisons import leading
 

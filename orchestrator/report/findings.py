@@ -20,11 +20,13 @@ from orchestrator.results.cells import CELL
 MOST_FINDINGS = 5
 
 
-def findings(standings: Standings) -> list[str]:
-    found = list(_overall(standings))
-    if len(found) + len(standings.selections) <= MOST_FINDINGS:
-        return found + [_on_stream(standings, *pair) for pair in zip(standings.selections, standings.rows, strict=True)]
-    found += [*_winners(standings), *_baselines(standings)]
+def findings(standings: Standings, chosen: Standings | None = None) -> list[str]:
+    """`standings` compares across streams, and `chosen`, if that is another ranking, has each stream's winner."""
+    found, chosen = list(_overall(standings)), chosen or standings
+    if len(found) + len(chosen.selections) <= MOST_FINDINGS:
+        return found + [_on_stream(chosen, *pair) for pair in zip(chosen.selections, chosen.rows, strict=True)]
+    found += _winners(standings) if standings.averages else _chosen(chosen)
+    found += _baselines(chosen)
     found += [sentence for name in standings.study.varied for sentence in _effect(standings, name)]
     return found[:MOST_FINDINGS] or ["No setting has a score on every stream."]
 
@@ -59,7 +61,25 @@ def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> s
     own = "" if judged == metric else f" and {judged} {_figure(best[judged], judged)}"
     role = f"the best of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
     others = " and ".join(f"{row['learner']} has {_figure(row[judged], judged)}" for row in selection.baselines())
-    return f"On {name}, {role} is {best['setting']}, with {metric} {layout.score(best, metric)}{unit}{own}; {others}."
+    figures = f"with {metric} {layout.score(best, metric)}{unit}{own}; {others}"
+    return " ".join([f"On {name}, {role} is {best['setting']}, {figures}.", *standings.passed_over(selection)])
+
+
+def _chosen(standings: Standings) -> Iterator[str]:
+    """The first of each stream's table."""
+    won: dict[str, list[str]] = {}
+    for first in (rows[0] for rows in standings.rows if rows):
+        figure = _figure(first[standings.metric], standings.metric)
+        won.setdefault(first["setting"], []).append(f"{first['stream']} ({figure})")
+    if won:
+        role = "The best learners" if standings.by == "learner" else "The chosen settings"
+        yield f"{role}, with their {standings.metric}: {_most_won(won)}."
+
+
+def _most_won(won: dict[str, list[str]]) -> str:
+    most = sorted(won.items(), key=lambda one: -len(one[1]))[:MOST_FINDINGS]
+    more = f"; and {len(won) - len(most)} more" * (len(won) > len(most))
+    return "; ".join(f"{name} on {listed(own)}" for name, own in most) + more
 
 
 def _winners(standings: Standings) -> Iterator[str]:
@@ -71,8 +91,7 @@ def _winners(standings: Standings) -> Iterator[str]:
                 f"{data_set} ({_figure(row[standings.metric] if row else math.nan, standings.metric)})"
             )
     if won:
-        most = sorted(won.items(), key=lambda one: -len(one[1]))[:MOST_FINDINGS]
-        yield f"Best {standings.metric}: {'; '.join(f'{name} on {listed(own)}' for name, own in most)}."
+        yield f"Best {standings.metric}, averaged over conditions: {_most_won(won)}."
 
 
 def _baselines(standings: Standings) -> Iterator[str]:
@@ -85,7 +104,8 @@ def _baselines(standings: Standings) -> Iterator[str]:
             beaten += 1
     if total := beaten + len(unbeaten):
         rest = f", but not on {listed(standings.study.named(unbeaten))}" * bool(unbeaten)
-        yield f"The best {standings.by} beats both baselines in {metric} on {beaten} of {total} streams{rest}."
+        role = "best learner" if standings.by == "learner" else "chosen setting"
+        yield f"The {role} beats both baselines in {metric} on {beaten} of {total} streams{rest}."
 
 
 def _effect(standings: Standings, condition: str) -> Iterator[str]:

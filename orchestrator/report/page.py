@@ -23,7 +23,7 @@ from learners.params import Param
 from orchestrator.files import save
 from orchestrator.ranking import layout
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
-from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.standings import BY, Standings
 from orchestrator.ranking.study import Study, Where
 from orchestrator.ranking.tables import PrintedTable
 from orchestrator.report import comparisons, conditions, curves, findings, parameters, saving, voters
@@ -45,11 +45,12 @@ def report(
     plots: str | None = None,
     where: Where = None,
     progress: bool = True,
+    by: str = BY.default,
 ) -> Path:
     """Write the findings, tables, plots and provenance of a run as one HTML file, and return its path.
 
     Args:
-        results: As for `rank`, and so are `metric`, `select`, `prefix` and `where`.
+        results: As for `rank`, and so are `metric`, `select`, `prefix`, `where` and `by`.
         out: The file. By default it is report.html in the run folder, or for a Dataset in the working folder.
         plots: "pdf", "svg" or "png", to also save each plot in plots/ beside the report.
         progress: Show how far it has come, on standard error.
@@ -61,8 +62,9 @@ def report(
     study = Study(results, metric, detail=True, where=where)
     selections = select_all(study, metric, select, prefix)
     path = destination(results, out)
-    by_learner = Standings(selections, "learner")
-    standings = by_learner if len(study.settings.of) > 1 else Standings(selections, "setting")
+    chosen = Standings(selections, by)
+    by_learner = chosen if by == "learner" else Standings(selections, "learner", as_chosen=True)
+    standings = by_learner if len(study.settings.of) > 1 or by == "learner" else chosen
 
     def draw(name: str, plot: Callable[[], Figure]) -> Iterator[dict[str, str]]:
         try:
@@ -80,16 +82,16 @@ def report(
         yield {"title": figure.get_suptitle().replace(r"\$", "$"), "svg": image}
 
     streams = []
-    easiest = [max(own, key=_ease) for own in standings.data_sets.values()]
-    steps = list(zip(selections, by_learner.rows, _stems(study), strict=True))
+    easiest = [max(own, key=_ease).stream for own in standings.data_sets.values()]
+    steps = list(zip(chosen.selections, by_learner.rows, _stems(study), strict=True))
     for selection, learners, stem in _with_progress(steps) if progress else steps:
         fixed = Selection(selection.stream, metric, "prefix", prefix) if selection.method == "online" else selection
         listed = selection.top(max(20, LISTED_SETTINGS // len(selections)))
-        drawn = list(_plots(fixed))[: None if plots or selection in easiest else 1]
+        drawn = list(_plots(fixed.by_learner))[: None if plots or selection.stream in easiest else 1]
         streams.append(
             {
                 "name": selection.stream.name,
-                "learners": _titled(selection, learners, "Each learner's chosen setting")
+                "learners": _titled(selection.by_learner, learners, "Each learner's chosen setting")
                 if standings is by_learner
                 else None,
                 "settings": _titled(selection, listed, "Settings, in the order that chose them"),
@@ -100,7 +102,7 @@ def report(
     script = (_HERE / "report.js").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
-        findings=findings.findings(standings),
+        findings=findings.findings(standings, chosen),
         warnings=standings.warnings,
         key=f"{layout.how_chosen(standings)} {layout.key(standings)}",
         across=layout.across_table(standings) if standings.compares else None,

@@ -183,4 +183,4 @@ def _with_curves(results: Results, stream: str | Where, metric: str, select: str
 def _selection(results: Results, stream: str | Where, metric: str, select: str | None) -> Selection:
     if select == "online":
         raise InputError("This plot shows single settings, and online selection follows many. Select by prefix.")
-    return Selection(Study(results, metric).stream(stream), metric, select)
+    return Selection(Study(results, metric).stream(stream), metric, select).by_learner

@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from learners.errors import InputError
-from orchestrator.ranking.selection import Selection, over_seeds
+from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.study import over_seeds
 from orchestrator.report import style
 from orchestrator.report.timeline import Timeline
 

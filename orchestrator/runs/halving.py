@@ -24,6 +24,13 @@ PARAMS = (
 )
 
 
+def is_blind(support: np.ndarray, schedule: Schedule, periods: int) -> bool:
+    """Whether the first periods end before the learners can have had labels of two classes. `support` is by bins."""
+    last_taught = schedule.period_starts[periods] - schedule.delay
+    classes = support[schedule.bin_starts < last_taught].any(axis=0)
+    return bool(classes.sum() < 2)
+
+
 @dataclass(frozen=True)
 class Halving:
     first: float
@@ -56,6 +63,22 @@ class Halving:
         early = schedule.bin_starts < schedule.period_starts[periods]
         sums = [counts[name][..., early, :].sum(axis=-2) for name in ("hits", "predicted", "support")]
         return metric.sign * compute(self.metric, Counts(*sums))
+
+    def survivors(self, scores: np.ndarray, keys: list[str], learners: np.ndarray) -> np.ndarray:
+        """For each setting, whether it goes on. A failed one scores minus infinity, and `learners` are numbers.
+
+        A tie at the cut is decided by the keys, unless it holds most of the settings, or most of one learner's. The
+        rows cannot tell those apart, so they all go on.
+        """
+        count = max(self.keep, math.ceil(len(scores) / self.factor))
+        best = np.lexsort((np.array(keys), -scores))[:count]
+        going = np.isin(np.arange(len(scores)), best)
+        running = scores > -np.inf
+        tied = running & np.isin(scores, scores[best[-1:]])
+        if 2 * tied.sum() > running.sum():
+            return going | tied
+        ties, totals = np.bincount(learners, tied), np.bincount(learners, running)
+        return going | (tied & ((ties > 1) & (2 * ties > totals))[learners])
 
     def rungs(self, periods: int) -> list[int]:
         """The periods before which settings are dropped. After the first, none lies beyond three quarters."""

@@ -1,7 +1,6 @@
 """Carrying out successive halving. Who goes on follows from stored counts alone, so a resumed run chooses alike."""
 
 import io
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,7 +12,7 @@ import numpy as np
 from learners.bank import State
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import COUNTS, counts_in
-from orchestrator.runs.halving import Halving
+from orchestrator.runs.halving import Halving, is_blind
 from orchestrator.runs.job import BankJob, Finished, Paused
 from orchestrator.runs.plan import Plan
 from orchestrator.store.checkpoints import Checkpoint
@@ -32,6 +31,8 @@ class HalvingRun:
         self.rungs = halving.rungs(plan.manifest.periods)
         self.columns, count = {key: i for i, key in enumerate(plan.manifest.keys)}, len(plan.settings)
         self.scores = {case: np.full((len(self.rungs), count), np.nan) for case in plan.cases}  # NaN: not there yet
+        self.blind = {case: np.zeros(len(self.rungs), bool) for case in plan.cases}  # whose rows can tell nothing
+        self.learners = np.unique([setting["learner"] for setting in plan.settings], return_inverse=True)[1]
         for part in folder.read_parts(plan.cases):
             if part.probabilities >= plan.manifest.probabilities:
                 self._score_part(part)
@@ -84,13 +85,13 @@ class HalvingRun:
         for cases in by_stream.values():
             runners = np.flatnonzero(alive[cases[0]])
             scores = np.nan_to_num(np.mean([self.scores[case][rung, runners] for case in cases], axis=0), nan=-np.inf)
-            order = np.lexsort(
-                ([self.plan.manifest.keys[i] for i in runners], -scores)
-            )  # ties: not by the grid's order
+            if all(self.blind[case][rung] for case in cases):
+                going = scores > -np.inf
+            else:
+                keys = [self.plan.manifest.keys[i] for i in runners]
+                going = self.halving.survivors(scores, keys, self.learners[runners])
             for case in cases:
-                survivors[case][
-                    runners[order[: max(self.halving.keep, math.ceil(len(runners) / self.halving.factor))]]
-                ] = True
+                survivors[case][runners[going]] = True
         return survivors
 
     def _score_part(self, part: Part) -> None:
@@ -105,7 +106,9 @@ class HalvingRun:
         columns = np.array([self.columns.get(key, -1) for key in keys])
         for rung in range(len(self.rungs)):
             if self._row(case, rung) <= row:
-                scores = self.halving.merit(counts, self.plan.cases[case].schedule, self.rungs[rung])
+                schedule = self.plan.cases[case].schedule
+                self.blind[case][rung] = is_blind(counts["support"], schedule, self.rungs[rung])
+                scores = self.halving.merit(counts, schedule, self.rungs[rung])
                 self.scores[case][rung, columns[columns >= 0]] = np.nan_to_num(scores, nan=-1e9)[columns >= 0]
 
     def _repack(self, case: str, alive: np.ndarray, row: int) -> None:

@@ -118,3 +118,30 @@ def test_shards_refuse_it(tmp_path, call):
         status, _, errors = call(*args)
         assert status == 2
         assert "Independent shards cannot" in errors
+
+
+def survivors(stream, grid, **rules):
+    results = run(stream, grid, halving=HALVING | rules, periods=10, workers=0, progress=False)
+    return results.isel(config=(results.status == "ok").values.ravel())
+
+
+@pytest.mark.parametrize("blind", ["late labels", "one class", "waiting"])
+def test_a_rung_whose_rows_cannot_tell_drops_nothing(blind):
+    data, grid = Stream.generate("rbf", rows=1000).load(), Grid("knn", k=[1, 3, *range(100, 200, 10)])
+    labels = np.where(np.arange(1000) < 250, 1, data.y) if blind == "one class" else data.y
+    stream = Stream.from_arrays(data.x, labels, delay=250 * (blind == "late labels"))
+    if blind == "waiting":
+        grid = Grid("elm", train_rows=300, neurons=[60, 80, 1, 2], alpha=[0.1, 1, 1e6])
+    elif blind == "one class":
+        grid += Grid("os-elm", neurons=1)
+    whole = run(stream, grid, periods=10, workers=0, progress=False)
+    kept = survivors(stream, grid)
+    assert kept.sizes["config"] == np.ceil(len(grid) / 3)  # only the second rung drops any
+    assert whole.period_accuracy[..., :6].mean("period").idxmax("config").item() in kept.config
+
+
+def test_a_cut_through_one_learners_tie_keeps_it_whole():
+    rules, keys = Halving.of({"keep": 3}, 100), list("abcdefghij")
+    scores = np.array([9, 8, 5, 5, 5, 4, 3, 2, 1, -np.inf])
+    assert rules.survivors(scores, keys, np.array([0, 0, 1, 1, 1, 0, 0, 0, 0, 1])).sum() == 5
+    assert rules.survivors(scores, keys, np.zeros(10, int)).sum() == 3
