@@ -135,6 +135,13 @@ class Bank(ABC):
         """For a GPU bank: the same, left on the device."""
         raise NotImplementedError
 
+    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        """Each setting's CPU seconds since the last call, as far as the bank has measured them apart from the others'.
+
+        What only some settings share, those divide by their estimated `costs`.
+        """
+        return np.zeros(len(self.settings))
+
     def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
         """The size of each setting's state, as it would be in a bank of its own."""
         return np.array([sum(np.asarray(array).nbytes for array in state.values()) for state in states], float)

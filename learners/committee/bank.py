@@ -14,6 +14,7 @@ from learners.params import Setting
 from learners.rows import declared
 from learners.schema import Schema
 from learners.scores import ScoringBank
+from learners.stopwatch import Stopwatch
 
 VALUES_AT_ONCE = 2**20
 TRACE_EVERY = 10  # rows
@@ -47,6 +48,7 @@ class CommitteeBank(ScoringBank):
             ballots = np.zeros((0, *shape), np.float32), np.zeros((0, len(voters)), np.uint16), np.zeros(0, np.int64)
             state = blend.blank(*shape) | dict(zip(_BALLOT, ballots, strict=True))
             self.committees.append(_Seats(np.array([places[repr(voter)] for voter in voters]), families, state))
+        self.stopwatch = Stopwatch(len(self.banks))
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray | DeviceArray]]:
         # A row that is learned without having been asked needs votes too, unless they are those of a late label.
@@ -72,7 +74,8 @@ class CommitteeBank(ScoringBank):
         classes = len(self.schema.classes)
         shares = np.empty((len(chunk), len(self.voters), classes), np.float32)
         named = np.empty((len(chunk), len(self.voters)), np.uint16)
-        for group, bank in zip(self.groups, self.banks, strict=True):
+        for i, bank in self.stopwatch.each(self.banks):
+            group = self.groups[i]
             own = chunk if type(bank).__module__.startswith("learners.") else chunk[np.arange(len(chunk))]
             for events, predictions, probabilities in bank._forecasts(own):
                 predictions = np.where(chunk.asked[events, None], predictions, 0)
@@ -82,6 +85,14 @@ class CommitteeBank(ScoringBank):
                     probabilities = np.where(absent, predictions[:, None] == np.arange(classes)[:, None], probabilities)
                 shares[events, group], named[events, group] = probabilities.transpose(0, 2, 1), predictions
         return shares, named
+
+    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        """The committees in which a bank's voters sit share its time."""
+        by_voter = np.zeros(len(self.voters))
+        for group, seconds in zip(self.groups, self.stopwatch.take(), strict=True):
+            by_voter[group] = seconds / len(group)
+        by_voter /= np.bincount(np.concatenate([seats.voters for seats in self.committees]))
+        return np.array([by_voter[seats.voters].sum() for seats in self.committees])
 
     def _decide(
         self, seats: _Seats, setting: Setting, chunk: Chunk, votes: tuple[np.ndarray, ...], sampled: np.ndarray

@@ -16,6 +16,7 @@ from learners.errors import InputError
 from learners.features.encoding import OneHot
 from learners.params import Param, Setting
 from learners.schema import Schema
+from learners.stopwatch import Stopwatch
 
 SEEDS = ("seed", "random_state")  # parameters that get the cell's seed
 # A grid can set these, and so can the class, as attributes.
@@ -23,6 +24,7 @@ OPTIONS = (
     Param("nominal_as", str, None, "How nominal columns arrive.", choices=("text", "index", "one-hot")),
     Param("unlabelled", bool, None, "Whether it also learns the rows that come without a label."),
 )
+_BOOLEAN = bool, np.bool_
 CHECK_EVERY = 25  # labels, between two looks at a scikit-learn model's scores
 
 
@@ -35,6 +37,7 @@ class _Adapter(Bank):
         self.nominal_as = OPTIONS[0].check(given["nominal_as"] or self.nominal_as, settings[0]["learner"])
         self.encode = OneHot(schema) if self.nominal_as == "one-hot" else np.asarray
         self.event, self.series = 0, dict[str, dict[int, np.ndarray]]()
+        self.stopwatch = Stopwatch(len(models))
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         predictions = self.run(chunk, None)
@@ -75,6 +78,9 @@ class _Adapter(Bank):
         import cloudpickle
 
         return [{"pickle": np.frombuffer(cloudpickle.dumps(model), np.uint8)} for model in self.models]
+
+    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        return self.stopwatch.take()
 
     def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
         rest = super()._state_bytes([{key: state[key] for key in state if key != "pickle"} for state in states])
@@ -124,11 +130,11 @@ class RiverBank(_Adapter):
             known = ((field, value) for field, value in zip(self.fields, values, strict=True) if not math.isnan(value))
             row = {name: texts[int(value)] if texts else value for (name, texts), value in known}
             learning = label >= 0 or (self.unlabelled and chunk.new[t])
-            for i, model in enumerate(self.models):  # each call gets a copy, which it may keep or change
+            for i, model in self.stopwatch.each(self.models):  # each call gets a copy, which it may keep or change
                 if chunk.asked[t]:
                     answer = model.predict_one(dict(row))
                     out[t, i] = self.position(answer)
-                    self.binary |= isinstance(answer, bool | np.bool_)
+                    self.binary |= isinstance(answer, _BOOLEAN)
                     if probabilities is not None:
                         self._ask(model, dict(row), probabilities[t, :, i])
                 if learning:
@@ -171,7 +177,7 @@ class ScikitBank(_Adapter):
                 self.totals += [np.where(known, values, 0), known]
             row = np.where(known, values, self.totals[0] / np.maximum(self.totals[1], 1))[None]
             learning = (chunk.y[t] >= 0 or (self.unlabelled and chunk.new[t])) and len(classes) > 1
-            for i, model in enumerate(self.models):
+            for i, model in self.stopwatch.each(self.models):
                 if chunk.asked[t] and self.fitted:
                     with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
                         out[t, i] = self.position(model.predict(row.copy())[0])

@@ -7,12 +7,14 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from learners.bank import Chunk, Record, State
+from learners.compiled.clock import cpu_seconds
 from learners.compiled.jit import kernel
 from learners.compiled.simd import round_up
 from learners.compiled.subnormals import flush_subnormals
 from learners.params import Setting
 from learners.rows import raises_alarms, row_learner, sharing_of
 from learners.rows.model import BATCH, READ_AT_ONCE, Driver, ModelGroup, Placement, assign, learn, prepare, vote
+from learners.rows.timing import ModelTimes
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank
 
@@ -44,20 +46,23 @@ class RowBank(ScoringBank):
             run, start = [settings[i] for i in own], len(self.roots.owners)
             self.roots.add(run, self.placement.outputs(start, start + len(run)), str(key[0]) if key else "")
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
+        self.times = ModelTimes(self.roots.models, votes)
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
         self.resetting = np.array([raises_alarms(setting) for setting in settings])
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         alarms = np.zeros((len(chunk), len(self.settings)), np.int32)
         buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms, self.driver.start
+        timers = self.times.clock, self.times.root_seconds
         addresses = np.array([model.address for model in self.roots.models])  # compiles: not while flushing
         for piece in chunk.pieces(min(len(self.scores), READ_AT_ONCE) if self.driver.readers else len(self.scores)):
             for read in self.driver.readers:
                 read(chunk[piece])
             events = tuple(np.ascontiguousarray(array[piece]) for array in (chunk.x, chunk.y, chunk.new, chunk.asked))
             scores = self.scores[: len(events[0])]
+            self.times.begin_piece(len(scores))
             with flush_subnormals():
-                _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece])
+                _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece], timers)
             if self.driver.errors:
                 raise self.driver.errors.pop()
             yield piece, scores
@@ -85,6 +90,9 @@ class RowBank(ScoringBank):
     def diverged(self) -> np.ndarray:
         return np.array([model.diverged(k, _ROOT) for model, k in self.roots.owners])[self.outputs]
 
+    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        return self.times.take(costs[self.order])[self.outputs]
+
 
 def alarm_records(alarms: np.ndarray, resetting: np.ndarray) -> list[Record]:
     """From each event's alarms by setting, and which settings can raise any."""
@@ -101,9 +109,12 @@ def _drive(
     buffers: tuple[np.ndarray, ...],
     scores: np.ndarray,
     alarms_out: np.ndarray,
+    timers: tuple[np.ndarray, np.ndarray],
 ) -> None:
     x, y, new, asked = events
     batch, batch_new, votes, alarms, batch_start = buffers
+    clock, seconds = timers
+    began = cpu_seconds(clock)
     for m, model in enumerate(models):
         first, last = bounds[m], bounds[m + 1]
         columns = order[first:last]
@@ -123,3 +134,6 @@ def _drive(
                     learn(model, 0, t, y[start + t], 1.0)
                     for k in range(first, last):
                         alarms_out[start + t, order[k]], alarms[k] = alarms[k], 0
+        now = cpu_seconds(clock)
+        seconds[m] += now - began
+        began = now

@@ -18,6 +18,7 @@ from learners.probabilities import sigmoid_units
 from learners.rpl import momentum_of, unit_count
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank, winner
+from learners.stopwatch import Stopwatch
 
 MATURE = 2  # reviews that a new neuron sits out
 LABELS, DRAWS = range(2)  # since the last review; of new neurons
@@ -36,6 +37,7 @@ class AdaptiveBank(ScoringBank):
         self.scaler = Scaler(one_hot_widths(schema), settings[0]["scale"])
         self.link = sigmoid_units(len(schema.classes))
         self.networks = [Network(setting, schema, seed) for setting in settings]
+        self.stopwatch = Stopwatch(len(settings))
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         x, count, classes = self.scaler.transform(chunk.x, chunk.new), len(self.networks), len(self.schema.classes)
@@ -43,7 +45,7 @@ class AdaptiveBank(ScoringBank):
         for piece in chunk.pieces(8 * SCORES_AT_ONCE // (count * classes)):
             margins = np.zeros((count, len(x[piece]), classes))
             with flush_subnormals():
-                for i, network in enumerate(self.networks):
+                for i, network in self.stopwatch.each(self.networks):
                     network.advance(x[piece], chunk.y[piece], margins[i], widths[i, piece], alarms[i, piece])
             yield piece, np.ascontiguousarray(margins.transpose(1, 2, 0))
         everywhere, new = np.arange(len(chunk)), np.flatnonzero(chunk.new)
@@ -61,6 +63,9 @@ class AdaptiveBank(ScoringBank):
 
     def diverged(self) -> np.ndarray:
         return np.array([not np.isfinite(network.state["weights"]).all() for network in self.networks])
+
+    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        return self.stopwatch.take()
 
 
 class Network:

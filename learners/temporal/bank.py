@@ -44,6 +44,9 @@ class TemporalBank(Bank):
     def diverged(self) -> np.ndarray:
         return self.base.diverged()
 
+    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        return self.base._take_seconds(costs)
+
     def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
         own = sum(array.nbytes for array in self.history.get_state().values())
         return own + self.base._state_bytes([unprefixed("base.", state) for state in states])

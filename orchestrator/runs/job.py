@@ -174,6 +174,7 @@ class _BankRun:
     def __init__(self, job: BankJob, context: Context, evaluation: "Evaluation", clock: Clock) -> None:
         self.job, self.context, self.evaluation, self.clock = job, context, evaluation, clock
         self.device, self.earlier = evaluation.bank.device, np.zeros(len(job.keys))
+        self.measured = np.zeros(len(job.keys))  # the part of the clock's seconds that the bank has told apart
 
     def run(self) -> Outcome:
         job, evaluation = self.job, self.evaluation
@@ -186,8 +187,7 @@ class _BankRun:
                 return BadCheckpoint(str(error) or repr(error))
         pause_at, until = time.monotonic() + job.pause_after, job.stop_at
         while True:
-            evaluation.step(until)
-            self.clock.read()
+            self._step(until)
             self.context.report(min(1.0, (evaluation.row - job.first_row) / (job.last_row - job.first_row)))
             if evaluation.done:
                 return self._finish()
@@ -203,8 +203,25 @@ class _BankRun:
         self.earlier = checkpoint.seconds[own]
         self.device = self.device if checkpoint.device == self.device else "mixed"
 
+    def _step(self, until: int | None) -> None:
+        """Advance by one chunk, and add what the bank has measured of it."""
+        began, compiling = self.clock.seconds, self.clock.compiler.seconds
+        self.evaluation.step(until)
+        took = self.clock.read() - began
+        measured = self.evaluation.bank._take_seconds(self.job.costs)
+        compiled = self.clock.compiler.seconds > compiling
+        if self.job.gpu or (compiled and measured.sum() > took):  # the bank has timed launches, or the compiler
+            return
+        self.measured += measured
+
     def _seconds(self) -> np.ndarray:
-        return self.earlier + self.clock.read() * self.job.costs / self.job.costs.sum()
+        """Each setting's measured time and an equal part of the rest, or else its estimated part of the whole."""
+        whole, measured = self.clock.read(), self.measured.sum()
+        if not measured:
+            return self.earlier + whole * self.job.costs / self.job.costs.sum()
+        if measured > whole:
+            return self.earlier + self.measured * whole / measured
+        return self.earlier + self.measured + (whole - measured) / len(self.measured)
 
     def _pause(self) -> Paused | None:
         job, row = self.job, self.evaluation.row

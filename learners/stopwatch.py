@@ -1,0 +1,47 @@
+"""Timing the parts of a bank that run one after another in Python."""
+
+from collections.abc import Iterator, Sequence
+from time import perf_counter, thread_time
+from typing import TypeVar
+
+import numpy as np
+
+# Reading a thread's CPU time takes a system call. So the wall clock stands in, and is set by it this often, in seconds.
+SYNC_EVERY = 0.0005
+
+Part = TypeVar("Part")
+
+
+class Stopwatch:
+    """The CPU seconds of each of several parts."""
+
+    def __init__(self, parts: int) -> None:
+        self.seconds = [0.0] * parts
+        self.offset = self.sync_at = 0.0
+
+    def each(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
+        """As `enumerate`, and charges each part with the time until the next is asked for. A lone one is not timed."""
+        return self._timed(parts) if len(parts) > 1 else enumerate(parts)
+
+    def take(self) -> np.ndarray:
+        """The seconds since the last call."""
+        seconds, self.seconds = self.seconds, [0.0] * len(self.seconds)
+        return np.maximum(seconds, 0)
+
+    def _timed(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
+        seconds, before = self.seconds, perf_counter()
+        if before > self.sync_at:
+            self._sync(before)
+        for i, part in enumerate(parts):
+            yield i, part
+            now = perf_counter()
+            seconds[i] += now - before
+            if now > self.sync_at:
+                seconds[i] -= self._sync(now)
+            before = now
+
+    def _sync(self, now: float) -> float:
+        """Returns how long this thread has not been running since the last call."""
+        earlier, self.offset = self.offset, now - thread_time()
+        self.sync_at = now + SYNC_EVERY
+        return self.offset - earlier
