@@ -85,8 +85,14 @@ def replacing(target: Path) -> Iterator[Path]:
 
 
 @retrying_stale
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    with replacing(path) as aside, aside.open("wb") as file:
+def write_atomically(path: Path, content: bytes | memoryview, private: bool = False) -> None:
+    with replacing(path) as aside:
+        write_new(aside, content, private)
+
+
+def write_new(path: Path, content: bytes | memoryview, private: bool = False) -> None:
+    """Make a file, and see that it is on the disk. Only its owner can read one that is `private`."""
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""A cluster of worker processes on this machine, reachable on loopback only."""
+"""A cluster of worker processes on this machine, reachable only on loopback and with its key."""
 
 import logging
 import os
@@ -39,11 +39,11 @@ def workers_that_fit() -> int:
 class LocalPool(Pool):
     """Starts a dask-cuda worker for each GPU, and CPU workers on the other cores: never more workers than jobs.
 
-    With `tls`, the machine's other users cannot connect to them. `gpus` is the most that it takes.
+    `gpus` is the most that it takes.
     """
 
-    def __init__(self, workers: int | None = None, tls: bool = False, gpus: int | None = None) -> None:
-        self.workers, self.tls, self.gpus = workers, tls, gpus
+    def __init__(self, workers: int | None = None, gpus: int | None = None) -> None:
+        self.workers, self.gpus = workers, gpus
 
     def capacity(self, device: str) -> Capacity:
         gpus = Gpus([]) if device == "cpu" else find_gpus()
@@ -53,7 +53,7 @@ class LocalPool(Pool):
         slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.expected)
         gpus = find_gpus().devices[: self.workers][: self.gpus][:gpu_jobs] if gpu_jobs else []
         cpu_workers = max(0, min(slots - len(gpus), len(work.expected) - gpu_jobs))
-        with _cluster(cpu_workers, gpus, self.tls) as (client, processes):
+        with _cluster(cpu_workers, gpus) as (client, processes):
             from cluster.dispatch import DaskPool
 
             def supervise(*_: object) -> None:
@@ -66,37 +66,38 @@ class LocalPool(Pool):
 @contextmanager
 def local_client(cpu_workers: int, gpus: Sequence[str] = ()) -> Iterator[Any]:
     """A Dask client of new workers on this machine, all of which are up."""
-    with _cluster(cpu_workers, gpus, tls=False) as (client, _):
+    with _cluster(cpu_workers, gpus) as (client, _):
         yield client
 
 
 @contextmanager
-def scheduler_client(keys: Path | None, **options: Any) -> Iterator[Any]:
-    """A client of a new Dask scheduler in this process, which demands TLS if there are keys."""
+def scheduler_client(keys: Path, **options: Any) -> Iterator[Any]:
+    """A client of a new Dask scheduler in this process, which demands the keys. It serves no pages unless asked to."""
     import dask
     from distributed import Client, Scheduler, SpecCluster
 
+    from cluster.servers import PlainScheduler
     from cluster.tls import security
 
-    secure = {"security": security(str(keys))} if keys else {}
-    options = {"port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0", **options, **secure}
-    spec = {"cls": Scheduler, "options": options | {"protocol": "tls" if keys else "tcp"}}
+    secure = security(str(keys))
+    options = {"port": 0, "dashboard": False, "protocol": "tls", "security": secure} | options
+    spec = {"cls": Scheduler if options["dashboard"] else PlainScheduler, "options": options}
     with dask.config.set(QUIET):
-        cluster = SpecCluster(scheduler=spec, silence_logs=logging.CRITICAL, **secure)
+        cluster = SpecCluster(scheduler=spec, silence_logs=logging.CRITICAL, security=secure)
     with cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 
 @contextmanager
-def _cluster(cpu_workers: int, gpus: Sequence[str], tls: bool) -> Iterator[tuple[Any, WorkerProcesses]]:
+def _cluster(cpu_workers: int, gpus: Sequence[str]) -> Iterator[tuple[Any, WorkerProcesses]]:
     with ExitStack() as stack:
         processes = stack.enter_context(WorkerProcesses(cpu_workers, gpus, lasting=True))
         from cluster.tls import new_keys
 
-        keys = stack.enter_context(new_keys(processes.folder)) if tls else None
+        keys = stack.enter_context(new_keys(processes.folder))
         client = stack.enter_context(scheduler_client(keys, **_LOOPBACK))
         stack.callback(processes.end)  # before their scheduler goes
-        processes.connect(client.scheduler.address, keys=keys and str(keys), network=_LOOPBACK, log="CRITICAL")
+        processes.connect(client.scheduler.address, keys=str(keys), network=_LOOPBACK, log="CRITICAL")
         while len(client.nthreads()) < cpu_workers + len(gpus):
             if processes.alive < cpu_workers + bool(gpus):
                 error = GpuError if gpus else ClusterError

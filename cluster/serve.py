@@ -21,24 +21,23 @@ from cluster.signals import ENDING, stop_on
 DEATH_TIMEOUT = 60  # seconds that a worker tries to reach the scheduler
 
 
-async def serve(scheduler: str, folder: str, joined: str, keys: str | None, network: dict[str, Any], log: str) -> None:
+async def serve(scheduler: str, folder: str, joined: str, keys: str, network: dict[str, Any], log: str) -> None:
     """Run a CPU worker, or else dask-cuda's workers for the GPUs that this process sees.
 
     `joined` is a file to make once they are up, `keys` the file for TLS, and `log` the level of Dask's messages.
     """
-    from distributed import Worker
-
+    from cluster.servers import PlainWorker
     from cluster.tls import security
 
     logging.getLogger("distributed").setLevel(log)
     options = network | {"nthreads": 1, "preload": ["cluster.worker"], "local_directory": folder}
-    options |= {"dashboard": False, "dashboard_address": "127.0.0.1:0", "death_timeout": DEATH_TIMEOUT}
+    options |= {"dashboard": False, "death_timeout": DEATH_TIMEOUT}
     options |= {"memory_limit": 0}  # Dask would count the memory-mapped stream against each worker
-    options |= {"security": security(keys), "protocol": "tls"} if keys else {}
+    options |= {"security": security(keys), "protocol": "tls"}
     if os.environ["CUDA_VISIBLE_DEVICES"]:
-        options |= {"nthreads": GPU_JOBS, "silence_logs": getattr(logging, log)}
+        options |= {"nthreads": GPU_JOBS, "worker_class": PlainWorker, "silence_logs": getattr(logging, log)}
         return await _serve_gpus(scheduler, options, Path(joined))
-    worker = await Worker(scheduler, **options)
+    worker = await PlainWorker(scheduler, **options)
     Path(joined).touch()
     await worker.finished()
 

@@ -42,7 +42,7 @@ def _locate(folder: Path, sizes: dict[str, int], copy_name: str, dask_worker: An
 def _write(path: Path, offset: int, piece: bytes) -> None:
     """Pieces come in order, so a file of the full size is whole, even if two runs send it at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
+    path.touch(0o600)
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(piece)

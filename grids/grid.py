@@ -56,6 +56,7 @@ class Grid:
             others = {name: value for name, value in params.items() if name != "sample"}
             drawn = [Grid(declared, **one) for one in samples(others, params["sample"], declared.name)]
             self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
+            self._learners: list[Any] = [declared if self._plugins else declared.name]  # of each of those
             self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
             self._plugins |= {name: plugin for grid in drawn for name, plugin in grid._plugins.items()}
             return
@@ -67,7 +68,8 @@ class Grid:
             if rest and name in inner:
                 inner[name][rest] = params.pop(path)
         check_names(params, defaults_of(declared.params), declared.name)
-        axes = {}
+        own = declared.configured if isinstance(declared, Plugin) else {}  # another estimator may share its name
+        axes = {name: [value] for name, value in own.items() if value is not None}
         for param in declared.params:
             if param.kind is dict and param.many:
                 if params.get(param.name) is not None or inner[param.name]:
@@ -83,16 +85,19 @@ class Grid:
             _check_size({"learner": declared.name, **axes})
             self._plugins = {plugin.name: plugin for plugin in plugins_in([{"learner": declared.name, **axes}])}
         self._given = [{"learner": declared.name, **params, **_paths(inner)}]
+        self._learners = [declared if isinstance(declared, Plugin) else declared.name]
         self._tables = [{"learner": declared.name, **axes}]
 
     def __add__(self, other: "Grid") -> "Grid":
         if not isinstance(other, Grid):
             return NotImplemented
         for name in self._plugins.keys() & other._plugins.keys():
-            if self._plugins[name].version != other._plugins[name].version:
+            ours, theirs = self._plugins[name], other._plugins[name]
+            if ours.cls is not theirs.cls and ours.version != theirs.version:
                 raise InputError(f"The grids hold two different classes named {name}. Rename one of them.")
         union = Grid.__new__(Grid)
         union._tables, union._given = self._tables + other._tables, self._given + other._given
+        union._learners = self._learners + other._learners
         union._plugins = self._plugins | other._plugins
         return union
 
@@ -212,9 +217,7 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
             values.append(item)
             continue
         remember(*item._plugins.values() if isinstance(item, Grid) else ())
-        for table in (
-            item._given if isinstance(item, Grid) else [item if isinstance(item, Mapping) else {"learner": item}]
-        ):
+        for table in _tables_in(item):
             try:
                 if not default and "learner" not in table:
                     raise InputError('name a learner, as in { learner = "knn", k = 5 }.')
@@ -234,16 +237,30 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
     return list({to_json(value): value for value in values}.values())
 
 
+def _tables_in(item: Any) -> list[Mapping[str, Any]]:
+    """A nested learner as it was given, with the very estimator of each of a grid's parts."""
+    if isinstance(item, Grid):
+        return [table | {"learner": learner} for table, learner in zip(item._given, item._learners, strict=True)]
+    return [item if isinstance(item, Mapping) else {"learner": item}]
+
+
+def _params_of(table: dict[str, Any]) -> list[Param]:
+    """Those that a table's settings may hold. That of an estimator has all of its own values but None."""
+    learner = find_learner(table["learner"])
+    unset = learner.configured.keys() - table.keys() if isinstance(learner, Plugin) else ()
+    return [param for param in learner.params if param.name not in unset]
+
+
 def _texts(table: dict[str, Any], settings: list[Setting]) -> list[str]:
     """What `to_json` gives for each setting of a table, but encoding each value only once."""
-    axes = {p.name: table.get(p.name, [p.default]) for p in find_learner(table["learner"]).params}
+    axes = {p.name: table.get(p.name, [p.default]) for p in _params_of(table)}
     axes["learner"] = [table["learner"]]
     pairs = [(name, {id(value): to_json({name: value})[1:-1] for value in axes[name]}) for name in sorted(axes)]
     return [f"{{{', '.join([texts[id(one[name])] for name, texts in pairs if name in one])}}}" for one in settings]
 
 
 def _product(table: dict[str, Any], room: int) -> list[Setting]:
-    params = find_learner(table["learner"]).params
+    params = _params_of(table)
     size = 1
     for param in params:
         size *= len(table.get(param.name, [0])) if not param.conditional else 1

@@ -35,6 +35,15 @@ class Schema:
         """How many categories each column has, and 0 for a numeric one."""
         return tuple(0 if column.categories is None else max(len(column.categories), 1) for column in self.columns)
 
+    @property
+    def labels(self) -> list[Any]:
+        """The classes as the data spells them: booleans or whole numbers if all their names are, and else text."""
+        if set(self.classes) <= {"true", "false"}:
+            return [name == "true" for name in self.classes]
+        if all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in self.classes):
+            return list(map(int, self.classes))
+        return list(self.classes)
+
     @cached_property
     def inputs(self) -> int:
         """The width of a row once nominal columns are one-hot."""

@@ -1,13 +1,15 @@
 """Users' own learners: a class or configured estimator in River's or scikit-learn's convention, or a Bank."""
 
+import importlib
 import inspect
 import os
 import pickle
 import pkgutil
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -22,7 +24,8 @@ from learners.errors import InputError
 from learners.params import Param, Setting, inner_settings, plain_value
 from learners.plugins import estimators
 from learners.plugins.adapters import OPTIONS, SEEDS, RiverBank, ScikitBank
-from learners.plugins.source import digest, fingerprint, is_installed
+from learners.plugins.objects import Description
+from learners.plugins.source import PEERS, files_digest, is_installed, root_of
 from learners.schema import Schema
 
 ENTRY_POINTS = "streamsweep.learners"
@@ -69,8 +72,13 @@ class Plugin(Learner):
     @property
     def folders(self) -> set[str]:
         """Where the user's own files are imported from."""
-        files = [(module.__name__, Path(module.__file__)) for module in self._own_modules() if module.__file__]
-        return {str(file.parents[name.count(".") + (file.stem == "__init__")]) for name, file in files}
+        return {str(root) for module in self._own_modules() if (root := root_of(module))}
+
+    @property
+    def configured(self) -> dict[str, Any]:
+        """The plain parameters of an estimator. Estimators that differ only in those have one name."""
+        flat = {} if isinstance(self.cls, type) else dict(estimators.flat_params(self.cls))
+        return {param.name: param.default for param in self.params if param.name in flat}
 
     def _own_modules(self) -> set[ModuleType]:
         classes = estimators.classes_in(estimators.structure(self.cls))
@@ -86,12 +94,19 @@ class Plugin(Learner):
         options = {p.name: getattr(self.cls, p.name, None) for p in OPTIONS}
         options |= {name: value for name, value in settings[0].items() if name in options and name not in own}
         nominal = [column.name for column in schema.columns if column.categories]
-        given: dict[str, Any] = {name: seed for name in own if name.rpartition("__")[2] in SEEDS}
+        given = dict.fromkeys(self.configured)  # a setting leaves out those that are None
+        given |= {name: seed for name in own if name.rpartition("__")[2] in SEEDS}
         if nominal and "nominal_attributes" in own and options["nominal_as"] != "one-hot":  # River's name
             given["nominal_attributes"] = nominal
         params = [given | {name: value for name, value in one.items() if name in own} for one in settings]
         models = [self.cls(**p) if isinstance(self.cls, type) else estimators.configure(self.cls, p) for p in params]
-        return self.adapter(settings, schema, seed, models, **options)
+        return self.adapter(settings, schema, seed, models, spelled=self._is_a_peers(), **options)
+
+    def _is_a_peers(self) -> bool:
+        """Whether all that predicts in it is River's or scikit-learn's own."""
+        classes = estimators.classes_in(estimators.structure(self.cls))
+        predicting = [cls for cls in classes if hasattr(cls, "predict_one") or hasattr(cls, "predict")]
+        return all(cls.__module__.partition(".")[0] in PEERS for cls in predicting)
 
 
 KNOWN: dict[str, Plugin] = {}  # settings hold only names, so this says which class each name stands for
@@ -99,6 +114,50 @@ KNOWN: dict[str, Plugin] = {}  # settings hold only names, so this says which cl
 
 def remember(*plugins: Plugin) -> None:
     KNOWN.update({plugin.name: plugin for plugin in plugins})
+
+
+def renew(plugins: Iterable[Plugin]) -> None:
+    """Let their names stand for these learners as they are now. What they refer to may have changed since."""
+    remember(*(replace(plugin, version=_version(plugin.cls)) for plugin in plugins))
+
+
+def same_files(version: str, other: str) -> bool:
+    """Whether two versions of a setting differ at most in what users' learners hold in memory."""
+    return re.sub(r"\.\w+", "", version) == re.sub(r"\.\w+", "", other)
+
+
+def check_imported(setting: Setting, source: str) -> None:
+    """Refuse a stored setting that names code which is not loaded yet. No file may choose what is imported."""
+    name = str(setting["learner"])
+    target = name if ":" in name or name in LEARNERS else registered().get(name, name)
+    module, colon, attributes = target.partition(":")
+    if colon and name not in KNOWN and not _is_loaded(module, attributes):
+        raise InputError(
+            f"{source} names the learner {name}, whose code is not loaded. If you trust it, "
+            f"add --import {module} to the command, or import {module} first in Python."
+        )
+    for inner in inner_settings(list(setting.values())):
+        check_imported(inner, source)
+
+
+def _is_loaded(module: str, attributes: str) -> bool:
+    """It asks no module for an attribute, since a lazy one would import that."""
+    found = sys.modules.get(module)
+    for name in attributes.split("."):
+        found = getattr(found, "__dict__", {}).get(name)
+    return found is not None
+
+
+def import_trusted(modules: Iterable[str]) -> None:
+    """Import the modules that the user has named, also from the present folder."""
+    for module in modules:
+        try:
+            with importing_from(["."]):
+                importlib.import_module(module)
+        except Exception as error:
+            raise InputError(
+                f"Cannot import {module!r} ({type(error).__name__}: {error}). Install it, or run this in its folder."
+            ) from None
 
 
 def plugins_in(settings: Iterable[Setting]) -> tuple[Plugin, ...]:
@@ -114,7 +173,7 @@ def plugins_in(settings: Iterable[Setting]) -> tuple[Plugin, ...]:
 def load_plugin(given: object) -> Plugin | None:
     """The learner for a class or estimator, for "package.module:Name", or for the name of an entry point."""
     if estimators.is_configured(given):
-        return declare(f"{estimators.title(given)}#{_version(given)[:4]}", given)
+        return declare(f"{estimators.title(given)}#{Description(estimators.structure(given)).digest[:6]}", given)
     if not isinstance(given, type) and (hasattr(given, "learn_one") or hasattr(given, "partial_fit")):
         raise InputError(f"A {type(given).__name__} does not tell its parameters. Give its class, and those as axes.")
     if isinstance(given, type):
@@ -158,11 +217,11 @@ def declare(name: str, cls: Any) -> Plugin:
 
 
 def _version(cls: Any) -> str:
-    if isinstance(cls, type):
-        return fingerprint(cls)
+    """A hash of the files that a learner could run, a point, and a hash of the learner as it is in memory."""
     structure = estimators.structure(cls)
-    own = [one for one in estimators.classes_in(structure) if not is_installed(sys.modules[one.__module__])]
-    return digest([structure, list(map(fingerprint, own))])
+    described = Description(structure)
+    homes = filter(None, (sys.modules.get(one.__module__) for one in estimators.classes_in(structure)))
+    return f"{files_digest(described.modules, homes)}.{described.digest}"
 
 
 def _unpickle(name: str, pickled_class: bytes) -> Plugin:
@@ -241,5 +300,6 @@ def _signature(cls: type) -> dict[str, Any]:
 
 def _param(name: str, default: Any) -> FreeParam:
     """The declaration of a constructor's parameter. A default that JSON cannot hold is left to the class."""
+    default = default.item() if isinstance(default, np.generic) else default
     plain = type(default) in (bool, int, str) or (type(default) is float and np.isfinite(default))
     return FreeParam(name, type(default) if plain else object, default if plain else None, "")

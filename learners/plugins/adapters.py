@@ -1,10 +1,13 @@
-"""Banks around learners that follow River's or scikit-learn's convention. Classes are given as their positions."""
+"""Banks around learners that follow River's or scikit-learn's convention.
+
+Those libraries' own estimators get the labels as the data spells them, and users' classes get their positions.
+"""
 
 import io
 import math
 import pickle
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -15,6 +18,7 @@ from learners.bank import Bank, Chunk, Forecast, Record, State
 from learners.errors import InputError
 from learners.features.encoding import OneHot
 from learners.params import Param, Setting
+from learners.plugins import estimators
 from learners.schema import Schema
 
 SEEDS = ("seed", "random_state")  # parameters that get the cell's seed
@@ -35,6 +39,15 @@ class _Adapter(Bank):
         self.nominal_as = OPTIONS[0].check(given["nominal_as"] or self.nominal_as, settings[0]["learner"])
         self.encode = OneHot(schema) if self.nominal_as == "one-hot" else np.asarray
         self.event, self.series = 0, dict[str, dict[int, np.ndarray]]()
+        self.name_classes(given["spelled"] and self.takes_any_label())
+
+    def takes_any_label(self) -> bool:
+        raise NotImplementedError
+
+    def name_classes(self, spelled: bool) -> None:
+        self.spelled = spelled
+        self.labels = self.schema.labels if spelled else list(range(len(self.schema.classes)))
+        self.positions = {label: position for position, label in enumerate(self.labels)}
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         predictions = self.run(chunk, None)
@@ -74,7 +87,8 @@ class _Adapter(Bank):
     def get_state(self) -> list[State]:
         import cloudpickle
 
-        return [{"pickle": np.frombuffer(cloudpickle.dumps(model), np.uint8)} for model in self.models]
+        spelled = {"spelled": np.zeros(0)} if self.spelled else {}  # a mark, which takes no room
+        return [spelled | {"pickle": np.frombuffer(cloudpickle.dumps(model), np.uint8)} for model in self.models]
 
     def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
         rest = super()._state_bytes([{key: state[key] for key in state if key != "pickle"} for state in states])
@@ -82,13 +96,14 @@ class _Adapter(Bank):
 
     def set_state(self, states: Sequence[State]) -> None:
         self.models = [pickle.loads(state["pickle"].tobytes()) for state in states]
+        self.name_classes("spelled" in states[0])
 
     def position(self, answer: Any) -> int:
         if answer is None:
             return 0
-        if answer not in range(len(self.schema.classes)):
+        if not isinstance(answer, Hashable) or answer not in self.positions:
             raise ValueError(f"The learner predicted {answer!r}. It must give None, or a class as it was taught it")
-        return int(answer)
+        return self.positions[answer]
 
 
 class RiverBank(_Adapter):
@@ -96,6 +111,23 @@ class RiverBank(_Adapter):
 
     nominal_as = "text"
     binary = False  # whether a model has answered True or False
+
+    def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any], **given: Any) -> None:
+        super().__init__(settings, schema, seed, models, **given)
+        if given["spelled"] and not self.spelled:
+            self._translate_samplers()
+
+    def takes_any_label(self) -> bool:
+        """River's two-class learners know only False and True, which the two positions are."""
+        return all(getattr(model, "_multiclass", False) for model in self.models)
+
+    def _translate_samplers(self) -> None:
+        """Around a two-class learner, a sampler's shares may still be given by label."""
+        positions = {label: position for position, label in enumerate(self.schema.labels)}
+        for part in (part for model in self.models for part in estimators.within(model)):
+            shares = getattr(part, "desired_dist", None)
+            if isinstance(shares, dict) and shares.keys() <= positions.keys():
+                part.desired_dist = {positions[label]: share for label, share in shares.items()}
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         try:
@@ -132,7 +164,7 @@ class RiverBank(_Adapter):
                     if probabilities is not None:
                         self._ask(model, dict(row), probabilities[t, :, i])
                 if learning:
-                    model.learn_one(dict(row), label if label >= 0 else None)
+                    model.learn_one(dict(row), self.labels[label] if label >= 0 else None)
             self.note(learning)
             if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
                 raise ValueError(
@@ -143,11 +175,11 @@ class RiverBank(_Adapter):
 
     def _ask(self, model: Any, row: dict[str, Any], out: np.ndarray) -> None:
         try:
-            answer = model.predict_proba_one(row) if hasattr(model, "predict_proba_one") else {0: np.nan}
+            answer = model.predict_proba_one(row) if hasattr(model, "predict_proba_one") else {None: np.nan}
         except NotImplementedError:  # as River's base class does
-            answer = {0: np.nan}
+            answer = {None: np.nan}
         for label, probability in (answer or {}).items():
-            if label < len(out):  # a two-class learner names both, even on a stream of one
+            if self.spelled or label is None or label < len(out):  # a two-class learner names both, even if one comes
                 out[self.position(label)] = probability
 
 
@@ -163,8 +195,12 @@ class ScikitBank(_Adapter):
         inputs = schema.inputs if self.nominal_as == "one-hot" else len(schema.columns)
         self.totals, self.fitted = np.zeros((2, inputs)), 0  # rows learned
 
+    def takes_any_label(self) -> bool:
+        return not self.unlabelled  # for which -1 must be free
+
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
-        out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.arange(len(self.schema.classes))
+        out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.array(self.labels)
+        order = np.argsort(classes)  # in which scikit-learn gives probabilities
         for t, values in enumerate(self.encode(chunk.x)):
             known = ~np.isnan(values)
             if chunk.new[t]:
@@ -176,9 +212,10 @@ class ScikitBank(_Adapter):
                     with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
                         out[t, i] = self.position(model.predict(row.copy())[0])
                 if chunk.asked[t] and probabilities is not None:
-                    probabilities[t, :, i] = self._ask(model, row.copy())
+                    probabilities[t, order, i] = self._ask(model, row.copy())
                 if learning:
-                    model.partial_fit(row.copy(), np.array([chunk.y[t]], np.int64), classes=classes)
+                    label = classes[[chunk.y[t]]] if chunk.y[t] >= 0 else np.array([-1])
+                    model.partial_fit(row.copy(), label, classes=classes.copy())
             self.note(learning)
             if chunk.y[t] >= 0 and len(classes) > 1:
                 self.fitted += 1

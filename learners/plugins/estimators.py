@@ -9,13 +9,15 @@ from learners.errors import InputError
 
 
 def is_configured(value: Any) -> bool:
-    return not isinstance(value, type) and (hasattr(value, "_get_params") or hasattr(value, "get_params"))
+    """By its class, since a wrapper such as River's Rolling passes on the attributes of what it wraps."""
+    return not isinstance(value, type) and (hasattr(type(value), "_get_params") or hasattr(type(value), "get_params"))
 
 
 def is_plain(value: Any) -> bool:
-    if isinstance(value, float):
+    value = value.item() if isinstance(value, np.generic) else value
+    if type(value) is float:
         return bool(np.isfinite(value))
-    return value is None or isinstance(value, str | int)
+    return value is None or type(value) in (str, int, bool)
 
 
 def parts(estimator: Any) -> dict[str, Any]:
@@ -26,7 +28,11 @@ def parts(estimator: Any) -> dict[str, Any]:
         return dict(steps)
     found = {name: getattr(estimator, name, value) for name, value in estimator._get_params().items()}
     # River wraps a learning rate that is given as a number.
-    return {name: one.learning_rate if type(one).__name__ == "Constant" else one for name, one in found.items()}
+    return {name: one.learning_rate if _is_constant_rate(one) else one for name, one in found.items()}
+
+
+def _is_constant_rate(value: Any) -> bool:
+    return type(value).__name__ == "Constant" and hasattr(value, "learning_rate")
 
 
 def flat_params(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -39,16 +45,14 @@ def flat_params(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def structure(value: Any, flattened: bool = True) -> Any:
-    """All of an estimator that its flat parameters leave out, as plain values, classes and functions."""
+    """All of an estimator that its flat parameters leave out, with a class and a table for each estimator."""
     if is_configured(value):
         rest = {name: one for name, one in parts(value).items() if not (flattened and is_plain(one))}
         return type(value), {name: structure(one, flattened and is_configured(one)) for name, one in rest.items()}
     if isinstance(value, list | tuple):
         return [structure(one, False) for one in value]
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {key: structure(one, False) for key, one in value.items()}
-    if hasattr(value, "__dict__") and not callable(value):
-        return type(value), structure(vars(value), False)
     return value
 
 
@@ -58,6 +62,15 @@ def classes_in(value: Any) -> Iterator[type]:
         yield value
     for one in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
         yield from classes_in(one)
+
+
+def within(estimator: Any) -> Iterator[Any]:
+    """An estimator, and all that are nested in it."""
+    yield estimator
+    for part in parts(estimator).values() if is_configured(estimator) else ():
+        for one in part if isinstance(part, list | tuple) else [part]:
+            if is_configured(one):
+                yield from within(one)
 
 
 def title(estimator: Any) -> str:

@@ -1,93 +1,138 @@
-"""A fingerprint of a user's learner, so that its cells run again when its code changes."""
+"""A hash of the files that a user's learner could run: its module, and all of theirs that it imports, at any depth."""
 
-import contextlib
-import dis
+import ast
+import functools
 import hashlib
-import inspect
+import importlib.machinery
+import importlib.metadata
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
-
-import numpy as np
+from types import ModuleType
+from typing import NamedTuple
 
 _OURS = ("learners", "grids", "cluster", "orchestrator", "streamsweep")
-_BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl")
+PEERS = {"river": "river", "sklearn": "scikit-learn"}  # the packages whose learners we know, and their distributions
+_DYNAMIC = {"import_module", "__import__", "exec", "eval", "run_path", "spec_from_file_location", "resolve_name"}
+
+
+class _File(NamedTuple):
+    digest: str  # of its syntax, so that comments and layout do not count
+    imports: list[tuple[int, str]]  # the dots before each name that may be a module
+    dynamic: bool  # whether it may load code that it does not name
 
 
 def is_installed(module: ModuleType) -> bool:
     """Whether it is part of Python, of streamsweep or of an installed package, rather than a file of the user's."""
-    top, parts = module.__name__.partition(".")[0], Path(getattr(module, "__file__", None) or "").parts
-    return top in (*_OURS, *sys.stdlib_module_names) or "site-packages" in parts or "dist-packages" in parts
+    return _is_installed(module.__name__, getattr(module, "__file__", None))
 
 
-def fingerprint(cls: type) -> str:
-    """A hash of the class's file, the user's code that it refers to, and the versions of the packages it uses.
+def package_version(name: str) -> str:
+    """Of the installed package that holds a module."""
+    top = name.partition(".")[0]
+    return "" if top in (*_OURS, *sys.stdlib_module_names) else _distribution_version(top)
 
-    For a class in a script or notebook, where the grid is edited too, it covers the class and not the whole file.
+
+def root_of(module: ModuleType) -> Path | None:
+    """The folder from which a module was imported."""
+    if not (file := getattr(module, "__file__", None)):
+        return None
+    return Path(file).absolute().parents[module.__name__.count(".") + (Path(file).stem == "__init__")]
+
+
+def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:
+    """Of the modules with these names, and those that they import.
+
+    An installed package counts by its version, unless it is one of the learner's `homes`, which a user may install
+    again under the same number.
     """
-    home = sys.modules.get(cls.__module__)
-    parts = [_text(home) if home and cls.__module__ != "__main__" else "", *_describe(cls, set())]
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
+    homes = [home for home in homes if home.__name__ != "__main__"]
+    own = {home.__name__.partition(".")[0] for home in homes} - {*PEERS, *_OURS}
+    folders = [*(str(root) for home in homes if (root := root_of(home))), *sys.path, os.getcwd()]
+    found: dict[str, str] = {}
+    waiting = [name for name in names if name != "__main__"]
+    while waiting:
+        name = waiting.pop()
+        if name in found or not name:
+            continue
+        top, path = name.partition(".")[0], _locate(name, folders)
+        found[name] = ""
+        waiting.append(name.rpartition(".")[0] or name)
+        if top not in own and _is_installed(name, str(path or _locate(top, folders))):
+            found[name] = package_version(name) if name == top else ""
+        elif path and path.is_file():
+            file = _parsed(path.read_bytes())
+            found[name] = file.digest
+            waiting += _absolute(file.imports, name if path.stem == "__init__" else name.rpartition(".")[0])
+            waiting += _neighbours(name, path) if file.dynamic else ()
+    return hashlib.sha256(repr(sorted(pair for pair in found.items() if pair[1])).encode()).hexdigest()[:12]
 
 
-def digest(value: Any) -> str:
-    """A hash of plain values, and of the classes and functions among them."""
-    return hashlib.sha256("\0".join(_describe(value, set())).encode(errors="replace")).hexdigest()[:16]
+def _is_installed(name: str, file: str | None) -> bool:
+    if name.partition(".")[0] in (*_OURS, *sys.stdlib_module_names):
+        return True
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file or "").parts)
 
 
-def _text(module: ModuleType) -> str:
-    with contextlib.suppress(OSError):
-        return Path(getattr(module, "__file__", None) or "").read_text(errors="replace")
-    return ""
+@functools.cache
+def _distribution_version(top: str) -> str:
+    try:
+        return importlib.metadata.version(PEERS.get(top, top))
+    except importlib.metadata.PackageNotFoundError:
+        distributions = importlib.metadata.packages_distributions().get(top, ())
+        return " ".join(sorted(map(importlib.metadata.version, distributions)))
 
 
-def _describe(value: Any, seen: set[int]) -> Iterator[str]:
-    if value is None or isinstance(value, str | bytes | int | float | np.generic):
-        yield repr(value)
-    elif isinstance(value, tuple | list | dict):
-        if id(value) not in seen:
-            seen.add(id(value))
-            for item in [*value, *value.values()] if isinstance(value, dict) else value:
-                yield from _describe(item, seen)
-            seen.remove(id(value))  # it may be a temporary, whose id will be used again
-    elif isinstance(value, set | frozenset):
-        yield from sorted(" ".join(_describe(item, set(seen))) for item in value)
-    elif isinstance(value, np.ndarray) and value.dtype != object:
-        yield hashlib.sha256(value.tobytes()).hexdigest()
-    elif isinstance(value, CodeType):
-        yield from _describe((value.co_code, value.co_names, value.co_consts), seen)
-    elif isinstance(value, property):
-        yield from _describe((value.fget, value.fset), seen)
-    elif isinstance(value, ModuleType | FunctionType | type):
-        yield from _describe_code(value, seen)
-    else:  # a static method, a decorated function, or some other object
-        yield from _describe(getattr(value, "__wrapped__", None) or type(value), seen)
+def _locate(name: str, folders: list[str]) -> Path | None:
+    """A module's file or folder, found without running any code."""
+    if file := getattr(sys.modules.get(name), "__dict__", {}).get("__file__"):
+        return Path(file)
+    parent, _, last = name.rpartition(".")
+    if parent:
+        above = _locate(parent, folders)
+        folders = [str(above if above.is_dir() else above.parent)] if above and _is_package(above) else []
+    endings = ["/__init__.py", *importlib.machinery.all_suffixes(), ""]
+    candidates = (Path(folder or ".", last + ending) for ending in endings for folder in folders)
+    return next((path for path in candidates if path.exists() and (path.suffix or path.is_dir())), None)
 
 
-def _describe_code(value: ModuleType | FunctionType | type, seen: set[int]) -> Iterator[str]:
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
-    if module and module.__name__ != "__main__" and is_installed(module):
-        top = module.__name__.partition(".")[0]
-        yield f"{value.__name__} {'' if top in _OURS else getattr(sys.modules.get(top), '__version__', '')}"
-    elif isinstance(value, ModuleType):
-        yield _text(value)
-    elif isinstance(value, type):
-        with contextlib.suppress(OSError, TypeError, SyntaxError):
-            yield inspect.getsource(value)
-        yield from _describe((value.__bases__, {k: v for k, v in vars(value).items() if k not in _BOOKKEEPING}), seen)
-    else:
-        used = [value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__]
-        enclosed = inspect.getclosurevars(value).nonlocals
-        yield from _describe((value.__code__, value.__defaults__, value.__kwdefaults__, enclosed, used), seen)
+def _is_package(path: Path) -> bool:
+    return path.is_dir() or path.stem == "__init__"
 
 
-def _names(code: CodeType) -> list[str]:
-    """The global names that code reads."""
-    own = [op.argval for op in dis.get_instructions(code) if op.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    inner = [name for const in code.co_consts if isinstance(const, CodeType) for name in _names(const)]
-    return list(dict.fromkeys(own + inner))
+@functools.lru_cache(4096)
+def _parsed(content: bytes) -> _File:
+    try:
+        tree = ast.parse(content)
+    except (SyntaxError, ValueError):  # such as a compiled extension
+        return _File(hashlib.sha256(content).hexdigest(), [], False)
+    imports, dynamic = [], False
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            start = f"{node.module}." if node.module else ""
+            imports += [(node.level, start + alias.name) for alias in node.names]
+        elif isinstance(node, ast.Call):
+            dynamic |= getattr(node.func, "id", getattr(node.func, "attr", "")) in _DYNAMIC
+    return _File(hashlib.sha256(ast.dump(tree).encode()).hexdigest(), imports, dynamic)
+
+
+def _absolute(imports: list[tuple[int, str]], package: str) -> Iterator[str]:
+    parts = package.split(".") if package else []
+    for dots, name in imports:
+        if dots <= len(parts):
+            yield ".".join([*parts[: len(parts) + 1 - dots], name]) if dots else name
+
+
+def _neighbours(name: str, path: Path) -> Iterator[str]:
+    """All modules that lie with this one, which stand for those that it loads by a name that we cannot know."""
+    root = path.parents[name.count(".") + (path.stem == "__init__")]
+    packages = [root / name.partition(".")[0]]
+    files: list[Path] = []
+    if not _is_installed("", str(root)):
+        packages += [file.parent for file in root.glob("*/__init__.py")]
+        files += root.glob("*.py")
+    for file in [*files, *(file for package in packages for file in package.rglob("*.py"))]:
+        yield ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")

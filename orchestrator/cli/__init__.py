@@ -4,9 +4,12 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -63,8 +66,51 @@ def main() -> None:
     for output in (sys.stdout, sys.stderr):  # names may be in any script, whatever the locale
         if isinstance(output, io.TextIOWrapper):
             output.reconfigure(errors="backslashreplace")
+    with _guarded_output():
+        try:
+            app(prog_name="streamsweep")
+        except (InputError, ClusterError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+
+
+class _OutputError(BaseException):
+    """Standard output takes nothing more. Whatever catches a command's own errors must let this pass."""
+
+
+class _Output:
+    """Standard output, whose failures are told apart from those of any other file."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, text: str) -> int:
+        return self._call(self._file.write, text)
+
+    def flush(self) -> None:
+        self._call(self._file.flush)
+
+    def _call(self, method: Callable[..., Any], *args: str) -> Any:
+        try:
+            return method(*args)
+        except OSError as error:
+            raise _OutputError(error.strerror) from None
+
+
+@contextmanager
+def _guarded_output() -> Iterator[None]:
+    """A full disk or a closed pipe under standard output ends the command with one line."""
     try:
-        app(prog_name="streamsweep")
-    except (InputError, ClusterError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        with redirect_stdout(_Output(sys.stdout)) as output:
+            try:
+                yield
+            finally:
+                output.flush()
+    except _OutputError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it ends
+        with suppress(OSError):
+            print(f"Error: Cannot write to standard output: {error}.", file=sys.stderr)
+        sys.exit(1)

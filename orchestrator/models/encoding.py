@@ -1,7 +1,7 @@
 """Handing the arrays, frames and dicts that a model is given to the reader of streams, which makes numbers of them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +13,15 @@ from learners.schema import Schema
 from orchestrator.streams import StreamData
 from orchestrator.streams.data import scale
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.categories import Categories, tidy
+from orchestrator.streams.origin import Origin
+from orchestrator.streams.tables.categories import Categories, are_codes, tidy
 from orchestrator.streams.tables.columns import with_rereading
 from orchestrator.streams.tables.frames import array_table
 from orchestrator.streams.tables.matching import MatchedTable, fit_columns
 from orchestrator.streams.tables.numbers import MISSING
-from orchestrator.streams.tables.table import Table
+from orchestrator.streams.tables.table import Table, fold
+
+Met = dict[int, set[str]]  # by column, some values that single rows held and the model lacks
 
 
 class Cells(NamedTuple):
@@ -82,17 +85,22 @@ class Encoder:
     ranges: np.ndarray | None = None  # of a stream that was normalized
     options: dict[str, Any] = field(default_factory=dict)  # with which the training data was read
     date_formats: Sequence[str] = ()  # that it held
+    origin: Origin = field(default_factory=Origin)
 
     @classmethod
     def like(cls, data: StreamData, options: dict[str, Any]) -> "Encoder":
-        """The encoder for a stream. Its classes are whole numbers or booleans if all their names spell those."""
-        labels: list[Any] = list(data.schema.classes)
-        if set(labels) <= {"true", "false"}:
-            labels = [name == "true" for name in labels]
-        elif all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in labels):
-            labels = list(map(int, labels))
+        """The encoder for a stream."""
         options = options | {role: data.details[role] for role in ("id",) if role in data.details}  # by its name
-        return cls(data.schema, labels, data.target, data.ranges, options, data.details.get("date_formats", ()))
+        origin = Origin(**data.details.get("origin", {}))
+        return cls(
+            data.schema,
+            data.schema.labels,
+            data.target,
+            data.ranges,
+            options,
+            data.details.get("date_formats", ()),
+            origin,
+        )
 
     @classmethod
     def fit(cls, cells: Cells, labels: Sequence[Any], nominal: Collection[str | int]) -> "Encoder":
@@ -102,36 +110,58 @@ class Encoder:
         present = [one for one in nominal if not cells.sparse or one in names or one in range(len(names))]
 
         def read(reading: Reading) -> "Encoder":
-            schema = Schema(fit_columns(table := cells.table(), reading), tuple(map(tidy, labels)))
-            return cls(schema, list(labels), date_formats=[f.date_format for f in table.fields if f.date_format])
+            columns, origin = fit_columns(table := cells.table(), reading)
+            date_formats = [one.date_format for one in table.fields if one.date_format]
+            return cls(
+                Schema(columns, tuple(map(tidy, labels))), list(labels), date_formats=date_formats, origin=origin
+            )
 
         return with_rereading(read, Reading(nominal=present))
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        """What a Reading of new rows takes from the training data, beside the schema and the target's name."""
+        meaning = {name: self.options.get(name) for name in ("missing", "date_format")}
+        return meaning | {"like_id": self.options.get("id"), "like_dates": self.date_formats, "origin": self.origin}
+
+    def reading(self, **options: Any) -> Reading:
+        return Reading(like=self.schema, like_target=self.target, **self.learned | options)
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         return np.array(x, float, order="C") if self.ranges is None else np.ascontiguousarray(scale(x, self.ranges))
 
-    def features(self, cells: Cells, lenient: bool = False) -> tuple[np.ndarray, bool]:
-        """The unscaled rows, and whether they held no category or column that is new. A new category is missing.
+    def unscaled(self, x: np.ndarray) -> np.ndarray:
+        if self.ranges is None:
+            return x
+        low, high = self.ranges
+        return np.where(np.isnan(low), x, low * (1 - x) + high * x)
 
-        If `lenient`, so is text in a numeric column.
+    def features(self, cells: Cells, lenient: bool = False, met: Met | None = None) -> tuple[np.ndarray, list[str]]:
+        """The unscaled rows, and a notice on each kind of thing in them that is new. A new category is missing.
+
+        If `lenient`, so is text in a numeric column, and any further column is new.
         """
         wanted, count = [column.name for column in self.schema.columns], cells.values.shape[1]
         numbered = cells.names is None or (count and cells.names == list(map(str, range(count))) != wanted)
         if numbered and count != len(wanted) and set(wanted).isdisjoint(cells.names or ()):
             raise InputError(f"The model has {len(wanted):,} features, but the rows have {count:,}. Match them.")
+        others = set() if numbered or not (cells.sparse or lenient) else set(cells.column_names) - set(wanted)
+        others -= set() if lenient else {self.target, *(self.origin.columns or ())}
         if cells.sparse and not (numbered and set(wanted).isdisjoint(cells.column_names)):
             if count and set(wanted).isdisjoint(cells.column_names) and not lenient:
                 raise InputError(f"The row has none of the model's columns. {suggest(None, wanted)}")
-            count = len({*wanted, *cells.column_names})
             cells = Cells(cells.under(wanted), wanted)
         elif cells.names is None:
             cells = cells._replace(names=wanted)
-        meaning: dict[str, Any] = {name: self.options.get(name) for name in ("missing", "date_format", "decimal")}
-        reading = Reading(**meaning, like=self.schema, like_dates=self.date_formats, lenient=lenient)
-        matched = MatchedTable(cells.table(), reading)
+        reading = replace(self.reading(lenient=lenient), like_target=None, like_id=None)  # labels come apart
+        matched = MatchedTable(replace(cells.table(), decimal=self.origin.decimal), reading)
         x = next(matched.blocks())[0] if len(cells.values) else np.zeros((0, len(wanted)))
-        misfits = any(reader.misfits for reader in matched.readers.values())
-        return x, count == len(wanted) and not (misfits or matched.notices())
+        notices = matched.notices(met)
+        for reader in (reader for reader in matched.readers.values() if reader.misfits):
+            notices.append(f"Column {reader.field.name!r} holds text among its numbers, which counts as missing.")
+        if new := sorted(others - {name for name in others if fold(name) in set(map(fold, wanted))}):
+            notices.append(f"The model has no column {new[0]!r}, so it is left out.")
+        return x, notices
 
     def classes(self, y: np.ndarray) -> np.ndarray:
         """Each label's position, -1 where there is none, and -2 for a class that is not known."""
@@ -147,6 +177,7 @@ def in_order(labels: Iterable[Any]) -> list[Any]:
     """The distinct labels that are not missing, sorted as a stream's classes are."""
     distinct = [label for label in pd.unique(np.fromiter(labels, object)) if not pd.isna(label)]
     by_name = {tidy(label): label.item() if isinstance(label, np.generic) else label for label in distinct}
-    categories = Categories(None, MISSING)
+    codes = {"NA"} if are_codes(by_name.keys() - MISSING) else set()
+    categories = Categories(None, MISSING - codes)
     categories.encode(pa.array(list(by_name), pa.string()))
     return [by_name[name] for name in categories.ordered()[0]]

@@ -7,12 +7,14 @@ from typing import Any
 from orchestrator.files import check_destination
 from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
+from orchestrator.models.extent import extent_of
 from orchestrator.models.model import Model, restored
 from orchestrator.models.replay import Replay
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
 from orchestrator.ranking.study import Study
 from orchestrator.results.netcdf import Results
+from orchestrator.results.sources import sources_of
 
 
 def export(
@@ -43,13 +45,16 @@ def export(
     >>> export(results, "model.npz").predict([[1.0, 2.0, 3.0]]).tolist()
     [0]
     """
-    study, path = Study(results, metric), None if out is None else check_destination(Path(out))
+    study = Study(results, metric)
+    path = None if out is None else check_destination(Path(out), sources_of(results, study.results, data))
     replay = Replay.of(study, stream, learner, config, seed, metric=metric, select=select, prefix=prefix, by=by)
     if path:
         storage.check_plain(replay.setting)
     replay.finish(evaluation := replay.start(data))
     encoder, (state,) = Encoder.like(evaluation.data, replay.stream.options), evaluation.bank.get_state()
-    model = restored(storage.StoredModel(replay.setting, replay.seed, evaluation.schedule.first_held, encoder, state))
+    rows = evaluation.schedule.first_held
+    extent = encoder.unscaled(extent_of(evaluation.data.x[:rows]))
+    model = restored(storage.StoredModel(replay.setting, replay.seed, rows, encoder, state, extent))
     if path:
         model.save(path)
     return model

@@ -21,16 +21,17 @@ from learners.plugins import plugins_in, remember
 from learners.randomness import MAX_SEED
 from learners.registry import find_learner
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.files import check_destination
 from orchestrator.models import storage
-from orchestrator.models.encoding import Cells, Encoder, in_order
-from orchestrator.store.migrations import first_version, upgrade_state
+from orchestrator.models.encoding import Cells, Encoder, Met, in_order
+from orchestrator.models.extent import extent_of
+from orchestrator.store.migrations import first_version, upgrade_pickled_encoder, upgrade_state
 from orchestrator.streams import Stream, StreamData, recipe_of
 from orchestrator.streams.data import block_rows
+from orchestrator.streams.paths import inputs_of
 
 SEED = Param("seed", int, 0, "The seed of the learner.", low=0, high=MAX_SEED)
 OPEN_ROWS = 1000  # kept by a new model, which learns them again if it meets a new class, category or column
-_MEANING = ("missing", "date_format", "id")
-_LAYOUT = ("format", "encoding", "separator", "header", "skip", "decimal", "sheet")
 
 
 class Model:
@@ -70,6 +71,8 @@ class Model:
         self._plugins = plugins_in([setting])  # whose names may come to stand for other classes
         self._fitted: tuple[Encoder, Bank] | None = None
         self._kept: list[tuple[Cells, np.ndarray]] | None = []  # None once the schema is fixed
+        self._extent: np.ndarray | None = None  # of the rows that it has seen, unscaled
+        self._met: Met = {}
 
     def __repr__(self) -> str:
         params = (f"{name}={value!r}" for name, value in self._setting.items() if name != "learner")
@@ -83,11 +86,14 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         setting = with_defaults(state["_setting"])
+        self._extent, self._met = None, {}
         vars(self).update(state, _kept=copy.copy(state["_kept"]), _setting=setting, _plugins=plugins_in([setting]))
         version = vars(self).pop("_version", first_version(setting))
         if state["_fitted"]:
             encoder, (arrays,) = state["_fitted"]
-            self._start(encoder).set_state([upgrade_state(arrays, setting, version, "The pickle")])
+            self._start(upgrade_pickled_encoder(encoder)).set_state(
+                [upgrade_state(arrays, setting, version, "The pickle")]
+            )
 
     @property
     def setting(self) -> Setting:
@@ -157,10 +163,7 @@ class Model:
         """Write the model as plain arrays and JSON."""
         if self._fitted is None:
             raise InputError("The model has learned nothing yet, so there is nothing to save. Call partial_fit first.")
-        encoder, bank = self._fitted
-        storage.write(
-            Path(path), storage.StoredModel(self._setting, self.seed, self.rows, encoder, bank.get_state()[0])
-        )
+        storage.write(check_destination(Path(path), inputs_of(self._fitted[0].options)), stored(self))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -168,19 +171,20 @@ class Model:
         return restored(storage.read(Path(path)))
 
     def _read(self, source: Stream | str | os.PathLike[str], **options: Any) -> StreamData:
-        """A file or stream in the model's columns. A file is read as the training file was, if it is of its kind."""
+        """A file or stream in the model's columns, read as the training data was."""
         assert self._fitted
         encoder = self._fitted[0]
         if not isinstance(source, Stream):
             alike = Path(source).suffixes[-1:] == Path(str(encoder.options.get("path", "?.?"))).suffixes[-1:]
-            kept = _MEANING + _LAYOUT * alike
-            source = Stream(source, **{name: encoder.options.get(name) for name in kept} | options)
+            source = Stream(
+                source, **{name: encoder.options.get(name) for name in ("format", "sheet") * alike} | options
+            )
         recipe = recipe_of(source)
         if recipe.follows_seed:
             recipe = recipe.with_options(seed=self.seed)
         if recipe.options.get("normalize") and encoder.ranges is None:
             warnings.warn("This model learned from raw values, so the stream is not normalized for it.", stacklevel=3)
-        data = recipe.load_like(encoder.schema, encoder.target, encoder.date_formats)
+        data = recipe.load_like(encoder.schema, encoder.target, **encoder.learned)
         for notice in data.notices:
             warnings.warn(notice, stacklevel=3)
         return data
@@ -189,7 +193,7 @@ class Model:
     def _as_next(self, x: Any) -> Iterator[tuple[Bank, Chunk]]:
         """A row as an event without a label. The bank is put back afterwards."""
         assert self._fitted
-        (encoder, bank), row = self._fitted, self._features(Cells.one(x))
+        (encoder, bank), row = self._fitted, self._features(Cells.one(x), quiet=self._kept is not None)
         state = bank.get_state()
         try:
             yield bank, Schedule(1, self.seed).events(encoder.scaled(row), np.array([-1]), 0, 1)[0]
@@ -207,6 +211,8 @@ class Model:
             chunk, _ = schedule.events(x, y, start, min(start + step, len(x)))
             yield bank, replace(chunk, x=encoder.scaled(chunk.x))
             self.rows += int(chunk.new.sum())
+            if chunk.new.any():
+                self._extent = extent_of(chunk.x[chunk.new], self._extent)
 
     def _steps(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[np.ndarray]:
         """Positions of predicted classes, block by block."""
@@ -249,14 +255,16 @@ class Model:
             self._kept, self.rows = [*(self._kept or []), (cells, y)], self.rows + len(y)
             return np.zeros(len(y), np.int32)
         if self._fitted:
-            x, known = self._fitted[0].features(cells, lenient=self._kept is not None)
+            x, notices = self._fitted[0].features(cells, self._kept is not None, self._met if cells.sparse else None)
             classes = self._fitted[0].classes(y)
-            fits = classes.min() >= -1 and (known or self._kept is None)
+            fits = classes.min() >= -1 and (not notices or self._kept is None)
             if not fits and self._kept is None:
                 raise InputError(
                     f"The model has no class {y[classes.argmin()]!r}, and its classes are fixed by now. "
                     "Name them all from the start, with Model(..., classes=[...])."
                 )
+            for notice in notices if fits else ():
+                warnings.warn(notice, stacklevel=3)
         predicted = _joined(self._steps(x, classes)) if fits else self._learn_again([*(self._kept or []), (cells, y)])
         if self._kept is not None:
             self._kept = [*self._kept, (cells, y)] if self.rows < OPEN_ROWS else None
@@ -274,7 +282,7 @@ class Model:
                 f"The label {labels[classes.argmin()]!r} is not among the model's classes. Add it to them."
             )
         self._start(encoder)
-        self.rows = 0
+        self.rows, self._extent = 0, None
         return _joined(self._steps(x, classes))[-len(batches[-1][1]) :]
 
     def _revise(self, X: Any, labels_by_sign: dict[int, Any]) -> Self:
@@ -298,9 +306,14 @@ class Model:
         self._fitted = encoder, bank
         return bank
 
-    def _features(self, cells: Cells) -> np.ndarray:
+    def _features(self, cells: Cells, quiet: bool = False) -> np.ndarray:
+        """A new model is `quiet` about a row that it will take in whole once it learns it."""
         assert self._fitted
-        return self._fitted[0].features(cells, lenient=self._kept is not None)[0]
+        x, notices = self._fitted[0].features(cells, self._kept is not None, self._met if cells.sparse else None)
+        for notice in notices:
+            if not quiet and (cells.sparse or not notice.startswith("The model has no column")):
+                warnings.warn(notice, stacklevel=3)
+        return x
 
     def _labels(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         classes = self.classes or [None]
@@ -310,20 +323,15 @@ class Model:
 def restored(saved: storage.StoredModel) -> Model:
     model = Model.__new__(Model)
     model._configure(saved.setting, saved.seed, [], [])
-    model.rows, model._kept = saved.rows, None
+    model.rows, model._kept, model._extent = saved.rows, None, saved.extent
     model._start(saved.encoder).set_state([saved.state])
     return model
 
 
-def label_file(
-    model: Model, file: Path, learn: bool, probabilities: bool, **options: Any
-) -> tuple[StreamData, np.ndarray, np.ndarray]:
-    """A file in the model's columns, the position of each row's predicted class, and the probabilities if wanted."""
-    data = model._read(file, **{name: value for name, value in options.items() if value is not None})
-    rows = data.x, data.y if learn else None
-    if probabilities:
-        return data, *model._forecast(*rows)
-    return data, _joined(model._steps(*rows)), np.empty((data.rows, 0))
+def stored(model: Model) -> storage.StoredModel:
+    assert model._fitted
+    encoder, bank = model._fitted
+    return storage.StoredModel(model._setting, model.seed, model.rows, encoder, bank.get_state()[0], model._extent)
 
 
 def _declared(classes: Iterable[Any] | None) -> list[Any]:

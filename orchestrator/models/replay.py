@@ -10,6 +10,7 @@ import numpy as np
 from grids.grid import with_defaults
 from learners.errors import InputError, suggest
 from learners.params import Setting
+from learners.plugins import check_imported
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
@@ -50,7 +51,8 @@ class Replay:
 
     @property
     def setting(self) -> Setting:
-        return with_defaults(self.stream.study.settings.dicts[self.position])
+        check_imported(stored := self.stream.study.settings.dicts[self.position], "The run")
+        return with_defaults(stored)
 
     @property
     def seed(self) -> int:

@@ -1,21 +1,25 @@
 """The model file: the learner's arrays, and a description of its setting, columns and classes."""
 
-import sys
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from grids.grid import Grid, with_defaults
 from grids.identity import setting_key, version_of
 from learners.bank import State
 from learners.errors import InputError
 from learners.params import Setting, inner_settings
+from learners.plugins import check_imported
 from learners.registry import LEARNERS, find_learner
 from learners.schema import Schema
-from orchestrator.files import check_destination, save
+from orchestrator.files import save
 from orchestrator.models.encoding import Encoder
 from orchestrator.store.archive import DAMAGE, Archive
 from orchestrator.store.migrations import MODEL, corrections_since, explain, upgrade_state
+from orchestrator.streams.origin import Origin
 
 ARCHIVE = Archive(MODEL)
 _STATE = "state."
@@ -27,13 +31,12 @@ class StoredModel(NamedTuple):
     rows: int
     encoder: Encoder
     state: State
+    extent: np.ndarray | None = None  # the least and the greatest value that it has seen of each feature
 
 
 def check_plain(setting: Setting) -> None:
-    """Refuse a learner whose state is a pickle, and one that a file could have imported just by naming it."""
+    """Refuse a learner whose state is a pickle."""
     name = setting["learner"]
-    if (module := name.partition(":")[0]) != name and module not in sys.modules:
-        raise InputError(f"This model is a {name}. If you trust it, import {module} in Python, and then load it.")
     if getattr(find_learner(name), "adapter", None):
         raise InputError(
             f"{name} can be stored only as a pickle, which model files never hold. "
@@ -44,6 +47,10 @@ def check_plain(setting: Setting) -> None:
 
 
 def write(path: Path, saved: StoredModel) -> None:
+    save(path, to_bytes(saved))
+
+
+def to_bytes(saved: StoredModel) -> bytes:
     check_plain(saved.setting)
     encoder = saved.encoder
     about = {
@@ -57,25 +64,28 @@ def write(path: Path, saved: StoredModel) -> None:
         "target": encoder.target,
         "options": encoder.options,
         "date_formats": encoder.date_formats,
+        "origin": asdict(encoder.origin),
     }
     arrays = {_STATE + name: array for name, array in saved.state.items()}
     arrays |= {} if encoder.ranges is None else {"ranges": encoder.ranges}
-    save(check_destination(path), ARCHIVE.to_bytes(about, arrays))
+    arrays |= {} if saved.extent is None else {"extent": saved.extent}
+    return ARCHIVE.to_bytes(about, arrays)
 
 
 def read(path: Path) -> StoredModel:
     try:
         with ARCHIVE.open(path.expanduser()) as (about, file):
+            check_imported(about["setting"], str(path))
             check_plain(about["setting"])
             setting = with_defaults(about["setting"])
             Grid(**setting)
             state = {name.removeprefix(_STATE): file[name] for name in file if name.startswith(_STATE)}
             schema = Schema.from_dict(about["schema"])
-            encoder = Encoder(
-                schema, about["labels"], about["target"], file.get("ranges"), about["options"], about["date_formats"]
-            )
+            read_as = about["options"], about["date_formats"], Origin(**about["origin"])
+            encoder = Encoder(schema, about["labels"], about["target"], file.get("ranges"), *read_as)
             state = upgrade_state(state, setting, about["learner_version"], path)
-            saved, key = StoredModel(setting, about["seed"], about["rows"], encoder, state), about["key"]
+            saved = StoredModel(setting, about["seed"], about["rows"], encoder, state, file.get("extent"))
+            key = about["key"]
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

@@ -20,7 +20,7 @@ from rich.progress import track
 
 from learners.errors import InputError
 from learners.params import Param
-from orchestrator.files import save
+from orchestrator.files import check_destination, save
 from orchestrator.ranking import layout
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import Standings
@@ -28,6 +28,7 @@ from orchestrator.ranking.study import Study, Where
 from orchestrator.ranking.tables import PrintedTable
 from orchestrator.report import comparisons, conditions, curves, findings, parameters, saving, voters
 from orchestrator.results.netcdf import Results
+from orchestrator.results.sources import sources_of
 from orchestrator.store.folder import RunFolder
 
 PLOTS = Param("plots", str, None, "The format of the plot files.", choices=saving.FORMATS)
@@ -61,6 +62,8 @@ def report(
     study = Study(results, metric, detail=True, where=where)
     selections = select_all(study, metric, select, prefix)
     path = destination(results, out)
+    if path.exists():
+        check_destination(path, sources_of(results, study.results))
     by_learner = Standings(selections, "learner")
     standings = by_learner if len(study.settings.of) > 1 else Standings(selections, "setting")
 

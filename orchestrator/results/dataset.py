@@ -20,6 +20,7 @@ from orchestrator.store.parts import Part
 _OPTIONAL = (
     "drift",
     "drift_row",
+    "reading_notices",
     "period_start_time",
     "end_time",
     "time_is_date",
@@ -109,7 +110,9 @@ def _stream_variables(manifest: Manifest, labels: int) -> dict[str, Any]:
     names = [[*shape["classes"], *[""] * (labels - len(shape["classes"]))] for shape in shapes]
     drifts = list({case.stream: case.schedule.drifts for case in manifest.cases}.values())
     padded = np.array([[*rows, *[np.nan] * (max(map(len, drifts)) - len(rows))] for rows in drifts], float)
-    optional = {"drift_row": (("stream", "drift"), padded)} if padded.size else {}
+    optional: dict[str, Any] = {"drift_row": (("stream", "drift"), padded)} if padded.size else {}
+    if any(notices := ["\n".join(shape.get("notices", ())) for shape in shapes]):
+        optional["reading_notices"] = ("stream", np.array(notices, object))
     return (
         optional
         | _time_variables(manifest)

@@ -74,7 +74,9 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
     coordinates["learner_version"] = ("config", np.array(list(settings.values()), str))
     coordinates |= config_coordinates(list(settings), {*variables, *coordinates})
     options = dict(zip(streams, map(json.loads, variables["options"][1]), strict=True))
-    return with_conditions(xr.Dataset(variables, coordinates, _attributes(runs, seeds, options)))
+    merged = with_conditions(xr.Dataset(variables, coordinates, _attributes(runs, seeds, options)))
+    merged.encoding["merged"] = [run.results.encoding.get("source") for run in runs]
+    return merged
 
 
 def _open(given: Results, i: int) -> _Run:

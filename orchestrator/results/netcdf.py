@@ -101,7 +101,9 @@ def _read(path: Path, detail: bool) -> xr.Dataset:
         version = results.attrs["format_version"]
     except (OSError, *DAMAGE):
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None
-    return with_conditions(RESULTS.upgrade(results, version, path)).assign_attrs(format_version=RESULTS.version)
+    results = with_conditions(RESULTS.upgrade(results, version, path)).assign_attrs(format_version=RESULTS.version)
+    results.encoding["source"] = str(path.absolute())
+    return results
 
 
 @retrying_stale

@@ -40,7 +40,7 @@ def run_job(path: Path, index: int, stop: Stop) -> int:
         progress.say(f"This job's memory is enough for {workers} of its {cores} workers. Ask for more to use all.")
     if not site.nodes:
         claim_gpus(site.gpus)
-    pool = AllocationPool(site, path, kernels_root()) if site.nodes else LocalPool(workers, tls=True, gpus=site.gpus)
+    pool = AllocationPool(site, path, kernels_root()) if site.nodes else LocalPool(workers, gpus=site.gpus)
     run = Run(plan, submission.folder, pool, progress, submission.options, path.name, index)
     try:
         return 0 if run_share(run, find_capacity(pool, run.options.device), share, stop, is_last) else 1

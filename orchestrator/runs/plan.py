@@ -18,7 +18,7 @@ from grids.partition import Family, families
 from learners.declaration import Cost, GpuPath
 from learners.errors import InputError
 from learners.params import Setting
-from learners.plugins import plugins_in
+from learners.plugins import plugins_in, renew, same_files
 from learners.registry import find_learner
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
@@ -34,6 +34,7 @@ from orchestrator.store.ledger import Ledger, PerCell
 from orchestrator.store.manifest import Case, Manifest, case_key
 from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
+from orchestrator.streams.inspection import suspicions
 
 BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
 FILLS_A_GPU = 64  # settings of one kind
@@ -61,6 +62,7 @@ class Plan:
     @classmethod
     def of(cls, sweep: Sweep, say: Callable[[str], None], folder: RunFolder | None = None) -> "Plan":
         by_json = settings_by_json(sweep.grid)
+        renew(plugins_in(by_json.values()))
         cases, shapes, loaded = [], {}, []
         for name, stream in sweep.streams.items():
             for seed in sweep.seeds:
@@ -82,7 +84,8 @@ class Plan:
             shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
             shapes[name] |= {"columns": data.schema.to_dict()["columns"]} if stream.growing else {}
             shapes[name] |= _times(name, data, schedule, say)
-            for notice in data.notices:
+            shapes[name] |= {"notices": (notices := [*data.notices, *suspicions(data)])}
+            for notice in notices:
                 say(f"{name}: {notice}")
         versions = [version_of(setting) for setting in by_json.values()]
         manifest = Manifest(
@@ -107,7 +110,9 @@ class Plan:
         """The plan that a manifest was made from, with no need of the sweep file."""
         settings = list(map(with_defaults, json.loads(f"[{','.join(manifest.settings)}]")))
         for setting, key, then in zip(settings, manifest.keys, manifest.learner_versions, strict=True):
-            if then != version_of(setting) and key != setting_key(setting):  # 0.1.0 kept only the key of a user's
+            if not same_files(then, version_of(setting)) and key != setting_key(
+                setting
+            ):  # 0.1.0 kept only the key of a user's
                 raise InputError(f"{setting['learner']} has changed since this sweep was submitted. Submit it again.")
         return cls(manifest, settings, data)
 

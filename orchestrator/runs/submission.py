@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,7 @@ from orchestrator.store.ledger import PerCell, total
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import SUBMISSION
 from orchestrator.streams import StreamData
+from orchestrator.streams.data import PRIVATE_FOLDER
 
 _RECORD, _MANIFEST, _SHARDS = "submission.json", "manifest.json.gz", "shards.npz"
 
@@ -181,11 +183,14 @@ def _place(source: Path, target: Path) -> None:
         try:
             os.link(old, new)
         except OSError:
-            shutil.copyfile(old, new)
+            shutil.copy(old, new)
 
     try:
         StreamData(target)
     except InputError:
         shutil.rmtree(target, ignore_errors=True)
         with replacing(target) as aside:
-            shutil.copytree(source, aside, copy_function=link_or_copy)
+            aside.mkdir(PRIVATE_FOLDER, parents=True)
+            shutil.copytree(source, aside, copy_function=link_or_copy, dirs_exist_ok=True)
+    with suppress(OSError):  # an earlier release may have left it readable to all
+        target.chmod(PRIVATE_FOLDER)

@@ -108,10 +108,10 @@ class RunFolder:
                 shutil.rmtree(self.streams)
 
     def add_checkpoint(self, case: str, content: bytes) -> Path:
-        return self._add(self.checkpoints, case, content)
+        return self._add(self.checkpoints, case, content, private=True)
 
     def keep(self, case: str, content: bytes) -> None:
-        self._add(self.kept, case, content)
+        self._add(self.kept, case, content, private=True)
 
     def cases_with_states(self) -> set[str]:
         return {path.name.partition("-")[0] for own in (self.kept, self.checkpoints) for path in listing(own, _STORED)}
@@ -169,11 +169,12 @@ class RunFolder:
         for path in repeats:
             path.unlink(missing_ok=True)
 
-    def _add(self, folder: Path, case: str, content: bytes) -> Path:
+    def _add(self, folder: Path, case: str, content: bytes, private: bool = False) -> Path:
+        """States are private, since those of kNN and others hold rows of the data."""
         path = folder.absolute() / f"{case}-{uuid.uuid4().hex[:16]}.npz"
         with self.writing():
             folder.mkdir(exist_ok=True)
-            write_atomically(path, content)
+            write_atomically(path, content, private)
         return path
 
     def _read(
@@ -192,6 +193,8 @@ class RunFolder:
             except InputError:
                 raise
             except (OSError, *DAMAGE) as error:
+                if isinstance(error, PermissionError) and folder != self.parts:  # the state of another user's bank
+                    continue
                 # EINVAL is a seek to where a damaged index points.
                 if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                     source = one.pack or path

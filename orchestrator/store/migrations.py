@@ -16,6 +16,7 @@ from learners.bank import State
 from learners.errors import InputError
 from learners.params import Setting
 from learners.registry import LEARNERS
+from orchestrator.streams.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,24 @@ def _model_2(about: dict[str, Any]) -> dict[str, Any]:
     return about | {"learner_version": first_version(about["setting"]), "date_formats": []}
 
 
+def _model_3(about: dict[str, Any]) -> dict[str, Any]:
+    return about | {"origin": _origin_in(about.get("options", {}))}
+
+
+def _origin_in(options: dict[str, Any]) -> dict[str, Any]:
+    """What a stream's options tell of its layout. Any that names a column may mean another order than the usual."""
+    in_order = all(options.get(name) in (None, [], ()) for name in ("id", "time", "drop"))
+    in_order &= options.get("target") in (None, -1) or "labels" in options
+    return {"in_order": in_order} | {name: options.get(name) for name in ("encoding", "separator", "decimal")}
+
+
+def upgrade_pickled_encoder(encoder: Any) -> Any:
+    """That of a pickled Model. Before version 3 of the models it had no origin."""
+    if "origin" in vars(encoder):
+        return encoder
+    return type(encoder)(**vars(encoder), origin=Origin(**_origin_in(encoder.options)))
+
+
 def _without_probabilities(about: dict[str, Any]) -> dict[str, Any]:
     return about | {"probabilities": False}
 
@@ -77,7 +96,7 @@ def _results_2(results: Any) -> Any:
 MANIFEST = Format("manifest", (_manifest_2,))
 PART = Format("part", (_without_probabilities,))
 CHECKPOINT = Format("checkpoint", (_without_probabilities,))
-MODEL = Format("model", (_model_2,))
+MODEL = Format("model", (_model_2, _model_3))
 RESULTS = Format("results", (_results_2,))
 ACTIVITY = Format("activity")
 SUBMISSION = Format("submission", (lambda record: record,))  # version 2 has more keys in its site, all optional

@@ -16,9 +16,9 @@ import platformdirs
 
 from cluster.files import disk_time, replacing
 from learners.errors import InputError
-from orchestrator.streams.data import FORMAT_VERSION, DataWriter, StreamData
+from orchestrator.streams.data import FORMAT_VERSION, PRIVATE_FOLDER, DataWriter, StreamData
 
-READER_VERSION = 5  # raise it when a reader or generator would give other arrays for the same input
+READER_VERSION = 6  # raise it when a reader or generator would give other arrays for the same input
 _ABANDONED_SECONDS = 24 * 3600
 _OUTGROWN_SECONDS = 3 * 24 * 3600
 _SETTLED_SECONDS = 3  # after which a further change to a file is sure to change its time
@@ -53,7 +53,8 @@ def file_digest(path: Path) -> str:
 
 def cached(key: object, source: str, build: Callable[[DataWriter], None]) -> StreamData:
     """The entry for a JSON-able `key`, which `build` writes if it is absent or damaged."""
-    name = hashlib.sha256(json.dumps([FORMAT_VERSION, READER_VERSION, key], sort_keys=True).encode()).hexdigest()
+    owner = os.getuid() if os.name == "posix" else None  # who alone can read the entry
+    name = hashlib.sha256(json.dumps([FORMAT_VERSION, READER_VERSION, owner, key], sort_keys=True).encode()).hexdigest()
     folder = cache_folder() / name[:32]
     if data := _open(folder):
         with suppress(OSError):  # the cache may be read-only
@@ -104,6 +105,14 @@ def remove_abandoned(seconds: float = _ABANDONED_SECONDS) -> None:
                 shutil.rmtree(aside) if aside.is_dir() else aside.unlink()
 
 
+def _close_to_others() -> None:
+    """Releases up to 0.2.0 left their entries readable to all."""
+    for folder in cache_folder().glob("[0-9a-f]" * 32):
+        with suppress(OSError):
+            if folder.stat().st_mode & 0o077:
+                folder.chmod(PRIVATE_FOLDER)
+
+
 def _open(folder: Path) -> StreamData | None:
     try:
         return StreamData(folder)
@@ -113,8 +122,9 @@ def _open(folder: Path) -> StreamData | None:
 
 def _build(folder: Path, source: str, build: Callable[[DataWriter], None]) -> None:
     remove_abandoned()
+    _close_to_others()
     with replacing(folder) as aside:
-        aside.mkdir(parents=True)
+        aside.mkdir(PRIVATE_FOLDER, parents=True)
         with closing(DataWriter(aside, source)) as writer:
             build(writer)
         if folder.exists() and not _open(folder):

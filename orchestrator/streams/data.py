@@ -19,6 +19,7 @@ from learners.schema import Schema
 from orchestrator.streams.limits import check_shape
 
 FORMAT_VERSION = 2
+PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600  # the modes of a stream, which may be a copy of confidential data
 BLOCK_CELLS = 1 << 19
 _FLUSH_CELLS = 1 << 21
 _DESCRIPTION, _X, _Y = "stream.json", "x.f64", "y.i32"
@@ -124,6 +125,8 @@ class DataWriter:
         self.folder = folder
         self._width = 0
         self._ranges: list[list[float | None]] | None = None
+        for name in _X, _Y:
+            (folder / name).touch(PRIVATE_FILE)
         self._x = (folder / _X).open("w+b")
         self._y = (folder / _Y).open("w+b")
         self._threads = ThreadPoolExecutor(2)  # while a block is read, the last is written and those before are flushed
@@ -220,7 +223,13 @@ class DataWriter:
             "ranges": self._ranges,
             "schema": schema.to_dict(),
         }
-        write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode())
+        write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode(), private=True)
+
+    def add_details(self, **details: Any) -> None:
+        """After `finish`: add what could be found only from the whole stream."""
+        description = json.loads(read_bytes(self.folder / _DESCRIPTION))
+        description["details"] |= details
+        write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode(), private=True)
 
     def _wait(self) -> None:
         if self._writing:

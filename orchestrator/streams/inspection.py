@@ -47,11 +47,16 @@ def summarize(data: StreamData) -> dict[str, Any]:
         **{f"{name}_accuracy": count / labelled if labelled else None for name, count in right.items()},
         "columns": columns,
         "notices": list(data.notices),
-        "warnings": [
-            f"Column {name!r} alone gives the class away. Unless it is known before the class is, name it in drop."
-            for name in giveaways(data)
-        ],
+        "warnings": suspicions(data),
     }
+
+
+def suspicions(data: StreamData) -> list[str]:
+    """A sentence on each column of a table that was found to give the class away."""
+    return [
+        f"Column {name!r} alone gives the class away. Unless it is known before the class is, name it in drop."
+        for name in data.details.get("giveaways", ())
+    ]
 
 
 def giveaways(data: StreamData) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 from learners.errors import InputError
 from learners.params import Param, listed, matching
 from learners.schema import Schema
+from orchestrator.streams.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Reading:
     format: str | None = None
     encoding: str | None = None
     separator: str | None = None
+    quote: str | None = None
     header: bool | None = None
     skip: int | None = None
     footer: int | None = None
@@ -41,11 +43,20 @@ class Reading:
     one_column: bool = False  # whether that is enough for a table
     like: Schema | None = None  # the schema of a trained model, which the table must be made to fit
     like_target: str | None = None  # the name of that model's class column
+    like_id: str | None = None  # and of its id column, which the table may lack
     like_dates: Sequence[str] = ()  # the date patterns that the model was trained with, which settle a doubt
+    origin: Origin = field(default_factory=Origin)  # of that model's training data
     lenient: bool = False  # whether text in one of that model's numeric columns counts as missing
-    # What an earlier attempt found out too late: by column, where words follow numbers; that commas mark decimals.
-    text_columns: Mapping[int, str] = field(default_factory=dict)
-    decimal_comma: bool = False
+    # What an earlier attempt found out too late:
+    text_columns: Mapping[int, str] = field(default_factory=dict)  # where words follow numbers, with the complaint
+    decimal_comma: bool = False  # that commas mark decimals
+    code_columns: frozenset[int] = frozenset()  # where NA is a code like the others
+
+    @property
+    def text_encoding(self) -> str | None:
+        """The encoding to insist on. The forms of Unicode that a model's training data may have had show themselves."""
+        learned = self.origin.encoding
+        return self.encoding or (None if learned and re.match("(?i)utf[-_]?(16|32)", learned) else learned)
 
     @property
     def limit(self) -> int | None:
@@ -154,6 +165,7 @@ FILE = (
     Param(
         "separator", str, None, "one character such as ';' or '\\t', or ' ' for runs of spaces", accepts=_is_separator
     ),
+    Param("quote", str, None, "the mark around cells", choices=('"', "'")),
     Param("header", bool, None, "whether the first row names the columns"),
     Param("skip", int, None, "how many lines lie above the table", low=0),
     Param("footer", int, None, "how many lines that are not empty lie below the table", low=0, high=100),

@@ -1,17 +1,21 @@
 """The files that a path stands for: itself, those that fit a pattern, or the parts in a folder from Spark or Hive."""
 
 import glob
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from learners.errors import InputError, suggest
 from orchestrator.streams.cache import file_digest
 
 _MARKERS = re.compile(r"_(SUCCESS|metadata|common_metadata|committed_.*|started_.*)")
+_RANDOM = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}")  # a UUID
+_NO_CHANCE = 6  # so many random names that were written in their own order have been copied
 
 
 class DataFile(NamedTuple):
@@ -32,8 +36,21 @@ class DataFile(NamedTuple):
 
 
 def files_at(patterns: Iterable[str | Path]) -> list[DataFile]:
-    paths = (path for pattern in patterns for path in _matches(Path(pattern)))
+    paths = (path for pattern in patterns for path in _as_written(_matches(Path(pattern))))
     return [file for path in paths for file in (_parts_in(path) if os.path.isdir(path) else [DataFile(path)])]
+
+
+def inputs_of(*streams: Mapping[str, Any]) -> dict[Path, str]:
+    """The files and folders that streams with these options read, each with what it is to the user."""
+    inputs: dict[Path, str] = {}
+    for options in streams:
+        inputs |= inputs_of(*(options[side] for side in ("before", "after") if side in options))
+        for option, what in ("path", "the data"), ("labels", "the labels"):
+            given = options.get(option) or []
+            for pattern in map(Path, given if isinstance(given, list) else [given]):
+                with suppress(InputError):  # nothing fits it any more
+                    inputs |= {path: f"{what} in {path}" for path in _matches(pattern.expanduser())}
+    return inputs
 
 
 def _matches(path: Path) -> list[Path]:
@@ -65,7 +82,35 @@ def _parts_in(folder: Path) -> list[DataFile]:
     if not found:
         raise _no_data_file(folder)
     found.sort(key=lambda path: [(_as_number(part.partition("=")[2]), _by_numbers(part)) for part in path.parts])
+    found = [path.relative_to(folder) for path in _as_written([folder / path for path in found])]
     return [DataFile(folder / path, tuple(_column(part) for part in path.parts[:-1] if "=" in part)) for path in found]
+
+
+def _as_written(paths: list[Path]) -> list[Path]:
+    """Sorted paths, with those of one folder put in the order of their writing where their names are random."""
+    return [path for _, own in itertools.groupby(paths, lambda path: path.parent) for path in _by_writes(list(own))]
+
+
+def _by_writes(paths: list[Path]) -> list[Path]:
+    """Each write, such as an append, has one random name for all its files. It is as old as the first of them."""
+    writes: dict[str, list[Path]] = {}
+    for path in paths:
+        random = _RANDOM.search(path.name)
+        writes.setdefault(random[0] if random else "", []).append(path)
+    if len(writes) == 1:
+        return paths
+    rests = {_RANDOM.sub("", path.name): path for path in paths}
+    if len(rests) == len(paths) and "" not in writes:  # the rest of each name tells its place
+        return [rests[rest] for rest in sorted(rests, key=_by_numbers)]
+    times = {name: min(path.stat().st_mtime_ns for path in own) for name, own in writes.items()}
+    order = sorted(writes, key=times.__getitem__)
+    copied = len(order) >= _NO_CHANCE and order == list(writes)
+    if copied or len(set(times.values())) < len(times):
+        raise InputError(
+            f"The files in {paths[0].parent} have random names, and their times do not show in which order they were "
+            "written, as after a copy. Give them as a list in their order, or rename them part-0, part-1 and so on."
+        )
+    return [path for name in order for path in writes[name]]
 
 
 def _as_number(text: str) -> float:

@@ -3,7 +3,8 @@
 import copy
 import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from learners.errors import InputError
@@ -11,6 +12,7 @@ from learners.params import check_table
 from learners.schema import Schema
 from orchestrator.streams.cache import cached, remove_outgrown
 from orchestrator.streams.data import DataWriter, StreamData
+from orchestrator.streams.inspection import giveaways
 from orchestrator.streams.options import SCHEDULE, SEED, Reading, labels_in
 from orchestrator.streams.paths import files_at
 from orchestrator.streams.sources import Source, TableSource
@@ -61,21 +63,22 @@ class Recipe:
         options = self._array_options()
         if self.follows_seed:
             options["seed"] = SEED.check(seed, self._source.name)
-        data = self._cached(options, lambda writer: self._source.write(writer, options))
+        screened = isinstance(self._source, TableSource)
+        data = self._cached(options, lambda writer: self._source.write(writer, options), screened)
         if self.growing:
             remove_outgrown(data)
         return data
 
-    def load_like(self, schema: Schema, target: str | None, dates: Sequence[str] = ()) -> StreamData:
+    def load_like(self, schema: Schema, target: str | None, **learned: Any) -> StreamData:
         """The arrays with the columns, categories and classes of a trained model, whose class column was `target`.
 
-        Columns are matched by name, or by position where either side has no names. The class column may be absent.
-        Values are never normalized: a model scales them by the ranges that it was trained with.
+        `learned` has what else a Reading takes from the model. The stream's own options come before it. Values are
+        never normalized: a model scales them by the ranges that it was trained with.
         """
         from orchestrator.streams.tables.frames import data_table
         from orchestrator.streams.tables.matching import write_like
 
-        options, like = self._array_options("normalize"), {"like": schema, "like_target": target, "like_dates": dates}
+        options, like = learned | self._array_options("normalize"), {"like": schema, "like_target": target}
 
         def build(writer: DataWriter) -> None:
             if isinstance(self._source, TableSource):
@@ -84,7 +87,8 @@ class Recipe:
                 table = data_table(self.with_options(normalize=None).load(), self._source.name)
                 write_like(table, Reading(like=schema, like_target=target), writer)
 
-        return self._cached([options, schema.to_dict(), target, dates], build)
+        origin = asdict(learned["origin"]) if "origin" in learned else None
+        return self._cached([options | {"origin": origin}, schema.to_dict(), target], build)
 
     def variants(self, name: str) -> dict[str, "Recipe"]:
         """A stream for each combination of the values of `labelled` and `delay`, by name. They share their arrays."""
@@ -112,12 +116,15 @@ class Recipe:
         labels = files_at(self._options.get("labels", ()))
         return " and ".join([self._source.fingerprint(), *(file.digest() for file in labels)])
 
-    def _cached(self, key: object, write: Callable[[DataWriter], None]) -> StreamData:
+    def _cached(self, key: object, write: Callable[[DataWriter], None], screened: bool = False) -> StreamData:
+        """A stream that is `screened` notes the columns that give its class away."""
         fingerprint = self._files_digest()
 
         def build(writer: DataWriter) -> None:
             write(writer)
             if not self.growing and self._files_digest() != fingerprint:
                 raise InputError(f"{self._source.name} changed while it was being read. Run again once it is complete.")
+            if screened:
+                writer.add_details(giveaways=giveaways(StreamData(writer.folder)))
 
         return cached([fingerprint, key], self._source.name, build)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -114,7 +115,7 @@ class FrameSource(TableSource):
     def open(self, reading: Reading) -> AbstractContextManager["Table"]:
         from orchestrator.streams.tables.frames import frame_table
 
-        return nullcontext(frame_table(self._frame, self.name))
+        return nullcontext(replace(frame_table(self._frame, self.name), decimal=reading.origin.decimal))
 
 
 class GeneratedSource(Source):

@@ -27,7 +27,8 @@ def saved(tmp_path):
 def answers(saved, lines, size=1000):
     said = []
     live = Live(Model.load(saved), True, False, said.append)
-    return [one.predicted for at in range(0, len(lines), size) for one in live.answer(lines[at : at + size])], said
+    found = [one for at in range(0, len(lines), size) for one in live.answer(lines[at : at + size])]
+    return [one and one.predicted for one in found], said
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,8 @@ def test_rows_get_the_answers_of_a_file_however_they_are_batched(saved, lines):
 def test_a_bad_row_is_reported_and_changes_nothing(saved):
     bad = ["k,many,u,p", "k,inf,u,p", "k,1", 'k,"1,u,p', "k,1,u,p,extra"]
     found, said = answers(saved, [HEADER, *LINES[200:300], *bad, *LINES[300:]])
-    assert found == answers(saved, [HEADER, *LINES[200:]])[0]
+    expected = answers(saved, [HEADER, *LINES[200:]])[0]
+    assert found == [*expected[:100], *[None] * len(bad), *expected[100:]]
     assert sorted(int(one.split()[1]) for one in said) == [102, 103, 104, 105, 106]
     assert "Line 102 is skipped: column 'a' holds numbers, but 'many' is not one." in said
     with pytest.raises(InputError, match="no column 'soil'"):

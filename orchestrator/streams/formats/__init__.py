@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from learners.errors import InputError, suggest
-from orchestrator.streams.formats import arff, delimited, excel, libsvm, matlab, npz, parquet
+from orchestrator.streams.formats import arff, excel, libsvm, matlab, npz, parquet, textual
 from orchestrator.streams.formats.labels import read_labels, with_labels
 from orchestrator.streams.formats.several import open_several
 from orchestrator.streams.formats.text import has_whole_line
 from orchestrator.streams.options import Reading
 from orchestrator.streams.paths import DataFile, files_at
+from orchestrator.streams.tables.places import arranged
 from orchestrator.streams.tables.table import Table
 
-_LAYOUT = ("encoding", "separator", "header", "skip", "footer", "sheet")
+_LAYOUT = ("encoding", "separator", "quote", "header", "skip", "footer", "sheet")
 
 
 class FileFormat(NamedTuple):
@@ -30,10 +31,10 @@ FORMATS = {
     "parquet": FileFormat(parquet.recognises, parquet.open_parquet, _LAYOUT),
     "npz": FileFormat(npz.recognises, npz.open_npz, _LAYOUT),
     "mat": FileFormat(matlab.recognises, matlab.open_mat, _LAYOUT),
-    "xlsx": FileFormat(excel.recognises, excel.open_xlsx, _LAYOUT[:2]),
+    "xlsx": FileFormat(excel.recognises, excel.open_xlsx, _LAYOUT[:3]),
     "arff": FileFormat(arff.recognises, arff.open_arff, (*_LAYOUT[1:], "decimal")),
     "libsvm": FileFormat(libsvm.recognises, libsvm.open_libsvm, (*_LAYOUT[1:], "decimal")),
-    "csv": FileFormat(lambda path, reading: True, delimited.open_delimited, ("sheet",)),
+    "csv": FileFormat(lambda path, reading: True, textual.open_delimited, ("sheet",)),
 }
 
 
@@ -66,5 +67,5 @@ def _open_file(file: DataFile, reading: Reading) -> Iterator[Table]:
             raise InputError(f"{path} is read as {name}, to which {option} does not apply. Remove it, or set format.")
     with FORMATS[name].open(path, reading) as table:
         table.detected = {"format": name, **table.detected}
-        parquet.add_partition(table, file.partition)
-        yield table
+        parquet.add_partition(table, file.partition, reading.drop)
+        yield arranged(table, reading) if reading.like else table

@@ -17,6 +17,7 @@ from orchestrator.streams.formats.sparse import Entries
 from orchestrator.streams.formats.text import TextFile, open_text
 from orchestrator.streams.limits import check_shape
 from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.dates import MILLISECONDS
 from orchestrator.streams.tables.table import Block, Field, Table, fold, table_rows
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -29,31 +30,38 @@ _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
 _ATTRIBUTE = re.compile(rf"@attribute\s*({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNORECASE)
 _ROLE = re.compile(r"@(input|output)s?\s+(.*)", re.IGNORECASE)  # KEEL's
 _NULL = re.compile(r"(?im)(?<![^\s,])<null>(?![^\s,])")  # and its missing value
+_UNLABELLED = ("unlabeled", "Unlabeled", "UNLABELED")  # and the class of a row without one
 _TOKEN = re.compile(rf"""{_QUOTED}|[^\s,'"]+""")
 _TOKENS = re.compile(rf"[\s,]*+(?:(?:{_TOKEN.pattern})(?:[\s,]++|$))*+")
 _EMPTY_LINE = re.compile("\n\n")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _TYPES = ("numeric", "real", "integer", "string", "date")
+# The letters of Java's date patterns: what a run of one, two, three, and four or more of each stands for.
 _JAVA_DATES = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
-    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p"},
-    **{"EEEE": "%A", "EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"},
+    **{"y": ("%Y", "%y", "%Y"), "M": ("%m", "%m", "%b", "%B"), "E": ("%a", "%a", "%a", "%A")},
+    **{"d": ("%d",), "D": ("%j",), "H": ("%H",), "h": ("%I",), "m": ("%M",), "s": ("%S",), "S": (MILLISECONDS,)},
+    **{"a": ("%p",), "Z": ("%z",), "X": ("%z",), "z": ("%Z",)},
 }
 
 
 def recognises(path: Path, reading: Reading) -> bool:
-    with open_text(path, reading.encoding) as file:
+    with open_text(path, reading.text_encoding) as file:
         return any(re.match(r"(?i)@(relation|attribute)\s", text) for _, text in islice(_statements(file), 5))
 
 
 @contextmanager
 def open_arff(path: Path, reading: Reading) -> Iterator[Table]:
-    with open_text(path, reading.encoding, reading.growing) as file:
-        fields, roles = _read_header(file)
+    with open_text(path, reading.text_encoding, reading.growing) as file:
+        fields, roles = read_header(file)
         blocks = read_blocks(_Arff(file, fields), fields, reading.limit)
         table = Table(file.name, fields, blocks, file.notices, file.detected)
         _assign_roles(table, roles)
         yield table
+
+
+def syntax_of(file: TextFile, fields: list[Field]) -> Syntax:
+    """That of rows with these columns."""
+    return _Arff(file, fields)
 
 
 def _assign_roles(table: Table, roles: dict[str, list[str]]) -> None:
@@ -69,6 +77,8 @@ def _assign_roles(table: Table, roles: dict[str, list[str]]) -> None:
         table.targets = tuple(targets)
     elif targets:
         table.target = targets[0]
+    if "output" in roles or "input" in roles:
+        table.fields[table.target].no_label = _UNLABELLED
     inputs = [places.get(fold(name)) for name in roles.get("input", ())]
     if inputs and None not in inputs:  # some files misspell them
         table.unused = tuple(sorted(set(every) - {*inputs, *(targets or every[-1:])}))
@@ -79,13 +89,19 @@ class _Arff(Syntax):
 
     def __init__(self, file: TextFile, fields: list[Field]) -> None:
         super().__init__(file)
+        self.width = len(fields)
         # What a sparse row leaves out is zero: a nominal's first value. The text that zero stands for is unknown.
         self._zeros = [f.categories[0] if f.categories else "0" if f.kind == "number" else None for f in fields]
         self._numeric = np.array([field.kind == "number" for field in fields])
         self._has_null = not any(field.text or "<null>" in (field.categories or ()) for field in fields)
 
     def chunk(self) -> str:
-        text = super().chunk()
+        return self._with_nulls(super().chunk())
+
+    def cells(self, line: str) -> Sequence[str | None]:
+        return super().cells(self._with_nulls(line))
+
+    def _with_nulls(self, text: str) -> str:
         return _NULL.sub("?", text) if self._has_null and "<" in text else text
 
     def cleaned(self, text: str) -> list[str] | None:
@@ -180,7 +196,7 @@ def _statements(file: TextFile) -> Iterator[tuple[int, str]]:
             yield file.line - 1, statement
 
 
-def _read_header(file: TextFile) -> tuple[list[Field], dict[str, list[str]]]:
+def read_header(file: TextFile) -> tuple[list[Field], dict[str, list[str]]]:
     """The columns, and what the header says of their roles."""
     fields: list[Field] = []
     roles: dict[str, list[str]] = {}
@@ -218,19 +234,23 @@ def _field(name: str, kind: str, file: TextFile, line: int) -> Field:
     if word.lower() not in _TYPES:
         raise file.error(line, f"{name!r} has the unsupported type {word[:60]!r}. {suggest(word[:60].lower(), _TYPES)}")
     if word.lower() == "date":
-        return Field(name, "date", date_format=_date_pattern(_unquote(rest[0]), file, line) if rest else None)
+        return _date_field(name, _unquote(rest[0]), file) if rest else Field(name, "date")
     return Field(name, text=True) if word.lower() == "string" else Field(name, "number")
 
 
-def _date_pattern(java: str, file: TextFile, line: int) -> str:
-    """Java's SimpleDateFormat as a strptime pattern."""
+def _date_field(name: str, java: str, file: TextFile) -> Field:
+    """A column with Java's SimpleDateFormat as a strptime pattern; or a string, if that cannot express it."""
 
     def translate(match: re.Match[str]) -> str:
-        if match[1] is None and match[0] not in _JAVA_DATES:
-            raise file.error(line, f"{match[0]!r} in a date format is not supported. Declare the column as a string.")
-        return _JAVA_DATES.get(match[0], match[1])
+        if match[1] is not None:
+            return match[1] or "'"
+        return _JAVA_DATES[match[2]][: len(match[0])][-1]
 
-    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java)
+    try:
+        return Field(name, "date", date_format=re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java))
+    except KeyError as letter:
+        file.note(f"The date format of {name!r} has {letter}, which is not supported. Set date_format to read it.")
+        return Field(name, text=True)
 
 
 def _without_comment(line: str) -> str:

@@ -7,54 +7,52 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice, takewhile
-from pathlib import Path
+from typing import Any
 
 import pyarrow.csv
 
 from learners.errors import InputError
 from orchestrator.streams.formats import layout
 from orchestrator.streams.formats.rows import Syntax, read_blocks
-from orchestrator.streams.formats.text import TextFile, open_text
+from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.limits import MAX_FEATURES, MAX_LINE, check_shape
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.categories import tidy
-from orchestrator.streams.tables.numbers import guess_decimal
+from orchestrator.streams.tables.numbers import guess_decimal, joined_codes
 from orchestrator.streams.tables.table import Field, Table
 
-_SEPARATORS = "\t;|, "  # in order of preference
+SEPARATORS = "\t;|, "  # in order of preference
 _SAMPLE_CHARACTERS, _SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 20, 200, 50_000
-_LINES_IN_A_CELL = 1_000
+LINES_IN_A_CELL = 1_000
 _AHEAD = 1 << 16  # characters read ahead, so that the last chunk is known as such and holds any footer whole
 _DIGITS = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 _SURE = "(grand |sub-? ?)?total(s|e|es|t)?|totaal|summe|gesamt(summe)?|somme|suma"
-_TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
-
-
-@contextmanager
-def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
-    with open_text(path, reading.encoding, reading.growing) as file, delimited_table(file, reading) as table:
-        yield table
+TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 
 
 @contextmanager
 def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
     with ExitStack() as stack:
         stack.callback(csv.field_size_limit, csv.field_size_limit(MAX_LINE))  # the limit is the whole process's
-        for _ in range(reading.skip or 0):
-            if not file.read():
-                raise InputError(f"{file.name} has fewer than {reading.skip} lines. Lower skip.")
-        separator = _announced_separator(file)
+        above = skip_lines(file, reading.skip)
+        separator = announced_separator(line := file.read())
+        if not separator:
+            file.unread(line)
         first, sample = file.line, file.read(_SAMPLE_CHARACTERS)
-        _refuse_other_text(sample, file.name)
+        refuse_other_text(sample, file.name)
         if (
             len(top := sample.lstrip("\n").partition("\n")[0]) > MAX_FEATURES
         ):  # before the costly search for a separator
             check_shape(file.name, (max(map(top.count, "\t;|,")) or len(top.split())) - 1)
-        syntaxes = [_Delimited(file, candidate) for candidate in reading.separator or separator or _SEPARATORS]
+        syntaxes = [Delimited(file, candidate) for candidate in reading.separator or separator or SEPARATORS]
+        for one in syntaxes:
+            one.single_quotes = reading.quote == "'" if reading.quote else one.has_single_quotes(sample)
         samples = {syntax: syntax.sample(sample, first) for syntax in syntaxes}
         syntax = max(syntaxes, key=lambda syntax: layout.plausibility(samples[syntax], syntax.separator))
         names, header, start = layout.find_table(samples[syntax], file, reading)
-        file.unread(sample.split("\n", start - first)[-1])
+        *left_out, rest = sample.split("\n", start - first)
+        above += [line for number, line in enumerate(left_out, first) if number != header]
+        file.unread(rest)
         decimal = reading.decimal or guess_decimal(c for line, cells in samples[syntax] if line >= start for c in cells)
         decimal = decimal or ("," if reading.decimal_comma else None)
         if decimal == "," and not reading.decimal:
@@ -68,15 +66,19 @@ def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
         if header:
             syntax.header = sample.split("\n", header - first + 1)[header - first]
         file.detected |= {"separator": syntax.separator, "header": bool(header), "decimal": syntax.decimal}
-        fields = [Field(tidy(name)) for name in names]
+        file.detected |= {"quote": "'"} if syntax.single_quotes else {}
+        syntax.dialect["above"] = [line for line in above if line.strip()][-_SAMPLE_ROWS:]
+        body = [cells for line, cells in samples[syntax] if line >= start and len(cells) >= len(names)]
+        fields = [Field(tidy(name), joined=joined_codes(row[i] for row in body)) for i, name in enumerate(names)]
         blocks = read_blocks(syntax, fields, reading.limit)
-        yield Table(file.name, fields, blocks, file.notices, file.detected, decimal=decimal)
+        yield Table(file.name, fields, blocks, file.notices, file.detected, decimal=decimal, dialect=syntax.dialect)
 
 
-class _Delimited(Syntax):
+class Delimited(Syntax):
     null = ""
     footer: int | None = None
     header = ""  # as it is written
+    single_quotes = False  # whether those enclose cells too
 
     def __init__(self, file: TextFile, separator: str) -> None:
         super().__init__(file)
@@ -86,11 +88,16 @@ class _Delimited(Syntax):
         self._tail = sys.maxsize  # the first of the file's last few lines, once they are known
         self._empty_row = re.compile(rf'\n[ \t"{escaped}]*+\n')
         self._space_after_quote = re.compile(rf'" +(?=[{escaped}\n])')
+        starts, ends = rf"(?<![^{escaped}\n]) *+", rf" *(?![^{escaped}\n])"
+        self._quoted = re.compile(rf"""{starts}(?:"(?:[^"]|"")*+"|'((?:[^'\\\n]|''|\\.?)*+)'(?={ends}))""")
+        cell, unclosed = rf' *+(?:"(?:[^"]|"")*+" *|(?!")[^{escaped}]*+)', r' *+"(?:[^"]|"")*+'
+        self._open = re.compile(f"(?:{cell}{escaped})*+{unclosed}")
+        self.dialect: dict[str, Any] = {"multiline": False, "below": []}
 
     def chunk(self) -> str:
         lines = [super().chunk()]
         quotes = lines[0].count('"') if '"' in lines[0] else 0
-        while quotes % 2 and len(lines) < _LINES_IN_A_CELL:
+        while quotes % 2 and len(lines) < LINES_IN_A_CELL:
             lines.append(self.file.read())
             quotes += lines[-1].count('"')
         ahead = self.file.read(_AHEAD)
@@ -101,7 +108,26 @@ class _Delimited(Syntax):
         if self.header and (repeated := f"\n{self.header}\n") in "\n" + text and self._names_only():
             self.file.note("The header occurs again among the rows, and is left out there.")
             text = ("\n" + text).replace(repeated, "\n\n").replace(repeated, "\n\n")[1:]
-        return self._single_spaced(text if beyond else self._without_footer(text))
+        return self.plainly(text if beyond else self._without_footer(text))
+
+    def plainly(self, text: str) -> str:
+        """The text as `records` takes it: with double quotes only, and with one space for each run that separates."""
+        if self.separator == " ":
+            text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+        return self._quoted.sub(_double_quoted, text) if self.single_quotes and "'" in text else text
+
+    def cells(self, line: str) -> list[str]:
+        if '"' not in (text := self.plainly(line)):
+            return [cell.lstrip(" ") for cell in text.split(self.separator)]
+        return next(self.records(text + "\n", 0), (0, [""] * (1 + text.count(self.separator))))[1]
+
+    def is_open(self, text: str) -> bool:
+        """Whether the text ends within a quoted cell."""
+        return '"' in text and self._open.fullmatch(self.plainly(text)) is not None
+
+    def has_single_quotes(self, text: str) -> bool:
+        """Whether some cell stands wholly in single quotes."""
+        return "'" in text and any(match[1] is not None for match in self._quoted.finditer(text))
 
     def cleaned(self, text: str) -> list[str] | None:
         if not self._empty_row.search("\n" + text):
@@ -127,16 +153,14 @@ class _Delimited(Syntax):
         for i in below:
             if self.footer is None:
                 self.file.note(f"Line {first + i} looks like totals, and is left out (set footer = 0 to keep it).")
+            self.dialect["below"].append(lines[i])
             lines[i] = ""
         return "\n".join(lines)
 
     def _is_total(self, line: str, text: str) -> bool:
         """Whether a line starts with a word for totals that is no value elsewhere."""
-        cells = [cell.strip(self._filler) for cell in line.strip(self._filler).split(self.separator)]
-        if not (match := _TOTALS.fullmatch(cells[0])) or text.count(cells[0]) > 1:
-            return False
-        # 'Average' may be a rare category, so it also needs the class cell to be empty.
-        return bool(match["sure"]) or not line.rsplit(self.separator)[-1].strip(self._filler)
+        word = word_for_totals([cell.strip(self._filler) for cell in line.split(self.separator)])
+        return word is not None and text.count(word) == 1
 
     def plain(self, text: str) -> pyarrow.csv.ParseOptions | None:
         if '"' in text and self.separator != " " and ' "' in text:
@@ -150,6 +174,7 @@ class _Delimited(Syntax):
         try:
             for cells in reader:
                 if "".join(cells).strip():
+                    self.dialect["multiline"] |= line + reader.line_num > start + 1
                     yield start, cells
                 start = line + reader.line_num
         except csv.Error:
@@ -163,7 +188,7 @@ class _Delimited(Syntax):
         for attempt in text, text.replace('"', ""):
             rows, cells = [], 0
             with suppress(InputError):
-                for number, row in islice(self.records(self._single_spaced(attempt), line), _SAMPLE_ROWS):
+                for number, row in islice(self.records(self.plainly(attempt), line), _SAMPLE_ROWS):
                     rows.append((number, [cell.strip() for cell in row]))
                     cells += len(row)
                     if cells > _SAMPLE_CELLS and len(rows) >= 10:
@@ -173,20 +198,34 @@ class _Delimited(Syntax):
                 break
         return rows
 
-    def _single_spaced(self, text: str) -> str:
-        return "\n".join(" ".join(line.split()) for line in text.split("\n")) if self.separator == " " else text
+
+def skip_lines(file: TextFile, count: int | None) -> list[str]:
+    lines = [file.read() for _ in range(count or 0)]
+    if not all(lines):
+        raise InputError(f"{file.name} has fewer than {count} lines. Lower skip.")
+    return [line.rstrip("\n") for line in lines]
 
 
-def _announced_separator(file: TextFile) -> str | None:
+def announced_separator(line: str) -> str | None:
     """Excel's way to name the separator: a first line such as 'sep=;'."""
-    line = file.read()
-    if match := re.fullmatch(r'"?sep=([\t;|, :])"?\n', line, re.IGNORECASE):
-        return match[1]
-    file.unread(line)
-    return None
+    match = re.fullmatch(r'"?sep=([\t;|, :])"?\n?', line, re.IGNORECASE)
+    return match[1] if match else None
 
 
-def _refuse_other_text(sample: str, path: str) -> None:
+def word_for_totals(cells: list[str]) -> str | None:
+    """A row's first word, if that marks totals. 'Average' may be a rare category, so it needs an empty last cell."""
+    match = TOTALS.fullmatch(next(filter(None, cells), ""))
+    return match[0] if match and (match["sure"] or not cells[-1]) else None
+
+
+def _double_quoted(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return match[0]
+    text = re.sub(r"['\\]'", "'", match[1])
+    return '"' + text.replace('"', '""') + '"'
+
+
+def refuse_other_text(sample: str, path: str) -> None:
     if not sample.strip():
         raise InputError(f"{path} is empty. Check that it was written in full.")
     signs = {

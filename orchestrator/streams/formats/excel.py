@@ -14,8 +14,8 @@ from typing import IO, Any
 
 from learners.errors import InputError, suggest
 from orchestrator.streams.cache import cache_folder
-from orchestrator.streams.formats.delimited import delimited_table
 from orchestrator.streams.formats.text import TextFile, blaming, starts_with
+from orchestrator.streams.formats.textual import text_table
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Table, fold
 
@@ -46,8 +46,8 @@ def open_xlsx(path: Path, reading: Reading) -> Iterator[Table]:
             name = f"{path} (sheet {sheet.title!r})"
             _write(sheet.iter_rows(values_only=True), text, decimal, name)
         text.seek(0)
-        layout = replace(reading, separator="\t", decimal=decimal)
-        with delimited_table(TextFile(name, text, {"encoding": "utf-8"}), layout) as table:
+        layout = replace(reading, separator="\t", quote='"', decimal=decimal)
+        with text_table(TextFile(name, text, {"encoding": "utf-8"}), layout) as table:
             table.detected, table.unit = {"sheet": sheet.title, "header": table.detected["header"]}, "row"
             if others and reading.sheet is None:
                 table.notices.append(f"Of {others + 1} sheets, {sheet.title!r} is read (set sheet to change this).")

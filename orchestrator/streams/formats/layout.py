@@ -1,17 +1,19 @@
 """Finding the table in the first rows of delimited text: its width, its header and the titles above it."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 
 from learners.errors import InputError
-from learners.schema import Schema
 from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.dates import looks_like_date
-from orchestrator.streams.tables.numbers import MISSING_NUMBER, looks_like_number
-from orchestrator.streams.tables.table import fold
+from orchestrator.streams.tables.dates import looks_like_date, looks_like_time
+from orchestrator.streams.tables.numbers import MISSING, MISSING_NUMBER, looks_like_number
 
 NumberedRow = tuple[int, list[str]]  # a line number and the cells there
 TARGET_NAMES = ("class", "label", "target", "y")
+_NO_UNIT = re.compile(r"[(\[]?[-\u2013\u2014]+[)\]]?")
+_LONGEST_UNIT = 20  # characters
 
 
 def plausibility(rows: list[NumberedRow], separator: str) -> float:
@@ -20,14 +22,14 @@ def plausibility(rows: list[NumberedRow], separator: str) -> float:
     if width < 2:
         return 0
     fitting = [cells[:width] for _, cells in rows if _fits(cells, width)]
-    values = sum(_is_value(cell) and not cell.endswith(",") for cells in fitting for cell in cells)
+    values = sum(is_value(cell) and not cell.endswith(",") for cells in fitting for cell in cells)
     return (len(fitting) + values / width) / len(rows) * (0.7 if separator == " " else 1)
 
 
 def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tuple[list[str], int | None, int]:
     """The names of the columns, the line of the header if there is one, and the line where the data starts."""
     width = _width(rows)
-    if width < (1 if reading.one_column or (reading.like and len(reading.like.columns) == 1) else 2):
+    if width < (1 if reading.one_column else 2):
         option = "sheet" if "(sheet " in file.name else "separator"
         raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set {option}.")
     missing = MISSING_NUMBER | set(reading.missing or ())
@@ -42,14 +44,12 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
         top = 0  # the thinly filled rows are data
     line, cells = fitting[top]
     header = _is_header(fitting[top:], missing) if reading.header is None else reading.header
-    if reading.like and reading.header is None:
-        header = _names_columns(cells, reading.like, header)
     if header is None:
         raise file.error(line, "this row could be a header or data. Set header = true or header = false.")
 
     titles = [row for row in rows if row[0] < line]
     for number, title in titles:
-        table_like = not header and (_filled(title) > 1 or any(map(_is_value, title)))
+        table_like = not header and (_filled(title) > 1 or any(map(is_value, title)))
         if reading.skip is not None or (table_like and not title[0].startswith(("#", "%"))):
             raise file.error(
                 number,
@@ -62,9 +62,13 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
         if reading.header is None:
             file.notices.append("There is no header, so the columns are named x0, x1, ... (set header to change this).")
         return [f"x{i}" for i in range(width)], None, line
-    if reading.header is None and any(map(_is_value, cells)):
+    if reading.header is None and any(map(is_value, cells)):
         file.notices.append(f"Line {line} is taken for a header, though it holds numbers (set header to change this).")
     start = next((number for number, _ in rows if number > line), line + 1 + "".join(cells).count("\n"))
+    below = [(number, row) for number, row in fitting if number > line]
+    if below and below[0][0] == start and _gives_units(below[0][1], [row for _, row in below[1:]], missing):
+        file.notices.append(f"Line {start} holds no number where the others do. It is taken for units, and left out.")
+        start += 1
     return [cells[0].removeprefix("# "), *cells[1:]], line, start
 
 
@@ -79,23 +83,35 @@ def _header_without_row_names(
     if len(set(names)) < len(names) or any(looks_like_number(name) and not name.isdecimal() for name in names):
         return None
     for first, *column in zip(*body, strict=True):
-        if first not in missing and not _is_value(first) and 2 * sum(map(_is_value, column)) > len(column):
+        if first not in missing and not is_value(first) and 2 * sum(map(is_value, column)) > len(column):
             return None  # it is a title, with a whole header below it
-    return None if any(map(_is_value, cells)) else (line, cells)
+    return None if any(map(is_value, cells)) else (line, cells)
 
 
-def _names_columns(cells: list[str], schema: Schema, guess: bool | None) -> bool | None:
-    """Whether a row is a header, given the columns and values that are expected."""
-    if {fold(column.name) for column in schema.columns} <= set(map(fold, cells)):
+def are_units(cells: Sequence[str], numeric: Sequence[bool], recurring: Sequence[bool]) -> bool:
+    """Whether the row below a header gives units, by which columns hold numbers and which cells recur in theirs."""
+    if any(map(is_value, cells)) or not any(numeric):
+        return False
+    filled = [(cell, number, recurs) for cell, number, recurs in zip(cells, numeric, recurring, strict=True) if cell]
+    if any(recurs and not number and not _NO_UNIT.fullmatch(cell) for cell, number, recurs in filled):
+        return False
+    if any(number and cell not in MISSING_NUMBER and len(cell) <= _LONGEST_UNIT for cell, number, _ in filled):
         return True
-    values = set(schema.classes).union(*(column.categories or () for column in schema.columns))
-    return False if all(cell in values or cell in MISSING_NUMBER or _is_value(cell) for cell in cells) else guess
+    return any(cell not in MISSING for cell in cells) and all(_NO_UNIT.fullmatch(cell) for cell, _, _ in filled)
+
+
+def _gives_units(top: list[str], body: list[list[str]], missing: frozenset[str]) -> bool:
+    if len(body) < 3 or top in body:
+        return False
+    columns = [[cell for cell in column if cell not in missing] for column in zip(*body, strict=True)]
+    numeric = [2 * sum(map(is_value, column)) > len(column) for column in columns]
+    return are_units(top, numeric, [cell in column for cell, column in zip(top, columns, strict=True)])
 
 
 def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
     """Whether the first row names the columns; None if the evidence points both ways."""
     top, *body = (cells for _, cells in rows)
-    if top in body and not any(map(_is_value, top)) and any(_is_value(cell) for cells in body for cell in cells):
+    if top in body and not any(map(is_value, top)) and any(is_value(cell) for cells in body for cell in cells):
         body = [cells for cells in body if cells != top]  # files that were joined, each with its header
     words = recurring = 0  # words above columns of numbers; words that occur again in their columns
     numbers = []  # numbers above columns of numbers
@@ -103,9 +119,9 @@ def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
         column = [cell for cell in column if cell not in missing]
         if name in missing:
             continue
-        if _is_value(name):
+        if is_value(name):
             numbers.append(name)
-        elif 2 * sum(map(_is_value, column)) > len(column):
+        elif 2 * sum(map(is_value, column)) > len(column):
             words += 1
         else:
             recurring += name in column
@@ -141,5 +157,5 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
+def is_value(cell: str) -> bool:
+    return looks_like_number(cell) or looks_like_date(cell) or looks_like_time(cell)

@@ -1,7 +1,7 @@
 """LIBSVM and SVMlight: a label and then index:value pairs, with zeros left out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -26,7 +26,7 @@ _START = re.compile(rf"(?:(?:\w+|{_NUMBER}(?:[,;]{_NUMBER})*)\s+)?(?:qid:\S+\s+)
 
 
 def recognises(path: Path, reading: Reading) -> bool:
-    with open_text(path, reading.encoding) as file:
+    with open_text(path, reading.text_encoding) as file:
         lines = (line.partition("#")[0].strip() for line in iter(file.read, ""))
         first = list(islice(filter(None, lines), 20))
     paired = sum(bool(_START.match(line[:200])) for line in first)
@@ -36,7 +36,7 @@ def recognises(path: Path, reading: Reading) -> bool:
 @contextmanager
 def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
     """The file is read twice, since only its end tells how wide it is."""
-    with open_text(path, reading.encoding, reading.growing) as file:
+    with open_text(path, reading.text_encoding, reading.growing) as file:
         first, last, count = _extent(file, reading.limit)
     if reading.like:  # what a model knows and this file never names is zero
         names = [column.name for column in reading.like.columns]
@@ -46,11 +46,30 @@ def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
             last = max(last, first + len(names) - 1)
     check_shape(str(path), last - first + 1, count)
     notices = file.notices
-    with open_text(path, reading.encoding) as file:
+    with open_text(path, reading.text_encoding) as file:
         file.notices += notices
         fields = [Field("label"), *(Field(str(index), "number") for index in range(first, last + 1))]
         blocks = _blocks(file, first, len(fields), count)
         yield Table(file.name, fields, blocks, file.notices, file.detected, target=0, sparse=True)
+
+
+class Libsvm:
+    """Single rows, as the columns that a model's training file had. Any other index is left out."""
+
+    def __init__(self, file: TextFile, columns: Sequence[str]) -> None:
+        self._file, self._indices = file, list(map(int, columns[1:]))
+
+    def cells(self, line: str) -> list[str | None]:
+        words = [word for word in line.partition("#")[0].split() if not word.startswith("qid:")]
+        if not words:
+            return []
+        label = None if ":" in words[0] else words.pop(0)
+        if not re.fullmatch(_ROW, row := " ".join([label or "?", *words])):
+            raise self._file.error(0, _fault(row))
+        values = {int(index): value for index, _, value in (word.partition(":") for word in words)}
+        if len(values) < len(words):
+            raise self._file.error(0, "an index occurs twice. Correct the line.")
+        return [label, *(values.get(index, "0") for index in self._indices)]
 
 
 def _extent(file: TextFile, limit: int | None) -> tuple[int, int, int]:

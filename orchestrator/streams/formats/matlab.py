@@ -1,6 +1,7 @@
 """MATLAB's .mat files: through SciPy up to version 7, and through h5py for version 7.3. They are read whole."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from learners.errors import InputError
-from orchestrator.streams.formats.npz import FEATURES, LABELS, arrays_table
+from orchestrator.streams.formats.npz import FEATURES, LABELS, arrays_table, named_pair
 from orchestrator.streams.formats.text import blaming, starts_with
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Table
 
 MAX_CELLS = 1_000_000_000  # of one variable, in full
+_UNREADABLE = np.empty(0)  # stands for an object, such as a string or categorical array
 
 
 def recognises(path: Path, reading: Reading) -> bool:
@@ -30,23 +32,32 @@ def open_mat(path: Path, reading: Reading) -> Iterator[Table]:
         for name, array in found.items()
         if array.size > 1
     }
-    matrices = [name for name in arrays if arrays[name].ndim > 1]
-    if len(matrices := [name for name in matrices if name.lower() in FEATURES] or matrices) == 1:
-        arrays = _fitted_to(matrices[0], arrays)
+    matrices, labels = named_pair(arrays)
+    matrices = [name for name in matrices if arrays[name].ndim > 1] or [n for n in arrays if arrays[n].ndim > 1]
+    if len(matrices) == 1:
+        arrays = _fitted_to(matrices[0], arrays, labels)
+    unread = [name for name, array in found.items() if array is _UNREADABLE]
+    needed = [name for name in unread if name.lower() in (*FEATURES, *LABELS)]
+    if (needed or unread) and not (matrices and labels) and (needed or len(arrays) < 2):
+        raise InputError(
+            f"{path}: {(needed or unread)[0]} may hold the rows or their classes, but its kind cannot be read. "
+            "Save full matrices with '-v7', and a string or categorical array as cellstr(y); or leave it out."
+        )
     table = arrays_table(str(path), arrays, "save(file, 'X', 'y')")
     if unused := [name for name in found if name not in arrays]:
         table.notices.append(f"These variables are left out: {', '.join(unused)}.")
     yield table
 
 
-def _fitted_to(name: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The matrix with a row for each label, and without the vectors that have nothing to do with it."""
-    matrix, vectors = arrays[name], {other: array for other, array in arrays.items() if array.ndim == 1}
-    labels = [array for other, array in vectors.items() if other.lower() in LABELS]
-    if len(labels) == 1 and matrix.ndim == 2 and len(matrix) != len(labels[0]) == matrix.shape[1]:
-        matrix = matrix.T
-    odd = {other for other, array in vectors.items() if len(array) != len(matrix) and other.lower() not in LABELS}
-    return {other: array for other, array in (arrays | {name: matrix}).items() if other not in odd}
+def _fitted_to(name: str, arrays: dict[str, np.ndarray], labels: list[str]) -> dict[str, np.ndarray]:
+    """The matrix with a row for each label, and without the variables that have nothing to do with it."""
+    matrix = arrays[name]
+    if len(labels) == 1:
+        if matrix.ndim == 2 and len(matrix) != len(arrays[labels[0]]) == matrix.shape[1]:
+            matrix = matrix.T
+        return {name: matrix, labels[0]: arrays[labels[0]]}
+    odd = {other for other, array in arrays.items() if array.ndim == 1 and len(array) != len(matrix)} - set(labels)
+    return {other: array for other, array in arrays.items() if other not in odd}
 
 
 def _variables(path: Path) -> Iterator[tuple[str, np.ndarray]]:
@@ -57,7 +68,9 @@ def _variables(path: Path) -> Iterator[tuple[str, np.ndarray]]:
             _check_size(path, name, shape)
         variables = scipy.io.loadmat(file)
     for name, value in variables.items():
-        if not name.startswith("__"):
+        if isinstance(value, scipy.io.matlab.MatlabOpaque):  # which SciPy may file under "None"
+            yield value[0][0].decode() if name == "None" else name, _UNREADABLE
+        elif not name.startswith("__"):
             yield from _plain(path, name, value)
 
 
@@ -86,14 +99,30 @@ def _hdf5_variables(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 
     with path.open("rb") as raw, h5py.File(raw, "r") as file:
         for name in file:
-            if not isinstance(file.get(name, getlink=True), h5py.HardLink):
-                continue
-            if isinstance(value := file[name], h5py.Dataset) and value.dtype.kind in "biuf" and not value.external:
-                _check_size(path, name, value.shape)
-                text = value.attrs.get("MATLAB_class", b"double") in (b"char", b"string", b"categorical")
-                yield name, np.empty(0) if text else np.atleast_1d(value[()]).T
-            elif name.lower() in (*FEATURES, *LABELS):
-                raise InputError(f"{path}: {name} is no full matrix of numbers. Save the file with '-v7'.")
+            if isinstance(file.get(name, getlink=True), h5py.HardLink) and not name.startswith("#"):
+                yield name, _hdf5_array(path, name, file[name])
+
+
+def _hdf5_array(path: Path, name: str, value: Any, in_cell: bool = False) -> np.ndarray:
+    """HDF5 holds MATLAB's axes in reverse, text as numbers, and a cell array as references."""
+    import h5py
+
+    if not isinstance(value, h5py.Dataset) or value.external or value.is_virtual:
+        return _UNREADABLE
+    _check_size(path, name, value.shape)
+    kind = value.attrs.get("MATLAB_class", b"double")
+    kind = kind.decode() if isinstance(kind, bytes) else kind
+    if value.attrs.get("MATLAB_empty"):
+        return np.array([""])
+    array = np.atleast_1d(value[()]).T
+    if kind == "char":
+        return np.array(["".join(map(chr, row)).rstrip() for row in np.atleast_2d(array).tolist()])
+    if kind == "cell":
+        cells = [_UNREADABLE] if in_cell else [_hdf5_array(path, name, value.file[one], True) for one in array.flat]
+        single = all(cell.size == 1 for cell in cells)
+        return np.array([str(cell.item()) for cell in cells]).reshape(array.shape) if single else _UNREADABLE
+    numbers = re.fullmatch(r"double|single|logical|u?int\d+", kind) and array.dtype.kind in "biuf"
+    return array if numbers else _UNREADABLE
 
 
 def _check_size(path: Path, name: str, shape: tuple[int, ...]) -> None:

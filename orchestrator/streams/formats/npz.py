@@ -55,6 +55,17 @@ def arrays_table(source: str, arrays: dict[str, np.ndarray], example: str) -> Ta
     return table
 
 
+def named_pair(arrays: dict[str, np.ndarray]) -> tuple[list[str], list[str]]:
+    """The arrays whose names suit the features, and the labels. X and y win, and then labels of a matrix's length."""
+    features, labels = ([name for name in arrays if name.lower() in names] for names in (FEATURES, LABELS))
+    matrices = [name for name in features if arrays[name].ndim > 1]
+    if not matrices:
+        return features, labels
+    features = [name for name in matrices if name.lower() == "x"] or matrices
+    labels = [name for name in labels if len(arrays[name]) in arrays[features[0]].shape] or labels
+    return features, [name for name in labels if name.lower() == "y"] or labels
+
+
 def _map_arrays(path: Path, stack: ExitStack) -> dict[str, np.ndarray]:
     """Each array, memory-mapped. The members of an archive are first unpacked onto the cache's disk."""
     files = {"x": str(path)}
@@ -78,8 +89,8 @@ def _map_arrays(path: Path, stack: ExitStack) -> dict[str, np.ndarray]:
 def _choose(arrays: dict[str, np.ndarray], table: Table, example: str) -> dict[str, np.ndarray]:
     """The arrays that make the table, side by side, with the labels last."""
     usable = {name: array for name, array in arrays.items() if array.ndim and len(array)}
-    features = [name for name in usable if name.lower() in FEATURES] or [n for n in usable if usable[n].ndim > 1]
-    labels = [name for name in usable if name.lower() in LABELS]
+    features, labels = named_pair(usable)
+    features = features or [name for name in usable if usable[name].ndim > 1]
     if len(usable) == 1 and (only := next(iter(usable.values()))).dtype.names:
         chosen = {name: only[name] for name in only.dtype.names}
     elif len(features) == len(labels) == 1 and usable[features[0]].ndim > 1:

@@ -1,5 +1,6 @@
 """Parquet, whose columns have types."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from orchestrator.streams.formats.layout import TARGET_NAMES
 from orchestrator.streams.formats.text import blaming, starts_with
 from orchestrator.streams.options import Reading
-from orchestrator.streams.tables.table import Block, Field, Kind, Table, table_rows
+from orchestrator.streams.tables.dates import looks_like_date
+from orchestrator.streams.tables.table import Block, Field, Kind, Table, fold, table_rows
 
+# The names of partitions that order the rows, and so are no classes.
+_PERIOD = re.compile(r"(?i)(^|_)(year|quarter|month|week|day|date|hour|minute|time|timestamp|dt|ds|batch|part|chunk)$")
 _PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -46,20 +51,45 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
     with file:
         fields = [Field(columns[i][0], _kind(columns[i][1])) for i in kept]
         blocks = _blocks(file, dict(zip(kept, fields, strict=True)), str(path))
-        yield Table(str(path), fields, blocks, notices, unit="row", rows=file.metadata.num_rows)
+        table = Table(str(path), fields, blocks, notices, unit="row", rows=file.metadata.num_rows)
+        of_frame = [one.get("name") for one in (schema.pandas_metadata or {}).get("columns", [])]
+        table.written_last = next((name for name in reversed(of_frame) if name and name not in index), None)
+        yield table
 
 
-def add_partition(table: Table, partition: Sequence[tuple[str, str | None]]) -> None:
-    """The columns that the names of a part's folders hold come first, so that its own last one stays the target."""
+def add_partition(table: Table, partition: Sequence[tuple[str, str | None]], dropped: Sequence[str | int]) -> None:
+    """The columns that the names of a part's folders hold come first. One of them may well be the class."""
     added = {name: value for name, value in partition if all(field.name != name for field in table.fields)}
 
     def widened(block: Block) -> Block:
         cells = [pa.repeat(pa.scalar(value, pa.string()), len(block.positions)) for value in added.values()]
         return Block([*cells, *block.columns], block.positions)
 
-    if added:
-        table.fields, table.blocks = [*map(Field, added), *table.fields], map(widened, table.blocks)
-        table.notices.append(f"The rows are in the order of their folders, by {', then '.join(map(repr, added))}.")
+    if not added:
+        return
+    table.fields, table.blocks = [*map(Field, added), *table.fields], map(widened, table.blocks)
+    table.notices.append(f"The rows are in the order of their folders, by {', then '.join(map(repr, added))}.")
+    _find_target(table, {name: value for name, value in added.items() if name not in dropped})
+
+
+def _find_target(table: Table, partition: dict[str, str | None]) -> None:
+    """The last column stays the target, unless the folders may be those of the classes."""
+    last, names = table.fields[-1].name, [field.name for field in table.fields]
+    if fold(last) in TARGET_NAMES:
+        return
+    if classes := [name for name in partition if fold(name) in TARGET_NAMES]:
+        table.target = names.index(classes[0])
+        table.notices.append(f"With {classes[0]!r} as the target, the classes come one after another, unlike in life.")
+        return
+    others = [name for name, value in partition.items() if not (_PERIOD.search(name) or looks_like_date(value or ""))]
+    suspects = others if len(others) == 1 else [name for name in others if name == table.written_last]
+    if suspects:
+        table.doubt = (
+            f"the class could be {suspects[0]!r}, by which the folder is partitioned, or the last column, {last!r}. "
+            "Set target to the right one."
+        )
+    elif others:
+        table.notices.append(f"Unless target is set, it is the last column, {last!r}, and none of the folders'.")
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

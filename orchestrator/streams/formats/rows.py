@@ -53,6 +53,10 @@ class Syntax(ABC):
     def records(self, text: str, line: int) -> Iterator[ParsedRow]:
         """The rows in `text`, which starts at `line`."""
 
+    def cells(self, line: str) -> Sequence[str | None]:
+        """Those of one row, or none for a comment."""
+        return next(self.records(line, 0), (0, []))[1]
+
     def advice(self, line: int) -> str:
         """A further remedy for a row of the wrong width."""
         return ""

@@ -21,7 +21,7 @@ def open_several(
     for path in paths:
         with open_one(path) as part:
             if whole is None:
-                whole = replace(part, fields=[replace(field) for field in part.fields], notices=[], rows=None)
+                whole = replace(part, fields=[replace(field) for field in part.fields], notices=[], rows=None, gaps=[])
             _merge(whole, part)
     assert whole is not None
     name = f"{whole.name} (with {len(paths) - 1:,} more)"
@@ -29,6 +29,7 @@ def open_several(
     own = replace(whole)  # whose fields stay these, if more are added to the whole
 
     def blocks() -> Iterator[Block]:
+        rows = 0
         for path in paths:
             with open_one(path) as part:
                 order = _order(own, part)
@@ -36,9 +37,15 @@ def open_several(
                     if i >= 0 and (field.text or not part.fields[i].kind):  # known types parse faster
                         part.fields[i].kind, part.fields[i].text = field.kind, field.text
                 whole.name, whole.unit, whole.decimal = part.name, part.unit, part.decimal
+                before = rows
                 try:
-                    yield from (_arrange(block, order) for block in part.blocks)
+                    for block in part.blocks:
+                        rows += len(block.positions)
+                        yield _arrange(block, order)
                 finally:
+                    whole.gaps += [before + gap for gap in part.gaps]
+                    if part.dialect.get("multiline"):
+                        whole.dialect["multiline"] = True
                     whole.notices += [notice for notice in part.notices if notice not in whole.notices]
         whole.name = name
 
@@ -67,6 +74,8 @@ def _order(whole: Table, part: Table) -> list[int]:
     """Where each column of the whole lies in this part; -1 for one that a sparse part never names."""
     names, own = ([fold(field.name) for field in table.fields] for table in (whole, part))
     position = {name: i for i, name in enumerate(own)}
+    if whole.arranged:
+        return list(range(len(own)))
     if whole.sparse and part.sparse:
         return [position.get(name, -1) for name in names]
     if len(own) != len(names):

@@ -22,6 +22,12 @@ _WESTERN = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte)
 _PACKINGS = ("gz", "bz2", "xz", "zip", "zst")
 
 
+class LineError(InputError):
+    """A fault in one line of a file."""
+
+    problem: str  # without the place
+
+
 class TextFile:
     """Hands out whole lines, each ended by a line feed, and counts them."""
 
@@ -52,8 +58,20 @@ class TextFile:
         if notice not in self.notices:
             self.notices.append(notice)
 
-    def error(self, line: int, problem: str) -> InputError:
-        return InputError(f"{self.name}, line {line}: {problem}")
+    def error(self, line: int, problem: str) -> LineError:
+        error = LineError(f"{self.name}, line {line}: {problem}")
+        error.problem = problem
+        return error
+
+    def mended(self, text: str) -> str:
+        """Decoded text without byte-order marks, of which joined files have one each, and without escaped bytes."""
+        if text.isascii():
+            return text
+        escaped = text.replace("\ufeff", "")
+        text = re.sub("[\udc80-\udcff]", lambda byte: _WESTERN[ord(byte[0])], escaped)
+        if text != escaped:
+            self.note("The text is not UTF-8, and is read as Windows-1252 (set encoding to change this).")
+        return text
 
     def _fetch(self, size: int, line: int) -> str:
         if self._ended:
@@ -75,10 +93,7 @@ class TextFile:
             if text[whole:].strip():
                 self.note("The last line has no line end yet, so it waits for the next run.")
             text, self._ended = text[:whole], True
-        if not text.isascii():
-            escaped = text.replace("\ufeff", "")  # files that were joined have a byte-order mark each
-            if (text := re.sub("[\udc80-\udcff]", lambda byte: _WESTERN[ord(byte[0])], escaped)) != escaped:
-                self.note("The text is not UTF-8, and is read as Windows-1252 (set encoding to change this).")
+        text = self.mended(text)
         return text if text.endswith("\n") or not text else text + "\n"
 
 
@@ -87,18 +102,29 @@ def open_text(path: Path, encoding: str | None, growing: bool = False) -> Iterat
     """Without an `encoding`, the text is Unicode, in the form that its first bytes show."""
     with blaming(str(path)), unpacked(path) as file:
         start = file.read(4096)
-    chosen = encoding or json.detect_encoding(start).removesuffix("-sig")
-    if not encoding and chosen == "utf-8":  # UTF-16 with no mark, in another script, shows at its first line break
-        chosen = json.detect_encoding(start[start.find(b"\n") // 2 * 2 :][:2])
-    sample = start.decode(chosen, "replace")
-    binary = len(re.findall(r"[\x00-\x08\x0e-\x19]", sample)) > max(3, len(sample) / 20)
-    if not encoding and (binary or (len(sample) > 20 and not re.search(r"[ -~\t\n]", sample))):
+    chosen, errors = codec_for(start, encoding)
+    if not encoding and is_binary(start):
         raise _not_a_table(path, start)
-    errors = "surrogateescape" if chosen == "utf-8" and not encoding else "strict"
     packing = {"compression": packed} if (packed := filetype.guess_extension(path)) in _PACKINGS else {}
     with unpacked(path) as file:
         text = io.TextIOWrapper(file, chosen, errors)
         yield TextFile(str(path), text, packing | {"encoding": chosen}, growing and not packing)
+
+
+def codec_for(start: bytes, encoding: str | None) -> tuple[str, str]:
+    """The encoding of text that starts so, and the way to handle its errors. `TextFile.mended` reads escaped bytes."""
+    if encoding:
+        return encoding, "strict"
+    chosen = json.detect_encoding(start).removesuffix("-sig")
+    if chosen == "utf-8":  # UTF-16 with no mark, in another script, shows at its first line break
+        chosen = json.detect_encoding(start[start.find(b"\n") // 2 * 2 :][:2])
+    return chosen, "surrogateescape" if chosen == "utf-8" else "strict"
+
+
+def is_binary(start: bytes) -> bool:
+    sample = start.decode(codec_for(start, None)[0], "replace")
+    controls = len(re.findall(r"[\x00-\x08\x0e-\x19]", sample))
+    return controls > max(3, len(sample) / 20) or (len(sample) > 20 and not re.search(r"[ -~\t\n]", sample))
 
 
 def has_whole_line(path: Path) -> bool:

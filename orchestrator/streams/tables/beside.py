@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from learners.errors import InputError
-from orchestrator.streams.data import BESIDE
+from orchestrator.streams.data import BESIDE, PRIVATE_FILE
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.columns import ColumnReader, read_block
+from orchestrator.streams.tables.dates import CLOCK
 from orchestrator.streams.tables.table import Block, Table
 
 _TYPES = {"time": pa.float64(), "id": pa.string()}
@@ -43,7 +44,7 @@ def writing_beside(table: Table, columns: dict[str, int], reading: Reading, fold
                 f"{table.name}: time names column {clock.field.name!r}, which holds neither dates nor numbers. "
                 "Set date_format, or name it in drop instead."
             )
-        details["time_is_date"] = clock.field.kind == "date"
+        details["time_is_date"] = clock.field.kind == "date" and clock.field.date_format != CLOCK
         return pa.array(values)
 
     def passing(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -55,6 +56,7 @@ def writing_beside(table: Table, columns: dict[str, int], reading: Reading, fold
             yield block
 
     schema = pa.schema({role: _TYPES[role] for role in columns})
+    (folder / BESIDE).touch(PRIVATE_FILE)
     with pa.OSFile(str(folder / BESIDE), "wb") as sink, pa.ipc.new_stream(sink, schema) as file:
         table.blocks = passing(table.blocks)
         yield details

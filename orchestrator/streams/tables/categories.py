@@ -23,6 +23,10 @@ def tidy(value: str | float) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
+def are_codes(names: Collection[str]) -> bool:
+    return len(names) > 0 and all(re.fullmatch("[A-Z]{2}", name) for name in names)
+
+
 @lru_cache(4096)
 def _declared_codes(names: tuple[str, ...]) -> dict[str, int]:
     """Kept, since a model that is given single rows asks for each of them."""
@@ -83,6 +87,10 @@ class Categories:
             if None not in numbers:
                 order.sort(key=lambda code: numbers[code] or 0)
         return tuple(self.names[code] for code in order), np.argsort(order)
+
+    def lacks_the_code_na(self) -> bool:
+        """Whether NA was taken as missing among codes of two capitals, where it is Namibia or North America."""
+        return "NA" in self.missing_seen and are_codes(self.names)
 
     def near_duplicates(self) -> tuple[str, str] | None:
         """Two values that differ only in case, spaces or a final full stop, if there are any."""

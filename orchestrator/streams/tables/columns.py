@@ -1,8 +1,9 @@
 """Turning the cells of each column into numbers, for files, frames and a model's rows alike."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +17,15 @@ from orchestrator.streams.tables.categories import Categories, tidy
 from orchestrator.streams.tables.table import Block, CellError, Field, Reread, Table
 
 _Result = TypeVar("_Result")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SAMPLE = 5_000  # distinct values looked at for a unit or a date pattern
 
 
 class ColumnReader:
     """Reads one column. Unless its kind is declared, the first block in which it has values settles that."""
 
-    def __init__(self, field: Field, reading: Reading, nominal: bool = False, has_text: bool = False) -> None:
+    def __init__(self, field: Field, reading: Reading, nominal: bool = False, position: int = -1) -> None:
+        """`position` is the column's in its table, by which `reading` holds the lessons of earlier attempts."""
         self.field = field
         nominal = nominal or bool(field.expected)
         self.guessed = field.kind is None and not nominal
@@ -32,7 +35,7 @@ class ColumnReader:
         self.decimal = reading.decimal
         self.uncounted = 0  # values that came after there were too many to collect
         self.misfits = False  # whether text was taken as missing, as a lenient reading allows
-        self._lenient = reading.lenient
+        self._lenient, self._for_model = reading.lenient, reading.like is not None
         self._date_format, self._usual_dates = reading.date_format, reading.like_dates
         self._missing_seen: set[str] = set()
         if reading.missing is None:
@@ -40,23 +43,39 @@ class ColumnReader:
         else:
             self._missing = self._missing_number = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
-        if nominal or (has_text and self.guessed):
+        if nominal or (position in reading.text_columns and self.guessed):
             field.kind = "nominal"
         if field.expected or field.categories is None:
-            self.categories = Categories(None, self._missing)
+            codes = {"NA"} if position in reading.code_columns or "NA" in field.expected else set()
+            self.categories = Categories(None, {*self._missing, *field.no_label} - codes)
             self.categories.expect([*field.expected, *(field.categories or ())])
-        else:  # a declared value is missing only if the user says so
-            missing = reading.missing or ()
+        else:  # a declared value is missing only if the user or the format says so
+            missing = {*(reading.missing or ()), *field.no_label}
             self.categories = Categories([c for c in field.categories if c not in missing], {"", "?", *missing})
+        self._fixed_unit = False  # whether a model says which unit the numbers have, if any
 
-    def expect(self, categories: Sequence[str] | None) -> None:
-        """Read the column as numbers, or as these categories with any other value missing, whatever it holds."""
+    def expect(self, categories: Sequence[str] | None, form: Mapping[str, Any] | None = None) -> None:
+        """Read the column as these categories with any other value missing, or as numbers in an Origin's form."""
         self.guessed = self.empty = self.field.text = False
         if categories is not None:
             self.field.kind = "nominal"
-            self.categories = Categories(categories, self._missing, lenient=True)
-        elif self.field.kind == "nominal":
-            self.field.kind = None
+            self.categories = Categories(categories, {*self._missing, *self.field.no_label}, lenient=True)
+        elif self.field.kind == "date":
+            pass  # the source declares its own pattern
+        elif form is None or ("date" in form and form["date"] in (None, dates.ISO)):
+            self.field.kind = "number" if self.field.kind == "number" else None
+        elif "date" in form:
+            self.field.kind, self.field.date_format = "date", form["date"]
+        else:
+            self.field.kind, self._fixed_unit = "number", True
+            self.unit = tuple(form["unit"]) if "unit" in form else None
+
+    @property
+    def form(self) -> dict[str, Any]:
+        """How the column's numbers were written, as an Origin keeps it."""
+        if self.field.kind == "date":
+            return {"date": self.field.date_format}
+        return {"unit": list(self.unit)} if self.unit else {}
 
     @property
     def overflowed(self) -> bool:
@@ -135,8 +154,7 @@ class ColumnReader:
         if not pa.types.is_floating(cells.type):
             text = self._trim(cells)
             if self.field.kind == "date":
-                pattern = self.field.date_format or dates.ISO
-                cells = pa.array(dates.parse_dates(text.to_pylist(), pattern), from_pandas=True)
+                cells = pa.array(self._days(text.to_pylist()), from_pandas=True)
             else:
                 cells = numbers.parse_numbers(text, self.decimal, self.unit)
             self.misfits = cells.null_count > text.null_count
@@ -152,7 +170,18 @@ class ColumnReader:
             raise CellError(row, f"holds an infinite value. Correct it; or, to treat such values as missing, {remedy}.")
         return values
 
+    def _days(self, cells: list[str | None]) -> np.ndarray:
+        """A model also takes dates in ISO's form, which cannot be misread."""
+        days = dates.parse_dates(cells, self.field.date_format or dates.ISO)
+        failed = [i for i in np.flatnonzero(np.isnan(days)) if self._for_model and _ISO_DATE.match(cells[i] or "")]
+        if failed:
+            days = days.copy()
+            days[failed] = dates.parse_dates([cells[i] for i in failed], dates.ISO)
+        return days
+
     def _suspect(self, text: pa.Array) -> Literal["words", "decimal"] | None:
+        if self.guessed and self.field.date_format == dates.CLOCK:
+            return "words"
         if not self.guessed or self.field.kind != "number" or self.unit:
             return None
         cells = text.filter(numbers.parse_numbers(text, self.decimal).is_null()).drop_null()[:_SAMPLE].to_pylist()
@@ -167,12 +196,17 @@ class ColumnReader:
                 f"holds dates of the form {self.field.date_format or dates.ISO}, but {cell[:60]!r} is not one. "
                 "Correct it, set date_format, or drop the column."
             )
+        if self._fixed_unit and (unit := numbers.unit_of(cell)):
+            learned = f"in {''.join(self.unit).strip()!r}" if self.unit else "without a unit"
+            return f"holds {cell[:60]!r}, in {unit!r}, but the model learned it {learned}. Convert the values."
         problem = f"holds numbers, but {cell[:60]!r} is not one. Correct it"
         if "," in cell and not self.decimal and numbers.looks_like_number(cell):
             return f'holds {cell!r}, where the comma could mark decimals or thousands. Set decimal = "," or ".".'
         other_mark = "." if self.decimal == "," else ","
         if other_mark in cell and numbers.looks_like_number(cell):
             problem += f', or set decimal = "{other_mark}" if that is the decimal mark'
+        if self._for_model:
+            return f"{problem}."
         return (
             f'{problem}; if it means no value, set missing = ["{cell[:60]}"]; '
             f'if the column holds categories, set nominal = ["{self.field.name}"].'
@@ -201,6 +235,10 @@ def read_columns(
             break
     if not rows:
         raise InputError(f"{table.name} has no rows of data. Check that it was written in full.")
+    if reading.missing is None and not reading.like:
+        codes = frozenset(i for i, reader in readers.items() if reader.categories.lacks_the_code_na())
+        if codes - reading.code_columns:
+            raise Reread(code_columns=codes | reading.code_columns)
 
 
 def read_block(

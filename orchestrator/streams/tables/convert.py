@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,16 @@ from learners.schema import Column, Schema
 from orchestrator.streams.data import DataWriter, Rows
 from orchestrator.streams.limits import MAX_CATEGORIES, MAX_CLASSES, check_shape
 from orchestrator.streams.options import Reading
+from orchestrator.streams.origin import Origin
 from orchestrator.streams.tables.beside import columns_beside, writing_beside
 from orchestrator.streams.tables.columns import ColumnReader, read_columns
+from orchestrator.streams.tables.dates import CLOCK
 from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers, plain_number
 from orchestrator.streams.tables.table import Table, fold
 
 _FEW_VALUES = 20  # a column with no more than this is never taken for identifiers
 _MANY_REMARKS = 20
+_DETECTED = ("format", "separator", "quote", "header")  # what an Origin keeps of that
 _CLASS_NAMES = ("class", "label", "target")
 
 
@@ -45,6 +49,8 @@ class _Conversion:
         check_shape(table.name, len(table.fields) - 1)
         if not table.fields:
             raise InputError(f"{table.name} has no columns. Check that it was written in full.")
+        if table.doubt and reading.class_column is None:
+            raise InputError(f"{table.name}: {table.doubt}")
         self._target = table.find(table.target if reading.class_column is None else reading.class_column, "target")
         self.target_name = table.fields[self._target].name
         self.details: dict[str, Any] = {"detected": table.detected}
@@ -66,9 +72,7 @@ class _Conversion:
         if table.fields[self._target].kind == "date":
             raise self._not_classes("holds dates")
         self._readers = {
-            i: ColumnReader(
-                table.fields[i], reading, i in self._nominal or i == self._target, i in reading.text_columns
-            )
+            i: ColumnReader(table.fields[i], reading, i in self._nominal or i == self._target, i)
             for i in (*self._features, self._target)
         }
         self._readers[self._target].categories.counting = True
@@ -104,7 +108,9 @@ class _Conversion:
         left_out = [f"Column {self._table.fields[i].name!r} is left out: {why}." for i, why in reasons.items() if why]
         self._require_features(kept, left_out)
         self.details["left_out"] = [self._missing_cells(i, writer.rows) for i, why in reasons.items() if why]
-        self.details["dates"] = [n for n, i in enumerate(kept) if self._table.fields[i].kind == "date"]
+        forms = [self._readers[i].form for i in kept]
+        self.details["dates"] = [n for n, form in enumerate(forms) if form.get("date", CLOCK) != CLOCK]
+        self.details["origin"] = asdict(self._origin(kept, forms))
         self.details["date_formats"] = sorted({self._table.fields[i].date_format or "" for i in kept} - {""})
         self._table.notices += left_out + self._remarks(kept, writer.rows)
 
@@ -131,6 +137,20 @@ class _Conversion:
         # A nominal column without a single value has nothing to encode, and is as good as an empty numeric one.
         return Schema(
             tuple(Column(self._table.fields[i].name, names.get(i) or None) for i in kept), names[self._target]
+        )
+
+    def _origin(self, kept: list[int], forms: list[dict[str, Any]]) -> Origin:
+        table, apart = self._table, bool(self._reading.labels)  # whose column has been added at the end
+        return Origin(
+            columns=[field.name for field in table.fields[: -1 if apart else None]],
+            features=kept,
+            target=None if apart else self._target,
+            id=self.beside.get("id"),
+            forms=forms,
+            encoding=self._reading.encoding,
+            decimal=self._reading.decimal or table.decimal,
+            **{name: table.detected[name] for name in _DETECTED if name in table.detected},
+            **table.dialect,
         )
 
     def _note_first_word(self, i: int, known: int, codes: np.ndarray, positions: Sequence[int]) -> None:
@@ -204,6 +224,11 @@ class _Conversion:
                 remarks.append(f"{column} has no values.")
             elif reader.field.expected and (more := reader.categories.names[reader.categories.expected :]):
                 remarks.append(f"{column} holds {more[0]!r}, which is not among the values declared for it.")
+            elif reader.field.kind == "date" and reader.field.date_format == CLOCK:
+                remarks.append(f"{column} holds times of day, which become shares of a day.")
+            elif reader.field.kind == "number" and reader.field.joined:
+                spellings = " and ".join(map(repr, reader.field.joined))
+                remarks.append(f"{column} holds {spellings}, which are joined as one number. Name codes in nominal.")
             elif reader.field.kind == "date":
                 remarks.append(f"{column} holds dates, which become days since 1970.")
             elif reader.counts_rows:
@@ -223,6 +248,11 @@ class _Conversion:
             remarks[_MANY_REMARKS - 2 : -1] = [f"{len(remarks) - _MANY_REMARKS + 1:,} more columns have such notices."]
         if self._reading.missing is None and (words := set().union(*(reader.missing_words for reader in readers))):
             remarks.append(f"Taken as missing: {', '.join(map(repr, sorted(words)))} (set missing to change this).")
+        for i in sorted(self._reading.code_columns & {*kept, self._target}):
+            column = f"Column {self._table.fields[i].name!r}"
+            remarks.append(
+                f'{column} holds two-letter codes, so NA counts as one. If it is none, set missing = ["NA"].'
+            )
         if twice := [name for name, count in Counter(reader.field.name for reader in readers).items() if count > 1]:
             remarks.append(f"Several columns are named {twice[0]!r}.")
         named = [i for i in kept if fold(self._table.fields[i].name) in _CLASS_NAMES]

@@ -35,6 +35,16 @@ def plain_number(text: str) -> float | None:
     return float(text) if re.fullmatch(_PLAIN, text) else None
 
 
+def joined_codes(cells: Iterable[str]) -> tuple[str, ...]:
+    """The spellings of one number among these cells, if one of them is padded with zeros as codes are."""
+    distinct = set(cells)
+    for padded in sorted(cell for cell in distinct if cell[:1] == "0" and cell[1:].isdecimal()):
+        spellings = sorted(cell for cell in distinct if plain_number(cell) == float(padded))
+        if len(spellings) > 1:
+            return tuple(spellings)
+    return ()
+
+
 def guess_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark, or None if no cell shows it: 1,234 and 1.234 could each be a thousand."""
     telling = [cell for cell in cells if not _EITHER_MARK.fullmatch(cell)]
@@ -47,6 +57,11 @@ def guess_unit(cells: Iterable[str]) -> Unit | None:
     matches = [_WITH_UNIT.fullmatch(cell) for cell in cells]
     units = [(match[1] or "", match[2] or "") for match in matches if match and (match[1] or match[2])]
     return units[0] if len(set(units)) == 1 and 2 * len(units) > len(matches) else None
+
+
+def unit_of(cell: str) -> str:
+    """What stands around the number in a cell, or nothing."""
+    return "".join(guess_unit([cell]) or ()).strip()
 
 
 def parse_numbers(text: pa.Array, decimal: str | None, unit: Unit | None = None) -> pa.Array:

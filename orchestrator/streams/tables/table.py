@@ -25,6 +25,8 @@ class Field:
     date_format: str | None = None
     text: bool = False  # whether its cells are text however they look, so that 007 is not 7
     expected: tuple[str, ...] = ()  # categories that the user has named; others may follow them
+    no_label: tuple[str, ...] = ()  # what the format writes for a missing value, beside the usual
+    joined: tuple[str, ...] = ()  # spellings of one number that may be different codes, such as 007 and 7
 
 
 @dataclass
@@ -54,10 +56,15 @@ class Table:
     unit: str = "line"  # what the positions count
     decimal: str | None = None  # the decimal mark of numbers in text, if it is known
     target: int = -1  # the column of classes, unless the user names one
+    doubt: str = ""  # why the user must name it, if so
+    written_last: str | None = None  # the last column of the frame that a part was written from
     targets: tuple[int, ...] = ()  # the columns that the file declares as classes, if there are several
     unused: tuple[int, ...] = ()  # and those that it declares to be no features
     rows: int | None = None  # if that is known beforehand
     sparse: bool = False  # whether the features are numbered, and any that is never named is zero
+    dialect: dict[str, Any] = field(default_factory=dict)  # what an Origin keeps of how the text was written
+    arranged: bool = False  # whether its columns are a model's: the id, the features and the class
+    gaps: list[int] = field(default_factory=list)  # in an arranged one: the number of rows before each empty row
 
     def find(self, column: str | int, option: str) -> int:
         """The position of the column that an option names."""

@@ -1,0 +1,143 @@
+"""What `predict` does with a file, and with lines as they come."""
+
+import csv
+import io
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from learners.errors import InputError
+from orchestrator import files
+from orchestrator.cli.stdin import Input
+from orchestrator.models.keeping import ModelFile
+from orchestrator.models.live import Answer, Live
+from orchestrator.models.predictor import Predictor
+from orchestrator.models.summary import summary
+from orchestrator.ranking.tables import csv_text
+
+
+def say(text: str) -> None:
+    with suppress(OSError):
+        typer.echo(text, err=True)
+
+
+def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFile | None, **options: Any) -> None:
+    """`options` are those of the file's stream."""
+    data = predictor.model._read(file, **options)
+    predicted, shares = predictor.answer(data.x, data.y, lambda t: f"Row {t + 1:,}")
+    ids = data.beside("id")
+    answers = map(Answer, [""] * data.rows if ids is None else ids.to_pylist(), predicted.tolist(), shares.tolist())
+    table = _Table(data.details.get("id"), data.schema.classes, predictor.probabilities)
+    text = table.heading + table.lines(_with_gaps(answers, data.details["gaps"]))
+    if kept and not kept.save(predictor.model):
+        say(f"{kept.path} has been replaced meanwhile, so the model is saved in {kept.save_beside(predictor.model)}")
+    if out is None:
+        sys.stdout.write(text)
+    else:
+        files.save(out, text.encode())
+    if (data.y >= 0).any():
+        say(summary(data.y, predicted, data.schema, predictor.learn))
+
+
+def _with_gaps(answers: Iterable[Answer], gaps: list[int]) -> Iterator[Answer | None]:
+    before, rows = Counter(gaps), 0
+    for answer in answers:
+        yield from [None] * before[rows]
+        yield answer
+        rows += 1
+    yield from [None] * before[rows]
+
+
+class _Table:
+    """Answers as CSV. A row without one gets an empty line."""
+
+    def __init__(self, id: str | None, classes: Sequence[str], probabilities: bool) -> None:
+        self.id, self._names = id, list(map(csv_text, classes))
+        shares = [f"p_{name}" for name in classes if probabilities]
+        self.heading = _csv([[*([] if id is None else [csv_text(id)]), "prediction", *shares]])
+
+    def lines(self, answers: Iterable[Answer | None]) -> str:
+        return _csv([] if answer is None else self._cells(answer) for answer in answers)
+
+    def _cells(self, answer: Answer) -> list[Any]:
+        id = [] if self.id is None else [csv_text(answer.id or "")]
+        return [*id, self._names[answer.predicted], *answer.probabilities]
+
+
+def _csv(rows: Iterable[list[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+class Server:
+    """Answers standard input until it ends, the output's reader goes, or a signal comes."""
+
+    def __init__(self, live: Live, kept: ModelFile | None, save_every: float) -> None:
+        self.live, self.kept, self.save_every = live, kept, save_every
+        self._saved_rows, self._saved_at = 0, time.monotonic()
+        self._table: _Table | None = None
+        self._trouble = ""  # the latest with the model's file, which is told only once
+
+    def serve(self, source: Input, encoding: str | None) -> None:
+        """Whatever ends it, what was learned is saved."""
+        live = self.live
+        try:
+            for lines in source.lines(encoding, live.text):
+                self._look_after_the_model()
+                self._print(live.answer(lines))
+            self._print(live.answer([], ending=True))
+        finally:
+            saved_in = self._save_at_the_end()
+        accuracy = (
+            f", {live.right / live.labelled:.2%} right of the {live.labelled:,} with a label" if live.labelled else ""
+        )
+        say(f"Answered {live.rows:,} rows{accuracy}; skipped {live.skipped:,}.")
+        if saved_in:
+            say(f"The model is saved in {saved_in}")
+        if live.skipped and not live.rows:
+            raise InputError("No row could be answered. The lines above say why.")
+
+    def _print(self, answers: list[Answer | None]) -> None:
+        """The heading comes before the first line, and again if a new model changes it."""
+        if not answers:
+            return
+        earlier, encoder = self._table, self.live.predictor.encoder
+        id = self.live.id if any(answers) else self.live.id or encoder.options.get("id")
+        self._table = _Table(earlier.id if earlier else id, encoder.schema.classes, self.live.probabilities)
+        heading = "" if earlier and earlier.heading == self._table.heading else self._table.heading
+        sys.stdout.write(heading + self._table.lines(answers))
+        sys.stdout.flush()
+
+    def _look_after_the_model(self) -> None:
+        """Take up a newer one, or else save this one if that is due. What fails may well work the next time."""
+        if not self.kept:
+            return
+        try:
+            if self.kept.is_newer():
+                self.live.take_up(self.kept.take())
+                self._saved_rows = self.live.rows
+                say(f"{self.kept.path} holds a newer model, which answers and learns from here on.")
+            elif self.live.rows > self._saved_rows and time.monotonic() - self._saved_at >= self.save_every:
+                self._saved_at = time.monotonic()
+                if self.kept.save(self.live.predictor.model):
+                    self._saved_rows = self.live.rows
+        except InputError as error:
+            if str(error) != self._trouble:
+                say(f"The model is not saved: {error}")
+            self._trouble = str(error)
+
+    def _save_at_the_end(self) -> Path | None:
+        if not self.kept or not self.live.rows:
+            return None
+        model = self.live.predictor.model
+        if self.live.rows == self._saved_rows or self.kept.save(model):
+            return self.kept.path
+        say(f"{self.kept.path} has been replaced meanwhile, and stays as it is.")
+        return self.kept.save_beside(model)

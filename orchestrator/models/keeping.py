@@ -1,0 +1,59 @@
+"""The file in which a learning model is kept, and which an export may replace at any time."""
+
+import hashlib
+from pathlib import Path
+
+from learners.errors import InputError
+from orchestrator import files
+from orchestrator.models import storage
+from orchestrator.models.model import Model, stored
+from orchestrator.models.predictor import diverged
+
+
+class ModelFile:
+    """Make it before the model is loaded, so that no change of the file goes unnoticed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser()
+        self._status: tuple[int, ...] | None = None
+        self._digest = self._known = self._present()
+
+    def is_newer(self) -> bool:
+        """Whether another program has written the file since this one last did."""
+        return self._present() not in (self._known, None)
+
+    def take(self) -> Model:
+        """The file's present model, which may from now on be saved over."""
+        present = self._present()
+        model = Model.load(self.path)
+        self._known = present
+        return model
+
+    def save(self, model: Model) -> bool:
+        """Save the model, unless the file is newer. Returns whether it was saved."""
+        if diverged(model):
+            raise InputError(f"The model has diverged, so {self.path} stays as it was. Try a lower learning rate.")
+        content = storage.to_bytes(stored(model))
+        if saved := files.save(self.path, content, unless=self.is_newer):
+            self._known = hashlib.sha256(content).hexdigest()
+        return saved
+
+    def save_beside(self, model: Model) -> Path:
+        """Keep a model that cannot have the file, under a name that nothing has yet."""
+        names = (self.path.with_stem(f"{self.path.stem}-unsaved{n or ''}") for n in range(1_000_000))
+        beside = next(path for path in names if not path.exists())
+        model.save(beside)
+        return beside
+
+    def _present(self) -> str | None:
+        """The hash of the file, which is read again only if it shows a change. None if it is absent or no file."""
+        try:
+            if not self.path.is_file():
+                return None
+            found = self.path.stat()
+            if (status := (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)) != self._status:
+                with self.path.open("rb") as file:
+                    self._status, self._digest = status, hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError:
+            return None
+        return self._digest

@@ -1,0 +1,413 @@
+"""Lines of text as rows of a model's columns. Files and pipes both come through here.
+
+Nothing is guessed that the model's origin can tell. A header may come at any line, and holds for the rows below it.
+"""
+
+import copy
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from learners.errors import InputError
+from orchestrator.streams.formats import arff, libsvm
+from orchestrator.streams.formats.delimited import (
+    LINES_IN_A_CELL,
+    SEPARATORS,
+    Delimited,
+    announced_separator,
+    word_for_totals,
+)
+from orchestrator.streams.formats.layout import are_units, is_value
+from orchestrator.streams.formats.rows import Syntax as RowSyntax
+from orchestrator.streams.formats.text import LineError, TextFile
+from orchestrator.streams.options import Reading
+from orchestrator.streams.tables.categories import tidy
+from orchestrator.streams.tables.matching import MatchedTable
+from orchestrator.streams.tables.numbers import guess_decimal
+from orchestrator.streams.tables.places import Places, model_fields, places_in
+from orchestrator.streams.tables.table import Block, Field, Table, fold
+
+_ARFF_STATEMENT = re.compile(r"(?i)\s*@(relation|attribute)\s")
+_MOST_TITLES = 200  # lines
+Cells = Sequence[str | None]
+Syntax = RowSyntax | libsvm.Libsvm
+
+
+class Row(NamedTuple):
+    """A row of the input. One that gets no answer has no cells, and a problem unless it is merely empty."""
+
+    line: int
+    cells: Cells | None  # the id, the model's features and the class
+    problem: str = ""
+    decimal: str | None = None
+
+
+class Layout(NamedTuple):
+    """How the rows that now come are written."""
+
+    syntax: Syntax
+    places: dict[int, Places]  # by the width of a row
+    header: list[str] | None = None
+
+
+class LineReader:
+    """Makes rows of whole lines, however those are batched. Titles, headers, units and totals give none."""
+
+    def __init__(self, file: TextFile, reading: Reading, complete: bool = False) -> None:
+        """`file` takes the notices. If the input is `complete`, an open quote may wait for the lines that close it."""
+        assert reading.like
+        self.file, self.reading, self.origin = file, reading, reading.origin
+        self.layout: Layout | None = None
+        self.id: str | None = None  # the name of the id column, once a layout has one
+        self.decimal = reading.decimal or self.origin.decimal
+        self.begun = False  # whether a header or a row has come
+        self._schema, self._multiline = reading.like, complete or self.origin.multiline
+        self._decimal_known = self.decimal is not None
+        self._first_row = True  # whether the next row is the first since the start or a header
+        self._doubtful: list[tuple[Row, str]] = []  # lines before the first row, which a header would make titles
+        self._open: list[tuple[int, str]] = []  # the lines of a row whose quote is not closed yet
+        self._declaration: list[str] | None = None  # the lines so far of an ARFF header
+        self._asides = {line.strip() for line in (*self.origin.above, *self.origin.below)}
+        self._categories = {value for column in self._schema.columns for value in column.categories or ()}
+        self._categories |= set(self._schema.classes)
+        self._features = {fold(column.name) for column in self._schema.columns}
+        named = {*self._features, *(fold(str(name)) for name in (reading.like_target, reading.like_id) if name)}
+        self._words = {name for name in named - set(map(fold, self._categories)) if not is_value(name)}
+        self.syntaxes = self._syntaxes(reading.separator or self.origin.separator)
+
+    def continue_from(self, earlier: "LineReader") -> None:
+        """Take over in mid-stream from the reader of another model."""
+        self.begun, self.id, self._open = earlier.begun, earlier.id, earlier._open
+        if earlier.layout and earlier.layout.header:
+            self._follow(earlier.layout.header, earlier.layout.syntax)
+        self._first_row = earlier._first_row
+
+    def read(self, lines: Iterable[tuple[int, str]]) -> list[Row]:
+        """The rows of these numbered lines, and any that earlier lines have waited for."""
+        return [row for number, text in lines for row in self._take(number, text)]
+
+    def flush(self, ending: bool = False) -> list[Row]:
+        """The rows that are held back in case they are titles; and at the end, one whose quote is still open."""
+        rows = []
+        while ending and self._open:
+            rows += self._give_up_quote()
+        return self._release() + rows
+
+    def tables(self, rows: Iterable[Row]) -> Iterator[Table]:
+        """Rows that have cells as arranged tables, one for each run with one decimal mark."""
+        for decimal, own in groupby(rows, lambda row: row.decimal):
+            yield self.table([self.block(list(own))], decimal)
+
+    def table(self, blocks: Iterable[Block], decimal: str | None) -> Table:
+        fields = model_fields(self.reading, self.id)
+        return Table(self.file.name, fields, iter(blocks), self.file.notices, decimal=decimal, arranged=True)
+
+    def block(self, rows: list[Row]) -> Block:
+        """Columns of plain numbers are converted in one go, since reading text column by column is slow to start."""
+        columns = list(zip(*(row.cells or () for row in rows), strict=True))
+        forms = self.origin.forms or [{}] * len(self._schema.columns)
+        plain = zip(self._schema.columns, forms, strict=True)
+        numeric = [i for i, (column, form) in enumerate(plain, 1) if column.categories is None and not form]
+        converted = {}
+        if rows[0].decimal != ",":
+            with suppress(pa.ArrowInvalid):
+                joined = pa.array([cell or None for i in numeric for cell in columns[i]], pa.string()).cast(
+                    pa.float64()
+                )
+                converted = {i: joined.slice(n * len(rows), len(rows)) for n, i in enumerate(numeric)}
+        arrays = [converted[i] if i in converted else pa.array(cells, pa.string()) for i, cells in enumerate(columns)]
+        return Block(arrays, [row.line for row in rows])
+
+    def settle_decimal(self, cells: Iterable[str | None]) -> None:
+        """Where the training data does not tell the decimal mark, the first cells that show one do."""
+        if not self._decimal_known and (mark := guess_decimal(cell.strip() for cell in cells if cell)):
+            self.decimal, self._decimal_known = mark, True
+
+    def is_regular(self, text: str) -> bool:
+        """Whether these lines can hold nothing but rows of the present layout, as far as their text shows."""
+        waiting = self._first_row or self._open or self._declaration is not None
+        return not (waiting or any(aside in text for aside in self._asides))
+
+    def is_readable(self, row: Row) -> bool:
+        return self._doubts(row) < math.inf
+
+    def _syntaxes(self, separator: str | None) -> list[Syntax]:
+        """The ways in which a row may be written, that of the training data first."""
+        separators = self.reading.separator or dict.fromkeys([*(separator or ""), *SEPARATORS])
+        syntaxes = [Delimited(self.file, mark) for mark in separators]
+        for syntax in syntaxes:
+            syntax.single_quotes = (self.reading.quote or self.origin.quote) == "'"
+        if self.origin.format not in ("arff", "libsvm") or self.origin.columns is None or self.reading.separator:
+            return list(syntaxes)
+        if self.origin.format == "libsvm":
+            return [libsvm.Libsvm(self.file, self.origin.columns), *syntaxes]
+        fields = [Field(name, text=True) for name in self.origin.columns]
+        for i, column in zip(self.origin.features, self._schema.columns, strict=True):
+            fields[i] = Field(column.name, "nominal" if column.categories else "number", column.categories)
+        if self.origin.target is not None:
+            fields[self.origin.target] = Field("", "nominal", self._schema.classes)
+        return [arff.syntax_of(self.file, fields), *syntaxes]
+
+    def _take(self, number: int, text: str) -> list[Row]:
+        if self._declaration is not None or _ARFF_STATEMENT.match(text):
+            return self._declare(text)
+        if not self._open and (not text.strip() or text.strip() in self._asides):
+            return []
+        if not self.begun and (separator := announced_separator(text)):
+            self.syntaxes = self._syntaxes(separator)
+            return []
+        self._open.append((number, text))
+        number, text = self._open[0][0], "\n".join(line for _, line in self._open)
+        syntax = self.layout.syntax if self.layout else self.syntaxes[0]
+        if self._multiline and isinstance(syntax, Delimited) and syntax.is_open(text):
+            return self._give_up_quote() if len(self._open) > LINES_IN_A_CELL else []
+        self._open = []
+        return self._rows(number, text)
+
+    def _give_up_quote(self) -> list[Row]:
+        (number, text), *later = self._open
+        self._open = []
+        return self._rows(number, text) + self.read(later)
+
+    def _declare(self, text: str) -> list[Row]:
+        self._declaration = [*(self._declaration or ()), text]
+        if text.partition("%")[0].strip().lower() == "@data":
+            fields, _ = arff.read_header(TextFile(self.file.name, io.StringIO("\n".join(self._declaration)), {}))
+            self._declaration = None
+            self._follow([field.name for field in fields], arff.syntax_of(self.file, fields))
+        return []
+
+    def _rows(self, number: int, text: str) -> list[Row]:
+        """The row that a line holds, if any, after those that waited for it."""
+        if self._first_row and not self.reading.quote and not any(one.startswith("'") for one in self._categories):
+            for syntax in self.syntaxes:
+                if isinstance(syntax, Delimited):
+                    syntax.single_quotes |= syntax.has_single_quotes(text)
+        cells, problem = self._split(self.layout.syntax if self.layout else self.syntaxes[0], text)
+        if cells == [] or (cells and self._follow_if_header(cells, self.layout.syntax if self.layout else None)):
+            return []  # a comment, or a header
+        if cells and not any(cell is None or cell.strip() for cell in cells):
+            return self._empty_row(number, len(cells))
+        row = self._placed(number, cells) if cells else None
+        if row is None:
+            others = ((self._split(syntax, text)[0], syntax) for syntax in self.syntaxes)
+            if any(own and self._follow_if_header(own, syntax) for own, syntax in others):
+                return []
+            row = self._find_layout(number, text) or Row(number, None, problem or self._misfit(text))
+        if cells and self._is_aside(cells, row):
+            return []
+        if not self.begun and len(self._doubtful) < _MOST_TITLES and self._may_be_a_title(row, text):
+            self._doubtful.append((row, text))
+            return []
+        if not self.begun and self._follow_strange_header():
+            return self._rows(number, text)
+        self._first_row = False
+        return [*self._release(), row]
+
+    def _split(self, syntax: Syntax, text: str) -> tuple[Cells | None, str]:
+        """A line's cells, or what is wrong with it."""
+        try:
+            return syntax.cells(text), ""
+        except LineError as error:
+            return None, error.problem
+
+    def _follow_if_header(self, cells: Cells, syntax: Syntax | None) -> bool:
+        """A header names half of the features or more, and not only by words that could be values."""
+        if self.reading.header is False:
+            return False
+        names = {fold(cell) for cell in cells if cell}
+        known = len(names & self._features)
+        is_header = 2 * known >= len(self._features) and not names.isdisjoint(self._words)
+        if is_header and known < len(self._features):
+            is_header = not any(map(is_value, names - self._features))
+        if not (is_header or self.begun):
+            given = [tidy(cell or "") for cell in cells]
+            is_header = self.origin.header and given == self.origin.columns
+            is_header |= bool(self.reading.header) and len(cells) >= len(self._features)
+        if is_header:
+            self._follow([cell or "" for cell in cells], syntax or self.syntaxes[0])
+        return is_header
+
+    def _follow(self, header: list[str], syntax: Syntax) -> None:
+        """Read the rows to come by this header. One that lacks a feature ends the reading, if it is the first."""
+        names = [tidy(name) for name in (header[0].removeprefix("# "), *header[1:])]
+        while len(names) > 1 and not names[-1]:
+            names.pop()
+        if self._doubtful:
+            self.file.note("What stands above the header is left out.")
+        first, self._doubtful, self.begun, self._first_row = not self.begun, [], True, True
+        try:
+            places = self._ways(names)[0]
+        except InputError:
+            if first:
+                raise
+            self.layout = Layout(syntax, {}, names)
+        else:
+            self._settle(Layout(syntax, self._with_and_without_class(places, len(names)), names))
+            self.id = self.id if places.id is None else self.id or names[places.id]
+
+    def _follow_strange_header(self) -> bool:
+        """Whether the last line that waits is a header with other names: as wide as a row, and only unknown words."""
+        for syntax in self.syntaxes if self._doubtful and self.reading.header is None else ():
+            names = [(cell or "").strip() for cell in self._split(syntax, self._doubtful[-1][1])[0] or ()]
+            words = [name for name in names if name and not is_value(name) and name not in self._categories]
+            if len(words) >= max(len(self._features), len(names) - 1) and (len(words) > 1 or not self.layout):
+                self._doubtful.pop()
+                self._follow(names, syntax)
+                return True
+        return False
+
+    def _ways(self, names: list[str]) -> list[Places]:
+        return places_in(Table(self.file.name, [Field(name) for name in names], iter(())), self.reading)
+
+    def _with_and_without_class(self, places: Places, width: int) -> dict[int, Places]:
+        """A row may end before its class, if that comes last."""
+        return {width: places} | ({width - 1: places._replace(target=None)} if places.target == width - 1 else {})
+
+    def _settle(self, layout: Layout) -> None:
+        """The decimal mark goes with the separator: a table that has another may have another."""
+        separator = getattr(layout.syntax, "separator", ",")
+        learned = self.origin.separator or separator
+        before = getattr(self.layout.syntax, "separator", ",") if self.layout else learned
+        if separator != before and not self.reading.decimal:
+            self.decimal = "." if separator == "," and separator != learned else self.origin.decimal
+            self._decimal_known = self.decimal is not None and separator in (",", learned)
+        self.layout = layout
+
+    def _placed(self, number: int, cells: Cells) -> Row | None:
+        """The row by the present layout, if its width suits that. Empty cells may follow its last."""
+        places, width = self.layout.places if self.layout else {}, len(cells)
+        while width > 1 and width not in places and cells[width - 1] is not None and not str(cells[width - 1]).strip():
+            width -= 1
+        return self._row(number, cells, places[width]) if width in places else None
+
+    def _row(self, number: int, cells: Cells, places: Places) -> Row:
+        own = [None if i is None else cells[i] for i in places.order]
+        if not self._decimal_known:
+            columns = zip(own[1:], self._schema.columns, strict=False)
+            self.settle_decimal(cell for cell, column in columns if column.categories is None)
+        return Row(number, own, decimal=self.decimal)
+
+    def _find_layout(self, number: int, text: str) -> Row | None:
+        """Try the layouts that a row could have, and keep the one under which the fewest of its values are new."""
+        tried: list[tuple[float, int, LineReader, Row]] = []
+        for layout, cells in self._candidates(text):
+            trial = self._trial(layout)
+            if row := trial._placed(number, cells):
+                tried.append((trial._doubts(row), len(tried), trial, row))
+                if not tried[-1][0]:
+                    break
+        if not tried:
+            return None
+        doubts, _, trial, row = min(tried)
+        if doubts < math.inf and (self.begun or not self._may_be_a_title(row, text)):
+            assert trial.layout
+            self.layout, self.decimal, self._decimal_known = trial.layout, trial.decimal, trial._decimal_known
+            if any(places.id is not None for places in trial.layout.places.values()):
+                self.id = self.id or self.reading.like_id or str(self.reading.id)
+        return row
+
+    def _candidates(self, text: str) -> Iterator[tuple[Layout, Cells]]:
+        """Below a header, only R's rows, which start with their names. Else each way to take a row by position."""
+        if self.layout and self.layout.header:
+            cells, names = self._split(self.layout.syntax, text)[0] or [], ["", *self.layout.header]
+            if self._first_row and self.layout.places and len(cells) >= len(names) and names[1]:
+                places = self._with_and_without_class(self._ways(names)[0], len(names))
+                named_rows = (self.origin.columns or [""])[0] == ""
+                candidate = self.layout._replace(places=places, header=names)
+                row = self._trial(candidate)._placed(0, cells)
+                if row and (named_rows or not self._doubts(row)):
+                    yield candidate, cells
+            return
+        for syntax in [self.layout.syntax] if self.layout else self.syntaxes:
+            cells = self._split(syntax, text)[0] or []
+            filled = max((n for n, cell in enumerate(cells, 1) if cell is None or cell.strip()), default=0)
+            whole = len(self.origin.columns or ())
+            for width in sorted({len(cells), filled, min(max(whole, filled), len(cells))} - {0}, reverse=True):
+                if self.layout and width != whole:  # a row that has lost a cell must not pass for another layout
+                    continue
+                with suppress(InputError):
+                    for way in self._ways([f"x{i}" for i in range(width)]):
+                        places = self._with_and_without_class(way, width)
+                        if way.target is None and self.origin.target in (None, whole - 1):
+                            places[width + 1] = way._replace(target=width)
+                        yield Layout(syntax, places), cells
+
+    def _trial(self, layout: Layout) -> "LineReader":
+        """A reader like this one, but with that layout."""
+        trial = copy.copy(self)
+        trial._settle(layout)
+        return trial
+
+    def _doubts(self, row: Row) -> float:
+        """How many of a row's values the model has never seen; or infinity, if it cannot be read."""
+        if row.cells is None:
+            return math.inf
+        matched = MatchedTable(next(self.tables([row])), replace(self.reading, rows=None))
+        try:
+            next(matched.blocks())
+        except InputError:
+            return math.inf
+        return len(matched.unknown)
+
+    def _misfit(self, text: str) -> str:
+        syntaxes = [self.layout.syntax] if self.layout else self.syntaxes
+        width = max(len(self._split(syntax, text)[0] or ()) for syntax in syntaxes)
+        if self.layout and self.layout.header and not self.layout.places:
+            return "the header above it lacks a column that the model needs."
+        if self.layout:
+            return f"expected {max(self.layout.places):,} values but found {width:,}."
+        try:
+            self._ways([f"x{i}" for i in range(max(width, 1))])
+        except InputError as error:
+            return "it" + str(error).removeprefix(self.file.name)
+        return "it cannot be read."
+
+    def _empty_row(self, number: int, width: int) -> list[Row]:
+        """A run leaves such a row out. Where rows have no class, it is one whose values are all missing."""
+        if not self.layout:
+            return []
+        places = self.layout.places.get(width)
+        answered = places and places.target is None and not self.reading.labels
+        return [Row(number, [None] * (len(self._schema.columns) + 2) if answered else None, decimal=self.decimal)]
+
+    def _is_aside(self, cells: Cells, row: Row) -> bool:
+        """Whether a line gives totals, or units below a header."""
+        word = word_for_totals([(cell or "").strip() for cell in cells])
+        if word and word not in self._categories and self.reading.footer != 0 and self._is_total(word, row):
+            self.file.note(f"Line {row.line} looks like totals, and is left out.")
+            return True
+        if not (self._first_row and self.layout and self.layout.header and row.cells):
+            return False
+        own = [(cell or "").strip() for cell in row.cells]
+        numeric = [False, *(column.categories is None for column in self._schema.columns), False]
+        if are_units(own, numeric, [bool(own[0]), *(cell in self._categories for cell in own[1:])]):
+            self.file.note(f"Line {row.line} is taken for units, and left out.")
+            return True
+        return False
+
+    def _is_total(self, word: str, row: Row) -> bool:
+        """The word may also be a row's id, or lie in a column that the model does not read."""
+        return row.cells is None or row.cells[-1] not in self._categories or word in row.cells[1:]
+
+    def _may_be_a_title(self, row: Row, text: str) -> bool:
+        doubts = self._doubts(row)
+        filled = sum(bool(cell and cell.strip()) for cell in row.cells or ())
+        only_new_words = doubts >= filled and len(self._features) > 1
+        return doubts == math.inf or (doubts > 0 and (only_new_words or text.startswith(("#", "%"))))
+
+    def _release(self) -> list[Row]:
+        """The lines that waited are rows after all, but for comments and as many titles as the training data had."""
+        rows = [row for row, text in self._doubtful[len(self.origin.above) :] if not text.startswith(("#", "%"))]
+        if len(rows) < len(self._doubtful):
+            self.file.note("What stands above the first row is left out.")
+        self.begun |= not self._first_row
+        self._doubtful = []
+        return rows
