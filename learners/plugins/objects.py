@@ -1,5 +1,6 @@
 """A hash of a user's learner as it is in memory: its code, and every value that the code can reach."""
 
+import copyreg
 import dis
 import functools
 import hashlib
@@ -136,7 +137,7 @@ def _parts_of(value: Any) -> Any:
     fields = getattr(value, "__dict__", {})
     if "__wrapped__" in fields and is_installed(sys.modules[kind.__module__]):  # whose own state is a cache
         return kind, fields["__wrapped__"]
-    reduced = kind.__reduce_ex__(value, 4)
+    reduced = copyreg.dispatch_table[kind](value) if kind in copyreg.dispatch_table else kind.__reduce_ex__(value, 4)
     if isinstance(reduced, str):  # a library's function or constant
         return kind, reduced
     return kind, *reduced[:3], *(list(items or ()) for items in reduced[3:5])

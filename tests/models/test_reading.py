@@ -111,7 +111,7 @@ def tables(draw):
     return above, rows, below, encoding, options | ({"encoding": encoding} if encoding == "cp850" else {})
 
 
-@settings(max_examples=int(os.environ.get("STREAMSWEEP_FUZZ", 25)), suppress_health_check=list(HealthCheck))
+@settings(max_examples=int(os.environ.get("STREAMSWEEP_FUZZ_CASES", 25)), suppress_health_check=list(HealthCheck))
 @given(table=tables(), size=st.sampled_from([1, 7, 1000]))
 def test_any_file_that_a_run_accepts_gives_its_arrays_when_piped_back(tmp_path, table, size):
     above, rows, below, encoding, options = table
@@ -198,6 +198,11 @@ def test_the_decimal_mark_and_the_unit_are_those_of_the_training_data(tmp_path):
         with pytest.raises(InputError, match="in 'g', but the model learned it in 'kg'"):
             model.predict(rows)
     assert "in 'g', but the model learned it in 'kg'" in piped(model, "2000 g,1\n")[3][0]
+
+
+def test_a_serial_number_is_no_date(tmp_path):
+    model, _ = trained(tmp_path, "day,y\n2024-03-13,u\n2024-03-14,v\n")
+    assert "'45364' is not one" in piped(model, "45364,u\n")[3][0]
 
 
 def test_an_empty_row_keeps_its_line_in_a_file(tmp_path, call):

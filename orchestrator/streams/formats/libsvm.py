@@ -22,7 +22,7 @@ _NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _PAIR = rf"[0-9]+:(?:{_NUMBER}|[+-]?(?i:nan|inf|infinity))"
 _HUGE_INDEX = r"\s0*([1-9][0-9]{9,}):"  # too large even to be parsed
 _ROW = rf"^[^\s:,;]*(?:\s+{_PAIR})*$"
-_START = re.compile(rf"(?:(?:\w+|{_NUMBER}(?:[,;]{_NUMBER})*)\s+)?(?:qid:\S+\s+)?{_PAIR}(?:\s|$)")
+_START = re.compile(rf"(?:(?:\w+|{_NUMBER}(?:[,;]{_NUMBER})*)\s+)?(?:qid:\S+\s+)?{_PAIR}(?!\s[AaPp][Mm])(?:\s|$)")
 
 
 def recognises(path: Path, reading: Reading) -> bool:

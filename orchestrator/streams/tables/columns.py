@@ -53,6 +53,7 @@ class ColumnReader:
             missing = {*(reading.missing or ()), *field.no_label}
             self.categories = Categories([c for c in field.categories if c not in missing], {"", "?", *missing})
         self._fixed_unit = False  # whether a model says which unit the numbers have, if any
+        self._dates_only = False  # whether it says that any text is a date, as a spreadsheet's serial number is not
 
     def expect(self, categories: Sequence[str] | None, form: Mapping[str, Any] | None = None) -> None:
         """Read the column as these categories with any other value missing, or as numbers in an Origin's form."""
@@ -64,6 +65,7 @@ class ColumnReader:
             pass  # the source declares its own pattern
         elif form is None or ("date" in form and form["date"] in (None, dates.ISO)):
             self.field.kind = "number" if self.field.kind == "number" else None
+            self._dates_only = form is not None
         elif "date" in form:
             self.field.kind, self.field.date_format = "date", form["date"]
         else:
@@ -115,12 +117,15 @@ class ColumnReader:
         values, counts = tally.field("values"), tally.field("counts").to_numpy()
         if not len(values):
             return
-        if not (self.field.text or self._date_format or numbers.parse_numbers(values, self.decimal).null_count):
+        may_be_numbers = not (self.field.text or self._date_format or self._dates_only)
+        if may_be_numbers and not numbers.parse_numbers(values, self.decimal).null_count:
             self.field.kind = "number"
             return
         sample = values.take(np.arange(0, len(values), 1 + len(values) // _SAMPLE)).to_pylist()
         if pattern := dates.guess_date_format(sample, self._date_format, self._usual_dates):
             self.field.kind, self.field.date_format = "date", pattern
+        elif self._dates_only:
+            self.field.kind = "date"
         elif self.field.text:
             self.field.kind = "nominal"
             self._missing_seen.clear()
