@@ -19,6 +19,13 @@ class Stopwatch:
         self.seconds = [0.0] * parts
         self.offset = self.sync_at = 0.0
 
+    def now(self) -> float:
+        """This thread's CPU time."""
+        wall = perf_counter()
+        if wall > self.sync_at:
+            self.offset, self.sync_at = wall - thread_time(), wall + SYNC_EVERY
+        return wall - self.offset
+
     def each(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
         """As `enumerate`, and charges each part with the time until the next is asked for. A lone one is not timed."""
         return self._timed(parts) if len(parts) > 1 else enumerate(parts)
@@ -29,19 +36,9 @@ class Stopwatch:
         return np.maximum(seconds, 0)
 
     def _timed(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
-        seconds, before = self.seconds, perf_counter()
-        if before > self.sync_at:
-            self._sync(before)
+        seconds, began = self.seconds, self.now()
         for i, part in enumerate(parts):
             yield i, part
-            now = perf_counter()
-            seconds[i] += now - before
-            if now > self.sync_at:
-                seconds[i] -= self._sync(now)
-            before = now
-
-    def _sync(self, now: float) -> float:
-        """Returns how long this thread has not been running since the last call."""
-        earlier, self.offset = self.offset, now - thread_time()
-        self.sync_at = now + SYNC_EVERY
-        return self.offset - earlier
+            ended = self.now()
+            seconds[i] += ended - began
+            began = ended

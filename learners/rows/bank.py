@@ -60,7 +60,6 @@ class RowBank(ScoringBank):
                 read(chunk[piece])
             events = tuple(np.ascontiguousarray(array[piece]) for array in (chunk.x, chunk.y, chunk.new, chunk.asked))
             scores = self.scores[: len(events[0])]
-            self.times.begin_piece(len(scores))
             with flush_subnormals():
                 _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece], timers)
             if self.driver.errors:

@@ -13,6 +13,7 @@ from learners.params import Setting
 from learners.randomness import random_state
 from learners.rows import declared
 from learners.rows.model import METHODS, Placement, RowModel, StateArray
+from learners.stopwatch import Stopwatch
 
 _TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
@@ -27,6 +28,7 @@ class Guest(RowModel):
         self.setting, self.banks = settings[0], dict[int, Bank]()
         self.columns = np.arange(len(placement.schema.columns), dtype=np.uint32)
         self.width, self.births = np.array([len(self.columns)]), placement.pool(dtype=np.int64)
+        self.stopwatch = Stopwatch(1)
         self._build(0)  # so that a faulty setting fails at once
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -95,12 +97,14 @@ class Guest(RowModel):
 
     def _guarded(self, name: str) -> Callable[..., None]:
         """An exception cannot pass through compiled code, so the bank raises it afterwards."""
-        errors = self.placement.driver.errors
+        errors, stopwatch, method = self.placement.driver.errors, self.stopwatch, getattr(self, name)
 
         def call(block: int, *arguments: Any) -> None:
             try:
                 if not errors:
-                    getattr(self, name)(*arguments)
+                    began = stopwatch.now()
+                    method(*arguments)
+                    stopwatch.seconds[0] += stopwatch.now() - began
             except BaseException as error:
                 errors.append(error)
 

@@ -111,7 +111,6 @@ class RowModel:
     shares: np.ndarray  # for each of those, how many of its instances belong to one instance here
     memory: np.ndarray  # the address of each pool, and its bytes for one instance
     patchable = False  # whether it reads only `columns[:width[0]]`, which an ensemble may set before each call
-    forks = False  # whether its outputs share work for only a part of the stream, as `take_loads` tells
     gpu_model = ""  # "module:Class" of a counterpart that takes a whole chunk at once on a GPU
     scratch = 0  # how many numbers of scratch its struct in model.cu needs
 
@@ -142,10 +141,6 @@ class RowModel:
 
     def restoring(self) -> None:
         """Called at the top of a bank, before each output's state is written."""
-
-    def take_loads(self) -> np.ndarray:
-        """For a model that forks: each output's part in its time since the last call, in any unit."""
-        raise NotImplementedError
 
     def diverged(self, output: int, live: np.ndarray) -> bool:
         arrays = (one.array[one.used] for one in self.state_arrays(output, live) if one.finite)

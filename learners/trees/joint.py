@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from learners.compiled.clock import cpu_seconds, new_clock
-from learners.compiled.jit import inline
 from learners.params import Setting
 from learners.rows.model import Placement, RowModel, StateArray, assign, learn, vote
 from learners.trees.model import Tree
-
-_TIMED_EVERY = 61  # calls; a prime, so as not to fall in step with the grace period
-VOTES, LESSONS = range(2)
 
 
 class JointTrees(RowModel):
@@ -22,15 +16,11 @@ class JointTrees(RowModel):
     It stands only at the top of a bank, so it has one instance, and is never reset or copied.
     """
 
-    forks = True
     leaders: np.ndarray
     rule_of: np.ndarray  # per output
     leaf_of: np.ndarray
     answers: np.ndarray  # rules, kinds of leaf, classes
     latest: np.ndarray
-    clock: np.ndarray
-    calls: np.ndarray  # VOTES and LESSONS
-    loads: np.ndarray  # per rule: its part of its leader's seconds in the timed calls
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
@@ -47,12 +37,6 @@ class JointTrees(RowModel):
         self.tree.rules = rules
         self.tree.leaders = self.leaders = np.zeros(len(rules), np.int64)
         self.inner = [self.tree]
-        self.clock, self.calls, self.loads = new_clock(), np.zeros(2, np.int64), np.zeros(len(rules))
-
-    def take_loads(self) -> np.ndarray:
-        loads = self.loads[self.rule_of]
-        self.loads[:] = 0
-        return loads
 
     def restoring(self) -> None:
         self.leaders[:] = np.arange(len(self.leaders))
@@ -64,39 +48,14 @@ class JointTrees(RowModel):
             yield StateArray(name, array[own : own + 1], index, finite)
 
     def vote(self, i: int, t: int) -> None:
-        timed = _is_timed(self, VOTES)
         for rule in range(len(self.leaders)):
             if self.leaders[rule] == rule:
-                began = cpu_seconds(self.clock) if timed else 0.0
                 vote(self.models[0], rule, t)
-                if timed:
-                    _charge(self, rule, began)
                 assign(self.answers[rule], self.latest)
         for k in range(len(self.votes)):
             assign(self.votes[k], self.answers[self.leaders[self.rule_of[k]], self.leaf_of[k]])
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        timed = _is_timed(self, LESSONS)
         for rule in range(len(self.leaders) - 1, -1, -1):  # a fork goes to a later rule, and has learned this row
             if self.leaders[rule] == rule:
-                began = cpu_seconds(self.clock) if timed else 0.0
                 learn(self.models[0], rule, t, y, weight)
-                if timed:
-                    _charge(self, rule, began)
-
-
-@inline
-def _is_timed(trees: Any, method: int) -> bool:
-    trees.calls[method] += 1
-    return trees.calls[method] % _TIMED_EVERY == 0
-
-
-@inline
-def _charge(trees: Any, leader: int, began: float) -> None:
-    """Divide the seconds since `began` among the rules that have the leader's tree."""
-    took, followers = max(cpu_seconds(trees.clock) - began, 0.0), 0
-    for rule in range(leader, len(trees.leaders)):
-        followers += trees.leaders[rule] == leader
-    for rule in range(leader, len(trees.leaders)):
-        if trees.leaders[rule] == leader:
-            trees.loads[rule] += took / followers

@@ -208,11 +208,12 @@ class _BankRun:
         began, compiling = self.clock.seconds, self.clock.compiler.seconds
         self.evaluation.step(until)
         took = self.clock.read() - began
-        measured = self.evaluation.bank._take_seconds(self.job.costs)
-        compiled = self.clock.compiler.seconds > compiling
-        if self.job.gpu or (compiled and measured.sum() > took):  # the bank has timed launches, or the compiler
+        if self.job.gpu:  # where a bank could time only its launches
             return
-        self.measured += measured
+        measured = self.evaluation.bank._take_seconds(self.job.costs)
+        timed_compiler = self.clock.compiler.seconds > compiling and measured.sum() > took
+        if not timed_compiler:
+            self.measured += measured
 
     def _seconds(self) -> np.ndarray:
         """Each setting's measured time and an equal part of the rest, or else its estimated part of the whole."""

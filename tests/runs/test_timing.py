@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from learners.rows.timing import ModelTimes
 from orchestrator.runs import job
 from streamsweep import Grid, Stream, run
 from tests.support import build, events
@@ -86,27 +85,14 @@ def test_pruned_settings_keep_their_own_time():
     np.testing.assert_allclose(found, [0.2, 40])
 
 
-def spans(grid):
-    """The settings that each timed model serves."""
+def test_shared_seconds_are_divided_and_a_guests_are_its_own():
+    grid = Grid("filtered", base=Grid("sgd") + Grid(Ticking, cost=[1, 2])) + Grid("knn")
     bank = build(grid.settings(), SEA.load().schema)
-    return sorted(sorted(bank.order[span].tolist()) for span in bank.times.spans)
-
-
-def test_a_model_is_divided_only_among_the_settings_that_it_serves():
-    inner = Grid("knn", k=[1, 3]) + Grid("sgd")
-    assert spans(Grid("hat", grace_period=[9, 99])) == [[0], [1]]
-    assert spans(Grid("knn", window=[9, 99], k=[1, 3])) == [[0, 2], [1, 3]]
-    for grid in Grid("filtered", base=inner), Grid("ht", leaf=inner), Grid("stacked", top=inner):
-        assert spans(grid) == [[0, 1], [0, 1, 2], [2]]
-
-
-def test_shared_seconds_are_divided_and_own_seconds_are_not():
-    bank = build(Grid("filtered", base=Grid("knn", k=[1, 3]) + Grid("sgd")).settings(), SEA.load().schema)
-    times: ModelTimes = bank.times
-    times.root_seconds[0], times.events, times.timed_events = 100, 20, 10
-    times.inside[0].timed.seconds[0], times.inside[1].timed.seconds[0] = 4, 40
-    np.testing.assert_allclose(bank._take_seconds(np.array([1.0, 3, 2])), [2 + 2, 6 + 6, 80 + 4])
-    assert not bank._take_seconds(np.ones(3)).any()
+    bank.times.root_seconds[:] = [100 if len(model.votes) == 3 else 7 for model in bank.roots.models]
+    for guest, _ in bank.times.guests:
+        guest.stopwatch.seconds[0] = 30 * guest.setting["cost"]
+    np.testing.assert_allclose(bank._take_seconds(np.array([3.0, 1, 1, 99])), [6, 30 + 2, 60 + 2, 7])
+    assert not bank._take_seconds(np.ones(4)).any()
 
 
 @pytest.mark.slow
@@ -117,7 +103,7 @@ def test_shared_seconds_are_divided_and_own_seconds_are_not():
         Grid("ht", leaf=Grid(Working, cost=[1, 300])),
         Grid("bagging", members=1, base=Grid(Working, cost=[1, 300])),
         Grid("arf", members=[1, 200]),
-        Grid("filtered", neurons=3, base=Grid("bagging", members=[1, 500])),
+        Grid("stacked", top=Grid(Working, cost=[1, 300])),
         Grid("rpl-adaptive", interval=[1000, 2]),
         Grid("committee", lagged=[False, True]),
     ],
@@ -130,13 +116,3 @@ def test_more_work_takes_more_cpu_time_whatever_the_estimates(grid):
         bank.advance(chunk[rows])
         less, more = bank._take_seconds(np.ones(2))
     assert 0 < less < more
-
-
-def test_trees_that_have_not_forked_share_their_time():
-    data = Stream.generate("sea", rows=2000).load()
-    grid = Grid("ht", split_confidence=1e-300, tie_threshold=[0, 0.001, 1])
-    bank = build(grid.settings(), data.schema)
-    bank.advance(events(data.x, data.y))
-    first, second, forked = bank._take_seconds(np.ones(3))
-    assert 0 < first == pytest.approx(second)
-    assert forked != pytest.approx(first)
