@@ -39,6 +39,7 @@ class Stopwatch:
         seconds, began = self.seconds, self.now()
         for i, part in enumerate(parts):
             yield i, part
-            ended = self.now()
+            wall = perf_counter()
+            ended = self.now() if wall > self.sync_at else wall - self.offset  # which mostly spares a call
             seconds[i] += ended - began
             began = ended

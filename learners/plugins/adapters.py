@@ -61,7 +61,8 @@ class _Adapter(Bank):
         """End an event. If the models have learned from it, take their alarms and traces."""
         for i, model in enumerate(self.models if learned else ()):
             values = dict(model.traces()) if hasattr(model, "traces") else {}
-            values |= {"alarms": bool(model.drift_detected)} if hasattr(model, "drift_detected") else {}
+            if hasattr(model, "drift_detected"):
+                values["alarms"] = bool(model.drift_detected)
             for name, value in values.items():
                 if not str(name).isidentifier():
                     raise ValueError(f"The learner has a trace {name!r}. Use only letters, digits and underscores")
@@ -162,15 +163,16 @@ class RiverBank(_Adapter):
             known = ((field, value) for field, value in zip(self.fields, values, strict=True) if not math.isnan(value))
             row = {name: texts[int(value)] if texts else value for (name, texts), value in known}
             learning = label >= 0 or (self.unlabelled and chunk.new[t])
+            asked, answers = bool(chunk.asked[t]), out[t]
             for i, model in self.stopwatch.each(self.models):  # each call gets a copy, which it may keep or change
-                if chunk.asked[t]:
-                    answer = model.predict_one(dict(row))
-                    out[t, i] = self.position(answer)
+                if asked:
+                    answer = model.predict_one(row.copy())
+                    answers[i] = self.position(answer)
                     self.binary |= isinstance(answer, _BOOLEAN)
                     if probabilities is not None:
-                        self._ask(model, dict(row), probabilities[t, :, i])
+                        self._ask(model, row.copy(), probabilities[t, :, i])
                 if learning:
-                    model.learn_one(dict(row), self.labels[label] if label >= 0 else None)
+                    model.learn_one(row.copy(), self.labels[label] if label >= 0 else None)
             self.note(learning)
             if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
                 raise ValueError(
