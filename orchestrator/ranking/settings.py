@@ -50,12 +50,12 @@ class Settings:
         learner, params = self.learner(config), self.flat[config]
         return " ".join([learner, *(f"{n}={shown(params[n])}" for n in self.varied[learner] if n in params)])
 
-    def lines(self, learner: str, name: str, dependents: bool = True) -> np.ndarray:
-        """For each of a learner's settings, a number that is equal where only this parameter differs.
+    def lines(self, learner: str, name: str, dependents: bool = True, among: np.ndarray | None = None) -> np.ndarray:
+        """For a learner's settings, or those `among` them, numbers that are equal where only this parameter differs.
 
         Without `dependents`, parameters that apply to only some of this one's values may differ too.
         """
-        own = self.of[learner]
+        own = self.of[learner] if among is None else among
         line, levels = np.zeros(len(own), np.int64), self.axes[name].codes[own]
         for other in set(self.varied[learner]) - {name}:
             values, codes = self.axes[other]

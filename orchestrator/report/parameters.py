@@ -1,19 +1,24 @@
 """Plots of one learner's score against its parameters."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from learners.errors import InputError, suggest
 from orchestrator.ranking.layout import with_unit
 from orchestrator.ranking.selection import Selection
-from orchestrator.ranking.settings import is_number
+from orchestrator.ranking.settings import Axis, is_number
+from orchestrator.ranking.unions import grids_of
 from orchestrator.report import style
-from orchestrator.results.conditions import shown
+from orchestrator.results.conditions import described, shown
 
 _MOST_TICKS, _MOST_WRITTEN = 24, (12, 16)  # of a heat map; with more columns or rows its cells hold no numbers
+_MOST_GRIDS = 12  # in a plot of importance
 
 
 def learner_with(selection: Selection, learner: str | None, *parameters: str, count: int = 1) -> str:
@@ -99,50 +104,124 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
     return made
 
 
-def effects(selection: Selection, learner: str) -> pd.DataFrame:
+def effects(selection: Selection, learner: str, grid: np.ndarray | None = None) -> pd.DataFrame:
     """For each parameter, the share of the score's variance that it explains alone, and together with others.
 
     Alone is the variance between its values' means. Together is what remains when all the others are fixed. On a full
     grid these are Sobol's first-order and total indices. Only settings to which the parameter applies add to either.
+    Where most settings have no neighbour that differs only in it, as in a sample, together is NaN.
+
+    Args:
+        grid: The positions of the settings to take. By default, all of the learner's.
     """
-    settings, own = selection.settings, selection.settings.of[learner]
-    scores = pd.Series(selection.reported[own]).where(np.isfinite)
-    total, shares = ((scores - scores.mean()) ** 2).sum(), {}
-    for name in settings.varying(selection.among(own)):
+    settings = selection.settings
+    own = _scored(selection, settings.of[learner] if grid is None else grid)
+    scores = pd.Series(selection.reported[own])
+    levels, together = {}, {}
+    for name in settings.varying(own):
         codes = settings.axes[name].codes[own]
-        used = (codes >= 0) & scores.notna()
-        part = scores[used]
-        alone = part.groupby(codes[used]).transform("mean") - part.mean()
-        together = part - part.groupby(settings.lines(learner, name, dependents=False)[used]).transform("mean")
-        shares[name] = [(gap**2).sum() / total if total > 1e-20 else 0.0 for gap in (alone, together)]
-    frame = pd.DataFrame(shares, ["alone", "with interactions"]).T
-    return frame.sort_values("with interactions", ascending=False, kind="stable")
+        used = codes >= 0
+        lines = settings.lines(learner, name, dependents=False, among=own)
+        along = scores[used].groupby(lines[used])
+        if (along.transform("size") > 1).mean() > 0.5:
+            levels[name] = codes
+            together[name] = np.square(scores[used] - along.transform("mean")).sum()
+        else:
+            levels[name] = _binned(settings.axes[name], codes)
+            together[name] = np.nan
+    squares = pd.DataFrame({"alone": _main_effects(scores, levels), "with interactions": together}, dtype=float)
+    total = np.square(scores - scores.mean()).sum()
+    shares = squares / total if total > 1e-20 else 0 * squares
+    return shares.loc[shares.max(axis=1).sort_values(ascending=False, kind="stable").index]
+
+
+def _scored(selection: Selection, configs: np.ndarray) -> np.ndarray:
+    return configs[np.isfinite(selection.reported[configs])]
+
+
+def _binned(axis: Axis, codes: np.ndarray) -> np.ndarray:
+    """Numbers in a few equally filled ranges, since a value that only one setting has would explain everything."""
+    numeric = np.array([code >= 0 and is_number(axis.values[code]) for code in codes])
+    count = max(2, round(numeric.sum() ** (1 / 3)))
+    if len(np.unique(codes[numeric])) <= count:
+        return codes
+    edges = np.quantile(codes[numeric], np.arange(1, count) / count)
+    return np.where(numeric, len(axis.values) + np.searchsorted(edges, codes), codes)
+
+
+def _main_effects(scores: pd.Series, levels: dict[str, np.ndarray]) -> dict[str, float]:
+    """Each parameter's sum of squares between its levels, where -1 stands for none.
+
+    Each gets only what the earlier ones have left, so nothing counts twice where parameters vary together. The result
+    is the mean over orders in which each comes first once. On a full grid the order changes nothing.
+    """
+    names, squares = list(levels), dict.fromkeys(levels, 0.0)
+    for first in range(len(names)):
+        left = scores.copy()
+        for name in names[first:] + names[:first]:
+            used = levels[name] >= 0
+            effect = left[used].groupby(levels[name][used]).transform("mean") - left[used].mean()
+            left[used] -= effect
+            squares[name] += np.square(effect).sum() / len(names)
+    return squares
 
 
 def importance(selection: Selection, learner: str | None = None) -> Figure:
     learner = learner_with(selection, learner)
-    shares = 100 * effects(selection, learner)
-    made, (axes,) = style.figure(
+    settings = selection.settings
+    grids = [_scored(selection, grid) for grid in grids_of(selection.stream.study, learner)]
+    grids = [grid for grid in grids if settings.varying(grid)] or [_scored(selection, settings.of[learner])]
+    drawn = grids[:_MOST_GRIDS]
+    shares = [100 * effects(selection, learner, grid) for grid in drawn]
+    several = len(grids) > 1
+    over = f"For each of {len(grids)} grids" if several else f"Over the grid's {len(grids[0]):,} settings"
+    over += f" (the first {len(drawn)} are shown)" * (len(drawn) < len(grids))
+    heights = tuple(map(len, shares))
+    made, panels = style.figure(
         f"{learner} on {selection.stream.name}: which parameters matter",
-        f"Over the grid's {len(selection.among(selection.settings.of[learner])):,} settings, "
-        f"scored on {selection.stream.rows(selection.start):,} rows. A wider axis makes a parameter matter more.",
-        height=1.5 + 0.42 * len(shares),
+        f"{over}, scored on {selection.stream.rows(selection.start):,} rows. "
+        "A wider axis makes a parameter matter more.",
+        height=1.5 + 0.42 * sum(heights) + 0.45 * len(drawn) * several,
+        heights=heights,
     )
     entries: dict[str, Artist] = {}
+    for axes, grid, own in zip(panels, drawn, shares, strict=True):
+        entries |= _share_bars(axes, own)
+        if several:
+            _head_panel(axes, _grid_heading(selection, learner, grid))
+    widest = max(own.max(axis=None) for own in shares)
+    panels[-1].set(xlabel=f"share of the variance of {selection.metric} (%)", xlim=(0, max(1, 1.12 * widest)))
+    style.legend(made, entries)
+    return made
+
+
+def _share_bars(axes: Axes, shares: pd.DataFrame) -> dict[str, Artist]:
+    """Draw the shares that are known, and return the legend's entries."""
+    entries: dict[str, Artist] = {}
     for i, (name, values) in enumerate(shares.items()):
-        bars = axes.barh(
-            np.arange(len(values)) + 0.4 * i - 0.2,
-            values,
-            0.4,
-            color=style.COLOURS[4 * i],
-            hatch="///" * i,
-            edgecolor="white",
-        )
+        if not len(known := np.flatnonzero(values.notna())):
+            continue
+        look: dict[str, Any] = {"color": style.COLOURS[4 * i], "hatch": "///" * i, "edgecolor": "white"}
+        bars = axes.barh(known + 0.4 * i - 0.2, values.dropna(), 0.4, **look)
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
         entries[str(name)] = bars[0]
     axes.set_yticks(range(len(shares)), [style.plain(name, 30) for name in shares.index])
-    axes.set(xlabel=f"share of the variance of {selection.metric} (%)", xlim=(0, max(1, 1.12 * shares.max(axis=None))))
-    axes.invert_yaxis()
+    axes.set_ylim(len(shares) - 0.5, -0.5)
     axes.grid(False, axis="y")
-    style.legend(made, entries)
-    return made
+    return entries
+
+
+def _grid_heading(selection: Selection, learner: str, grid: np.ndarray) -> str:
+    """Its size, and the values that it holds fixed where the learner's other settings differ."""
+    settings = selection.settings
+    varying, first = settings.varying(grid), settings.flat[grid[0]]
+    fixed = {name: first[name] for name in settings.varied[learner] if name in first and name not in varying}
+    return f"{len(grid):,} settings" + f" with {described(fixed)}" * bool(fixed)
+
+
+def _head_panel(axes: Axes, heading: str) -> None:
+    """Above the panel and below any subtitle, as text that a copy for print keeps."""
+    text = style.plain(heading, 80)
+    axes.text(0, 1.02, text, transform=axes.transAxes, va="bottom", size=8.5, weight="bold", wrap=True)
+    if subtitle := axes.get_title():
+        axes.set_title(subtitle, fontsize=8.5, color="#444444", pad=22 + 11 * text.count("\n"))

@@ -145,7 +145,7 @@ def importance(
     metric: str = "accuracy",
     select: str | None = None,
 ) -> Figure:
-    """The share of the score's variance over the grid that each parameter explains."""
+    """The share of the score's variance that each parameter explains, with a panel for each grid of a union."""
     return parameters.importance(_selection(results, stream, metric, select), learner)
 
 
