@@ -13,8 +13,10 @@ from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.statistics import streams_needed
 from orchestrator.ranking.study import BASELINES, StreamScores, Study
 from orchestrator.results.conditions import shown
+from orchestrator.streams.inspection import GIVES_AWAY
 
 _MOST_NAMES = 8
+_MOST_NOTICES = 10  # from reading, beside those of columns that give the class away
 IMBALANCED = 4  # times as many rows in the largest class as in the smallest
 
 
@@ -22,6 +24,23 @@ def listed(names: Iterable[str]) -> str:
     names = list(dict.fromkeys(names))
     more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def reading(selections: list[Selection]) -> Iterator[str]:
+    """What the reader suspected, guessed or left out. Streams with the same notice are named together."""
+    streams: dict[str, list[str]] = defaultdict(list)
+    for stream in (selection.stream for selection in selections):
+        for notice in stream.notices:
+            streams[notice].append(stream.name)
+    suspicions = [notice for notice in streams if GIVES_AWAY in notice]
+    others = [notice for notice in streams if GIVES_AWAY not in notice and not notice.startswith("Credit: ")]
+    for notices in suspicions, others[:_MOST_NOTICES]:
+        together: dict[str, list[str]] = defaultdict(list)
+        for notice in notices:
+            together[listed(selections[0].stream.study.named(streams[notice]))].append(notice)
+        yield from (f"Reading {names}: {' '.join(own)}" for names, own in together.items())
+    if more := len(others[_MOST_NOTICES:]):
+        yield f"The results' reading_notices and the report's table of streams have {more:,} more of these."
 
 
 def gaps(selections: list[Selection]) -> Iterator[str]:

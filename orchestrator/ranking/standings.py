@@ -79,6 +79,7 @@ class Standings:
         """The warnings for a table whose tests are against this entrant, or between all pairs."""
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
         found = [notice] if (notice := outdated(self.study.results)) else []
+        found += cautions.reading(self.selections)
         found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
         passed_over = [sentence for selection in self.selections for sentence in self.passed_over(selection)]
         found += [" ".join(passed_over)] * bool(passed_over)

@@ -122,6 +122,13 @@ class StreamScores:
     def array(self, name: str, *dims: str) -> np.ndarray:
         return self.study.array(name, "stream", *dims)[self.index, ...]
 
+    @property
+    def notices(self) -> list[str]:
+        """What was said when the stream was read, if the results hold that."""
+        if "reading_notices" not in self.study.results:
+            return []
+        return list(filter(None, self.array("reading_notices").item().split("\n")))
+
     def shares_data(self, other: "StreamScores") -> bool:
         same_source = any(self.options.get(key, 0) == other.options.get(key) for key in ("path", "dataset"))
         return self.data_set == other.data_set or same_source or bool((set(self.hashes) - {""}) & set(other.hashes))

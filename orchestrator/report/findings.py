@@ -147,4 +147,8 @@ def data_table(study: Study) -> PrintedTable:
         if len(hashes) > 1:
             hashes = [f"seed {seed}: {digest}" for seed, digest in zip(study.seeds, stream.hashes, strict=True)]
         rows.append([stream.name, *shape, classes, json.dumps(stream.options, ensure_ascii=False), "\n".join(hashes)])
-    return PrintedTable("Streams", ["stream", "rows", "features", "classes", "options", "content hash"], rows, "lrrlll")
+    header = ["stream", "rows", "features", "classes", "options", "content hash"]
+    if any(stream.notices for stream in study.streams):
+        header.append("notices from reading")
+        rows = [[*row, "\n".join(stream.notices)] for row, stream in zip(rows, study.streams, strict=True)]
+    return PrintedTable("Streams", header, rows, "lrr".ljust(len(header), "l"))

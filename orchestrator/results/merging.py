@@ -65,6 +65,8 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
         for dim in run.results.indexes.keys() - {*CELL, "cause"}:
             coordinates[str(dim)] = max(coordinates.get(str(dim), []), run[str(dim)], key=len)
     variables = _join_variables(runs, {name: len(values) for name, values in coordinates.items()})
+    if "reading_notices" in variables:
+        variables["reading_notices"] = "stream", _join_notices(runs, len(streams))
     causes = {
         c: t for run in runs if "cause" in run.results for c, t in zip(run["cause"], run["traceback"], strict=True)
     }
@@ -204,6 +206,15 @@ def _join_variables(runs: list[_Run], sizes: dict[str, int]) -> dict[str, Any]:
             joined[at] = np.where(taken & (values == values), values, joined[at])
         variables[name] = dims, joined, first.attrs
     return variables
+
+
+def _join_notices(runs: list[_Run], streams: int) -> np.ndarray:
+    """For each stream, what any run said on reading it."""
+    said: list[list[str]] = [[] for _ in range(streams)]
+    for run in (run for run in runs if "reading_notices" in run.results):
+        for place, notices in zip(run.places["stream"], run["reading_notices"], strict=True):
+            said[place] += filter(None, notices.split("\n"))
+    return np.array(["\n".join(dict.fromkeys(own)) for own in said], object)
 
 
 def _attributes(runs: list[_Run], seeds: list[int], streams: dict[str, Any]) -> dict[str, Any]:

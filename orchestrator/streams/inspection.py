@@ -11,6 +11,7 @@ from orchestrator.streams.data import StreamData, block_rows
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 10_000_000  # for finding columns that give the class away
 _GIVEAWAY = 0.95
+GIVES_AWAY = "alone gives the class away"  # by which a ranking knows these among the stored notices
 
 
 def summarize(data: StreamData) -> dict[str, Any]:
@@ -54,7 +55,7 @@ def summarize(data: StreamData) -> dict[str, Any]:
 def suspicions(data: StreamData) -> list[str]:
     """A sentence on each column of a table that was found to give the class away."""
     return [
-        f"Column {name!r} alone gives the class away. Unless it is known before the class is, name it in drop."
+        f"Column {name!r} {GIVES_AWAY}. Unless it is known before the class is, name it in drop."
         for name in data.details.get("giveaways", ())
     ]
 
