@@ -35,12 +35,8 @@ SITE_VARIABLES = (
     "SLURM_(CONF|CONF_SERVER|CLUSTERS)|PBS_(CONF_FILE|SERVER|DEFAULT|EXEC)"
     "|SGE_(ROOT|CELL|CLUSTER_NAME|QMASTER_PORT|EXECD_PORT)|LSF_(ENV|BIN|LIB|SERVER)DIR"
 )
-NAME, CORES, MEMORY, GPUS = (
-    "name",
-    "cores",
-    "memory",
-    "gpus",
-)  # the subjects of directives that matter beyond the header
+# The subjects of directives that matter beyond the header.
+NAME, CORES, MEMORY, GPUS = "name", "cores", "memory", "gpus"
 FAILED = "failed"  # the state of a job that is in the queue, but will never run
 
 

@@ -115,7 +115,7 @@ _TRAIN_ROWS = Param("train_rows", int, 1000, "It learns once, from this many row
 
 
 def _engine(*params: Param) -> Learner:
-    gpu = GpuPath("learners.elm.gpu:GpuElmBank")
+    gpu = GpuPath("learners.elm.gpu:GpuElmBank", cores=10, latency=50_000)
     return Learner(
         "", "", "learners.elm.bank:ElmBank", _cost, (*_MODEL, *params), _sharing, lambda setting: gpu, grain=2
     )

@@ -26,7 +26,7 @@ KNN = RowLearner(
         Param("window", int, 1000, "How many labelled rows are kept.", low=1, high=10_000_000),
     ),
     sharing=lambda setting: ("knn", setting["window"], setting["k"]),
-    gpu=lambda setting: GpuPath("learners.knn.gpu:GpuKnnBank"),
+    gpu=lambda setting: GpuPath("learners.knn.gpu:GpuKnnBank", cores=20, latency=200),
     cuda=True,
 )
 

@@ -42,6 +42,6 @@ SGD = RowLearner(
         Param("row_weights", bool, True, "Whether an ensemble's weight scales the step. In MOA it does not."),
     ),
     sharing=lambda setting: ("sgd", (setting["scale"], setting["encoding"], setting["missing"])),
-    gpu=lambda setting: GpuPath("learners.sgd.gpu:GpuSgdBank"),
+    gpu=lambda setting: GpuPath("learners.sgd.gpu:GpuSgdBank", cores=20, latency=1000),
     cuda=True,
 )

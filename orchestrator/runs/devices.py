@@ -70,11 +70,12 @@ def gains_by_estimate(plan: Plan, path: GpuPath) -> bool:
     cells = {case: wanted & own for case, wanted in plan.everything().items()}
     on_cpu, on_gpu = (plan.jobs(cells, USUAL_MACHINE, on_gpu=own & gpu) for gpu in (False, True))
     cpu_seconds = sum(job.cost for job in on_cpu)
-    if max(cpu_seconds / USUAL_MACHINE.slots, on_cpu[0].cost) < WORTH_A_GPU:
+    longest = max((job.cost for job in on_cpu), default=0)
+    if max(cpu_seconds / USUAL_MACHINE.slots, longest) <= WORTH_A_GPU:
         return False
     latencies = [job.last_row * path.latency * 1e-9 for job in on_gpu]
     gpu_seconds = max(cpu_seconds / path.cores, sum(latencies) / GPU_JOBS)
-    times = Times(cpu_seconds, on_cpu[0].cost, gpu_seconds, max(latencies), divisible=False)
+    times = Times(cpu_seconds, longest, gpu_seconds, max(latencies), divisible=False)
     return bool(gpu_shares([times], 0, USUAL_MACHINE)[0])
 
 

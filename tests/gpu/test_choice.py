@@ -25,6 +25,7 @@ from tests.support import command
 
 SEA = Stream.generate("sea", rows=200)
 GRID = Grid("rpl", neurons=[10, 20]) + Grid("ht", grace_period=[20, 30, 40, 50]) + Grid("majority")
+WIDE = Grid("rpl", neurons=2000, learning_rate=np.geomspace(0.001, 0.1, 24))  # work enough for a GPU, for each row
 
 
 @pytest.fixture
@@ -35,25 +36,33 @@ def auto(pretend_gpu, monkeypatch):
         speed = speeds[pilot.job.settings[0]["learner"]] if pilot.gpu else 1
         return Timing(100 * len(pilot.job.keys) / speed, 0) if speed else "MemoryError()"
 
-    def go(out=None, grid=GRID, halving=None, **given):
+    def go(out=None, grid=GRID, halving=None, slots=1, **given):
         speeds.update(given)
+        monkeypatch.setattr(InlinePool, "capacity", lambda pool, device: Capacity(slots, 1))
         return run(SEA, grid, workers=0, out=out, halving=halving, periods=20)
 
     speeds = {}
     monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
-    monkeypatch.setattr(InlinePool, "capacity", lambda pool, device: Capacity(1, 1))
     monkeypatch.setattr(Pilot, "run", probe)
     monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
     return go
 
 
-@pytest.mark.parametrize(
-    ("rpl", "ht", "expected"), [(50, 0.01, "ggccccc"), (0.1, 0.01, "ccccccc"), (0.1, 90, "ccggggc"), (0, 0, "ccccccc")]
-)
-def test_each_kind_goes_where_its_probe_says(auto, rpl, ht, expected):
-    found = auto(rpl=rpl, ht=ht)
-    assert "".join(device[0] for device in found.device.values.ravel()) == expected
+def devices_of(results):
+    return "".join(device[0] for device in results.device.values.ravel())
+
+
+@pytest.mark.parametrize(("ht", "expected"), [(0.01, "ccccccc"), (90, "ccggggc"), (0, "ccccccc")])
+def test_an_exact_kind_goes_where_its_probe_says(auto, ht, expected):
+    found = auto(ht=ht)
+    assert devices_of(found) == expected
     np.testing.assert_array_equal(found.accuracy, run(SEA, GRID, workers=0, device="cpu", periods=20).accuracy)
+
+
+@pytest.mark.parametrize(("grid", "expected"), [(Grid("rpl", neurons=[10, 20]), "cc"), (WIDE, "g" * 24)])
+def test_a_kind_that_rounds_differently_follows_neither_the_probe_nor_the_workers(auto, grid, expected):
+    for speed, slots in (0.01, 1), (90, 1), (0.01, 64):
+        assert devices_of(auto(grid=grid, slots=slots, rpl=speed)) == expected
 
 
 def test_trees_are_shared_between_devices_that_are_equally_fast(auto, capsys, monkeypatch):
@@ -63,9 +72,13 @@ def test_trees_are_shared_between_devices_that_are_equally_fast(auto, capsys, mo
     assert "Running 4 cells on 1 GPU, and 4 cells on the CPU." in capsys.readouterr().err
 
 
-def test_a_kind_that_rounds_differently_stays_on_the_gpu_once_it_has_run_there(auto, tmp_path):
-    auto(tmp_path, Grid("rpl", neurons=10), rpl=50)
-    assert (auto(tmp_path, Grid("rpl", neurons=[10, 20]), rpl=0.1).device == "gpu").all()
+def test_a_folder_keeps_to_the_rounding_that_it_began_with(auto, tmp_path, capsys):
+    narrow = Grid("rpl", neurons=10)
+    auto(tmp_path / "gpu", WIDE + narrow)
+    assert devices_of(auto(tmp_path / "gpu", Grid("rpl", neurons=[10, 20]))) == "gg"
+    auto(tmp_path / "cpu", narrow)
+    assert set(devices_of(auto(tmp_path / "cpu", WIDE + narrow))) == {"c"}
+    assert "this folder began there" in capsys.readouterr().err
 
 
 def test_halving_keeps_its_rungs_after_a_probe(auto):
