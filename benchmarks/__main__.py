@@ -18,8 +18,10 @@ def main() -> None:
     parser.add_argument("--moa", help="the path of moa.jar; see peers.py")
     parser.add_argument("--python", help="a Python with river and samlb")
     parser.add_argument("names", nargs="*", default=BENCHMARKS, help=f"any of {', '.join(BENCHMARKS)}")
-    given, failed = parser.parse_args(), []
-    if unknown := set(given.names) - set(BENCHMARKS):
+    given = parser.parse_args()
+    failed = []
+    unknown = set(given.names) - set(BENCHMARKS)
+    if unknown:
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(BENCHMARKS)}")
     needs = {"peers": ("moa", "python"), "committee": ("moa",), "paper_tables": ("moa",)}
     print(hardware())

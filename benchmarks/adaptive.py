@@ -5,7 +5,8 @@ import xarray as xr
 from benchmarks.measure import arguments
 from streamsweep import Grid, Stream, run
 
-RATES, SEEDS = [0.01, 0.03, 0.1, 0.3], range(3)
+RATES = [0.01, 0.03, 0.1, 0.3]
+SEEDS = range(3)
 
 
 def main() -> None:
@@ -28,7 +29,8 @@ def main() -> None:
 
         adaptive = best("rpl-adaptive", 100)
         width = round(adaptive.trace_width.mean().item())
-        ours, fixed = 100 * adaptive.accuracy.values, 100 * best("rpl", width).accuracy.values
+        ours = 100 * adaptive.accuracy.values
+        fixed = 100 * best("rpl", width).accuracy.values
         gap = f"{(ours - fixed).mean():+.1f} ({(ours - fixed).std(ddof=1):.1f})"
         print(
             f"| {name} | {width} | {ours.mean():.1f} | {fixed.mean():.1f} | {gap} |",

@@ -20,7 +20,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="a run folder to keep, so that the grid is run only once")
     kept = parser.parse_args().out
     with tempfile.TemporaryDirectory() as scratch:
-        sweep, out, grid = Path(scratch, "sweep.toml"), kept or Path(scratch, "run"), PAPER_GRID
+        sweep = Path(scratch, "sweep.toml")
+        out = kept or Path(scratch, "run")
+        grid = PAPER_GRID
         sweep.write_text(STREAMS + "".join(grid.read_text().partition("[[grid]]")[1:]))
         streamsweep("run", sweep, "--out", out, "--workers", 1)
         usage = measure(

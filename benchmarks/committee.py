@@ -61,7 +61,8 @@ class Witnessed(CommitteeBank):
 
 def accuracies(data: StreamData, condition: dict[str, Any]) -> list[float]:
     bank = Witnessed(Grid("committee", lagged=[True, False]).settings(), data.schema, 0)
-    bank.answers, rows = [], len(data.y)
+    bank.answers = []
+    rows = len(data.y)
     evaluation = Evaluation(bank, data, Schedule(rows, 0, **condition))
     while not evaluation.done:
         evaluation.step()
@@ -72,7 +73,8 @@ def accuracies(data: StreamData, condition: dict[str, Any]) -> list[float]:
 
 
 def seconds(grid: Grid, data: StreamData, rows: int) -> float:
-    settings, began = grid.settings(), time.process_time()
+    settings = grid.settings()
+    began = time.process_time()
     for own in ([settings[i] for i in family.members] for family in families(settings, data.schema)):
         evaluation = Evaluation(find_learner(own[0]["learner"]).build(own, data.schema, 0), data, Schedule(rows, 0))
         while not evaluation.done:
@@ -99,15 +101,18 @@ def main() -> None:
                 f"| **Mean, {half}** | {' | '.join(f'{score:.2f}' for score in np.mean(table, axis=0))} |", flush=True
             )
     if "speed" in options.parts:
-        data = Stream(path := options.data / CHOSEN_ON["ELEC"]).load()
-        grids, rows = (Grid("committee"), as_grid(default_voters())), len(data.y)
+        path = options.data / CHOSEN_ON["ELEC"]
+        data = Stream(path).load()
+        grids = (Grid("committee"), as_grid(default_voters()))
+        rows = len(data.y)
         seconds(sum(grids[1:], grids[0]), data, 300)  # compiles
         pairs = [[seconds(grid, data, rows) for grid in grids] for _ in range(3)]
         own, voters = map(statistics.median, zip(*pairs, strict=True))
         print(f"ELEC: {own:.1f} s, which is {own / voters:.2f} times its voters' {voters:.1f} s", flush=True)
         if options.moa:
             with tempfile.TemporaryDirectory() as scratch:
-                (arff := Path(scratch, "stream.arff")).write_bytes(lzma.decompress(path.read_bytes()))
+                arff = Path(scratch, "stream.arff")
+                arff.write_bytes(lzma.decompress(path.read_bytes()))
                 peer = moa(options.moa, "(meta.StreamingRandomPatches -s 100)", arff, rows) * rows / 1e6
             print(f"MOA's SRP with 100 members: {peer:.0f} s, or {peer / own:.0f} times as long")
 

@@ -24,7 +24,8 @@ def main() -> None:
     parser.add_argument("--plain-rows", type=int, default=4500, help="the plain version's time is scaled up from these")
     options = parser.parse_args()
     path = options.data / "streams/elecNormNew.arff.xz"
-    data, few = Stream(path).load(), options.plain_rows
+    data = Stream(path).load()
+    few = options.plain_rows
     run(Stream(path, rows=200), Grid("ssoe-fp-elm"), workers=0, progress=False)  # imports and compiles
     with threadpool_limits(1):
         began = time.process_time()

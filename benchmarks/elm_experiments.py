@@ -15,7 +15,8 @@ import xarray as xr
 from benchmarks.measure import arguments
 from streamsweep import Grid, Stream, run
 
-ROWS, SEEDS = 20_000, range(10)
+ROWS = 20_000
+SEEDS = range(10)
 T = np.arange(ROWS)
 QUARTER = T // 5000
 Table = tuple[list[str], list[tuple[list[object], bool]]]  # headings, and rows that each meet their threshold or not
@@ -55,7 +56,8 @@ def rows_of(name: str, seed: int, data: Path) -> tuple[np.ndarray, np.ndarray]:
         x, y = rows_of("moons_swap", seed, data)
         return x, y ^ QUARTER % 2 ^ (name == "gradual") * (random.random(ROWS) < (T - 8000) / 4000)
     if name.startswith("sea"):
-        x, limits = 10 * random.random((ROWS, 3)), np.array([8, 9, 7, 9.5])[QUARTER * (name == "sea")]
+        x = 10 * random.random((ROWS, 3))
+        limits = np.array([8, 9, 7, 9.5])[QUARTER * (name == "sea")]
         return x, 1 * (x[:, 0] + x[:, 1] <= limits) ^ (random.random(ROWS) < 0.1)
     if name.startswith("digits"):
         from sklearn.datasets import load_digits
@@ -90,7 +92,8 @@ def _accuracy(results: xr.Dataset) -> list[float]:
 
 
 def unlabelled_rows(data: Path) -> Table:
-    common, rows = {"forgetting": "none", "neurons": 200, "partition": 200}, []
+    common = {"forgetting": "none", "neurons": 200, "partition": 200}
+    rows = []
     for name, share, size, held, floor, margin in (
         ("still", 0.01, 3000, 1000, 92, 1),
         ("digits", 0.05, 1797, 397, 84, 1.5),
@@ -120,7 +123,8 @@ def drift(data: Path, names: tuple[str, ...] = tuple(DRIFT)) -> Table:
 def unbalanced_classes(data: Path) -> Table:
     settings = [{"forgetting": "none", "class_weights": weights} for weights in ("none", "partition", "running")]
     results = 100 * sweep("rare", data, settings, labelled=0.1).mean("seed")
-    recall, balanced = results.recall.sel(label=1).values, results.balanced_accuracy.values
+    recall = results.recall.sel(label=1).values
+    balanced = results.balanced_accuracy.values
     late = sweep("late", data, [{}], labelled=0.1).sel(label=2, period=slice(110, None)).sum("period")
     late_recall = 100 * (late.period_hits / late.period_support).mean().item()
     return ["10% labels; class weights:", "none", "partition", "running", "running: at least"], [
@@ -138,7 +142,8 @@ def small_partitions(data: Path, sizes: tuple[int, ...] = (1, 10, 25, 50, 100)) 
 
 
 def main() -> None:
-    data, met = arguments(__doc__).parse_args().data, True
+    data = arguments(__doc__).parse_args().data
+    met = True
     for experiment in unlabelled_rows, drift, unbalanced_classes, small_partitions:
         headings, rows = experiment(data)
         print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")

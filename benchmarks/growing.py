@@ -31,7 +31,8 @@ def main() -> None:
     )
     lines = data.strip().splitlines(keepends=True)
     with tempfile.TemporaryDirectory() as scratch:
-        (sweep := Path(scratch, "sweep.toml")).write_text(SWEEP)
+        sweep = Path(scratch, "sweep.toml")
+        sweep.write_text(SWEEP)
 
         def run(count: int, out: str) -> float:
             Path(scratch, "log.arff").write_bytes(header + b"@data\n" + b"".join(lines[:count]))

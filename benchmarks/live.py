@@ -13,7 +13,8 @@ import psutil
 from benchmarks.measure import STREAMS, arguments
 from streamsweep import Model, Stream
 
-ONE_BY_ONE, ROWS = 2000, 1_000_000
+ONE_BY_ONE = 2000
+ROWS = 1_000_000
 
 
 def answer_times(process: psutil.Popen, lines: list[bytes]) -> str:
@@ -34,7 +35,8 @@ def memory(process: psutil.Popen, lines: list[bytes]) -> str:
         process.stdin.flush()
 
     threading.Thread(target=feed).start()
-    began, sizes = time.perf_counter(), []
+    began = time.perf_counter()
+    sizes = []
     for row in range(1, ROWS + 1):
         process.stdout.readline()
         if row in (ROWS // 10, ROWS):
@@ -43,10 +45,8 @@ def memory(process: psutil.Popen, lines: list[bytes]) -> str:
 
 
 def main() -> None:
-    folder, pipes = (
-        arguments(__doc__).parse_args().data / "streams",
-        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
-    )
+    folder = arguments(__doc__).parse_args().data / "streams"
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     for name, (file, rows) in STREAMS.items():
         data = Stream(folder / file, rows=rows).load()
         columns = [

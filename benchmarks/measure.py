@@ -42,7 +42,9 @@ def hardware() -> str:
 
 
 def measure(*command: object) -> Usage:
-    before, began, peaks = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), {}
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
+    peaks = {}
     with psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         while True:
             with contextlib.suppress(psutil.Error):
@@ -54,7 +56,8 @@ def measure(*command: object) -> Usage:
                 break
     if process.returncode:
         sys.exit(output)
-    after, own = resource.getrusage(resource.RUSAGE_CHILDREN), peaks.pop(process.pid, 0)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    own = peaks.pop(process.pid, 0)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return Usage(time.perf_counter() - began, cpu, max(peaks.values(), default=own), output)
 

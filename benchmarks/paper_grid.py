@@ -17,7 +17,8 @@ def run(file: Path, rows: int, workers: int, option: str = "") -> tuple[Usage, x
     text = PAPER_GRID.read_text("utf-8")
     entry = f"streams.s = {{ path = {json.dumps(str(file))}, rows = {rows} }}\n{option}\n"
     with tempfile.TemporaryDirectory() as scratch:
-        (sweep := Path(scratch, "sweep.toml")).write_text(entry + text[text.index("[[grid]]") :])
+        sweep = Path(scratch, "sweep.toml")
+        sweep.write_text(entry + text[text.index("[[grid]]") :])
         usage = streamsweep("run", sweep, "--out", scratch, "--workers", workers, "--device=cpu")
         return usage, xr.load_dataset(Path(scratch, "results.nc")).squeeze(["stream", "seed"])
 
@@ -44,7 +45,8 @@ def main() -> None:
     parser.add_argument("streams", nargs="*", default=list(STREAMS), help=" or ".join(STREAMS))
     given = parser.parse_args()
     for name in given.streams:
-        file, rows = given.data / "streams" / STREAMS[name][0], STREAMS[name][1]
+        file = given.data / "streams" / STREAMS[name][0]
+        rows = STREAMS[name][1]
         run(file, 24, 1)  # compiles
         before = numpy_seconds(file, rows)
         runs = {workers: run(file, rows, workers) for workers in ((1, 2) if name == "ELEC" else (2,))}

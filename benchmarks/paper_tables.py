@@ -44,7 +44,8 @@ def resets_in_moa(jar: str | None, data: Path, out: Path) -> None:
     """What leveraging bagging costs SGD on Poker's first rows, here and in MOA, behind one and the same layer."""
     if not jar:
         return print("\nThe comparison with MOA needs --moa.")
-    poker, arff = Stream(data / FILES["POKR"], rows=200_000).load(), out.with_suffix(".arff")
+    poker = Stream(data / FILES["POKR"], rows=200_000).load()
+    arff = out.with_suffix(".arff")
     z = np.maximum(poker.x @ np.random.default_rng(0).standard_normal((10, 100)), 0)
     columns = [*(f"@attribute z{i} numeric" for i in range(100)), "@attribute class {0,1,2,3,4,5,6,7,8,9}"]
     header = "\n".join(["@relation layer", *columns, "@data"])

@@ -44,7 +44,8 @@ IN_PYTHON = ("ht", "lb-ht", "arf", "knn")
 
 
 def ours(grid: Grid, data: StreamData, rows: int) -> float:
-    settings, began = grid.settings(), time.process_time()
+    settings = grid.settings()
+    began = time.process_time()
     bank = find_learner(settings[0]["learner"]).build(settings, data.schema, 0)
     evaluation = Evaluation(bank, data, Schedule(rows, 0))
     while not evaluation.done:
@@ -77,10 +78,13 @@ def main() -> None:
         return statistics.median(function(*args) for _ in range(options.repeats))  # type: ignore[operator]
 
     for name in options.streams:
-        path, rows = options.data / "streams" / STREAMS[name][0], STREAMS[name][1]
+        path = options.data / "streams" / STREAMS[name][0]
+        rows = STREAMS[name][1]
         data = Stream(path, rows=rows).load()
         with tempfile.TemporaryDirectory() as scratch:
-            arff, arrays, few = Path(scratch, "stream.arff"), Path(scratch, "stream.npz"), options.python_rows
+            arff = Path(scratch, "stream.arff")
+            arrays = Path(scratch, "stream.npz")
+            few = options.python_rows
             arff.write_bytes(lzma.decompress(path.read_bytes()))
             np.savez(arrays, x=data.x[:few], y=data.y[:few], sizes=data.schema.sizes)
             reading = median(moa, options.moa, "functions.NoChange", arff, rows) if options.moa else 0

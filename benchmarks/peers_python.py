@@ -21,8 +21,9 @@ def samlb_model(learner: str, nominal: list[str]) -> Any:
 def river_model(learner: str, nominal: list[str]) -> Any:
     from river import ensemble, forest, neighbors, tree
 
+    base = tree.HoeffdingTreeClassifier(nominal_attributes=nominal)
     return {
-        "ht": (base := tree.HoeffdingTreeClassifier(nominal_attributes=nominal)),
+        "ht": base,
         "lb-ht": ensemble.LeveragingBaggingClassifier(base, n_models=10, seed=1),
         "arf": forest.ARFClassifier(n_models=10, max_features=0.6, nominal_attributes=nominal, seed=1),
         "knn": neighbors.KNNClassifier(10, engine=neighbors.SWINN(maxlen=1000, seed=1), weighted=False),
@@ -35,7 +36,8 @@ def main() -> None:
     names = [f"x{j}" for j in range(len(arrays["sizes"]))]
     nominal = [name for name, size in zip(names, arrays["sizes"], strict=True) if size]
     model = (samlb_model if peer == "samlb" else river_model)(learner, nominal)
-    rows, labels = [dict(zip(names, row, strict=True)) for row in arrays["x"].tolist()], arrays["y"].tolist()
+    rows = [dict(zip(names, row, strict=True)) for row in arrays["x"].tolist()]
+    labels = arrays["y"].tolist()
     began = time.process_time()
     for row, label in zip(rows, labels, strict=True):
         model.predict_one(row)

@@ -21,19 +21,23 @@ from orchestrator.runs.sweep import Sweep
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.ledger import Ledger
 
-SHARDS, CORES = 64, 32
-TURNS, TURN_ROWS = 20, 480
+SHARDS = 64
+CORES = 32
+TURNS = 20
+TURN_ROWS = 480
 MILLIONS = {"settings": (100, 1), "seeds": (2, 50)}  # the learning rates and seeds of two ways to a million cells
 
 
 def plan_a_million(shape: str) -> None:
     """All that `submit` works out, and then the banks of a whole run."""
     rates, seeds = MILLIONS[shape]
-    began, axes = time.perf_counter(), {"neurons": range(10, 1001, 10), "momentum": np.arange(50) / 50}
+    began = time.perf_counter()
+    axes = {"neurons": range(10, 1001, 10), "momentum": np.arange(50) / 50}
     grid = Grid("rpl", activation=["sigmoid", "relu"], learning_rate=np.arange(1, rates + 1) / 100, **axes)
     plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 45_000}}, grid, range(seeds)), print)
     with tempfile.TemporaryDirectory() as scratch:
-        (folder := RunFolder(scratch)).begin(plan.manifest)
+        folder = RunFolder(scratch)
+        folder.begin(plan.manifest)
         ledger = Ledger(folder, plan.manifest)
     plan.shards(ledger.missing(), SHARDS, False, ledger)
     jobs = plan.jobs(ledger.missing(), Capacity(SHARDS * CORES), ledger)
@@ -46,7 +50,8 @@ def plan_a_million(shape: str) -> None:
 
 def balance(plan: Plan, shards: Shards) -> None:
     """The shards' banks and those of one run take turns, so that changes in the machine's speed fall on all alike."""
-    (data,), seconds = plan.data.values(), np.zeros(SHARDS + 1)
+    (data,) = plan.data.values()
+    seconds = np.zeros(SHARDS + 1)
     jobs = [plan.jobs(shards.cells(i), Capacity(CORES)) for i in range(SHARDS)] + [
         plan.jobs(plan.everything(), Capacity(1))
     ]
@@ -68,7 +73,8 @@ def _spread(seconds: np.ndarray) -> str:
 
 def whole_run(plan: Plan, shards: Shards) -> None:
     """Each shard runs here in turn, in the banks that it would form on a node of its own."""
-    node, quiet = Capacity(CORES), Progress(False)
+    node = Capacity(CORES)
+    quiet = Progress(False)
     jobs = [job for index in range(SHARDS) for job in plan.jobs(shards.cells(index), node)]
     expected = estimate(plan, jobs, node, quiet)
     with tempfile.TemporaryDirectory() as scratch:

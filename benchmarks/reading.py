@@ -21,7 +21,8 @@ SWEEP = 'streams.big = "{}"\n[[grid]]\nlearner = "rpl"\nneurons = 10\n'
 
 
 def timed(action: Callable[[], object]) -> tuple[float, float]:
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     action()
     return time.perf_counter() - wall, time.process_time() - cpu
 

@@ -40,7 +40,8 @@ members = 3
 
 class Soak:
     def __init__(self, sweep: Path, out: Path, workers: int) -> None:
-        self.out, self.finished = out, {}
+        self.out = out
+        self.finished = {}
         options = ["--out", out, "--workers", workers, "--device", "cpu", "--checkpoint-every", 0.2]
         self.command = [sys.executable, "-m", "streamsweep", "run", *map(str, [sweep, *options])]
         self.start()
@@ -73,14 +74,17 @@ def main() -> None:
     for name, default in {"kills": 20, "rows": 500_000, "workers": 2, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
-    chance, kills, rounds = random.Random(args.seed), Counter(), 0
+    chance = random.Random(args.seed)
+    kills = Counter()
+    rounds = 0
     with tempfile.TemporaryDirectory() as scratch:
         sweep = Path(scratch, "soak.toml")
         sweep.write_text(SWEEP.format(rows=args.rows))
         streamsweep("run", sweep, "--out", Path(scratch, "unbroken"), "--workers", 0, "--device", "cpu")
         expected = xr.load_dataset(Path(scratch, "unbroken/results.nc"))
         while kills.total() < args.kills:  # a sweep that ends too soon is run again
-            soak = Soak(sweep, Path(scratch, f"round-{(rounds := rounds + 1)}"), args.workers)
+            rounds = rounds + 1
+            soak = Soak(sweep, Path(scratch, f"round-{rounds}"), args.workers)
             while kills.total() < args.kills and soak.wait_for_work():
                 time.sleep(chance.uniform(0, 0.4))
                 soak.check_nothing_is_lost()

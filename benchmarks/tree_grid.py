@@ -6,7 +6,8 @@ from benchmarks.measure import STREAMS, arguments
 from benchmarks.peers import ours
 from streamsweep import Grid, Stream
 
-GRACE, CONFIDENCE = [50, 100, 200, 400], [1e-7, 1e-5, 1e-3, 0.1]
+GRACE = [50, 100, 200, 400]
+CONFIDENCE = [1e-7, 1e-5, 1e-3, 0.1]
 GRIDS = {
     "4 ties": Grid("ht", grace_period=GRACE, split_confidence=CONFIDENCE, tie_threshold=[0.01, 0.025, 0.05, 0.1]),
     "2 ties x 2 leaves": Grid(

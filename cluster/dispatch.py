@@ -44,7 +44,9 @@ class DaskPool(Pool):
     def __init__(
         self, client: Client, ours: bool = False, supervise: Supervise = lambda workers, running: None
     ) -> None:
-        self.client, self.ours, self.supervise = client, ours, supervise
+        self.client = client
+        self.ours = ours
+        self.supervise = supervise
 
     def capacity(self, device: str) -> Capacity:
         if device == "gpu" and not self.client.nthreads():
@@ -52,7 +54,8 @@ class DaskPool(Pool):
         roster = Roster(self.client, find_gpus=device != "cpu")
         roster.look()
         workers = roster.workers.values()
-        slots, gpus = sum(worker.cores for worker in workers), sum(bool(worker.gpu) for worker in workers)
+        slots = sum(worker.cores for worker in workers)
+        gpus = sum(bool(worker.gpu) for worker in workers)
         return Capacity(max(1, slots), gpus, "no worker of the cluster has both a GPU and CuPy")
 
     def run(self, work: Work) -> Outcomes:
@@ -82,8 +85,11 @@ class _Task:
 
 class _Dispatcher:
     def __init__(self, pool: DaskPool, work: Work) -> None:
-        self.client, self.ours, self.work = pool.client, pool.ours, work
-        self.jobs, self.listen = work.jobs, work.listen
+        self.client = pool.client
+        self.ours = pool.ours
+        self.work = work
+        self.jobs = work.jobs
+        self.listen = work.listen
         self.name = f"streamsweep-{uuid.uuid4().hex}"
         self.roster = Roster(self.client, find_gpus=work.check_gpu is not None)
         self.running: dict[str, _Task] = {}
@@ -177,7 +183,8 @@ class _Dispatcher:
         return self.running[key]
 
     async def _fetch(self, future: Any) -> Any:
-        ended, loop = asyncio.Event(), asyncio.get_running_loop()
+        ended = asyncio.Event()
+        loop = asyncio.get_running_loop()
         future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
         await ended.wait()  # cancelling this is quiet, whereas a cancelled gather logs an error
         return await self.client.gather(future, asynchronous=True)

@@ -29,7 +29,8 @@ def find_gpus(packages: tuple[str, ...] = ("cupy", "dask_cuda")) -> Gpus:
     named = granted_gpus() if visible is None else _devices_in(visible)
     if visible is not None and not named:
         return Gpus([], f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU. Unset it, or name a GPU")
-    if absent := [name for name in packages if importlib.util.find_spec(name) is None]:
+    absent = [name for name in packages if importlib.util.find_spec(name) is None]
+    if absent:
         return Gpus([], f"{absent[0]} is not installed. `streamsweep doctor` names the extra to install")
     if named and os.environ.get(NO_DEVICE_QUERIES, "0") != "0":
         return Gpus(named)

@@ -32,14 +32,16 @@ def within_grant(cores: int) -> int:
 
 def keep_to_granted_cores() -> None:
     """Bind this process to the cores that Grid Engine names, where it leaves the binding to the job."""
-    if named := {int(core) for core in re.findall(r"\d+", os.environ.get("SGE_BINDING", ""))}:
+    named = {int(core) for core in re.findall(r"\d+", os.environ.get("SGE_BINDING", ""))}
+    if named:
         with suppress(OSError):  # none of them is among this process's
             os.sched_setaffinity(0, named & os.sched_getaffinity(0))
 
 
 def granted_gpus() -> list[str]:
     """The GPUs that a scheduler names elsewhere than in CUDA_VISIBLE_DEVICES, by UUID or by nvidia-smi's index."""
-    if gpus := _gpus_in(_on_this_node("PBS_GPUFILE")):
+    gpus = _gpus_in(_on_this_node("PBS_GPUFILE"))
+    if gpus:
         return gpus
     for variable, value in sorted(os.environ.items()):
         grid_engine = variable.startswith("SGE_HGR_") or variable == "SGE_GPU"

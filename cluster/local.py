@@ -29,9 +29,11 @@ def workers_that_fit() -> int:
     """In the memory that this process's cgroup, its limits and Slurm allow."""
     from distributed.system import memory_limit
 
-    limits, cores = [memory_limit()], int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
+    limits = [memory_limit()]
+    cores = int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
     for name, times in ("SLURM_MEM_PER_NODE", 1), ("SLURM_MEM_PER_CPU", cores):
-        if megabytes := int(os.environ.get(name, 0)):
+        megabytes = int(os.environ.get(name, 0))
+        if megabytes:
             limits.append(megabytes * times * 2**20)
     return max(1, min(limits) // PROCESS_BYTES)
 
@@ -43,14 +45,16 @@ class LocalPool(Pool):
     """
 
     def __init__(self, workers: int | None = None, gpus: int | None = None) -> None:
-        self.workers, self.gpus = workers, gpus
+        self.workers = workers
+        self.gpus = gpus
 
     def capacity(self, device: str) -> Capacity:
         gpus = Gpus([]) if device == "cpu" else find_gpus()
         return Capacity(self.workers or usable_cores(), len(gpus.devices[: self.workers][: self.gpus]), gpus.why_none)
 
     def run(self, work: Work) -> Outcomes:
-        slots, gpu_jobs = self.workers or usable_cores(), sum(job.gpu for job in work.expected)
+        slots = self.workers or usable_cores()
+        gpu_jobs = sum(job.gpu for job in work.expected)
         gpus = find_gpus().devices[: self.workers][: self.gpus][:gpu_jobs] if gpu_jobs else []
         cpu_workers = max(0, min(slots - len(gpus), len(work.expected) - gpu_jobs))
         with _cluster(cpu_workers, gpus) as (client, processes):

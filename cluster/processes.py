@@ -48,9 +48,11 @@ class WorkerProcesses:
 
     def __init__(self, cpu_workers: int, gpus: Sequence[str], lasting: bool) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="streamsweep-", ignore_cleanup_errors=True)
-        self.folder, self._lasting = Path(self._scratch.name), lasting
+        self.folder = Path(self._scratch.name)
+        self._lasting = lasting
         self._options: dict[str, Any] = {}
-        self._lock, self._ending = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._ending = False
         self._devices: list[Sequence[str]] = [[]] * cpu_workers + [gpus] * bool(gpus)
         self._processes = [self._start(devices) for devices in self._devices]
         self._watchers = [
@@ -94,7 +96,8 @@ class WorkerProcesses:
     def _watch(self, i: int) -> None:
         """Tell process i where to go, and replace it whenever it dies. One that dies before it is up is given up."""
         while True:
-            process, joined = self._processes[i], self.folder / f"joined-{i}"
+            process = self._processes[i]
+            joined = self.folder / f"joined-{i}"
             with suppress(OSError, ValueError):  # it has ended already
                 assert process.stdin
                 process.stdin.write(json.dumps(self._options | {"joined": str(joined)}).encode() + b"\n")

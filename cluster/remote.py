@@ -14,7 +14,8 @@ class RemotePool(Pool):
     def __init__(self, address: str | None = None, file: Path | None = None) -> None:
         if file is not None and not file.is_file():
             raise ClusterError(f"There is no scheduler file {file}. Start `dask scheduler --scheduler-file` first.")
-        self.address, self.file = address, file
+        self.address = address
+        self.file = file
 
     def capacity(self, device: str) -> Capacity:
         with self._connect() as pool:

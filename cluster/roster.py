@@ -29,7 +29,8 @@ class Roster:
     """The present workers of a Dask client, each checked for its version of streamsweep as it joins."""
 
     def __init__(self, client: Any, find_gpus: bool) -> None:
-        self.client, self.find_gpus = client, find_gpus
+        self.client = client
+        self.find_gpus = find_gpus
         self.workers: dict[str, Worker] = {}
         self.dismissed: set[str] = set()  # the addresses and GPUs of workers that proved unfit
         self.looked = 0.0
@@ -43,7 +44,8 @@ class Roster:
         except OSError as error:
             raise ClusterError(f"Lost the Dask scheduler ({error}). Run again to finish the rest.") from error
         self.workers = {address: worker for address, worker in self.workers.items() if address in threads}
-        if new := [address for address in threads if address not in self.workers]:
+        new = [address for address in threads if address not in self.workers]
+        if new:
             self._admit(new, threads)
         self.looked = time.monotonic()
 
@@ -59,8 +61,10 @@ class Roster:
                 raise ClusterError(f"The worker at {address} has {has}. Install version {ours} on every worker.")
             self.workers[address] = Worker(address, threads[address], threads[address])
         for address, answer in self._ask(addresses, _variables).items():
-            if worker := self.workers.get(address):
-                worker.batch_job, worker.cores = answer[0], 1 if answer[1] else worker.threads
+            worker = self.workers.get(address)
+            if worker:
+                worker.batch_job = answer[0]
+                worker.cores = 1 if answer[1] else worker.threads
         for address, gpu in (self._ask(addresses, own_gpu) if self.find_gpus else {}).items():
             taken = self.dismissed | {worker.gpu for worker in self.workers.values()}
             if isinstance(gpu, str) and gpu not in taken and address in self.workers:

@@ -82,7 +82,8 @@ def main() -> None:
     import dask
     import distributed  # noqa: F401 (while the scheduler starts)
 
-    if line := sys.stdin.buffer.readline():
+    line = sys.stdin.buffer.readline()
+    if line:
         threading.Thread(target=_end_with_parent, daemon=True).start()
         dask.config.set(QUIET)
         asyncio.run(serve(**json.loads(line)))

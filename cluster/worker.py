@@ -58,8 +58,10 @@ def run_check(payload: bytes) -> Answer:
 
 
 def run_job(payload: bytes, folder: Path, saved: Path | None, run: str) -> Answer:
-    worker, last = get_worker(), time.monotonic()
-    key, job = worker.get_current_task(), pickle.loads(payload)
+    worker = get_worker()
+    last = time.monotonic()
+    key = worker.get_current_task()
+    job = pickle.loads(payload)
 
     def report(message: Any) -> None:
         nonlocal last

@@ -60,7 +60,8 @@ class Grid:
             self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
             self._plugins |= {name: plugin for grid in drawn for name, plugin in grid._plugins.items()}
             return
-        if absent := [name for name in declared.required if name not in params]:
+        absent = [name for name in declared.required if name not in params]
+        if absent:
             raise InputError(f"{declared.name} has no default for {absent[0]}. Give it a value.")
         inner: dict[str, dict[str, Any]] = {name: {} for name in declared.nested}
         for path in list(params):
@@ -92,11 +93,13 @@ class Grid:
         if not isinstance(other, Grid):
             return NotImplemented
         for name in self._plugins.keys() & other._plugins.keys():
-            ours, theirs = self._plugins[name], other._plugins[name]
+            ours = self._plugins[name]
+            theirs = other._plugins[name]
             if ours.cls is not theirs.cls and ours.version != theirs.version:
                 raise InputError(f"The grids hold two different classes named {name}. Rename one of them.")
         union = Grid.__new__(Grid)
-        union._tables, union._given = self._tables + other._tables, self._given + other._given
+        union._tables = self._tables + other._tables
+        union._given = self._given + other._given
         union._learners = self._learners + other._learners
         union._plugins = self._plugins | other._plugins
         return union
@@ -178,7 +181,8 @@ def with_defaults(stored: Setting) -> Setting:
 def _check_size(table: dict[str, Any]) -> None:
     """Refuse a table of axes whose largest setting is nested too deeply, or has too many members."""
     check_depth(table, table["learner"])
-    if (members := _members(table)) > MAX_MEMBERS:
+    members = _members(table)
+    if members > MAX_MEMBERS:
         raise InputError(
             f"{table['learner']}: its ensembles hold {members:,} members in all, and the limit is {MAX_MEMBERS:,}. "
             "Take fewer members, or nest fewer ensembles."
@@ -201,7 +205,8 @@ def _paths(inner: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 
 def _grids_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[list[Setting]]:
     """The values of a parameter that holds a whole grid. A list is a union, and a list of lists an axis."""
-    items, axis = [] if given is None else listed(given), []
+    items = [] if given is None else listed(given)
+    axis = []
     for union in items if items and all(isinstance(item, list | tuple) for item in items) else [items]:
         parts = [default_voters() if isinstance(part, str) and part == "default" else [part] for part in union]
         axis.append(_nested_axis(param, [item for part in parts for item in part], inner, owner))

@@ -50,7 +50,8 @@ def setting_key(setting: Setting, text: str | None = None, version: str | None =
 def learners_in(setting: Setting) -> list[str]:
     """The names of a setting's learner and of those nested in it, outermost first."""
     names = [setting["learner"]]
-    if (learner := LEARNERS.get(names[0])) and learner.nested:  # which spares importing a user's
+    learner = LEARNERS.get(names[0])
+    if learner and learner.nested:  # which spares importing a user's
         for inner in inner_settings([setting.get(name) for name in learner.nested]) + learner.implied(setting):
             names += learners_in(inner)
     return names
@@ -63,7 +64,8 @@ def version_of(setting: Setting) -> str:
 
 def _without_defaults(setting: Setting) -> Setting:
     """What is hashed: the very same dict if nothing is left out. A user's learner keeps all of its parameters."""
-    name, hashed = setting["learner"], setting
+    name = setting["learner"]
+    hashed = setting
     if name not in LEARNERS:
         return setting
     always = _ALWAYS_HASHED.get(name, ())
@@ -71,6 +73,8 @@ def _without_defaults(setting: Setting) -> Setting:
         if param.name not in always and param.name in setting and setting[param.name] == param.default:
             hashed = {key: value for key, value in hashed.items() if key != param.name}
     for place in LEARNERS[name].nested:
-        if (shorter := map_inner(_without_defaults, inner := hashed.get(place))) is not inner:
+        inner = hashed.get(place)
+        shorter = map_inner(_without_defaults, inner)
+        if shorter is not inner:
             hashed = hashed | {place: shorter}
     return hashed

@@ -52,7 +52,9 @@ class Family:
     @property
     def shares(self) -> np.ndarray:
         """Each member's share of the bank's time."""
-        own, shared, starts = self.costs[:, 0], self.costs[:, 1], self.group_starts
+        own = self.costs[:, 0]
+        shared = self.costs[:, 1]
+        starts = self.group_starts
         paid = self._shared(1) / np.maximum(np.add.reduceat(shared, np.flatnonzero(starts)), 1e-9)
         return (own + shared * paid[starts.cumsum() - 1]) / self.cost
 
@@ -83,7 +85,8 @@ def families(settings: Sequence[Setting], schema: Schema, extra: Cost = _FREE, g
 
     found = []
     for (gpu_path, *_), group in groups.items():
-        members, depths = [], []
+        members = []
+        depths = []
         previous: tuple[Hashable, ...] = ()
         for keys in sorted(group, key=lambda keys: [_sortable(key) for key in keys]):
             common = next((d for d, (a, b) in enumerate(zip(keys, previous, strict=False)) if a != b), len(previous))
@@ -112,7 +115,9 @@ def _best_cut(family: Family, worth: float, forced: bool) -> int | None:
     starts = family.group_starts
     left = _running_cost(family.costs, starts)[:-1]
     right = _running_cost(family.costs[::-1], np.roll(starts, -1)[::-1])[-2::-1]
-    larger, depths, cuts = np.maximum(left, right), family.depths[1:], np.arange(1, len(family))
+    larger = np.maximum(left, right)
+    depths = family.depths[1:]
+    cuts = np.arange(1, len(family))
     for depth in np.unique(depths):
         allowed = depths <= depth
         if depth == depths.max():

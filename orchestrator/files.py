@@ -51,7 +51,8 @@ def check_destination(path: Path, inputs: Mapping[Path, str] | None = None) -> P
     for other, what in (inputs or {}).items():
         if _is_or_is_in(target, other.expanduser().resolve()):
             raise InputError(f"Writing {path} would replace {what}. Choose another name.")
-    if run := _run_that_keeps(target):
+    run = _run_that_keeps(target)
+    if run:
         raise InputError(f"Writing {path} would replace part of the run in {run}. Choose another name.")
     return path
 

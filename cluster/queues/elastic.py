@@ -46,14 +46,18 @@ class _Supply:
     """Queues and cancels worker jobs. Dask's adaptive scaling goes by its own queue, which dispatch.py keeps empty."""
 
     def __init__(self, site: Site, script: Path, work: Work) -> None:
-        self.site, self.script, self.work = site, script, work
-        self.scheduler, self.name = Scheduler.of(site), job_name(script.parent)
+        self.site = site
+        self.script = script
+        self.work = work
+        self.scheduler = Scheduler.of(site)
+        self.name = job_name(script.parent)
         self.awaited: dict[str, float | None] = {}  # jobs that have brought no worker yet, and since when they run
         self.joined: set[str | None] = set()
         self.idle: set[str] = set()  # the jobs that had nothing to do at the last look
         self.absences: Counter[str] = Counter()  # looks in a row that an awaited job has been missing from
         self.failures = self.blind_looks = 0
-        self.began, self.next_look = time.monotonic(), 0.0
+        self.began = time.monotonic()
+        self.next_look = 0.0
 
     def end(self) -> None:
         ours = [Queued(id, True, "") for id in self.awaited]  # which the queue may not show yet
@@ -67,7 +71,8 @@ class _Supply:
         self.joined |= {worker.batch_job for worker in workers}
         if (self.script.parent / CANCELLED).exists():
             self.work.stop.signal = signal.SIGTERM
-        if (now := time.monotonic()) < self.next_look or self.work.stop:
+        now = time.monotonic()
+        if now < self.next_look or self.work.stop:
             return
         self.next_look = now + min(max((now - self.began) / 10, LOOKS[0]), LOOKS[1])
         try:
@@ -82,7 +87,8 @@ class _Supply:
         self._check_starts(queued, now)
         queued = [job for job in queued if job.state != FAILED]
         queued += [Queued(id, False, "") for id in self.awaited.keys() - {job.id for job in queued}]
-        if expected := self.work.expected:
+        expected = self.work.expected
+        if expected:
             self.idle = set()
             self._grow(self._wanted([*expected, *(job for job, _ in running)]) - len(queued), bool(queued))
         else:

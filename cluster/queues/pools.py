@@ -33,7 +33,10 @@ class SitePool(Pool):
     """
 
     def __init__(self, site: Site, folder: Path, kernels: Path) -> None:
-        self.site, self.folder, self.kernels, self.scheduler = site, folder.absolute(), kernels, Scheduler.of(site)
+        self.site = site
+        self.folder = folder.absolute()
+        self.kernels = kernels
+        self.scheduler = Scheduler.of(site)
 
     def capacity(self, device: str) -> Capacity:
         gpus = 0 if device == "cpu" else self.site.gpus * self.site.size

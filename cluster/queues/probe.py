@@ -45,7 +45,8 @@ class Finding(NamedTuple):
 def probe(site: Site, folder: Path, kernels: Path, seconds: float, say: Callable[[str], None]) -> list[Finding]:
     """What a job of this site finds, in `folder`. Nothing of it stays in the queue."""
     short = replace(site, walltime=WALLTIME, warning=None) if site.seconds > 300 else site
-    scheduler, name = Scheduler.of(replace(short, nodes=None)), job_name(folder)
+    scheduler = Scheduler.of(replace(short, nodes=None))
+    name = job_name(folder)
     (folder / JOB).write_text(script(scheduler, folder, kernels, ["-c", _PROGRAM, folder, site.gpus], 1))
     # It comes back once only.
     (folder / AGAIN).write_text(again_script(scheduler, folder) + f"touch {CANCELLED}\n")
@@ -65,7 +66,8 @@ def probe(site: Site, folder: Path, kernels: Path, seconds: float, say: Callable
 
 def _watch(scheduler: Scheduler, name: str, folder: Path, seconds: float, say: Callable[[str], None]) -> str:
     """The job's log, once it tells all or the job is gone."""
-    deadline, absences = time.monotonic() + seconds, 0
+    deadline = time.monotonic() + seconds
+    absences = 0
     while absences < DOUBTS:
         logs = [path for path in listing(folder, "*") if path.suffix != ".sh"]
         log = "".join(read_bytes(path).decode(errors="replace") for path in logs)
@@ -88,10 +90,13 @@ def _findings(site: Site, folder: Path, log: str) -> list[Finding]:
         remedy = "Work in a folder that the nodes see. If they see this one, a setup line failed without a word."
         return [Finding("Folder", False, f"the job left no log in {folder.parent}. {remedy}")]
     last = " ".join([line for line in log.strip().splitlines() if not line.startswith(("found {", "This job"))][-2:])
-    if not (line := re.search(r"(?m)^found (\{.*\})$", log)):
+    line = re.search(r"(?m)^found (\{.*\})$", log)
+    if not line:
         return [Finding("Python", False, f"did not start. Check python and setup. The log ends: {last}")]
     found: dict[str, Any] = json.loads(line[1])
-    here, there, gpus = version("streamsweep"), found.get("version", "no"), len(found.get("gpus", ()))
+    here = version("streamsweep")
+    there = found.get("version", "no")
+    gpus = len(found.get("gpus", ()))
     same = f"streamsweep {here}" if there == here else f"{there} streamsweep there, {here} here. Install the same."
     shared = "shared" if found["folder"] else "Python cannot write to it. In a container, bind it."
     findings = [

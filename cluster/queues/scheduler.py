@@ -36,7 +36,10 @@ SITE_VARIABLES = (
     "|SGE_(ROOT|CELL|CLUSTER_NAME|QMASTER_PORT|EXECD_PORT)|LSF_(ENV|BIN|LIB|SERVER)DIR"
 )
 # The subjects of directives that matter beyond the header.
-NAME, CORES, MEMORY, GPUS = "name", "cores", "memory", "gpus"
+NAME = "name"
+CORES = "cores"
+MEMORY = "memory"
+GPUS = "gpus"
 FAILED = "failed"  # the state of a job that is in the queue, but will never run
 
 
@@ -76,7 +79,8 @@ class Scheduler(ABC):
         """The directives of one job, or of an array. One of the site's replaces that of ours on the same subject."""
         from dask.utils import parse_bytes
 
-        site, memory = self.site, parse_bytes(self.site.memory or "1GB")
+        site = self.site
+        memory = parse_bytes(self.site.memory or "1GB")
         common = {"cores": site.cores, "memory": memory, "processes": 1, "queue": site.queue, "job_name": name}
         options = common | {"job_extra_directives": [], "job_directives_skip": [], "walltime": _clock(site.seconds)}
         worded = self._job_class()(**options | self._options(memory)).job_header.splitlines()
@@ -166,7 +170,8 @@ class Scheduler(ABC):
 
     def _id_in(self, answer: str) -> str:
         lines = answer.strip().splitlines() or [""]  # some sites print a banner first
-        if not (found := re.search(self._job_class().job_id_regexp, lines[-1])):
+        found = re.search(self._job_class().job_id_regexp, lines[-1])
+        if not found:
             raise ClusterError(f"{self.submitter} named no job, but said: {answer.strip()}")
         return found["job_id"]
 

@@ -12,10 +12,12 @@ from cluster.processes import ONE_THREAD
 from cluster.queues.scheduler import JOB_VARIABLES, SITE_VARIABLES, Scheduler, job_name
 from cluster.roster import JOB_VARIABLE
 
-JOB, AGAIN = "job.sh", "again.sh"
+JOB = "job.sh"
+AGAIN = "again.sh"
 CANCELLED = "cancelled"  # while its folder has a file of this name, nothing more is queued from there
 # The exit statuses by which a program asks to be queued again: in any case, or if it was the scheduler that stopped it.
-EXIT_OUT_OF_TIME, EXIT_STOPPED = 75, 76
+EXIT_OUT_OF_TIME = 75
+EXIT_STOPPED = 76
 
 _NODE = """\
 # One thread for each worker, scratch files in a private folder, and compiled kernels where all jobs share them.
@@ -92,7 +94,8 @@ def script(scheduler: Scheduler, folder: Path, kernels: Path, args: Sequence[obj
     """
     if re.search(r"[\x00-\x1f\\]", str(folder)):
         raise ClusterError(f"A batch script cannot name {str(folder)!r}. Choose a folder with a plainer name.")
-    site, index = scheduler.site, f'"{scheduler.index}"' if count and count > 1 else "0"
+    site = scheduler.site
+    index = f'"{scheduler.index}"' if count and count > 1 else "0"
     command = "exec " + shlex.join([*site.interpreter, "-P", *map(str, args)])
     command += "" if count is None else f" --index {index}"
     if not scheduler.warns:
@@ -113,7 +116,8 @@ def script(scheduler: Scheduler, folder: Path, kernels: Path, args: Sequence[obj
 def worker_script(
     scheduler: Scheduler, folder: Path, kernels: Path, address: str, keys: Path, cpu_workers: int, gpus: int
 ) -> str:
-    site, args = scheduler.site, [address, "--keys", keys, "--cpu-workers", cpu_workers, "--gpus", gpus]
+    site = scheduler.site
+    args = [address, "--keys", keys, "--cpu-workers", cpu_workers, "--gpus", gpus]
     args += ["--interface", site.interface] if site.interface else []
     return script(scheduler, folder, kernels, ["-m", "cluster.node", *args, *["--fit-memory"] * (not site.memory)])
 
@@ -133,10 +137,12 @@ def again_script(scheduler: Scheduler, folder: Path) -> str:
 
 
 def _opening(scheduler: Scheduler, folder: Path) -> Iterator[str]:
-    if log := scheduler.log(folder):
+    log = scheduler.log(folder)
+    if log:
         yield f"exec >>{log} 2>&1"
     yield f'export {JOB_VARIABLE}="{scheduler.job_id}"'
-    if submitter := shutil.which(scheduler.submitter):
+    submitter = shutil.which(scheduler.submitter)
+    if submitter:
         yield "# A job may start with a bare environment, in which the scheduler's own commands would not work."
         yield f'export PATH="$PATH":{_word(Path(submitter).absolute().parent)}'
         for name in filter(re.compile(SITE_VARIABLES).fullmatch, sorted(os.environ)):

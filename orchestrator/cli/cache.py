@@ -51,7 +51,8 @@ def cache(
         for name, dataset in [(name, datasets.find_dataset(name)) for name in names]:
             print(f"{datasets.fetch(name)}\n  {dataset.credit}")
         return
-    items, kernels = _items(), _kernels()
+    items = _items()
+    kernels = _kernels()
     for name in set(names or ()) - {item.name for item in items + kernels}:
         raise InputError(f"The cache has no entry {name!r}. See `streamsweep cache list`.")
     kept = {*datasets.DATASETS, _OWN_KERNELS} if action == "clear" else set()
@@ -60,7 +61,8 @@ def cache(
         idle = unused is None or time.time() - item.used >= unused * 86_400
         return idle and (item.name in names if names else item.name not in kept)
 
-    items, kernels = list(filter(chosen, items)), list(filter(chosen, kernels))
+    items = list(filter(chosen, items))
+    kernels = list(filter(chosen, kernels))
     if action == "clear":
         try:
             for item in items + kernels:
@@ -88,7 +90,8 @@ def _items() -> list[_Item]:
         about = f"{data.source} ({data.rows:,} x {data.x.shape[1]:,})" if data else "damaged, or from another version"
         items.append(_Item(folder.name[:12], size, used, about, partial(remove, folder)))
     for name in datasets.DATASETS:
-        if (path := datasets.dataset_path(name)).exists():
+        path = datasets.dataset_path(name)
+        if path.exists():
             status = path.stat()
             used = max(status.st_atime, status.st_mtime)
             items.append(_Item(name, status.st_size, used, f"{path.name} (download)", partial(datasets.forget, name)))
@@ -105,11 +108,14 @@ def _kernels() -> list[_Item]:
 
     items = []
     for release, folders in sorted(kernels_by_version().items()):
-        size, used, own = 0, 0.0, release == version("streamsweep")
+        size = 0
+        used = 0.0
+        own = release == version("streamsweep")
         for path in (path for folder in folders for path in folder.rglob("*.nb?")):
             with suppress(OSError):  # removed meanwhile
                 status = path.stat()
-                size, used = size + status.st_size, max(used, status.st_atime, status.st_mtime)
+                size = size + status.st_size
+                used = max(used, status.st_atime, status.st_mtime)
         about = f"compiled by {'this' if own else 'another'} version, in {kernels_root()}"
         items.append(
             _Item(_OWN_KERNELS if own else f"kernels-{release}", size, used, about, partial(remove_all, folders))

@@ -13,9 +13,11 @@ def cancel(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run fol
     from orchestrator.store.folder import RunFolder
 
     run_folder = RunFolder(folder)
-    if not (found := submissions(run_folder)):
+    found = submissions(run_folder)
+    if not found:
         run_folder.read_manifest()  # which refuses any other kind of folder
-    if jobs := sum(submission.cancel() for submission in found):
+    jobs = sum(submission.cancel() for submission in found)
+    if jobs:
         print(f"Cancelled {count(jobs, 'job')}. The work so far is kept: run or submit the sweep to do the rest.")
     else:
         print("This sweep has no jobs in the queue.")

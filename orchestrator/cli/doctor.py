@@ -43,7 +43,8 @@ def doctor(
     print(f"CPU: {llvm.get_host_cpu_name()} ({', '.join(vectors)}), {usable_cores()} of {os.cpu_count()} cores usable")
     limits = ", ".join(f"{name}={os.environ[name]}" for name in ONE_THREAD if name in os.environ)
     print(f"Threads: one for each local worker; set in this shell: {limits or 'no limits'}")
-    gpus, extra = find_gpus(), right_extra()
+    gpus = find_gpus()
+    extra = right_extra()
     if extra and (fitting := f"cupy-{extra}x") not in installed:
         print(f"These cards and this driver need streamsweep's {extra} extra, which brings {fitting}.")
     if not gpus.devices:
@@ -65,7 +66,8 @@ def _try_site(file: Path, minutes: float) -> bool:
     from orchestrator.runs.site_file import read_site
     from orchestrator.store.folder import RunFolder
 
-    site, works = read_site(file), True
+    site = read_site(file)
+    works = True
     Scheduler.of(site).require()
     for kind, one in {"CPU": site, "GPU": site.gpu}.items() if site.gpu else [("", site)]:
         print(f"{kind} jobs:\n" if kind else "", end="", flush=True)

@@ -49,7 +49,9 @@ def _option(entry: str) -> tuple[str, Any]:
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:
-    rows, counts, columns = summary["rows"], summary["class_counts"], summary["columns"]
+    rows = summary["rows"]
+    counts = summary["class_counts"]
+    columns = summary["columns"]
     labelled = rows - summary["unlabelled_rows"]
     facts = [
         ["Read as", ", ".join(f"{name} = {json.dumps(value)}" for name, value in summary["detected"].items())],
@@ -75,7 +77,8 @@ def _lines(summary: dict[str, Any]) -> list[str]:
 
 
 def _values(column: dict[str, Any]) -> str:
-    if categories := column.get("categories"):
+    categories = column.get("categories")
+    if categories:
         listed = ", ".join(categories[:30])
         return f"{len(categories):,}: {listed if len(listed) <= 60 else listed[:57] + '...'}"
     if "low" not in column:

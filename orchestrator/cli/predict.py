@@ -56,12 +56,14 @@ def predict(
     if not piped:
         return label_file(predictor, file, out, kept, **options)
     with stop_on({signal.SIGINT, *ENDING, getattr(signal, "SIGHUP", signal.SIGTERM)}) as stop:
-        live, source = Live(model, learn, probabilities, say, **options), Input(stop)
+        live = Live(model, learn, probabilities, say, **options)
+        source = Input(stop)
         encoding = predictor.encoder.reading().text_encoding
         if source.is_text(encoding):
             return Server(live, kept, save_every).serve(source, encoding)
     with tempfile.TemporaryDirectory(prefix="streamsweep-") as folder:  # a packed or binary file can only be read whole
-        source.copy_to(copy := Path(folder, "input"))
+        copy = Path(folder, "input")
+        source.copy_to(copy)
         label_file(predictor, copy, None, kept, **options)
 
 

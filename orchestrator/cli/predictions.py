@@ -42,13 +42,15 @@ def predictions(
     if out and out.suffix.lower() not in (".csv", ".parquet") and (out.is_file() or not out.exists()):
         raise InputError(f"Predictions are written as CSV or Parquet. End the name {out} with .csv or .parquet.")
     out = out or (folder.parent if folder.is_file() else folder) / "predictions.csv"
-    results = opened(given := results_in(folder, all), detail=True)
+    given = results_in(folder, all)
+    results = opened(given, detail=True)
     files.check_destination(out, sources_of(given, results, data))
     chosen_by: dict[str, Any] = {"metric": metric, "select": select, "prefix": prefix, "by": by}
     frame = replaying.predictions(
         results, stream=stream, learner=learner, config=config, seed=seed, data=data, **chosen_by
     )
-    about, content = frame.attrs, io.BytesIO()
+    about = frame.attrs
+    content = io.BytesIO()
     if out.suffix.lower() == ".parquet":
         frame.to_parquet(content)
     else:

@@ -56,7 +56,8 @@ def rank(
     from orchestrator.ranking import api, tables
 
     import_xarray()
-    conditions, names = pairs(where, "--where"), {key: own[-1] for key, own in pairs(name, "--name").items()}
+    conditions = pairs(where, "--where")
+    names = {key: own[-1] for key, own in pairs(name, "--name").items()}
     results = results_in(folder, all, more)
     ranked = api.rank(
         results, metric, select=select, by=by, top=top, prefix=prefix, where=conditions, group=group or ()

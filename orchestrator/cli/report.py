@@ -29,6 +29,7 @@ def report(
     from orchestrator.report import page
 
     import_xarray()
-    out, conditions = page.destination(Path() if more else folder, out), pairs(where, "--where")
+    out = page.destination(Path() if more else folder, out)
+    conditions = pairs(where, "--where")
     results = results_in(folder, all, more)
     print(page.report(results, out, metric=metric, select=select, prefix=prefix, plots=plots, where=conditions, by=by))

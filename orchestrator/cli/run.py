@@ -65,16 +65,20 @@ def run(
         from orchestrator.runs.submission import elastic
         from orchestrator.store.folder import RunFolder
 
-        folder, progress = RunFolder(out_path(file, out)), Progress()
-        options, place = Options(device, retry_failed, checkpoint_every), parse_shard(shard) if shard else None
+        folder = RunFolder(out_path(file, out))
+        progress = Progress()
+        options = Options(device, retry_failed, checkpoint_every)
+        place = parse_shard(shard) if shard else None
         one_place({"--workers": workers, "--scheduler": scheduler or scheduler_file, "--cluster": cluster})
         site = one_partition(read_site(cluster), device) if cluster else None
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
-        _check_metric(metric, sweep := read_sweep(file, stream, target, labels))
+        sweep = read_sweep(file, stream, target, labels)
+        _check_metric(metric, sweep)
         plan = Plan.of(sweep, progress.say, folder)
         share = share_of(plan, *place, device) if place else None
-        name, index = submission.path.name if submission else None, place[0] if place else None
+        name = submission.path.name if submission else None
+        index = place[0] if place else None
         this = Run(plan, folder, pool, progress, options, name, index)
         if dry_run:
             return _dry_run(this, share)
@@ -122,7 +126,8 @@ def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
     from orchestrator.runs.progress import count
 
     import_xarray()
-    results, say = this.whole(), this.progress.say
+    results = this.whole()
+    say = this.progress.say
     try:
         print(overview(results, metric) if starter else rank(results, metric), flush=True)
     except Exception as error:  # the results are stored, whatever becomes of showing them
@@ -145,10 +150,12 @@ def _dry_run(this: "Run", share: "PerCell | None") -> None:
     from orchestrator.runs.notices import opening_notices
     from orchestrator.store.ledger import Ledger
 
-    capacity, ledger = find_capacity(this.pool, this.options.device), Ledger(this.folder, this.plan.manifest)
+    capacity = find_capacity(this.pool, this.options.device)
+    ledger = Ledger(this.folder, this.plan.manifest)
     missing = this.missing(ledger, share)
     print(*opening_notices(this.plan, ledger, missing), sep="\n", flush=True)
-    if jobs := this.plan.jobs(missing, capacity, ledger):
+    jobs = this.plan.jobs(missing, capacity, ledger)
+    if jobs:
         print(estimate(this.plan, jobs, capacity, this.progress))
         if this.plan.halving:
             print("These figures are for the full grid. Halving will take a fraction of the time.")

@@ -46,7 +46,8 @@ def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFi
 
 
 def _with_gaps(answers: Iterable[Answer], gaps: list[int]) -> Iterator[Answer | None]:
-    before, rows = Counter(gaps), 0
+    before = Counter(gaps)
+    rows = 0
     for answer in answers:
         yield from [None] * before[rows]
         yield answer
@@ -58,7 +59,8 @@ class _Table:
     """Answers as CSV. A row without one gets an empty line."""
 
     def __init__(self, id: str | None, classes: Sequence[str], probabilities: bool) -> None:
-        self.id, self._names = id, list(map(csv_text, classes))
+        self.id = id
+        self._names = list(map(csv_text, classes))
         shares = [f"p_{name}" for name in classes if probabilities]
         self.heading = _csv([[*([] if id is None else [csv_text(id)]), "prediction", *shares]])
 
@@ -80,8 +82,11 @@ class Server:
     """Answers standard input until it ends, the output's reader goes, or a signal comes."""
 
     def __init__(self, live: Live, kept: ModelFile | None, save_every: float) -> None:
-        self.live, self.kept, self.save_every = live, kept, save_every
-        self._saved_rows, self._saved_at = 0, time.monotonic()
+        self.live = live
+        self.kept = kept
+        self.save_every = save_every
+        self._saved_rows = 0
+        self._saved_at = time.monotonic()
         self._table: _Table | None = None
         self._trouble = ""  # the latest with the model's file, which is told only once
 
@@ -108,7 +113,8 @@ class Server:
         """The heading comes before the first line, and again if a new model changes it."""
         if not answers:
             return
-        earlier, encoder = self._table, self.live.predictor.encoder
+        earlier = self._table
+        encoder = self.live.predictor.encoder
         id = self.live.id if any(answers) else self.live.id or encoder.options.get("id")
         self._table = _Table(earlier.id if earlier else id, encoder.schema.classes, self.live.probabilities)
         heading = "" if earlier and earlier.heading == self._table.heading else self._table.heading

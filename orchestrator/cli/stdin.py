@@ -19,7 +19,8 @@ _SIGNATURES = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28
 
 class Input:
     def __init__(self, stop: Stop) -> None:
-        self._stop, self._descriptor = stop, sys.stdin.fileno()
+        self._stop = stop
+        self._descriptor = sys.stdin.fileno()
         self._start = b""
 
     def is_text(self, encoding: str | None) -> bool:
@@ -41,16 +42,19 @@ class Input:
         plain = codecs.getincrementaldecoder(name)("replace" if errors == "strict" else errors)
         decoder = io.IncrementalNewlineDecoder(plain, translate=True)
         read: bytes | None = self._start
-        rest, too_long = "", False
+        rest = ""
+        too_long = False
         while not self._stop:
             ended = read == b""
             decoded = "" if read is None else text.mended(decoder.decode(read, final=ended))
             *whole, rest = (rest + decoded + "\n" * ended).split("\n")
             lines: list[str | None] = list(whole)
             if too_long and lines:
-                lines[0], too_long = None, False
+                lines[0] = None
+                too_long = False
             if len(rest) > LONGEST_LINE:
-                rest, too_long = "", True
+                rest = ""
+                too_long = True
             if lines or read is None:
                 yield lines
             if ended:

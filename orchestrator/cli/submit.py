@@ -48,11 +48,14 @@ def submit(
     from orchestrator.store.folder import RunFolder
     from orchestrator.store.ledger import Ledger
 
-    site, folder, progress = read_site(cluster), RunFolder(out_path(file, out)), Progress()
+    site = read_site(cluster)
+    folder = RunFolder(out_path(file, out))
+    progress = Progress()
     options = Options(device, retry_failed, checkpoint_every)
     plan = Plan.of(read_sweep(file, stream, target, labels), progress.say, folder)
     ledger = Ledger(folder, plan.manifest, verify=True)
-    kinds = partitions(site, device, plan, missing := ledger.missing(retry_failed))
+    missing = ledger.missing(retry_failed)
+    kinds = partitions(site, device, plan, missing)
     if not dry_run:
         clear_queue(folder, site)
     for notice in opening_notices(plan, ledger, missing):
@@ -61,7 +64,8 @@ def submit(
     for one, on, cells in kinds:
         shards = plan.shards(cells, one.jobs or 1, on == "gpu", ledger)
         shards = shards._replace(seconds=[seconds for seconds in shards.seconds if seconds])  # the empty ones come last
-        frozen.append(submission := Submission.freeze(folder, plan, shards, one, replace(options, device=on)))
+        submission = Submission.freeze(folder, plan, shards, one, replace(options, device=on))
+        frozen.append(submission)
         for note in submission.scheduler.notes:
             progress.say(note)
         if one.gpus and not (on == "gpu" and plan.has_gpu_path(cells)):

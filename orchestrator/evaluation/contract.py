@@ -72,7 +72,8 @@ class Trial:
 
 
 def trials(grid: Grid, gpu: bool = False, numeric: bool = False) -> list[Trial]:
-    settings, found = grid.settings(), []
+    settings = grid.settings()
+    found = []
     for classes, options in STREAMS:
         x, y, schema = mixed_rows(ROWS, classes, missing=0 if numeric else 0.03)
         schema = Schema.numeric(x.shape[1], schema.classes) if numeric else schema
@@ -96,7 +97,9 @@ def gives_classes_and_repeats_itself(trial: Trial) -> None:
 def never_looks_ahead(trial: Trial) -> None:
     chunk = trial.chunk
     for cut in (0, 61, 250):
-        x, y, kept = chunk.x.copy(), chunk.y.copy(), chunk.asked[: cut + 1].sum()
+        x = chunk.x.copy()
+        y = chunk.y.copy()
+        kept = chunk.asked[: cut + 1].sum()
         x[cut + 1 :, :4] = x[cut + 1 :, :4] * -50 + 9
         y[cut:] = np.where(y[cut:] >= 0, (y[cut:] + 1) % len(trial.schema.classes), -1)
         found = drive(trial.bank(), replace(chunk, x=x, y=y))
@@ -116,7 +119,8 @@ def ignores_its_company(trial: Trial) -> None:
 
 
 def resumes_in_any_bank(trial: Trial) -> None:
-    chunk, settings = trial.chunk, trial.settings
+    chunk = trial.chunk
+    settings = trial.settings
     for cut in (1, 131, 301):
         first = trial.bank()
         drive(first, chunk[:cut])
@@ -149,7 +153,8 @@ def learns_nothing_from_being_asked(trial: Trial) -> None:
 
 def gives_sound_probabilities(trial: Trial) -> None:
     """If it gives any. A user's learner may have a rule of its own for making a prediction of them."""
-    bank, asked = trial.bank(), trial.chunk.asked
+    bank = trial.bank()
+    asked = trial.chunk.asked
     pieces = [(one.predictions, one.probabilities.copy()) for one in bank._forecasts(trial.chunk)]
     predictions, probabilities = (np.concatenate(arrays)[asked] for arrays in zip(*pieces, strict=True))
     trial.same(predictions, trial.expected, "when it is also asked for probabilities")

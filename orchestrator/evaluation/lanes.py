@@ -22,7 +22,8 @@ class Lanes:
     """For each lane, a batch of rows, and a pair of sketches for each stretch. The last is the open period's."""
 
     def __init__(self, settings: int, classes: int, stretches: int) -> None:
-        self.settings, self.classes = settings, classes
+        self.settings = settings
+        self.classes = classes
         self.per_setting = classes if classes > 2 else 1
         self.count = settings * self.per_setting
         self.batch = self._zeros(-(-self.count // COLUMNS), BATCH + 1, COLUMNS)
@@ -30,7 +31,9 @@ class Lanes:
         self.sketches = self._zeros(*self.sizes.shape, CAPACITY, 2)
 
     def restore(self, host: "Lanes") -> None:
-        self.batch, self.sizes, self.sketches = host.batch, host.sizes, host.sketches
+        self.batch = host.batch
+        self.sizes = host.sizes
+        self.sketches = host.sketches
 
     def collect(self, probabilities: np.ndarray, events: np.ndarray, truth: np.ndarray, at: int) -> None:
         """Put these events' probabilities into the batch, from row `at` on."""
@@ -73,10 +76,12 @@ def _collect(
     skipped = np.uint64(probabilities.shape[1] - len(classes))
     for start in range(0, len(events), 64):  # as many rows as stay in the cache while their lanes are read
         for tile in range(len(batch)):
-            first, out = np.uint64(tile * COLUMNS), batch[tile]
+            first = np.uint64(tile * COLUMNS)
+            out = batch[tile]
             width = np.uint64(min(COLUMNS, len(classes) - tile * COLUMNS))
             for n in range(start, min(start + 64, len(events))):
-                t, row = np.uint64(events[n]), np.uint64(at + n)
+                t = np.uint64(events[n])
+                row = np.uint64(at + n)
                 label = truth[t]
                 for i in range(width):
                     out[row, i] = bits_of(probabilities[t, skipped + first + i]) << 1 | (label == classes[first + i])
@@ -86,7 +91,8 @@ def _collect(
 def _score_run(batch: np.ndarray, start: int, stop: int, binary: bool, sums: np.ndarray, figures: np.ndarray) -> None:
     """Write each lane's areas and summed losses for these sorted rows. `sums` is scratch, for a tile's columns."""
     for tile in range(len(batch)):
-        sums[:], sums[_PRODUCT : _PRODUCT + COLUMNS] = 0, 1
+        sums[:] = 0
+        sums[_PRODUCT : _PRODUCT + COLUMNS] = 1
         for n in range(stop - 1, start - 1, -1):
             _add_row(batch[tile, n], batch[tile, max(n - 1, start)], stop - n, n == start, 1.0 * binary, sums)
             if n % 16 == 0 or n == start:  # before a product of probabilities can vanish
@@ -95,10 +101,12 @@ def _score_run(batch: np.ndarray, start: int, stop: int, binary: bool, sums: np.
                         sums[_LOSS + i] -= log(sums[_PRODUCT + i])
                         sums[_PRODUCT + i] = 1
         for i in range(COLUMNS):
-            out, absent = figures[tile * COLUMNS + i], stop > start and batch[tile, start, i] < 0
+            out = figures[tile * COLUMNS + i]
+            absent = stop > start and batch[tile, start, i] < 0
             out[AUC] = 1 - sums[_BELOW + i] / (2 * sums[_TRUE + i] * sums[_FALSE_BEFORE + i])
             out[PRECISION] = sums[_PRECISIONS + i] / sums[_TRUE + i]
-            out[LOG_LOSS], out[BRIER] = sums[_LOSS + i], np.nan if absent else sums[_SQUARES + i]
+            out[LOG_LOSS] = sums[_LOSS + i]
+            out[BRIER] = np.nan if absent else sums[_SQUARES + i]
 
 
 @inline
@@ -106,12 +114,15 @@ def _add_row(keys: np.ndarray, following: np.ndarray, seen: int, last: bool, bin
     """One step down each column, without branches. The areas grow where a run of equal probabilities ends."""
     share = 1 / seen
     for i in range(len(keys)):
-        probability, own = float_of(keys[i] >> 1), 1.0 if keys[i] & 1 else 0.0
+        probability = float_of(keys[i] >> 1)
+        own = 1.0 if keys[i] & 1 else 0.0
         sums[_SQUARES + i] += (probability - own) ** 2
         likelihood = probability if keys[i] & 1 else 1 - binary * probability
         sums[_PRODUCT + i] *= likelihood if likelihood > CLIP else CLIP
-        true, ends = sums[_TRUE + i] + own, 1.0 if last | (keys[i] | 1 != following[i] | 1) else 0.0
-        added, false_before = ends * (true - sums[_TRUE_BEFORE + i]), sums[_FALSE_BEFORE + i]
+        true = sums[_TRUE + i] + own
+        ends = 1.0 if last | (keys[i] | 1 != following[i] | 1) else 0.0
+        added = ends * (true - sums[_TRUE_BEFORE + i])
+        false_before = sums[_FALSE_BEFORE + i]
         sums[_PRECISIONS + i] += added * true * share
         sums[_BELOW + i] += added * (seen - true + false_before)
         sums[_TRUE + i], sums[_TRUE_BEFORE + i] = true, sums[_TRUE_BEFORE + i] + added
@@ -125,12 +136,14 @@ def _sketch(
     """Add the first rows of the batch, which are sorted, to each lane's pair of sketches."""
     settings, lanes, _ = sizes.shape
     for place in range(lanes * settings):
-        column, (lane, i) = batch[place // COLUMNS, :, place % COLUMNS], divmod(place, settings)
+        column = batch[place // COLUMNS, :, place % COLUMNS]
+        (lane, i) = divmod(place, settings)
         others = own = np.uint64(0)
         for n in range(rows - 1, -1, -1):
             key = max(column[np.uint64(n)], 0)
             keys[OTHERS, others] = keys[OWN, own] = key >> 1
-            others, own = others + np.uint64(~key & 1), own + np.uint64(key & 1)
+            others = others + np.uint64(~key & 1)
+            own = own + np.uint64(key & 1)
         for side in range(2):
             points = scratch[0, : summarize(keys[side, : own if side == OWN else others], scratch[0])]
             sizes[i, lane, side] = absorb(pairs[i, lane, side], sizes[i, lane, side], points, scratch[1])
@@ -141,10 +154,13 @@ def _close(sketches: np.ndarray, sizes: np.ndarray, stretch: int, scratch: np.nd
     _, settings, lanes, _ = sizes.shape
     for i in range(settings):
         for lane in range(lanes):
-            pair, counts = sketches[-1, i, lane], sizes[-1, i, lane]
+            pair = sketches[-1, i, lane]
+            counts = sizes[-1, i, lane]
             auc, precision, _ = areas(pair[OWN, : counts[OWN]], pair[OTHERS, : counts[OTHERS]], found[0, :0])
-            found[i, lane, AUC], found[i, lane, PRECISION] = auc, precision
+            found[i, lane, AUC] = auc
+            found[i, lane, PRECISION] = precision
             for side in range(2):
-                kept, size = sketches[stretch, i, lane, side], sizes[stretch, i, lane, side]
+                kept = sketches[stretch, i, lane, side]
+                size = sizes[stretch, i, lane, side]
                 sizes[stretch, i, lane, side] = absorb(kept, size, pair[side, : counts[side]], scratch)
                 counts[side] = 0

@@ -14,7 +14,8 @@ from orchestrator.streams import StreamData
 
 CHUNK_SECONDS = 0.25  # short enough to report progress and to stop promptly
 CHUNK_VALUES = {"cpu": 2**21, "gpu": 2**25}  # of features and predictions together
-MIN_ROWS, MAX_ROWS = 48, 8192
+MIN_ROWS = 48
+MAX_ROWS = 8192
 COUNTS = ("counts.", "support")  # how the names start that `counts_in` needs of a state
 
 
@@ -22,7 +23,9 @@ class Evaluation:
     """Feeds a stream to a bank chunk by chunk, and counts its predictions."""
 
     def __init__(self, bank: Bank, data: StreamData, schedule: Schedule, probabilities: bool = False) -> None:
-        self.bank, self.data, self.schedule = bank, data, schedule
+        self.bank = bank
+        self.data = data
+        self.schedule = schedule
         self.bin_starts = schedule.bin_starts
         self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), bank.device)
         self.traces = Traces(len(bank.settings), self.bin_starts)
@@ -32,7 +35,8 @@ class Evaluation:
 
             self.probabilities = ProbabilityScores(len(bank.settings), len(data.schema.classes), schedule, bank.device)
         self.listen: Callable[[Chunk, np.ndarray, Forecast], None] | None = None  # gets the events and their rows too
-        self.row, self.backlog = 0, Backlog()
+        self.row = 0
+        self.backlog = Backlog()
         row_values = len(data.schema.columns) + len(bank.settings)
         self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES[bank.device] // row_values))
         self._rows = min(MIN_ROWS, self._most_rows)
@@ -43,7 +47,8 @@ class Evaluation:
 
     def step(self, until: int | None = None) -> None:
         """Advance by one chunk, but not past `until`. Its size follows the bank's speed, which changes no result."""
-        began, stop = time.perf_counter(), min(self.row + self._rows, until or self.schedule.rows)
+        began = time.perf_counter()
+        stop = min(self.row + self._rows, until or self.schedule.rows)
         chunk, rows = self.schedule.events(self.data.x, self.data.y, self.row, stop)
         truth = np.where(chunk.asked, self.data.y[rows], np.int32(-1))
         bins = np.searchsorted(self.bin_starts, rows, "right") - 1
@@ -113,7 +118,8 @@ class Evaluation:
 
 def _with_bins(counts: State, bins: int) -> State:
     """Counts from a stream that has grown since, with empty bins for its new rows."""
-    if not (more := bins - len(counts["support"])):
+    more = bins - len(counts["support"])
+    if not more:
         return counts
     longer = {name: np.pad(counts[name], [(0, 0), (0, more), (0, 0)]) for name in ("hits", "predicted")}
     longer |= {

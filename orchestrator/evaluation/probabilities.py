@@ -26,12 +26,15 @@ class ProbabilityScores:
     """Keeps a pair of sketches for each lane and each stretch between two splits, and one more for a long period."""
 
     def __init__(self, settings: int, classes: int, schedule: Schedule, device: str = "cpu") -> None:
-        self.settings, self.classes = settings, classes
-        self.period_ends, self.splits = np.append(schedule.period_starts[1:], schedule.rows), schedule.splits
+        self.settings = settings
+        self.classes = classes
+        self.period_ends = np.append(schedule.period_starts[1:], schedule.rows)
+        self.splits = schedule.splits
         self.period = 0  # the open one
         self.longest = schedule.period_rows or -(-schedule.rows // schedule.periods)  # the most rows of any
         self.by_period = np.zeros((settings, schedule.periods, 4))
-        self.bounds, self.waiting = [0], 0  # of the batch's sorted runs; and its rows, sorted or not
+        self.bounds = [0]  # of the batch's sorted runs
+        self.waiting = 0  # the batch's rows, sorted or not
         self.lanes = (GpuLanes if device == "gpu" else Lanes)(settings, classes, len(self.splits) + 2)
 
     def add(self, probabilities: np.ndarray | DeviceArray, truth: np.ndarray, rows: np.ndarray) -> None:
@@ -44,7 +47,8 @@ class ProbabilityScores:
                 self._empty(-1)
             taken = min(BATCH - self.waiting, int(np.searchsorted(rows[events], self.period_ends[self.period])))
             self.lanes.collect(probabilities, events[:taken], truth, self.waiting)
-            events, self.waiting = events[taken:], self.waiting + taken
+            events = events[taken:]
+            self.waiting = self.waiting + taken
 
     def reach(self, row: int) -> None:
         """Close the periods that end at or before this row."""
@@ -64,14 +68,18 @@ class ProbabilityScores:
             emptied = copy.deepcopy(self)
             emptied._empty(self._stretch)
             return emptied.summary()
-        stretches, settings = len(self.splits) + 1, self.settings
+        stretches = len(self.splits) + 1
+        settings = self.settings
         by_range = np.zeros((settings, self.lanes.per_setting, 2 * stretches, 2))
         curves = np.full((settings, self.lanes.per_setting, 2, CURVE_POINTS), np.nan)
         calibration = np.zeros((settings, CALIBRATION_BINS, 3))
-        scratch, steps = np.zeros((5, stretches * CAPACITY, 2), np.int64), np.zeros((stretches * CAPACITY, 3))
-        sketches, sizes = to_host(self.lanes.sketches[:-1]), to_host(self.lanes.sizes[:-1])
+        scratch = np.zeros((5, stretches * CAPACITY, 2), np.int64)
+        steps = np.zeros((stretches * CAPACITY, 3))
+        sketches = to_host(self.lanes.sketches[:-1])
+        sizes = to_host(self.lanes.sizes[:-1])
         _summarize(sketches, sizes, scratch, steps, by_range, curves, calibration)
-        whole, mirrored = by_range[:, :, stretches - 1], by_range[:, :, -1]
+        whole = by_range[:, :, stretches - 1]
+        mirrored = by_range[:, :, -1]
         means = _mean_of_defined(by_range)
         arrays = {name: self.by_period[..., n].astype("f4") for n, name in enumerate(_BY_PERIOD)}
         for n, name in (AUC, "auc"), (PRECISION, "average_precision"):
@@ -99,7 +107,9 @@ class ProbabilityScores:
 
     def set_state(self, states: Sequence[State]) -> None:
         first = states[0]
-        self.period, self.bounds, self.waiting = int(first["period"]), first["bounds"].tolist(), first["batch"].shape[1]
+        self.period = int(first["period"])
+        self.bounds = first["bounds"].tolist()
+        self.waiting = first["batch"].shape[1]
         host = Lanes(self.settings, self.classes, len(self.splits) + 2)
         for i, state in enumerate(states):
             self.by_period[i, : self.period + 1] = state["by_period"]
@@ -132,7 +142,8 @@ class ProbabilityScores:
         """Move the sorted rows to the sketches of a stretch, or with -1 to those of the open period."""
         if self.bounds[-1]:
             self.lanes.sketch(self.bounds, stretch)
-        self.bounds, self.waiting = [0], 0
+        self.bounds = [0]
+        self.waiting = 0
 
 
 def _mean_of_defined(by_lane: np.ndarray) -> np.ndarray:
@@ -162,11 +173,14 @@ def _summarize(
     stretches, settings, lanes, _ = sizes.shape
     for i in range(settings):
         for lane in range(lanes):
-            out, counts, count = by_range[i, lane], (np.int64(0), np.int64(0)), 0
+            out = by_range[i, lane]
+            counts = (np.int64(0), np.int64(0))
+            count = 0
             for s in range(stretches - 1, 0, -1):
                 counts = _join(sketches[s, i, lane], sizes[s, i, lane], counts, scratch)
                 found = areas(scratch[OWN, : counts[OWN]], scratch[OTHERS, : counts[OTHERS]], steps[:0])
-                out[stretches + s - 1, AUC], out[stretches + s - 1, PRECISION] = found[0], found[1]
+                out[stretches + s - 1, AUC] = found[0]
+                out[stretches + s - 1, PRECISION] = found[1]
             counts = np.int64(0), np.int64(0)
             for s in range(stretches):
                 counts = _join(sketches[s, i, lane], sizes[s, i, lane], counts, scratch)
@@ -175,23 +189,28 @@ def _summarize(
             negatives = 0.0
             for side in range(2):
                 for n in range(counts[side]):
-                    key, weight = scratch[side, n, KEY], abs(scratch[side, n, WEIGHT])
+                    key = scratch[side, n, KEY]
+                    weight = abs(scratch[side, n, WEIGHT])
                     probability = probability_of(key)
                     at = calibration[i, min(int(probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)]
                     at[0], at[1], at[2] = at[0] + weight, at[1] + weight * probability, at[2] + weight * side
                     negatives += weight * (side == OTHERS)
                     mirror = scratch[3 + side, counts[side] - 1 - n]
-                    mirror[KEY], mirror[WEIGHT] = -key, scratch[side, n, WEIGHT]
+                    mirror[KEY] = -key
+                    mirror[WEIGHT] = scratch[side, n, WEIGHT]
             if count:
                 _trace_curves(steps[:count], negatives, curves[i, lane])
             found = areas(scratch[3 + OTHERS, : counts[OTHERS]], scratch[3 + OWN, : counts[OWN]], steps[:0])
-            out[-1, AUC], out[-1, PRECISION] = found[0], found[1]
+            out[-1, AUC] = found[0]
+            out[-1, PRECISION] = found[1]
 
 
 @inline
 def _trace_curves(steps: np.ndarray, negatives: float, curves: np.ndarray) -> None:
     """Recall at each false-positive rate, and precision at each recall. Those are `metrics.CURVE_POINTS`."""
-    positives, roc, precise = steps[-1, 0], 0, 0
+    positives = steps[-1, 0]
+    roc = 0
+    precise = 0
     for n in range(CURVE_POINTS):
         share = n / (CURVE_POINTS - 1)
         false = share * share * negatives
@@ -202,4 +221,5 @@ def _trace_curves(steps: np.ndarray, negatives: float, curves: np.ndarray) -> No
             true += (steps[roc, 0] - true) * (1 - (steps[roc, 1] - false) / steps[roc, 2])
         while steps[precise, 0] < share * positives:
             precise += 1
-        curves[0, n], curves[1, n] = true / positives, steps[precise, 0] / (steps[precise, 0] + steps[precise, 1])
+        curves[0, n] = true / positives
+        curves[1, n] = steps[precise, 0] / (steps[precise, 0] + steps[precise, 1])

@@ -82,7 +82,8 @@ class Schedule:
         With a delay of d, row t comes back to be learned just after row t + d is predicted.
         """
         rows = np.arange(start, stop)
-        asked, labels = np.ones(len(rows), bool), self._labels(y, max(start - self.delay, 0), max(stop - self.delay, 0))
+        asked = np.ones(len(rows), bool)
+        labels = self._labels(y, max(start - self.delay, 0), max(stop - self.delay, 0))
         if self.delay:
             late = np.flatnonzero(labels >= 0)
             after = late + len(rows) - len(labels) + 1

@@ -18,7 +18,9 @@ class Scores:
     """Hits and predictions by bin and class, and a confusion matrix, for each setting."""
 
     def __init__(self, settings: int, bins: int, classes: int, device: str = "cpu") -> None:
-        self.settings, self.classes, self.device = settings, classes, device
+        self.settings = settings
+        self.classes = classes
+        self.device = device
         side = classes if classes <= MAX_CONFUSION_CLASSES else 0
         shapes = (bins, classes), (bins, classes), (side, side)
         zeros = {name: np.zeros((settings, *shape), np.int32) for name, shape in zip(_BY_SETTING, shapes, strict=True)}
@@ -61,12 +63,15 @@ def _count(
     for t in range(len(truth)):
         if truth[t] < 0:
             continue
-        row, right, made = predictions[t], hits[bins[t], truth[t]], predicted[bins[t]]
+        row = predictions[t]
+        right = hits[bins[t], truth[t]]
+        made = predicted[bins[t]]
         for i in range(len(row)):
             right[i] += row[i] == truth[t]
         if len(made) <= FEW_CLASSES:
             for k in range(len(made)):
-                same, pair = made[k], confusion[truth[t], k]
+                same = made[k]
+                pair = confusion[truth[t], k]
                 for i in range(len(row)):
                     same[i] += row[i] == np.int32(k)
                     pair[i] += row[i] == np.int32(k)

@@ -17,8 +17,11 @@ from learners.registry import LEARNERS, find_learner
 from learners.schema import Column, Schema
 from orchestrator.evaluation.schedule import Schedule
 
-ROWS, LABELS = 140, 115  # past the ELMs' scaling window
-MIN_AGREEMENT, TOLERANCE = 0.95, 1e-3  # for the banks that round differently on a GPU
+ROWS = 140  # past the ELMs' scaling window
+LABELS = 115
+# For the banks that round differently on a GPU:
+MIN_AGREEMENT = 0.95
+TOLERANCE = 1e-3
 # Bounds that make a composition small, and its trees split within those rows. They leave its kernel as it is.
 _AT_MOST = {"members": 24, "neurons": 40, "ratio": 10.0, "window": 33, "grace_period": 25}
 _AT_LEAST = {"split_confidence": 0.2, "tie_threshold": 0.3}
@@ -44,7 +47,8 @@ def gpu_banks(settings: Iterable[Setting] | None = None, probabilities: bool = F
         return GpuBanks(every.fixed, [_shrunk(Grid(name).settings()[0]) for name in _EVERY_PART], probabilities=True)
     largest: dict[GpuPath, Setting] = {}
     for setting in settings:
-        if path := find_learner(setting["learner"]).gpu(setting):
+        path = find_learner(setting["learner"]).gpu(setting)
+        if path:
             largest[path] = max(largest.get(path, setting), setting, key=_members)
     fixed = {bank for path in largest if not path.exact for bank in (path.bank, *path.others)}
     composed = [_shrunk(setting) for path, setting in largest.items() if path.exact]
@@ -61,10 +65,12 @@ def self_check(banks: GpuBanks, seed: int = 0) -> str:
             schema = Schema((Column("a"), Column("b"), Column("c", ("x", "y", "z"))), tuple(map(str, range(classes))))
             for family in families(samples, schema, gpu=True):
                 settings = [samples[i] for i in family.members]
-                if difference := _compare_banks(settings, schema, seed):
+                difference = _compare_banks(settings, schema, seed)
+                if difference:
                     learner = settings[0]["learner"]
                     raise SelfCheckError(f"{learner} on the {name} differs from the CPU in its {difference}")
-        if difference := _compare_scoring(banks.probabilities, seed):
+        difference = _compare_scoring(banks.probabilities, seed)
+        if difference:
             raise SelfCheckError(f"the {name} differs from the CPU in the {difference} that it scores")
     return name
 
@@ -87,7 +93,8 @@ def _shrunk(setting: Setting) -> Setting:
 
 def _compare_banks(settings: list[Setting], schema: Schema, seed: int) -> str | None:
     """What differs, if anything. An exact bank must give the CPU's very probabilities."""
-    learner, random = find_learner(settings[0]["learner"]), np.random.default_rng(seed)
+    learner = find_learner(settings[0]["learner"])
+    random = np.random.default_rng(seed)
     truth = random.integers(len(schema.classes), size=ROWS).astype(np.int32)
     x = np.column_stack([random.normal(2 * truth), random.normal(size=ROWS), random.integers(3, size=ROWS)])
     x[5::17, 1] = np.nan
@@ -107,7 +114,8 @@ def _compare_banks(settings: list[Setting], schema: Schema, seed: int) -> str | 
 
 def _probabilities(bank: Bank, x: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     """Rows by classes by settings, from two chunks with late labels."""
-    schedule, pieces = Schedule(ROWS, seed, delay=3), []
+    schedule = Schedule(ROWS, seed, delay=3)
+    pieces = []
     for start, stop in (0, 110), (110, ROWS):
         chunk, _ = schedule.events(x, y, start, stop)
         pieces += [forecast.probabilities[chunk.asked[forecast.events]] for forecast in bank._forecasts(chunk)]
@@ -139,8 +147,11 @@ def _scored(device: str, dtype: type, probabilities: bool, seed: int) -> State:
     from orchestrator.evaluation.probabilities import ProbabilityScores
     from orchestrator.evaluation.scores import Scores
 
-    rows, classes, settings = BATCH + 50, 2, 2  # a period that outgrows its batch takes every kernel
-    random, place = np.random.default_rng(seed), to_device if device == "gpu" else np.asarray
+    rows = BATCH + 50
+    classes = 2
+    settings = 2  # a period that outgrows its batch takes every kernel
+    random = np.random.default_rng(seed)
+    place = to_device if device == "gpu" else np.asarray
     truth = random.integers(classes, size=rows).astype(np.int32)
     votes: np.ndarray = place(random.random((rows, classes, settings)).astype(dtype))
     predictions = place(np.zeros((rows, settings), np.int32))

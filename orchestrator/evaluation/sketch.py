@@ -17,7 +17,8 @@ CAPACITY = 384
 KEY, WEIGHT = range(2)
 OTHERS, OWN = range(2)  # the two sketches of a pair
 _HALF = 1022 << 52  # the bits of 0.5
-_MIDDLE, _ENDS = 0.012, 0.07  # a point holds at most these shares of all rows, and of those beyond it
+_MIDDLE = 0.012  # a point holds at most this share of all rows
+_ENDS = 0.07  # and this share of the rows beyond it
 
 
 @inline
@@ -35,18 +36,22 @@ def probability_of(key: int) -> float:
 def merge(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> int:
     """Join two sketches with no loss, and return the number of points. Equal values may stay apart."""
     a = b = np.uint64(0)
-    one, ends = np.uint64(1), (np.uint64(len(first)), np.uint64(len(second)))
+    one = np.uint64(1)
+    ends = (np.uint64(len(first)), np.uint64(len(second)))
     while a < ends[0] and b < ends[1]:
         ahead = first[a, KEY] >= second[b, KEY]
         out[a + b, KEY] = max(first[a, KEY], second[b, KEY])
         weights = first[a, WEIGHT], second[b, WEIGHT]
         out[a + b, WEIGHT] = weights[0] if ahead else weights[1]
-        a, b = a + np.uint64(ahead), b + np.uint64(not ahead)
+        a = a + np.uint64(ahead)
+        b = b + np.uint64(not ahead)
     while a < ends[0]:
-        out[a + b, KEY], out[a + b, WEIGHT] = first[a, KEY], first[a, WEIGHT]
+        out[a + b, KEY] = first[a, KEY]
+        out[a + b, WEIGHT] = first[a, WEIGHT]
         a += one
     while b < ends[1]:
-        out[a + b, KEY], out[a + b, WEIGHT] = second[b, KEY], second[b, WEIGHT]
+        out[a + b, KEY] = second[b, KEY]
+        out[a + b, WEIGHT] = second[b, WEIGHT]
         b += one
     return len(first) + len(second)
 
@@ -55,7 +60,8 @@ def merge(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> int:
 def absorb(sketch: np.ndarray, size: int, points: np.ndarray, scratch: np.ndarray) -> int:
     """Add points to a sketch of this size, and return its new size."""
     merged = scratch[: merge(sketch[:size], points, scratch)]
-    rows, distinct = 0, 0
+    rows = 0
+    distinct = 0
     for n in range(len(merged)):
         rows += abs(merged[n, WEIGHT])
         distinct += n == 0 or merged[n, KEY] != merged[n - 1, KEY]
@@ -70,20 +76,25 @@ def absorb(sketch: np.ndarray, size: int, points: np.ndarray, scratch: np.ndarra
 @routine
 def summarize(bits: np.ndarray, out: np.ndarray) -> int:
     """Make a sketch of probabilities' bits, highest first, and return its size. A point stands at its rows' median."""
-    size, start, rows = 0, 0, len(bits)
+    size = 0
+    start = 0
+    rows = len(bits)
     coarseness = 0.0 if rows <= CAPACITY else 1.0
     while start < rows:
-        first, stop = bits[start], start + 1
+        first = bits[start]
+        stop = start + 1
         while stop < rows and bits[stop] == first:
             stop += 1
         if stop == start + 1:
             stop = start + max(1, _limit(start, rows, coarseness))
             while stop < rows and bits[stop - 1] == bits[stop]:  # so that ties stay whole
                 stop -= 1
-        low, high = key_of(bits[(start + stop) // 2]), key_of(bits[(start + stop - 1) // 2])
+        low = key_of(bits[(start + stop) // 2])
+        high = key_of(bits[(start + stop - 1) // 2])
         out[size, KEY] = low + (high - low) // 2
         out[size, WEIGHT] = stop - start if bits[stop - 1] == first else start - stop
-        size, start = size + 1, stop
+        size = size + 1
+        start = stop
     return size
 
 
@@ -96,22 +107,33 @@ def _limit(before: int, rows: int, coarseness: float) -> int:
 @inline
 def _compress(points: np.ndarray, rows: int, coarseness: float, out: np.ndarray) -> int:
     """Merge equal values, and neighbours as far as the limits allow. Returns the size, or -1 if they do not fit."""
-    size, before, n, count = 0, 0, np.uint64(0), np.uint64(len(points))
+    size = 0
+    before = 0
+    n = np.uint64(0)
+    count = np.uint64(len(points))
     while n < count:
         if size == CAPACITY:
             return -1
         limit = _limit(before, rows, coarseness)
-        first, last, weight, offset, exact = points[n, KEY], points[n, KEY], 0, 0.0, True
+        first = points[n, KEY]
+        last = points[n, KEY]
+        weight = 0
+        offset = 0.0
+        exact = True
         while n < count and (points[n, KEY] == first or weight + abs(points[n, WEIGHT]) <= limit):
-            key, own = points[n, KEY], abs(points[n, WEIGHT])
+            key = points[n, KEY]
+            own = abs(points[n, WEIGHT])
             if key != first and n + np.uint64(1) < count and key == points[n + np.uint64(1), KEY]:
                 break  # a value that recurs starts a point of its own, so that ties stay whole
-            last, weight, offset = key, weight + own, offset + float(first - key) * own
+            last = key
+            weight = weight + own
+            offset = offset + float(first - key) * own
             exact &= points[n, WEIGHT] > 0
             n += np.uint64(1)
         out[size, KEY] = max(first - int(offset / weight), last)
         out[size, WEIGHT] = weight if exact and first == last else -weight
-        size, before = size + 1, before + weight
+        size = size + 1
+        before = before + weight
     return size
 
 
@@ -125,9 +147,13 @@ def areas(own: np.ndarray, others: np.ndarray, steps: np.ndarray) -> tuple[float
     a = b = np.uint64(0)
     count = 0
     while a < np.uint64(len(own)):
-        key, added, tied, exact = own[a, KEY], 0.0, 0.0, True
+        key = own[a, KEY]
+        added = 0.0
+        tied = 0.0
+        exact = True
         while a < np.uint64(len(own)) and own[a, KEY] == key:
-            added, exact = added + abs(own[a, WEIGHT]), exact & (own[a, WEIGHT] > 0)
+            added = added + abs(own[a, WEIGHT])
+            exact = exact & (own[a, WEIGHT] > 0)
             a += np.uint64(1)
         while b < np.uint64(len(others)) and others[b, KEY] >= key:
             false += abs(others[b, WEIGHT])
@@ -135,9 +161,12 @@ def areas(own: np.ndarray, others: np.ndarray, steps: np.ndarray) -> tuple[float
             b += np.uint64(1)
         reached = true + (added if exact else (added + 1) / 2)  # merged rows came one by one, where ties come at once
         precisions += added * reached / (reached + false)
-        true, below = true + added, below + added * (false - tied / 2)
+        true = true + added
+        below = below + added * (false - tied / 2)
         if count < len(steps):
-            steps[count, 0], steps[count, 1], steps[count, 2] = true, false, tied
+            steps[count, 0] = true
+            steps[count, 1] = false
+            steps[count, 2] = tied
             count += 1
     for n in range(b, len(others)):
         false += abs(others[n, WEIGHT])

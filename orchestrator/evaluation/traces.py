@@ -10,15 +10,18 @@ TOTAL, COUNT, FIRST = range(3)  # FIRST is the first row with a value other than
 
 class Traces:
     def __init__(self, settings: int, bin_starts: np.ndarray) -> None:
-        self.settings, self.bin_starts = settings, bin_starts
+        self.settings = settings
+        self.bin_starts = bin_starts
         self.series: dict[str, np.ndarray] = {}  # settings, bins, and the three figures above
 
     def add(self, record: Record, rows: np.ndarray) -> None:
         """`rows` tells how far the stream had come at each event of the chunk."""
         if record.name not in self.series:
             self.series[record.name] = blank(self.settings, len(self.bin_starts))
-        table, rows = self.series[record.name].T, rows[record.events]
-        bins, known = np.searchsorted(self.bin_starts, rows, "right") - 1, ~np.isnan(record.values)
+        table = self.series[record.name].T
+        rows = rows[record.events]
+        bins = np.searchsorted(self.bin_starts, rows, "right") - 1
+        known = ~np.isnan(record.values)
         values = np.where(known, record.values, 0)
         np.add.at(table[TOTAL], bins, values)
         np.add.at(table[COUNT], bins, known)

@@ -105,12 +105,14 @@ class Encoder:
     @classmethod
     def fit(cls, cells: Cells, labels: Sequence[Any], nominal: Collection[str | int]) -> "Encoder":
         """An encoder for these rows and classes."""
-        if not (names := cells.column_names):
+        names = cells.column_names
+        if not names:
             raise InputError("The rows have no features. Give at least one column.")
         present = [one for one in nominal if not cells.sparse or one in names or one in range(len(names))]
 
         def read(reading: Reading) -> "Encoder":
-            columns, origin = fit_columns(table := cells.table(), reading)
+            table = cells.table()
+            columns, origin = fit_columns(table, reading)
             date_formats = [one.date_format for one in table.fields if one.date_format]
             return cls(
                 Schema(columns, tuple(map(tidy, labels))), list(labels), date_formats=date_formats, origin=origin
@@ -141,7 +143,8 @@ class Encoder:
 
         If `lenient`, so is text in a numeric column, and any further column is new.
         """
-        wanted, count = [column.name for column in self.schema.columns], cells.values.shape[1]
+        wanted = [column.name for column in self.schema.columns]
+        count = cells.values.shape[1]
         numbered = cells.names is None or (count and cells.names == list(map(str, range(count))) != wanted)
         if numbered and count != len(wanted) and set(wanted).isdisjoint(cells.names or ()):
             raise InputError(f"The model has {len(wanted):,} features, but the rows have {count:,}. Match them.")
@@ -159,7 +162,8 @@ class Encoder:
         notices = matched.notices(met)
         for reader in (reader for reader in matched.readers.values() if reader.misfits):
             notices.append(f"Column {reader.field.name!r} holds text among its numbers, which counts as missing.")
-        if new := sorted(others - {name for name in others if fold(name) in set(map(fold, wanted))}):
+        new = sorted(others - {name for name in others if fold(name) in set(map(fold, wanted))})
+        if new:
             notices.append(f"The model has no column {new[0]!r}, so it is left out.")
         return x, notices
 

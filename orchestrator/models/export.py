@@ -50,8 +50,10 @@ def export(
     replay = Replay.of(study, stream, learner, config, seed, metric=metric, select=select, prefix=prefix, by=by)
     if path:
         storage.check_plain(replay.setting)
-    replay.finish(evaluation := replay.start(data))
-    encoder, (state,) = Encoder.like(evaluation.data, replay.stream.options), evaluation.bank.get_state()
+    evaluation = replay.start(data)
+    replay.finish(evaluation)
+    encoder = Encoder.like(evaluation.data, replay.stream.options)
+    (state,) = evaluation.bank.get_state()
     rows = evaluation.schedule.first_held
     extent = encoder.unscaled(extent_of(evaluation.data.x[:rows]))
     model = restored(storage.StoredModel(replay.setting, replay.seed, rows, encoder, state, extent))

@@ -10,9 +10,11 @@ _LEAST_SIZE = 1e6  # that is assumed of a feature which has had none yet
 def extent_of(x: np.ndarray, earlier: np.ndarray | None = None) -> np.ndarray:
     """Each feature's least and greatest value in these rows and an earlier extent; NaN if it has had none."""
     low, high = np.full((2, x.shape[1]), np.nan) if earlier is None else earlier
-    for start in range(0, len(x), step := block_rows(x.shape[1])):
+    step = block_rows(x.shape[1])
+    for start in range(0, len(x), step):
         block = x[start : start + step]
-        low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+        low = np.fmin(low, np.fmin.reduce(block))
+        high = np.fmax(high, np.fmax.reduce(block))
     return np.array([low, high])
 
 

@@ -34,7 +34,8 @@ class ModelFile:
         if diverged(model):
             raise InputError(f"The model has diverged, so {self.path} stays as it was. Try a lower learning rate.")
         content = storage.to_bytes(stored(model))
-        if saved := files.save(self.path, content, unless=self.is_newer):
+        saved = files.save(self.path, content, unless=self.is_newer)
+        if saved:
             self._known = hashlib.sha256(content).hexdigest()
         return saved
 
@@ -51,9 +52,11 @@ class ModelFile:
             if not self.path.is_file():
                 return None
             found = self.path.stat()
-            if (status := (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)) != self._status:
+            status = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+            if status != self._status:
                 with self.path.open("rb") as file:
-                    self._status, self._digest = status, hashlib.file_digest(file, "sha256").hexdigest()
+                    self._status = status
+                    self._digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError:
             return None
         return self._digest

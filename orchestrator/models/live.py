@@ -28,22 +28,28 @@ class Answer(NamedTuple):
 class ErrorWatch:
     """Tells when the error in the latest labelled rows is clearly above that in the rows before them."""
 
-    WINDOW, MEMORY = 200, 5000  # rows
-    SIGMAS, RISE = 4.5, 0.1  # both of which the difference must exceed
+    WINDOW = 200
+    MEMORY = 5000  # rows
+    SIGMAS = 4.5
+    RISE = 0.1  # both of which the difference must exceed
 
     def __init__(self) -> None:
         self.latest: deque[bool] = deque()
-        self.wrong, self.earlier_rows, self.earlier_error = 0, 0, 0.0
+        self.wrong = 0
+        self.earlier_rows = 0
+        self.earlier_error = 0.0
 
     def add(self, wrong: bool) -> str | None:
         self.latest.append(wrong)
         self.wrong += wrong
         if len(self.latest) <= self.WINDOW:
             return None
-        self.wrong -= (oldest := self.latest.popleft())
+        oldest = self.latest.popleft()
+        self.wrong -= oldest
         self.earlier_rows = min(self.earlier_rows + 1, self.MEMORY)
         self.earlier_error += (oldest - self.earlier_error) / self.earlier_rows
-        now, before = self.wrong / self.WINDOW, self.earlier_error
+        now = self.wrong / self.WINDOW
+        before = self.earlier_error
         both = (self.wrong + before * self.earlier_rows) / (self.WINDOW + self.earlier_rows)
         deviation = math.sqrt(both * (1 - both) * (1 / self.WINDOW + 1 / self.earlier_rows))
         if self.earlier_rows < self.WINDOW / 2 or now - before <= max(self.RISE, self.SIGMAS * deviation):
@@ -60,7 +66,10 @@ class Live:
         self, model: Model, learn: bool, probabilities: bool, say: Callable[[str], None], **options: Any
     ) -> None:
         """`options` may name the `target` and `id` columns."""
-        self.learn, self.probabilities, self.say, self._options = learn, probabilities, say, options
+        self.learn = learn
+        self.probabilities = probabilities
+        self.say = say
+        self._options = options
         self.text = TextFile(_NAME, io.StringIO(), {})
         self.lines = self.rows = self.skipped = self.labelled = self.right = 0
         self._said: set[str] = set()
@@ -71,9 +80,11 @@ class Live:
         """Go on with this model, under the latest header."""
         self.predictor = Predictor(model, self.learn, self.probabilities, self.say)
         self.predictor.warm_up()
-        self._watch, self._met = ErrorWatch(), Met()
+        self._watch = ErrorWatch()
+        self._met = Met()
         self._reading = self.predictor.encoder.reading(**self._options)
-        earlier, self._reader = self._reader, LineReader(self.text, self._reading)
+        earlier = self._reader
+        self._reader = LineReader(self.text, self._reading)
         if earlier:
             self._reader.continue_from(earlier)
 
@@ -145,5 +156,6 @@ class Live:
     def _score(self, line: int, right: bool) -> None:
         self.labelled += 1
         self.right += right
-        if alarm := self._watch.add(not right):
+        alarm = self._watch.add(not right)
+        if alarm:
             self.say(f"Line {line}: {alarm}")

@@ -66,8 +66,11 @@ class Model:
         self._configure(settings[0], seed, _declared(classes), listed(nominal))
 
     def _configure(self, setting: Setting, seed: int, classes: list[Any], nominal: list[str | int]) -> None:
-        self._setting, self.seed, self.rows = setting, SEED.check(seed, "Model"), 0
-        self._declared, self._nominal = classes, nominal
+        self._setting = setting
+        self.seed = SEED.check(seed, "Model")
+        self.rows = 0
+        self._declared = classes
+        self._nominal = nominal
         self._plugins = plugins_in([setting])  # whose names may come to stand for other classes
         self._fitted: tuple[Encoder, Bank] | None = None
         self._kept: list[tuple[Cells, np.ndarray]] | None = []  # None once the schema is fixed
@@ -86,7 +89,8 @@ class Model:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         setting = with_defaults(state["_setting"])
-        self._extent, self._met = None, {}
+        self._extent = None
+        self._met = {}
         vars(self).update(state, _kept=copy.copy(state["_kept"]), _setting=setting, _plugins=plugins_in([setting]))
         version = vars(self).pop("_version", first_version(setting))
         if state["_fitted"]:
@@ -193,7 +197,8 @@ class Model:
     def _as_next(self, x: Any) -> Iterator[tuple[Bank, Chunk]]:
         """A row as an event without a label. The bank is put back afterwards."""
         assert self._fitted
-        (encoder, bank), row = self._fitted, self._features(Cells.one(x), quiet=self._kept is not None)
+        (encoder, bank) = self._fitted
+        row = self._features(Cells.one(x), quiet=self._kept is not None)
         state = bank.get_state()
         try:
             yield bank, Schedule(1, self.seed).events(encoder.scaled(row), np.array([-1]), 0, 1)[0]
@@ -203,9 +208,11 @@ class Model:
     def _chunks(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[tuple[Bank, Chunk]]:
         """The rows as events for the bank. With `y`, they are learned as a run would learn them."""
         assert self._fitted
-        (encoder, bank), step = self._fitted, min(8192, block_rows(x.shape[1]))
+        (encoder, bank) = self._fitted
+        step = min(8192, block_rows(x.shape[1]))
         if y is None:
-            y, labels = np.full(len(x), -1, np.int32), {"holdout": 1.0}
+            y = np.full(len(x), -1, np.int32)
+            labels = {"holdout": 1.0}
         schedule = Schedule(len(x), self.seed, **labels)
         for start in range(0, len(x), step):
             chunk, _ = schedule.events(x, y, start, min(start + step, len(x)))
@@ -240,11 +247,13 @@ class Model:
         if y is not None:
             raise InputError("A file or stream brings its own labels. Leave out y.")
         stream = recipe_of(X)
-        if several := [name for name, value in stream.labels.items() if isinstance(value, list)]:
+        several = [name for name, value in stream.labels.items() if isinstance(value, list)]
+        if several:
             raise InputError(f"A model learns from one stream, but {several[0]} has several values. Give one.")
         if self._fitted is None:
             self._start(Encoder.like(stream.load(self.seed), stream.options))
-        data, self._kept = self._read(X), None
+        data = self._read(X)
+        self._kept = None
         return _joined(self._steps(data.x, data.y, **stream.labels))
 
     def _learn_cells(self, cells: Cells, y: np.ndarray) -> np.ndarray:
@@ -252,7 +261,8 @@ class Model:
             return _joined([])
         fits = False
         if not (self._fitted or self._declared or in_order(y)):  # these rows wait for the first label
-            self._kept, self.rows = [*(self._kept or []), (cells, y)], self.rows + len(y)
+            self._kept = [*(self._kept or []), (cells, y)]
+            self.rows = self.rows + len(y)
             return np.zeros(len(y), np.int32)
         if self._fitted:
             x, notices = self._fitted[0].features(cells, self._kept is not None, self._met if cells.sparse else None)
@@ -277,18 +287,21 @@ class Model:
         encoder = Encoder.fit(cells, self._declared or met, self._nominal)
         x = encoder.features(cells)[0]
         labels = np.concatenate([y for _, y in batches])
-        if (classes := encoder.classes(labels)).min() < -1:
+        classes = encoder.classes(labels)
+        if classes.min() < -1:
             raise InputError(
                 f"The label {labels[classes.argmin()]!r} is not among the model's classes. Add it to them."
             )
         self._start(encoder)
-        self.rows, self._extent = 0, None
+        self.rows = 0
+        self._extent = None
         return _joined(self._steps(x, classes))[-len(batches[-1][1]) :]
 
     def _revise(self, X: Any, labels_by_sign: dict[int, Any]) -> Self:
         if self._fitted is None:
             raise InputError("The model has learned nothing yet, so it has no rows to remove.")
-        (encoder, bank), cells = self._fitted, Cells.of(X)
+        (encoder, bank) = self._fitted
+        cells = Cells.of(X)
         if not hasattr(bank, "revise"):
             raise InputError(f"{self._setting['learner']} cannot take rows out again. Only an os-elm can.")
         classes = {sign: encoder.classes(_one_each(y, cells)) for sign, y in labels_by_sign.items()}
@@ -323,7 +336,9 @@ class Model:
 def restored(saved: storage.StoredModel) -> Model:
     model = Model.__new__(Model)
     model._configure(saved.setting, saved.seed, [], [])
-    model.rows, model._kept, model._extent = saved.rows, None, saved.extent
+    model.rows = saved.rows
+    model._kept = None
+    model._extent = saved.extent
     model._start(saved.encoder).set_state([saved.state])
     return model
 

@@ -43,8 +43,10 @@ def predictions(
     how = {"metric": metric, "select": select, "prefix": prefix, "by": by}
     replay = Replay.of(Study(results, metric), stream, learner, config, seed, **how)
     evaluation = replay.start(data, probabilities=True)
-    truth, classes = np.array(evaluation.data.y), evaluation.data.schema.classes
-    predicted, revealed = np.zeros(len(truth), np.int32), np.zeros(len(truth), bool)
+    truth = np.array(evaluation.data.y)
+    classes = evaluation.data.schema.classes
+    predicted = np.zeros(len(truth), np.int32)
+    revealed = np.zeros(len(truth), bool)
     probabilities = np.empty((len(truth), len(classes)))
 
     def keep(events: Chunk, rows: np.ndarray, forecast: Forecast) -> None:
@@ -63,9 +65,11 @@ def predictions(
     frame.insert(0, "true", labels.reindex(truth).array)
     frame.insert(1, "predicted", labels.reindex(predicted).array)
     frame.insert(2, "revealed", revealed)
-    if (ids := evaluation.data.beside("id")) is not None:
+    ids = evaluation.data.beside("id")
+    if ids is not None:
         name = evaluation.data.details["id"]
         frame.insert(0, "id" if name in ("", "row", *frame.columns) else name, ids.to_numpy())
-    config, label = replay.stream.study.configs[replay.position], replay.stream.study.settings.label(replay.position)
+    config = replay.stream.study.configs[replay.position]
+    label = replay.stream.study.settings.label(replay.position)
     frame.attrs = {"stream": replay.stream.name, "config": config, "setting": label, "seed": replay.seed}
     return frame.rename_axis("row")

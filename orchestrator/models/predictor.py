@@ -9,9 +9,11 @@ from orchestrator.models.extent import excess
 from orchestrator.models.model import Model
 from orchestrator.streams.data import block_rows
 
-WILD, ABSURD = 100, 1e6  # times the size of a feature's values so far
+WILD = 100  # times the size of a feature's values so far
+ABSURD = 1e6
 PATIENCE = 20  # rows that are passed over, after which values that are not absurd count as real
-PROBES, RUINED = 200, 0.1  # made-up ordinary rows, and the share of their answers that one row must not change
+PROBES = 200  # made-up ordinary rows
+RUINED = 0.1  # the share of their answers that one row must not change
 
 Answers = tuple[np.ndarray, np.ndarray]  # the positions of the classes, and the probabilities if those are wanted
 
@@ -19,8 +21,11 @@ Answers = tuple[np.ndarray, np.ndarray]  # the positions of the classes, and the
 class Predictor:
     def __init__(self, model: Model, learn: bool, probabilities: bool, say: Callable[[str], None]) -> None:
         assert model._fitted
-        self.model, self.encoder = model, model._fitted[0]
-        self.learn, self.probabilities, self.say = learn, probabilities, say
+        self.model = model
+        self.encoder = model._fitted[0]
+        self.learn = learn
+        self.probabilities = probabilities
+        self.say = say
         self.passed_over = 0
 
     def warm_up(self) -> None:
@@ -31,7 +36,8 @@ class Predictor:
         """`place` names a row, given its position."""
         if not self.learn:
             return self._steps(x, None)
-        blocks, start = [], 0
+        blocks = []
+        start = 0
         while start < len(x):
             times = excess(x[start : start + min(4096, block_rows(x.shape[1]))], self.model._extent)
             wild = times.max(axis=1) > (WILD if self.passed_over < PATIENCE else ABSURD)

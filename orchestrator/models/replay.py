@@ -49,7 +49,8 @@ class Replay:
 
     @property
     def setting(self) -> Setting:
-        check_imported(stored := self.stream.study.settings.dicts[self.position], "The run")
+        stored = self.stream.study.settings.dicts[self.position]
+        check_imported(stored, "The run")
         return with_defaults(stored)
 
     @property
@@ -58,7 +59,8 @@ class Replay:
 
     def start(self, data: Any, probabilities: bool = False) -> Evaluation:
         """The cell before its first row. `data` is its stream, if that has moved or came from memory."""
-        learner, source = find_learner(self.setting["learner"]), _source(self.stream, data)
+        learner = find_learner(self.setting["learner"])
+        source = _source(self.stream, data)
         try:
             rows = source.load(self.seed)
             if source.growing and rows.rows > (scored := int(self.stream.array("stream_rows"))):
@@ -80,7 +82,8 @@ class Replay:
         counts = evaluation.scores.get_state()
         stored, rows = (self.stream.array(name, "config", "seed")[self.position, self.at] for name in _STORED)
         seen = counts["support"].sum(1).cumsum() <= rows
-        if abs((accuracy := counts["hits"][0, seen].sum() / max(1, rows)) - stored) > 1e-12:
+        accuracy = counts["hits"][0, seen].sum() / max(1, rows)
+        if abs(accuracy - stored) > 1e-12:
             version = self.stream.study.array("learner_version", "config")[self.position]
             corrections = corrections_since(self.setting, version)
             cause = "The run may have used another device, processor or version."
@@ -95,7 +98,8 @@ class Replay:
 
 def _choose(selection: Selection, learner: str | None, by: str) -> int:
     """The position of the first setting in the ranking that has not diverged."""
-    settings, name = selection.settings, selection.stream.name
+    settings = selection.settings
+    name = selection.stream.name
     if learner is not None and learner not in settings.of:
         raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")
     if learner is None:

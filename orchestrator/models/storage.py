@@ -92,7 +92,8 @@ def read(path: Path) -> StoredModel:
         raise InputError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from None
     except (OSError, AttributeError, *DAMAGE):
         raise InputError(f"{path} is not a whole streamsweep model. Give a file that `export` wrote.") from None
-    if corrections := corrections_since(setting, about["learner_version"]):
+    corrections = corrections_since(setting, about["learner_version"])
+    if corrections:
         warnings.warn(
             f"{path} was trained before a correction: {explain(corrections)}. It keeps what it has learned, and "
             "goes on with the corrected learner.",

@@ -63,7 +63,8 @@ class Ranking:
     """What `rank` returns. It prints as text, and shows as tables in a notebook."""
 
     def __init__(self, standings: Standings, group: Sequence[str] = ()) -> None:
-        self._standings, self._groups = standings, standings.within(group) if group else {}
+        self._standings = standings
+        self._groups = standings.within(group) if group else {}
 
     def __repr__(self) -> str:
         return self.render()
@@ -93,11 +94,13 @@ class Ranking:
             caption: In place of the title of the table across streams, or of the only table.
             label: That table's label in LaTeX. Further groups add -2 and so on to it, and the settings add -settings.
         """
-        standings, names = self._standings, {key: str(name) for key, name in (names or {}).items()}
+        standings = self._standings
+        names = {key: str(name) for key, name in (names or {}).items()}
         if format not in FORMATS:
             raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")
         known = [*standings.study.settings.of, *standings.entrants, *BASELINES, *standings.data_sets, *self.across]
-        if unknown := [name for name in names if name not in known]:
+        unknown = [name for name in names if name not in known]
+        if unknown:
             raise InputError(f"There is no learner or stream {unknown[0]!r} to name. {suggest(unknown[0], known)}")
         if reference is not None and reference not in standings.entrants:
             hint = suggest(reference, standings.entrants) + " Or rank by learner." * (standings.entrant != "learner")
@@ -173,7 +176,8 @@ class Ranking:
         if not (across or standings.compares or reference):
             return [replace(shown[0], caption=caption, label=label), *shown[1:]]
         for i, (name, part) in enumerate((self._groups or {"": standings}).items()):
-            table, group = layout.across_table(part, names, reference), f" ({name})" * bool(name)
+            table = layout.across_table(part, names, reference)
+            group = f" ({name})" * bool(name)
             table = replace(table, title=table.title + group, caption=caption and caption + group)
             table = replace(table, label=label and label + f"-{i + 1}" * bool(i))
             table = replace(table, notes=[layout.key(part), *table.notes]) if format == "latex" else table

@@ -27,7 +27,9 @@ class Boundaries:
     """
 
     def __init__(self, stream: StreamScores, metric: str, share: float) -> None:
-        self.stream, self.metric, self.share = stream, metric, share
+        self.stream = stream
+        self.metric = metric
+        self.share = share
         self.before = np.append(0, stream.period_rows.sum(0).cumsum())  # the scored rows before each
         self.inner = np.flatnonzero((self.before > 0) & (self.before < self.before[-1])).tolist()
         self.stored = stream.splits if metric_named(metric).needs == "splits" else []
@@ -65,7 +67,8 @@ class Boundaries:
         return sorted(boundaries, key=lambda boundary: abs(self.before[boundary] - wanted))
 
     def _blind_periods(self) -> int:
-        edges, delay = self.stream.period_edges(), self.stream.options.get("delay", 0)
+        edges = self.stream.period_edges()
+        delay = self.stream.options.get("delay", 0)
         by_seed = self.stream.array("period_support", "seed", "period", "label")
         return min(blind_periods(support, edges, delay) for support in by_seed)
 

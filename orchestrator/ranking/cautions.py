@@ -39,13 +39,15 @@ def reading(selections: list[Selection]) -> Iterator[str]:
         for notice in notices:
             together[listed(selections[0].stream.study.named(streams[notice]))].append(notice)
         yield from (f"Reading {names}: {' '.join(own)}" for names, own in together.items())
-    if more := len(others[_MOST_NOTICES:]):
+    more = len(others[_MOST_NOTICES:])
+    if more:
         yield f"The results' reading_notices and the report's table of streams have {more:,} more of these."
 
 
 def gaps(selections: list[Selection]) -> Iterator[str]:
     cells = sum((selection.stream.cells for selection in selections), Counter())
-    if lacking := [f"{n:,} {status}" for status, n in cells.items() if status not in ("ok", "diverged")]:
+    lacking = [f"{n:,} {status}" for status, n in cells.items() if status not in ("ok", "diverged")]
+    if lacking:
         yield (
             f"Of {cells.total():,} cells, some have no score: {', '.join(lacking)}. A setting that lacks some seeds is "
             "ranked after the others, and one that lacks all is left out."
@@ -53,14 +55,16 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
     failed: dict[str, list[str]] = defaultdict(list)
     for stream in (selection.stream for selection in selections):
         for learner, own in stream.study.settings.of.items():
-            if len(errors := stream.array("error", "config", "seed")[own][stream.status[own] == "failed"]):
+            errors = stream.array("error", "config", "seed")[own][stream.status[own] == "failed"]
+            if len(errors):
                 failed[f"{learner} failed ({errors[0].rstrip('.')})"].append(stream.name)
     if failed:
         named = selections[0].stream.study.named
         yield " ".join(f"On {listed(named(own))}, {failure}." for failure, own in list(failed.items())[:_MOST_NAMES])
     if cells["diverged"]:
         yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
-    if undefined := [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]:
+    undefined = [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]
+    if undefined:
         yield f"No setting has a {selections[0].metric} on {listed(undefined)}, so their order there means nothing."
     yield from _probability_gaps(selections)
     for obstacle in dict.fromkeys(selection.obstacle for selection in selections if selection.obstacle):
@@ -69,7 +73,9 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
 
 
 def _probability_gaps(selections: list[Selection]) -> Iterator[str]:
-    metric, lacking, common = selections[0].metric, [], []
+    metric = selections[0].metric
+    lacking = []
+    common = []
     for stream in (selection.stream for selection in selections if metric_named(metric).of_probabilities):
         absent = np.isnan(stream.array("brier", "config", "seed")) & stream.scored & bool(stream.rows())
         lacking += [learner for learner, own in stream.study.settings.of.items() if absent[own].any()]
@@ -102,7 +108,8 @@ def absent_learners(stream: StreamScores) -> list[str]:
 def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, Row]]) -> Iterator[str]:
     """`across` is the entrants' scores by streams, and `entrants` their rows."""
     compared = across.dropna(axis=1, how="all")
-    if len(unscored := across.columns.difference(compared.columns)):
+    unscored = across.columns.difference(compared.columns)
+    if len(unscored):
         yield f"Nothing has a score on {listed(unscored)}, which the average ranks and tests leave out."
     gaps = {}
     for name, scores in compared[compared.isna().any(axis=1)].iterrows():
@@ -139,7 +146,8 @@ def imbalance(selections: list[Selection]) -> Iterator[str]:
     skewed = {}
     for stream in (selection.stream for selection in selections if selection.metric == "accuracy"):
         support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
-        if len(present := support[support > 0]) > 1 and present.max() >= IMBALANCED * present.min():
+        present = support[support > 0]
+        if len(present) > 1 and present.max() >= IMBALANCED * present.min():
             skewed[stream.name] = present / present.sum()
     if skewed:
         shares = next(iter(skewed.values()))
@@ -161,9 +169,12 @@ def baselines_unbeaten(selections: list[Selection], chosen: list[list[Row]]) -> 
         streams: dict[str, list[str]] = defaultdict(list)  # by who lost there
         learners: dict[str, list[str]] = defaultdict(list)
         for selection, rows in zip(selections, chosen, strict=True):
-            metric, baseline = judged_by(selection), selection.baselines()[i]
-            rivals, about = [row for row in rows if row["learner"] not in BASELINES], metric_named(metric)
-            if losers := [row["learner"] for row in rivals if about.sign * (row[metric] - baseline[metric]) <= 0]:
+            metric = judged_by(selection)
+            baseline = selection.baselines()[i]
+            rivals = [row for row in rows if row["learner"] not in BASELINES]
+            about = metric_named(metric)
+            losers = [row["learner"] for row in rivals if about.sign * (row[metric] - baseline[metric]) <= 0]
+            if losers:
                 who = "the chosen setting is" if len(rows) == 1 else f"{listed(losers)} {'are' if losers[1:] else 'is'}"
                 who = "every learner is" if len(losers) == len(rivals) > 1 else who
                 streams[who].append(selection.stream.name)
@@ -213,13 +224,16 @@ def _at_limit(setting: dict, name: str) -> bool:
 
 def idle_parameters(study: Study) -> Iterator[str]:
     """Warnings for parameters whose values all give equal accuracy in every period and seed."""
-    settings, prints, sentences = study.settings, [], []
+    settings = study.settings
+    prints = []
+    sentences = []
     for stream in study.streams:
         curves = np.nan_to_num(stream.array("period_accuracy", "config", "seed", "period")).reshape(len(settings), -1)
         prints.append((curves * np.random.default_rng(0).random(curves.shape[1])).sum(1))
     for learner, own in settings.of.items():
         for name in settings.varied[learner]:
-            lines, idle = settings.lines(learner, name), []
+            lines = settings.lines(learner, name)
+            idle = []
             for stream, fingerprints in zip(study.streams, prints, strict=True):
                 usable = stream.scored[own].all(1) & (settings.axes[name].codes[own] >= 0)
                 along = pd.Series(fingerprints[own][usable]).groupby(lines[usable])
@@ -234,12 +248,15 @@ def weak_tests(selections: list[Selection], across: pd.DataFrame, reference: str
     """Warnings that the data sets are too few, or not independent. `across` is entrants by data sets."""
     if len(across) < 2:
         return
-    if (count := across.shape[1]) < (needed := streams_needed(len(across), reference is not None)):
+    count = across.shape[1]
+    needed = streams_needed(len(across), reference is not None)
+    if count < needed:
         origin = "" if reference is None else f"from {reference} "
         yield (
             f"Too few streams for a test: Wilcoxon-Holm needs at least {needed} separate data sets to find any "
             f"difference {origin}among {len(across)} {across.index.name}s, and has {count}."
         )
     streams = [selection.stream for selection in selections if selection.stream.data_set in across]
-    if related := [a.data_set for a in streams if any(a.data_set != b.data_set and a.shares_data(b) for b in streams)]:
+    related = [a.data_set for a in streams if any(a.data_set != b.data_set and a.shares_data(b) for b in streams)]
+    if related:
         yield f"The tests take the data sets as independent, but these share data: {listed(related)}."

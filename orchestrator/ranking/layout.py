@@ -50,16 +50,19 @@ def counted(cells: Counter[str]) -> str:
 def how_chosen(standings: Standings) -> str:
     methods = dict.fromkeys(selection.method for selection in standings.selections)
     sentences = [f"Settings are chosen {', or else '.join(_WAYS[method] for method in methods)}."]
-    if lengthened := [selection.stream.name for selection in standings.selections if selection.lengthened]:
+    lengthened = [selection.stream.name for selection in standings.selections if selection.lengthened]
+    if lengthened:
         sentences.append(f"On {listed(standings.study.named(lengthened))} it took more rows to tell them apart.")
-    if by_period := [selection.stream.name for selection in standings.selections if selection.averages_periods]:
+    by_period = [selection.stream.name for selection in standings.selections if selection.averages_periods]
+    if by_period:
         sentences.append(f"On {listed(standings.study.named(by_period))}, {standings.metric} is a mean over periods.")
     return " ".join(sentences)
 
 
 def key(standings: Standings) -> str:
     """How to read the numbers."""
-    metric, seeds = standings.metric, len(standings.study.seeds)
+    metric = standings.metric
+    seeds = len(standings.study.seeds)
     units = (
         "Scores are in percent"
         if metric_named(metric).fraction
@@ -75,8 +78,10 @@ def renamed(name: str, names: Mapping[str, str]) -> str:
 
 
 def stream_table(selection: Selection, rows: list[Row], names: Mapping[str, str] = {}) -> PrintedTable:
-    stream, metric = selection.stream, selection.metric
-    size, cells = stream.array("stream_rows").item(), counted(stream.cells)
+    stream = selection.stream
+    metric = selection.metric
+    size = stream.array("stream_rows").item()
+    cells = counted(stream.cells)
     flag = ", normalized over the whole file" if stream.array("normalized").item() else ""
     title = f"{renamed(stream.name, names)}: {size:,.0f} row{'s' * (size != 1)}{flag}; cells: {cells}"
     evidence = {"prefix": ["on prefix"], "other-streams": ["rank elsewhere"]}.get(selection.method, [])
@@ -112,7 +117,8 @@ def _winners(rows: list[Row | None] | list[Row], metric: str) -> list[int]:
 def how_averaged(standings: Standings) -> list[str]:
     if not standings.averages:
         return []
-    streams, count = sum(map(len, standings.data_sets.values())), len(standings.data_sets)
+    streams = sum(map(len, standings.data_sets.values()))
+    count = len(standings.data_sets)
     return [
         f"The {streams} streams are {count} data set{'s' * (count > 1)} under several conditions or seeds. Each data "
         "set's scores are averaged over those first, so that it is one observation."
@@ -121,15 +127,20 @@ def how_averaged(standings: Standings) -> list[str]:
 
 def across_table(standings: Standings, names: Mapping[str, str] = {}, reference: str | None = None) -> PrintedTable:
     """Each entrant's score and rank on each data set."""
-    metric, ranks, tests, data_sets = standings.metric, standings.ranks, standings.tests, standings.data_sets
+    metric = standings.metric
+    ranks = standings.ranks
+    tests = standings.tests
+    data_sets = standings.data_sets
     columns = {name: [standings.row(one, own) for one in standings.entrants] for name, own in data_sets.items()}
     against = reference or (ranks.index[0] if tests else None)
     p_values, p_note = _against(tests, reference, names) if tests else ({}, "")
-    lines, marked = [], False
+    lines = []
+    marked = False
     for i, name in enumerate(standings.entrants):
         cells = []
         for data_set, rows in columns.items():
-            row, place = rows[i], ranks[data_set].get(name) if data_set in ranks else None
+            row = rows[i]
+            place = ranks[data_set].get(name) if data_set in ranks else None
             mark = "*" if row and row["note"] else ""
             cells.append(score(row, metric) + mark + (f" ({place:g})" if place else "") if row else "n/a")
             marked |= bool(mark)
@@ -155,7 +166,8 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
     notes = [how_chosen(standings), *how_averaged(standings)]
     cells_in_all = sum((selection.stream.cells for selection in standings.selections), Counter())
     notes += [f"Cells: {counted(cells_in_all)}."] * (set(cells_in_all) != {"ok"})
-    if normalized := [s.stream.name for s in standings.selections if s.stream.array("normalized").item()]:
+    normalized = [s.stream.name for s in standings.selections if s.stream.array("normalized").item()]
+    if normalized:
         notes.append(f"Normalized over the whole file: {', '.join(normalized)}.")
     notes += standings.left_out
     notes += ["* marks a score with seeds that diverged or are missing."] * marked
@@ -171,10 +183,12 @@ def _against(tests: Comparison, reference: str | None, names: Mapping[str, str])
     """Each entrant's p, and a note on it. The first row is known only from the scores, so all pairs count for it."""
     entrants = tests.wilcoxon.index
     if reference is None:
-        p, count = tests.wilcoxon[entrants[0]], math.comb(len(entrants), 2)
+        p = tests.wilcoxon[entrants[0]]
+        count = math.comb(len(entrants), 2)
         family = f"all {count} pairs"
     elif reference in entrants:
-        p, count = tests.against(reference), len(entrants) - 1
+        p = tests.against(reference)
+        count = len(entrants) - 1
         family = f"the {count} comparisons with it"
     else:
         return {}, f"{renamed(reference, names)} lacks a score, so there is no p against it."
@@ -186,8 +200,10 @@ def conditions_table(standings: Standings, names: Mapping[str, str] = {}) -> Pri
     """Each entrant's mean score and average rank within each condition, where conditions vary."""
     if not standings.study.varied:
         return None
-    metric, parts = standings.metric, standings.within(standings.study.varied)
-    columns, bold = [], set()
+    metric = standings.metric
+    parts = standings.within(standings.study.varied)
+    columns = []
+    bold = set()
     for j, part in enumerate(parts.values()):
         by_data_set = [[part.row(name, own) for own in part.data_sets.values()] for name in part.entrants]
         rows = [averaged(list(filter(None, own)), metric) if all(own) else None for own in by_data_set]
@@ -208,9 +224,11 @@ def conditions_table(standings: Standings, names: Mapping[str, str] = {}) -> Pri
 
 def settings_table(standings: Standings, names: Mapping[str, str] = {}) -> PrintedTable:
     """For each learner, what all its settings have in common, and what was chosen where."""
-    settings, lines = standings.study.settings, []
+    settings = standings.study.settings
+    lines = []
     for learner, own in settings.of.items():
-        varied, chosen = settings.varied[learner], dict[str, dict[str, list[str]]]()
+        varied = settings.varied[learner]
+        chosen = dict[str, dict[str, list[str]]]()
         fixed = {name: value for name, value in settings.flat[own[0]].items() if name not in varied}
         lines.append([renamed(learner, names), "all", described(fixed) or "no parameters"])
         for selection in standings.selections if varied else ():

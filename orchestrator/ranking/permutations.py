@@ -10,7 +10,8 @@ import numpy as np
 _MOST_ENUMERATED = 8  # entrants
 _EXACT_WORK = 2_000_000  # vectors of rank sums that the exact distribution may form
 _SAMPLED_WORK = 20_000_000  # ranks that are shuffled for a sample
-_FEWEST_SAMPLES, _MOST_SAMPLES = 10_000, 100_000
+_FEWEST_SAMPLES = 10_000
+_MOST_SAMPLES = 100_000
 _MANY_DATA_SETS = 50  # from which the limiting distributions are close
 
 Blocks = tuple[tuple[int, ...], ...]
@@ -47,7 +48,8 @@ def arrangements(block: np.ndarray) -> int:
 @lru_cache(16)
 def _null_distribution(blocks: Blocks) -> NullDistribution | None:
     ranks = np.array(blocks, np.int32)
-    if exact := _enumerated(ranks):
+    exact = _enumerated(ranks)
+    if exact:
         return _statistics(*exact, samples=0)
     samples = min(_MOST_SAMPLES, _SAMPLED_WORK // ranks.size)
     if samples < _FEWEST_SAMPLES and len(ranks) >= _MANY_DATA_SETS:
@@ -66,7 +68,9 @@ def _enumerated(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     entrants = ranks.shape[1]
     if entrants > _MOST_ENUMERATED:
         return None
-    sums, chances, work = ranks[:1], np.ones(1), 0
+    sums = ranks[:1]
+    chances = np.ones(1)
+    work = 0
     for done, block in enumerate(ranks[1:], 1):
         step = len(sums) * arrangements(block)
         if work + step * (len(ranks) - done) > _EXACT_WORK:

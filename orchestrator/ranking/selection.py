@@ -61,7 +61,9 @@ class Selection:
         if method is not None and method not in METHODS:
             raise InputError(f"There is no selection {method!r}. {suggest(method, METHODS)}")
         prefix = PREFIX.check(prefix, "rank")
-        self.stream, self.metric, self.settings = stream, metric, stream.study.settings
+        self.stream = stream
+        self.metric = metric
+        self.settings = stream.study.settings
         self.sign = metric_named(metric).sign
         self.obstacle = self._obstacle(method) if method in (None, "prefix", "online") else ""
         if self.obstacle and method:
@@ -71,7 +73,8 @@ class Selection:
             )
         self.method = method or ("hindsight" if self.obstacle else "prefix")
         self.boundaries = Boundaries(stream, metric, 0 if self.method == "online" else prefix)
-        self.prefix, self.tie_breaks = 0, dict[str, int]()
+        self.prefix = 0
+        self.tie_breaks = dict[str, int]()
         if self.method == "prefix":
             self._choose_on_prefix()
         elif self.method == "other-streams":
@@ -125,10 +128,12 @@ class Selection:
     @cached_property
     def by_learner(self) -> "Selection":
         """The same with the ties within every learner broken. It has the same first setting, but may report less."""
-        if not (unsettled := [learner for learner in self.settings.of if learner not in self._settled]):
+        unsettled = [learner for learner in self.settings.of if learner not in self._settled]
+        if not unsettled:
             return self
         settled = copy.copy(self)
-        settled.tie_breaks, settled._settled = dict(self.tie_breaks), set(self._settled)
+        settled.tie_breaks = dict(self.tie_breaks)
+        settled._settled = set(self._settled)
         for cached in "scores", "reported":
             vars(settled).pop(cached, None)
         for learner in unsettled:
@@ -180,7 +185,8 @@ class Selection:
     def _row(self, config: int, scores: dict[str, np.ndarray]) -> Row:
         status = self.stream.status[config].tolist()
         gaps = [f"{status.count(one)} of {len(status)} seeds {one}" for one in dict.fromkeys(status) if one != "ok"]
-        if 0 < (undefined := (np.isnan(scores[self.metric]) & self.stream.scored[config]).sum()) < len(status):
+        undefined = (np.isnan(scores[self.metric]) & self.stream.scored[config]).sum()
+        if 0 < undefined < len(status):
             gaps.append(f"{undefined} of {len(status)} seeds undefined")
         return self._summary(scores) | {
             "position": config,
@@ -213,10 +219,12 @@ class Selection:
         return "there is only one period with scored rows" if self.stream.period_rows.any(0).sum() == 1 else ""
 
     def _prefix_rows(self) -> str:
-        rows, usual = self.stream.rows, self.boundaries.usual
+        rows = self.stream.rows
+        usual = self.boundaries.usual
         if self.prefix == usual:
             return f"on the first {rows(0, usual):,} rows (prefix)"
-        if first := self.boundaries.first(self.prefix):
+        first = self.boundaries.first(self.prefix)
+        if first:
             chosen_on = f"the {rows(first, self.prefix):,} rows (prefix)"
             return f"on {chosen_on} after the first {rows(0, first):,}, which cannot tell them apart,"
         return f"on the first {rows(0, self.prefix):,} rows (prefix), as {rows(0, usual):,} cannot tell them apart,"
@@ -245,14 +253,16 @@ class Selection:
         self._break_ties("", self.order, 1.0)
 
     def _choose_by(self, evidence: np.ndarray, sign: int) -> None:
-        self.evidence, self.merit = evidence, sign * evidence
+        self.evidence = evidence
+        self.merit = sign * evidence
         self._set_standing(places(self.merit))
 
     def _set_standing(self, standing: np.ndarray) -> None:
         """Order the settings that have a score. Those that lack seeds come last, and in a tie those that diverged."""
         seeds = self.stream.scored.sum(1)
         order = np.lexsort((self.stream.diverged, standing, -seeds))
-        self.standing, self.order = standing, order[seeds[order] > 0]
+        self.standing = standing
+        self.order = order[seeds[order] > 0]
 
     def _rivals(self, order: np.ndarray) -> np.ndarray:
         """Those of these settings that have as many seeds as the first."""

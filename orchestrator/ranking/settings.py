@@ -47,7 +47,8 @@ class Settings:
 
     def label(self, config: int) -> str:
         """The learner, and the parameters that tell this setting from its others."""
-        learner, params = self.learner(config), self.flat[config]
+        learner = self.learner(config)
+        params = self.flat[config]
         return " ".join([learner, *(f"{n}={shown(params[n])}" for n in self.varied[learner] if n in params)])
 
     def lines(self, learner: str, name: str, dependents: bool = True, among: np.ndarray | None = None) -> np.ndarray:
@@ -56,7 +57,8 @@ class Settings:
         Without `dependents`, parameters that apply to only some of this one's values may differ too.
         """
         own = self.of[learner] if among is None else among
-        line, levels = np.zeros(len(own), np.int64), self.axes[name].codes[own]
+        line = np.zeros(len(own), np.int64)
+        levels = self.axes[name].codes[own]
         for other in set(self.varied[learner]) - {name}:
             values, codes = self.axes[other]
             if not dependents and set(levels[codes[own] >= 0]) < set(levels[levels >= 0]):
@@ -66,8 +68,10 @@ class Settings:
 
     def line(self, config: int, name: str) -> np.ndarray:
         """The settings that differ from this one in that parameter at most, by its numeric values, rising."""
-        learner, (values, codes) = self.learner(config), self.axes[name]
-        own, lines = self.of[learner], self.lines(learner, name)
+        learner = self.learner(config)
+        (values, codes) = self.axes[name]
+        own = self.of[learner]
+        lines = self.lines(learner, name)
         line = [c for c in own[lines == lines[own == config]] if codes[c] >= 0 and is_number(values[codes[c]])]
         return np.array(sorted(line, key=codes.__getitem__), int)
 

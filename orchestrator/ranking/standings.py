@@ -22,9 +22,14 @@ _MOST_TESTED = 30  # settings across streams, since every pair is tested
 class Standings:
     def __init__(self, selections: list[Selection], by: str, top: int | None = None, as_chosen: bool = False) -> None:
         """With `as_chosen`, each stream's learners are listed by what chose their settings, not by their scores."""
-        by, top = BY.check(by, "rank"), None if top is None else TOP.check(top, "rank")
-        self.by, self.top, self.as_chosen = by, top or (10 if len(selections) == 1 else 5), as_chosen
-        self.study, self.metric, self.sign = selections[0].stream.study, selections[0].metric, selections[0].sign
+        by = BY.check(by, "rank")
+        top = None if top is None else TOP.check(top, "rank")
+        self.by = by
+        self.top = top or (10 if len(selections) == 1 else 5)
+        self.as_chosen = as_chosen
+        self.study = selections[0].stream.study
+        self.metric = selections[0].metric
+        self.sign = selections[0].sign
         # These two methods choose anew for each stream, so across streams they compare learners.
         self.entrant = "learner" if selections[0].method in ("online", "other-streams") else by
         self.selections = [one.by_learner for one in selections] if self.entrant == "learner" else selections
@@ -56,7 +61,8 @@ class Standings:
 
     def passed_over(self, selection: Selection) -> list[str]:
         """A sentence that names the winner, if that is not the first in the stream's table."""
-        winner, label = self.winner(selection), self.study.settings.label
+        winner = self.winner(selection)
+        label = self.study.settings.label
         if winner is None or winner == (first := self.candidates(selection)[0]):
             return []
         return [f"{label(first)} ranks first on {selection.stream.name} but diverged, so {label(winner)} is exported."]
@@ -78,7 +84,8 @@ class Standings:
     def warnings_against(self, reference: str | None) -> list[str]:
         """The warnings for a table whose tests are against this entrant, or between all pairs."""
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
-        found = [notice] if (notice := outdated(self.study.results)) else []
+        notice = outdated(self.study.results)
+        found = [notice] if notice else []
         found += cautions.reading(self.selections)
         found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
         passed_over = [sentence for selection in self.selections for sentence in self.passed_over(selection)]
@@ -173,7 +180,8 @@ class Standings:
         """For each stream, each learner's chosen setting, ranked by its reported score. Ties are as chosen."""
         ranked = []
         for selection in self.selections:
-            rows, diverged = selection.leaders(), selection.stream.diverged
+            rows = selection.leaders()
+            diverged = selection.stream.diverged
             order = places(np.array([self.sign * row[self.metric] for row in rows]))
             rows = [row | {"rank": int((order < place).sum()) + 1} for row, place in zip(rows, order, strict=True)]
             ranked.append(sorted(rows, key=lambda row: (row["rank"], diverged[row["position"]])))

@@ -61,7 +61,8 @@ def compare(scores: pd.DataFrame) -> Comparison:
     null = null_distribution(blocks) if len(blocks) else None
 
     centred = blocks - (k + 1)
-    between, within = int(np.square(centred.sum(axis=0)).sum()), int(np.square(centred).sum())
+    between = int(np.square(centred.sum(axis=0)).sum())
+    within = int(np.square(centred).sum())
     chi_square = (k - 1) * between / within if within else 0.0
     chi_square_p = float(stats.chi2.sf(chi_square, k - 1))
     unanimous = 0 < between == n * within
@@ -72,9 +73,11 @@ def compare(scores: pd.DataFrame) -> Comparison:
     difference = _holding_level(2 * n * published, null) / (2 * n) if null else published
     widened = not math.isclose(difference, published)
 
-    values, pairs = scores.to_numpy(float), np.triu_indices(k, 1)
+    values = scores.to_numpy(float)
+    pairs = np.triu_indices(k, 1)
     each = np.array([signed_rank_p(values[a], values[b]) for a, b in zip(*pairs, strict=True)])
-    wilcoxon, uncorrected = _by_pair(holm(each), scores.index), _by_pair(each, scores.index)
+    wilcoxon = _by_pair(holm(each), scores.index)
+    uncorrected = _by_pair(each, scores.index)
     return Comparison(
         n, ranks.mean(axis=1), chi_square, chi_square_p, f, p, difference, wilcoxon, uncorrected, method, widened
     )

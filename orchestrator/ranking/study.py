@@ -34,7 +34,8 @@ class Study:
         if where:
             kept = matching(results, where)
             results = results.isel(stream=kept) if "stream" in results.dims else results
-        self.results, self.conditions = results, values_of(results)
+        self.results = results
+        self.conditions = values_of(results)
         self.varied = [name for name in varying(self.conditions) if name != "seed"]
         self.settings = Settings(self.array("setting", "config").tolist())
         status = self.array("status", *CELL)
@@ -59,7 +60,8 @@ class Study:
     def groups(self, by: Iterable[str]) -> dict[str, list["StreamScores"]]:
         """The streams under each combination of these conditions."""
         found: dict[str, list[StreamScores]] = {}
-        if unknown := [name for name in by if name not in self.conditions]:
+        unknown = [name for name in by if name not in self.conditions]
+        if unknown:
             raise InputError(f"The results have no condition {unknown[0]!r}. {suggest(unknown[0], self.conditions)}")
         for stream in self.streams:
             found.setdefault(described({name: stream.conditions[name] for name in by}) or "others", []).append(stream)
@@ -93,7 +95,8 @@ class Study:
         return by_name[name]
 
     def _is_metric(self, name: str) -> bool:
-        variable, cell = self.results.variables[name], self.results.variables["status"]
+        variable = self.results.variables[name]
+        cell = self.results.variables["status"]
         return variable.dtype.kind == "f" and set(variable.dims) == set(cell.dims)
 
     def _labels(self, dim: str) -> list[Any]:
@@ -106,7 +109,9 @@ class StreamScores:
     """One stream of a study. Scores are settings by seeds, NaN for a cell that has none."""
 
     def __init__(self, study: Study, index: int, name: str) -> None:
-        self.study, self.index, self.name = study, index, name
+        self.study = study
+        self.index = index
+        self.name = name
         self.status = self.array("status", "config", "seed")
         self.scored = (self.status == "ok") | (self.status == "diverged")  # a diverged model still predicts
         self.diverged = (self.status == "diverged").any(1)  # for each setting, with any seed
@@ -135,7 +140,8 @@ class StreamScores:
 
     def has_periods(self, metric: str) -> bool:
         """Whether the metric is known for a part of the stream."""
-        results, needs = self.study.results, metric_named(metric).needs
+        results = self.study.results
+        needs = metric_named(metric).needs
         if needs == "classes":
             return "period_hits" in results and results.sizes.get("label", 1) >= self.array("classes").item()
         if needs == "splits":
@@ -154,7 +160,8 @@ class StreamScores:
     def spacing(self) -> dict[str, Any]:
         """How the run cut this stream into periods, as arguments for a `Schedule`."""
         stated = json.loads(self.study.results.attrs.get("sweep", "{}")).get("evaluation", {})
-        if length := stated.get("period_rows"):
+        length = stated.get("period_rows")
+        if length:
             return {"periods": -(-int(self.array("stream_rows")) // length), "period_rows": length}
         return {"periods": stated.get("periods") or self.periods}
 
@@ -169,9 +176,11 @@ class StreamScores:
 
     def period_edges(self) -> np.ndarray:
         """The first row of each period, and the row after its last."""
-        numbers, rows = np.array(self.study.periods), self.array("stream_rows")
+        numbers = np.array(self.study.periods)
+        rows = self.array("stream_rows")
         numbers = np.stack([numbers, numbers + 1])
-        if length := self.spacing.get("period_rows"):
+        length = self.spacing.get("period_rows")
+        if length:
             return np.minimum(numbers * length, rows).astype(float)
         return np.ceil(numbers * rows / self.all_periods)
 
@@ -234,7 +243,8 @@ class StreamScores:
     def _counts(self, metric: str, baseline: str | None = None) -> list[np.ndarray]:
         """What is summed over periods to give the metric: by setting, unless for a baseline, then seed and period."""
         needs = metric_named(metric).needs
-        if (key := (needs if needs in ("hits", "classes") else metric, baseline)) not in self._summable:
+        key = (needs if needs in ("hits", "classes") else metric, baseline)
+        if key not in self._summable:
 
             def array(name: str, *more: str) -> np.ndarray:
                 if baseline:
@@ -271,5 +281,6 @@ def _from_totals(metric: str, totals: list[np.ndarray], shared: dict[str, np.nda
     no_change, majority = (ratio(shared[name], shared["rows"]) for name in BASELINES)
     if metric_named(metric).needs == "classes":
         return compute(metric, Counts(totals[0], totals[1], shared["support"], no_change, majority))
-    hits, rows = totals[0][..., None], shared["rows"][..., None]  # as if there were one class
+    hits = totals[0][..., None]
+    rows = shared["rows"][..., None]  # as if there were one class
     return compute(metric, Counts(hits, rows, rows, no_change, majority))

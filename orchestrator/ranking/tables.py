@@ -21,7 +21,8 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
 )
 PIPE_WIDTH = 120  # of tables, where there is no terminal
-PAGE_WIDTH, PAGE_LINES = 112, 36  # in characters, which fill an article's page at three quarters of footnote size
+PAGE_WIDTH = 112  # characters, which fill an article's page at three quarters of footnote size
+PAGE_LINES = 36
 _FIT = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 
 
@@ -39,7 +40,9 @@ class PrintedTable:
     def transposed(self) -> "PrintedTable":
         """For a table whose last column names the rows: those names become the header."""
         columns = [list(column) for column in zip(self.header, *self.rows, strict=True)]
-        header, align, bold = ["", *columns[-1][1:]], "l" + "r" * len(self.rows), {(j, i + 1) for i, j in self.bold}
+        header = ["", *columns[-1][1:]]
+        align = "l" + "r" * len(self.rows)
+        bold = {(j, i + 1) for i, j in self.bold}
         return replace(self, header=header, rows=columns[:-1], align=align, bold=bold)
 
     def names_first(self) -> "PrintedTable":
@@ -89,7 +92,8 @@ def one_line(text: str) -> str:
 
 def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     """Tables fit the terminal. Prose is wrapped only there, so that in a pipe a sentence is a line."""
-    columns, wraps = shutil.get_terminal_size((PIPE_WIDTH, 0)).columns, bool(sys.stdout) and sys.stdout.isatty()
+    columns = shutil.get_terminal_size((PIPE_WIDTH, 0)).columns
+    wraps = bool(sys.stdout) and sys.stdout.isatty()
 
     def prose(*texts: str) -> list[str]:
         return [line for text in texts for line in (_wrap(text, columns) if wraps else [one_line(text)])]
@@ -119,7 +123,8 @@ def as_html(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     for table in tables:
         parts += [f"<p><b>{html.escape(table.title)}</b></p>", "<table>"]
         for i, row in enumerate([table.header, *table.rows], -1):
-            tag, styles = "td" if i >= 0 else "th", [{"l": "left", "r": "right"}[side] for side in table.align]
+            tag = "td" if i >= 0 else "th"
+            styles = [{"l": "left", "r": "right"}[side] for side in table.align]
             styles = [style + "; font-weight: bold" * ((i, j) in table.bold) for j, style in enumerate(styles)]
             cells = (
                 f'<{tag} style="text-align: {s}">{html.escape(c)}</{tag}>' for s, c in zip(styles, row, strict=True)
@@ -134,20 +139,25 @@ def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     """Needs booktabs and graphicx. Wide tables are cut into blocks, and long ones into pages. Notes become comments."""
     floats: list[str] = []
     for table in tables:
-        pages, used = [list[str]()], 0
+        pages = [list[str]()]
+        used = 0
         for part in table.fitted(PAGE_WIDTH):
             lines = [f"  {line} \\\\" for line in _padded(part, _latex, " & ", "\\textbf{{{}}}")]
-            header, rows = lines[: len(lines) - len(part.rows)], lines[len(lines) - len(part.rows) :]
+            header = lines[: len(lines) - len(part.rows)]
+            rows = lines[len(lines) - len(part.rows) :]
             for start in range(0, len(rows) or 1, PAGE_LINES):
                 body = rows[start : start + PAGE_LINES]
                 if used and used + len(body) > PAGE_LINES:
-                    pages, used = [*pages, []], 0
+                    pages = [*pages, []]
+                    used = 0
                 pages[-1] += [r"\sbox0{%", f"\\begin{{tabular}}{{{part.align}}}", r"\toprule", *header, r"\midrule"]
                 pages[-1] += [*body, r"\bottomrule", r"\end{tabular}}", _FIT + r"\par\medskip"]
                 used += len(body) + len(header) + 2
-        title, below = _latex(table.caption or f"{table.title}."), " ".join(map(_latex, table.notes))
+        title = _latex(table.caption or f"{table.title}.")
+        below = " ".join(map(_latex, table.notes))
         for page in pages:
-            first, last = page is pages[0], page is pages[-1]
+            first = page is pages[0]
+            last = page is pages[-1]
             caption = (
                 f"{title} {below}".strip() if first and not table.caption else title + " (Continued.)" * (not first)
             )

@@ -47,7 +47,8 @@ def _table(stored: dict[str, Any]) -> Table:
 def _values(setting: Setting) -> dict[str, str]:
     """As JSON. A built-in learner's parameters are those that apply, set or not."""
     setting = with_defaults(setting)
-    if learner := LEARNERS.get(setting["learner"]):
+    learner = LEARNERS.get(setting["learner"])
+    if learner:
         return {param.name: to_json(setting.get(param.name)) for param in learner.params if param.applies(setting)}
     return {name: to_json(value) for name, value in setting.items() if name != "learner"}
 

@@ -24,7 +24,8 @@ COSTS = {  # each with its word in a title, and its axis
     "seconds": ("time", "seconds (the setting's share of its bank's time)"),
     "model_bytes": ("size", "bytes of the setting's state at the end"),
 }
-_ROWS_PER_POINT, _FEWEST_POINTS = 400, 25  # short periods are merged, since noise would hide the curves
+_ROWS_PER_POINT = 400  # short periods are merged, since noise would hide the curves
+_FEWEST_POINTS = 25
 
 
 def leading(selection: Selection, top: int) -> np.ndarray:
@@ -37,7 +38,9 @@ def leading(selection: Selection, top: int) -> np.ndarray:
 
 def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: float | None) -> np.ndarray:
     """For each run of periods from `starts`, the weight of every period. `rows` are those that each period has."""
-    periods, stops, ends = np.arange(len(rows)), np.append(starts[1:], len(rows))[:, None], rows.cumsum()
+    periods = np.arange(len(rows))
+    stops = np.append(starts[1:], len(rows))[:, None]
+    ends = rows.cumsum()
     if not (window or fading):
         return 1.0 * (periods >= starts[:, None]) * (periods < stops)
     age = np.maximum(ends[stops - 1] - ends, 0)  # of a period's last row
@@ -46,7 +49,9 @@ def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: f
 
 
 def over_time(selection: Selection, top: int = 4, window: int | None = None, fading: float | None = None) -> Figure:
-    stream, settings, configs = selection.stream, selection.settings, leading(selection, top)
+    stream = selection.stream
+    settings = selection.settings
+    configs = leading(selection, top)
     metric = selection.metric if stream.has_periods(selection.metric) else "accuracy"
     traces = {
         name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
@@ -61,15 +66,19 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         3.8 + 1.1 * len(kinds),
         (3, *[1] * len(kinds)),
     )
-    axes, edges = panels[0], stream.period_edges()
-    middles, rows, line = edges.mean(0), stream.period_rows.max(0), Timeline(stream)
+    axes = panels[0]
+    edges = stream.period_edges()
+    middles = edges.mean(0)
+    rows = stream.period_rows.max(0)
+    line = Timeline(stream)
     used = np.flatnonzero(rows)
     drifts = stream.array("drift_row", "drift") if "drift_row" in stream.study.results else np.array([])
     drifts = drifts[~np.isnan(drifts)]
     merged = min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS)
     merged = max(1, merged, len(used) // (200 if len(drifts) else 50))  # the dips after drifts need more points
 
-    reach, size = window or (1 / (1 - fading) if fading else None), np.median(rows[used])
+    reach = window or (1 / (1 - fading) if fading else None)
+    size = np.median(rows[used])
     if reach and reach < 0.75 * size:
         raise InputError(
             f"A memory of {reach:,.0f} rows is shorter than the periods of {stream.name!r}, which have {size:,.0f}. "
@@ -81,7 +90,8 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     def points(who: np.ndarray | str) -> np.ndarray:
         return style.factor(metric) * over_seeds(stream.by_window(metric, weights, who)).T
 
-    x, entries = np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts), dict[str, Artist]()
+    x = np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts)
+    entries = dict[str, Artist]()
     x = line.at(np.maximum.reduceat(edges[1] * (rows > 0), starts) if reach else x)
     look: dict[str, Any]
     for i, (config, scores) in enumerate(zip(configs, points(configs), strict=True)):
@@ -115,7 +125,8 @@ def _draw_traces(panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray]) -> d
     entries: dict[str, Artist] = {}
     for (name, series), dashes in zip(factors, itertools.cycle(["--", ":", "-."])):
         i = int(np.isnan(series).all(1).argmin())
-        known, colour = ~np.isnan(series[i]), style.series(i)["color"]
+        known = ~np.isnan(series[i])
+        colour = style.series(i)["color"]
         (entries[name],) = panel.plot(x[known], series[i, known], color=colour, linestyle=dashes, linewidth=0.9)
     return entries
 
@@ -127,7 +138,8 @@ def front(costs: np.ndarray, merit: np.ndarray) -> np.ndarray:
 
 
 def pareto(selection: Selection, cost: str = "seconds") -> Figure:
-    stream, settings = selection.stream, selection.settings
+    stream = selection.stream
+    settings = selection.settings
     costs = over_seeds(stream.array(cost, "config", "seed"))
     configs = np.flatnonzero(np.isfinite(selection.reported) & (costs > 0))
     if not len(configs):
@@ -142,7 +154,8 @@ def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     look: dict[str, Any]
     many = len(configs) > 500
     for i, (learner, own) in enumerate(settings.of.items()):
-        if len(own := np.intersect1d(own, configs)):
+        own = np.intersect1d(own, configs)
+        if len(own):
             crowded = len(own) > 500
             look = style.series(i) | {"markersize": 2 if crowded else 6, "markeredgewidth": 0, "linestyle": ""}
             axes.plot(costs[own], scores[own], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
@@ -163,13 +176,18 @@ def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
 
 
 def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> Figure:
-    if (tests := standings.tests) is None:
+    tests = standings.tests
+    if tests is None:
         raise InputError(f"A critical-difference diagram needs two {standings.entrant}s with scores on two data sets.")
-    ranks, difference = tests.average_ranks.sort_values(kind="stable"), tests.critical_difference
+    ranks = tests.average_ranks.sort_values(kind="stable")
+    difference = tests.critical_difference
     ranks = ranks.rename(lambda name: renamed(name, names))
-    count, groups = len(ranks), cliques(ranks.to_numpy(), tests.critical_difference)
-    half, longest = (count + 1) // 2, max(map(len, ranks.index))
-    first_label, step = 0.6 + 0.4 * len(groups), 1 if longest <= 28 else 2.2
+    count = len(ranks)
+    groups = cliques(ranks.to_numpy(), tests.critical_difference)
+    half = (count + 1) // 2
+    longest = max(map(len, ranks.index))
+    first_label = 0.6 + 0.4 * len(groups)
+    step = 1 if longest <= 28 else 2.2
     depth = first_label + step * (half - 0.4)
     hindsight = " Settings were chosen in hindsight." * any(s.method == "hindsight" for s in standings.selections)
     made, (axes,) = style.figure(
@@ -182,7 +200,8 @@ def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> 
     if standings.left_out:
         made.supxlabel(style.plain(" ".join(standings.left_out), 110), fontsize=8, color="#444444")
     right = max(count, 1 + difference)
-    gap, room = 0.04 * (right - 1), (0.25 + 0.024 * min(longest, 28)) * (right - 1)
+    gap = 0.04 * (right - 1)
+    room = (0.25 + 0.024 * min(longest, 28)) * (right - 1)
     axes.set(xlim=(1 - room, right + room), ylim=(depth, -2.6))
     axes.plot([1, count], [0, 0], color="black", linewidth=1)
     for tick in range(1, count + 1, -(-count // 12)):

@@ -16,11 +16,13 @@ from orchestrator.ranking.standings import Standings
 from orchestrator.report import style
 from orchestrator.results.conditions import described, shown
 
-_MOST_PANELS, _PER_ROW = 48, 4
+_MOST_PANELS = 48
+_PER_ROW = 4
 
 
 def by_condition(standings: Standings, x: str, top: int | None = None, names: Mapping[str, str] = {}) -> Figure:
-    study, metric = standings.study, standings.metric
+    study = standings.study
+    metric = standings.metric
     if len(set(study.conditions.get(x, []))) < 2:
         raise InputError(
             f"This plot needs streams that differ in {x}. What varies: {', '.join(study.varied) or 'nothing'}."
@@ -45,7 +47,8 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
     entries: dict[str, Artist] = {}
     order = list(dict.fromkeys(others for others, _ in panels))
     for k, (others, data_set) in enumerate(sorted(panels, key=lambda key: order.index(key[0]))):
-        axes, streams = style.dressed(made.add_subplot(rows, columns, k + 1)), panels[others, data_set]
+        axes = style.dressed(made.add_subplot(rows, columns, k + 1))
+        streams = panels[others, data_set]
         at = [place for place, value in zip(places, values, strict=True) if value in streams]
         groups = [streams[value] for value in values if value in streams]
         for i, name in enumerate(list(standings.entrants)[:top]):

@@ -53,7 +53,8 @@ def calibration(selection: Selection, top: int = 4) -> Figure:
     )
 
     def curve(config: int) -> tuple[np.ndarray, ...]:
-        weights = rows[config][drawn := rows[config].sum(1) >= FEWEST_ROWS]
+        drawn = rows[config].sum(1) >= FEWEST_ROWS
+        weights = rows[config][drawn]
         return tuple(ratio((one[config][drawn] * weights).sum(1), weights.sum(1)) for one in (said, seen))
 
     made, axes, entries = _draw(selection, top, "calibration", "brier", curve)

@@ -22,7 +22,8 @@ MOST_FINDINGS = 5
 
 def findings(standings: Standings, chosen: Standings | None = None) -> list[str]:
     """`standings` compares across streams, and `chosen`, if that is another ranking, has each stream's winner."""
-    found, chosen = list(_overall(standings)), chosen or standings
+    found = list(_overall(standings))
+    chosen = chosen or standings
     if len(found) + len(chosen.selections) <= MOST_FINDINGS:
         return found + [_on_stream(chosen, *pair) for pair in zip(chosen.selections, chosen.rows, strict=True)]
     found += _winners(standings) if standings.averages else _chosen(chosen)
@@ -40,9 +41,11 @@ def _leaders(ranks: pd.Series) -> list[str]:
 
 
 def _overall(standings: Standings) -> Iterator[str]:
-    if not (tests := standings.tests):
+    tests = standings.tests
+    if not tests:
         return
-    ranks, leaders = tests.average_ranks, _leaders(tests.average_ranks)
+    ranks = tests.average_ranks
+    leaders = _leaders(tests.average_ranks)
     beaten = ranks.index[tests.wilcoxon[leaders[0]] <= ALPHA]
     if tests.p > ALPHA:
         verdict = f"Friedman's test finds no difference among the {len(ranks)} ({tests.friedman_p})."
@@ -54,10 +57,13 @@ def _overall(standings: Standings) -> Iterator[str]:
 
 
 def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> str:
-    name, metric, judged = selection.stream.name, standings.metric, judged_by(selection)
+    name = selection.stream.name
+    metric = standings.metric
+    judged = judged_by(selection)
     if not rows:
         return f"On {name}, no setting has a score."
-    best, unit = rows[0], "%" * (metric_named(metric).fraction and not math.isnan(rows[0][metric]))
+    best = rows[0]
+    unit = "%" * (metric_named(metric).fraction and not math.isnan(rows[0][metric]))
     own = "" if judged == metric else f" and {judged} {_figure(best[judged], judged)}"
     role = f"the best of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
     others = " and ".join(f"{row['learner']} has {_figure(row[judged], judged)}" for row in selection.baselines())
@@ -95,14 +101,18 @@ def _winners(standings: Standings) -> Iterator[str]:
 
 
 def _baselines(standings: Standings) -> Iterator[str]:
-    beaten, unbeaten, metric = 0, [], standings.metric
+    beaten = 0
+    unbeaten = []
+    metric = standings.metric
     for selection, rows in zip(standings.selections, standings.rows, strict=True):
-        sign = metric_named(metric := judged_by(selection)).sign
+        metric = judged_by(selection)
+        sign = metric_named(metric).sign
         if rows and any(sign * (rows[0][metric] - baseline[metric]) <= 0 for baseline in selection.baselines()):
             unbeaten.append(selection.stream.name)
         elif rows and not math.isnan(rows[0][metric]):
             beaten += 1
-    if total := beaten + len(unbeaten):
+    total = beaten + len(unbeaten)
+    if total:
         rest = f", but not on {listed(standings.study.named(unbeaten))}" * bool(unbeaten)
         role = "best learner" if standings.by == "learner" else "chosen setting"
         yield f"The {role} beats both baselines in {metric} on {beaten} of {total} streams{rest}."

@@ -78,7 +78,8 @@ def report(
             save(path.parent / "plots" / f"{name}.{plots}", saving.encoded(figure, plots))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
-            if engine := figure.get_layout_engine():  # here, which spares savefig a second drawing
+            engine = figure.get_layout_engine()
+            if engine:  # here, which spares savefig a second drawing
                 engine.execute(figure)
                 figure.set_layout_engine(None)
             image = base64.b64encode(saving.encoded(figure, "svg")).decode()
@@ -129,7 +130,8 @@ def report(
 
 def _with_progress(steps: list[Any]) -> Iterator[Any]:
     """A bar on a terminal, and elsewhere a line every few seconds."""
-    console, printed = Console(stderr=True), time.monotonic()
+    console = Console(stderr=True)
+    printed = time.monotonic()
     shown = console.is_terminal or console.is_jupyter
     for i, step in enumerate(track(steps, "Drawing", console=console, transient=True) if shown else steps, 1):
         if not shown and time.monotonic() - printed > 2:

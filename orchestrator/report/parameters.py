@@ -17,7 +17,8 @@ from orchestrator.ranking.unions import grids_of
 from orchestrator.report import style
 from orchestrator.results.conditions import described, shown
 
-_MOST_TICKS, _MOST_WRITTEN = 24, (12, 16)  # of a heat map; with more columns or rows its cells hold no numbers
+_MOST_TICKS = 24  # of a heat map
+_MOST_WRITTEN = (12, 16)  # with more columns or rows its cells hold no numbers
 _MOST_GRIDS = 12  # in a plot of importance
 
 
@@ -41,7 +42,8 @@ def learner_with(selection: Selection, learner: str | None, *parameters: str, co
 
 def by_neurons(selection: Selection, learner: str | None = None, x: str = "neurons", hue: str = "activation") -> Figure:
     learner = learner_with(selection, learner, x)
-    settings, scale = selection.settings, style.factor(selection.metric)
+    settings = selection.settings
+    scale = style.factor(selection.metric)
     chosen: dict[object, int] = {}
     for config in selection.among(settings.of[learner]):
         if is_number(settings.flat[config].get(x)):
@@ -54,7 +56,8 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
     )
     entries: dict[str, Artist] = {}
     for i, config in enumerate(sorted(chosen.values())):
-        line, params = settings.line(config, x), settings.flat[config]
+        line = settings.line(config, x)
+        params = settings.flat[config]
         label = " ".join(f"{n}={shown(params[n])}" for n in settings.varied[learner] if n in params and n != x)
         points = [settings.flat[c][x] for c in line], scale * selection.reported[line]
         (entries[label or learner],) = axes.plot(*points, **style.series(i))
@@ -72,10 +75,12 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
     if x is not None and x == y:
         raise InputError(f"A heat map needs two different parameters, not {x} twice.")
     learner = learner_with(selection, learner, *filter(None, (x, y)), count=2)
-    settings, order = selection.settings, selection.among(selection.settings.of[learner])
+    settings = selection.settings
+    order = selection.among(selection.settings.of[learner])
     rest = [name for name in effects(selection, learner).index if name not in (x, y)]
     rest.sort(key=lambda name: (settings.axes[name].codes[order] < 0).any())  # those that always apply fill the map
-    x, y = x or rest.pop(0), y or rest.pop(0)
+    x = x or rest.pop(0)
+    y = y or rest.pop(0)
     columns, rows = (settings.axes[name].codes[order] for name in (x, y))
     cells = pd.DataFrame({"x": columns, "y": rows, "score": style.factor(selection.metric) * selection.reported[order]})
     grid = cells.drop_duplicates(["x", "y"]).pivot(index="y", columns="x", values="score")
@@ -117,7 +122,8 @@ def effects(selection: Selection, learner: str, grid: np.ndarray | None = None) 
     settings = selection.settings
     own = _scored(selection, settings.of[learner] if grid is None else grid)
     scores = pd.Series(selection.reported[own])
-    levels, together = {}, {}
+    levels = {}
+    together = {}
     for name in settings.varying(own):
         codes = settings.axes[name].codes[own]
         used = codes >= 0
@@ -155,7 +161,8 @@ def _main_effects(scores: pd.Series, levels: dict[str, np.ndarray]) -> dict[str,
     Each gets only what the earlier ones have left, so nothing counts twice where parameters vary together. The result
     is the mean over orders in which each comes first once. On a full grid the order changes nothing.
     """
-    names, squares = list(levels), dict.fromkeys(levels, 0.0)
+    names = list(levels)
+    squares = dict.fromkeys(levels, 0.0)
     for first in range(len(names)):
         left = scores.copy()
         for name in names[first:] + names[:first]:
@@ -199,7 +206,8 @@ def _share_bars(axes: Axes, shares: pd.DataFrame) -> dict[str, Artist]:
     """Draw the shares that are known, and return the legend's entries."""
     entries: dict[str, Artist] = {}
     for i, (name, values) in enumerate(shares.items()):
-        if not len(known := np.flatnonzero(values.notna())):
+        known = np.flatnonzero(values.notna())
+        if not len(known):
             continue
         look: dict[str, Any] = {"color": style.COLOURS[4 * i], "hatch": "///" * i, "edgecolor": "white"}
         bars = axes.barh(known + 0.4 * i - 0.2, values.dropna(), 0.4, **look)
@@ -214,7 +222,8 @@ def _share_bars(axes: Axes, shares: pd.DataFrame) -> dict[str, Artist]:
 def _grid_heading(selection: Selection, learner: str, grid: np.ndarray) -> str:
     """Its size, and the values that it holds fixed where the learner's other settings differ."""
     settings = selection.settings
-    varying, first = settings.varying(grid), settings.flat[grid[0]]
+    varying = settings.varying(grid)
+    first = settings.flat[grid[0]]
     fixed = {name: first[name] for name in settings.varied[learner] if name in first and name not in varying}
     return f"{len(grid):,} settings" + f" with {described(fixed)}" * bool(fixed)
 
@@ -223,5 +232,6 @@ def _head_panel(axes: Axes, heading: str) -> None:
     """Above the panel and below any subtitle, as text that a copy for print keeps."""
     text = style.plain(heading, 80)
     axes.text(0, 1.02, text, transform=axes.transAxes, va="bottom", size=8.5, weight="bold", wrap=True)
-    if subtitle := axes.get_title():
+    subtitle = axes.get_title()
+    if subtitle:
         axes.set_title(subtitle, fontsize=8.5, color="#444444", pad=22 + 11 * text.count("\n"))

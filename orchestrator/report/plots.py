@@ -72,7 +72,8 @@ def save(figure: Figure, path: str | os.PathLike[str], width: float | str | None
 
     With a `width` in inches, or "column" (3.4) or "page" (7), it is laid out anew for print, without its headings.
     """
-    if (format := Path(path).suffix.lower()[1:]) not in saving.FORMATS:
+    format = Path(path).suffix.lower()[1:]
+    if format not in saving.FORMATS:
         raise InputError(f"Cannot save a figure as {path}. Give a name that ends in .pdf, .svg or .png.")
     figure = figure if width is None else saving.for_print(figure, saving.WIDTH.check(width, "save"))
     files.save(files.check_destination(Path(path)), saving.encoded(figure, format))

@@ -28,7 +28,8 @@ def encoded(figure: Figure, format: str) -> bytes:
 
 def for_print(original: Figure, width: float | str) -> Figure:
     """A copy of this width, with legible text, and without the headings, whose place a caption takes."""
-    figure, inches = copy.deepcopy(original), _INCHES[width] if isinstance(width, str) else width
+    figure = copy.deepcopy(original)
+    inches = _INCHES[width] if isinstance(width, str) else width
     scale = inches / figure.get_figwidth()
     figure.suptitle("").set_in_layout(False)
     for axes in figure.axes:
@@ -41,7 +42,8 @@ def for_print(original: Figure, width: float | str) -> Figure:
         line.set_markersize(line.get_markersize() * min(1, max(scale, 0.7)))
     height = figure.get_figheight() * max(scale, 0.6)
     for legend in list(figure.legends):
-        labels, room = [text.get_text() for text in legend.get_texts()], int(inches * 17)
+        labels = [text.get_text() for text in legend.get_texts()]
+        room = int(inches * 17)
         columns = max(1, min(5, room // (6 + max(map(len, labels)))))
         labels = [textwrap.fill(label, room - 6) for label in labels]
         figure.legends.remove(legend)

@@ -11,14 +11,16 @@ from orchestrator.report import style
 
 class Timeline:
     def __init__(self, stream: StreamScores) -> None:
-        self.stream, self.edges = stream, stream.period_edges()
+        self.stream = stream
+        self.edges = stream.period_edges()
         self.timed = "end_time" in stream.study.results and not np.isnan(stream.array("end_time"))
 
     def at(self, rows: np.ndarray | float) -> np.ndarray:
         """The places of these rows. Within a period, they are taken to be evenly spaced in time."""
         if not self.timed:
             return np.asarray(rows)
-        known = ~np.isnan(starts := self.stream.array("period_start_time", "period"))
+        starts = self.stream.array("period_start_time", "period")
+        known = ~np.isnan(starts)
         marks = np.append(self.edges[0, known], self.stream.array("stream_rows"))
         return np.interp(rows, marks, np.append(starts[known], self.stream.array("end_time")))
 
@@ -29,5 +31,6 @@ class Timeline:
             axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         elif self.stream.array("time_is_date"):  # days since 1970, as Matplotlib counts them too
-            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator())
+            locator = dates.AutoDateLocator()
+            axes.xaxis.set_major_locator(locator)
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))

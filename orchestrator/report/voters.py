@@ -13,16 +13,20 @@ VOTERS = "trace_voters_"
 
 
 def committee(selection: Selection) -> Figure:
-    stream, settings = selection.stream, selection.settings
+    stream = selection.stream
+    settings = selection.settings
     config = next((config for config in selection.order if settings.learner(config) == "committee"), None)
     names = [name for name in map(str, stream.study.results.data_vars) if name.startswith(VOTERS)]
     if config is None or not names:
         raise InputError(f"No committee has a score on {stream.name!r}, so there is nothing to draw.")
     series = {name: over_seeds(stream.array(name, "config", "period", "seed")[config]) for name in names}
     names = sorted((n for n in names if not np.isnan(series[n]).all()), key=lambda name: -np.nanmean(series[name]))
-    weights, edges = np.array([series[name] for name in names]), stream.period_edges()
+    weights = np.array([series[name] for name in names])
+    edges = stream.period_edges()
     known = ~np.isnan(weights[0])
-    weights, edges = weights[:, known], (line := Timeline(stream)).at(np.append(edges[0, known], edges.max()))
+    weights = weights[:, known]
+    line = Timeline(stream)
+    edges = line.at(np.append(edges[0, known], edges.max()))
     made, (axes,) = style.figure(
         f"{stream.name}: whom the committee believed",
         f"{settings.label(config)}. The summed weight of each family of voters; a dot marks the leader.",

@@ -13,7 +13,8 @@ from orchestrator.store.manifest import Manifest
 from orchestrator.store.parts import Part, Status
 
 DETAIL_BYTES = 512 * 2**20  # in memory, for class counts by period, and again for confusion matrices
-CELL, CASE = ("stream", "config", "seed"), ("stream", "seed")
+CELL = ("stream", "config", "seed")
+CASE = ("stream", "seed")
 _COUNT_DIMS = {
     "hits": ("label",),
     "predicted": ("label",),
@@ -39,9 +40,12 @@ class CellArrays:
     """The cells of some settings, on every stream and seed of a manifest. `sizes` gives each dimension's length."""
 
     def __init__(self, manifest: Manifest, keys: list[str], sizes: dict[str, int]) -> None:
-        self.columns, self.sizes = {key: i for i, key in enumerate(keys)}, sizes
+        self.columns = {key: i for i, key in enumerate(keys)}
+        self.sizes = sizes
         self.probabilities = manifest.probabilities
-        seeds, periods, labels = len(manifest.sweep["seeds"]), sizes["period"], sizes["label"]
+        seeds = len(manifest.sweep["seeds"])
+        periods = sizes["period"]
+        labels = sizes["label"]
         self.places = defaultdict(list)
         for i, case in enumerate(manifest.cases):
             self.places[case.key].append((*divmod(i, seeds), case.schedule))
@@ -79,8 +83,11 @@ class CellArrays:
             if not wanted.any():
                 continue
             cells = (stream, columns[wanted], seed)
-            self.status[cells], self.reached[cells], self.worth[cells] = part.status[wanted], reached, worth[wanted]
-            self.texts["device"][cells], self.texts["error"][cells] = part.device, part.cause
+            self.status[cells] = part.status[wanted]
+            self.reached[cells] = reached
+            self.worth[cells] = worth[wanted]
+            self.texts["device"][cells] = part.device
+            self.texts["error"][cells] = part.cause
             if part.error:
                 self.tracebacks.setdefault(part.cause, part.error)
             if part.arrays:
@@ -90,12 +97,14 @@ class CellArrays:
 
     def variables(self, no_change: "CellArrays", majority: "CellArrays") -> dict[str, Any]:
         """Each variable's dimensions and values. The baselines' own arrays give the kappas against them."""
-        streams, seeds = np.arange(self.status.shape[0])[:, None, None], np.arange(self.status.shape[2])
+        streams = np.arange(self.status.shape[0])[:, None, None]
+        seeds = np.arange(self.status.shape[2])
 
         def so_far(by_period: np.ndarray) -> np.ndarray:
             return np.insert(by_period.cumsum(2), 0, 0, axis=2)[streams, seeds, self.reached]
 
-        counts, support = self.counts, so_far(self.support)
+        counts = self.counts
+        support = so_far(self.support)
         rows = support.sum(-1)
         baselines = (
             ratio(so_far(one.counts["right"][:, 0]), rows * (one.status == Status.OK)) for one in (no_change, majority)
@@ -119,9 +128,11 @@ class CellArrays:
 
     def _add_arrays(self, arrays: dict[str, np.ndarray], cells: Any, schedule: Schedule, reached: int) -> None:
         stream, _, seed = cells
-        starts, classes = arrays["bin_starts"], arrays["support"].shape[1]
+        starts = arrays["bin_starts"]
+        classes = arrays["support"].shape[1]
         edges = np.searchsorted(starts, np.append(schedule.period_starts, schedule.rows))
-        edges, whole = np.minimum(edges, edges[reached]), reached == schedule.periods
+        edges = np.minimum(edges, edges[reached])
+        whole = reached == schedule.periods
 
         def by_period(counts: np.ndarray) -> np.ndarray:
             if len(starts) == schedule.periods <= schedule.rows:  # the bins are the periods
@@ -146,8 +157,10 @@ class CellArrays:
         figures: dict[str, np.ndarray] = {name: arrays[name] for name in _COSTS if name in arrays}
         if self.probabilities and "auc" in arrays:
             figures |= _probability_figures(arrays, support.sum(1))
-        for name, table in (traces := series_in(arrays)).items():
-            sums, recorded = by_period(table[..., :FIRST]), table[..., COUNT].any(1, keepdims=True)
+        traces = series_in(arrays)
+        for name, table in traces.items():
+            sums = by_period(table[..., :FIRST])
+            recorded = table[..., COUNT].any(1, keepdims=True)
             trace = sums[..., TOTAL] if name == "alarms" else ratio(sums[..., TOTAL], sums[..., COUNT])
             figures[f"trace_{name}"] = np.where(recorded, trace, np.nan)
         if schedule.drifts and whole:

@@ -56,8 +56,10 @@ def with_conditions(results: xr.Dataset) -> xr.Dataset:
         if name in ("labelled", "delay") or anywhere or len(pairs) > len(set(kinds)):
             columns[name] = values
     if "data_set" in results.coords and results["data_set"].dims == results["stream"].dims:  # the user's own
-        columns["data_set"], results = array_of(results, "data_set", "stream").tolist(), results.drop_vars("data_set")
-    stream, taken = results.variables["stream"], {*results.variables, *results.dims}
+        columns["data_set"] = array_of(results, "data_set", "stream").tolist()
+        results = results.drop_vars("data_set")
+    stream = results.variables["stream"]
+    taken = {*results.variables, *results.dims}
     return results.assign_coords(
         {
             "option_" * (name in taken) + name: (stream.dims, typed(values).reshape(stream.shape), {"option": name})
@@ -87,12 +89,14 @@ def varying(values: Mapping[str, Sequence[Any]]) -> list[str]:
 
 def matching(results: xr.Dataset, where: Mapping[str, Any]) -> np.ndarray:
     """For each stream, whether each of these conditions has that value, or one of that list."""
-    values, kept = values_of(results), np.ones(results.sizes.get("stream", 1), bool)
+    values = values_of(results)
+    kept = np.ones(results.sizes.get("stream", 1), bool)
     values["stream"] = array_of(results, "stream", "stream").tolist() if "stream" in results.variables else []
     for name, given in where.items():
         if name not in values:
             raise InputError(f"The results have no condition {name!r}. {suggest(name, values)}")
-        for one in (wanted := list(given) if isinstance(given, list | tuple) else [given]):
+        wanted = list(given) if isinstance(given, list | tuple) else [given]
+        for one in wanted:
             if not any(_equal(own, one) for own in values[name]):
                 known = ", ".join(dict.fromkeys(map(shown, values[name])))
                 raise InputError(f"No stream has {name} = {one}. Choose from: {known}.")
@@ -137,7 +141,8 @@ def _data_sets(names: list[str], options: list[Options], hashes: np.ndarray) -> 
     found: dict[int, str] = {}
     for group in dict.fromkeys(groups.tolist()):
         members = np.flatnonzero(groups == group)
-        own, stems = options[members[0]], [re.sub(r"( (labelled|delay)=\S+)+$", "", names[i]) for i in members]
+        own = options[members[0]]
+        stems = [re.sub(r"( (labelled|delay)=\S+)+$", "", names[i]) for i in members]
         words = zip(*(re.split(r"(?=[\W_])|(?<=\D)(?=\d)", stem) for stem in stems), strict=False)
         start = "".join(one[0] for one in itertools.takewhile(lambda one: len(set(one)) == 1, words))
         origin = own.get("generator") or own.get("dataset") or Path(str(own.get("path", ""))).name.split(".")[0]

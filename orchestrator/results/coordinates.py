@@ -77,7 +77,8 @@ def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = 
     labels = {own[name].attrs["parameter"]: str(name) for name in own.coords if "parameter" in own[name].attrs}
     axes = {}
     for name in labels:
-        if values := {setting[name] for setting in settings if name in setting}:
+        values = {setting[name] for setting in settings if name in setting}
+        if values:
             axes[name] = sorted(values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, str(v)))
     varied = {name: {value: i for i, value in enumerate(values)} for name, values in axes.items() if len(values) > 1}
 
@@ -93,12 +94,15 @@ def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = 
 def _by_condition(results: xr.Dataset) -> xr.Dataset:
     if "stream" not in results.dims:
         return results
-    values, labels = values_of(results), conditions_in(results)
+    values = values_of(results)
+    labels = conditions_in(results)
     axes = {name: sorted(set(values[name]), key=lambda value: (value is None, value)) for name in varying(values)}
     axes = {"data_set": list(dict.fromkeys(values["data_set"])), **axes}
     index = np.full([len(axis) for axis in axes.values()], -1)
-    for i, stream in enumerate(streams := results["stream"].values.tolist()):
-        if index[at := tuple(axis.index(values[name][i]) for name, axis in axes.items())] >= 0:
+    streams = results["stream"].values.tolist()
+    for i, stream in enumerate(streams):
+        at = tuple(axis.index(values[name][i]) for name, axis in axes.items())
+        if index[at] >= 0:
             raise InputError(f"{streams[index[at]]!r} and {stream!r} differ in no condition. Drop one with .drop_sel.")
         index[at] = i
     at_each = xr.DataArray(index, dims=[labels[name] for name in axes])

@@ -65,7 +65,8 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
         variables[name] += ({"description": METRICS[name].description},)
     coordinates["learner_version"] = ("config", np.array(manifest.learner_versions, str))
     coordinates |= config_coordinates(manifest.settings, {*variables, *coordinates, *_OPTIONAL, *METRICS})
-    if causes := sorted(set(variables["error"][1].ravel()) - {""}):
+    causes = sorted(set(variables["error"][1].ravel()) - {""})
+    if causes:
         coordinates["cause"] = np.array(causes, object)
         variables["traceback"] = ("cause", np.array([cells.tracebacks[cause] for cause in causes], object))
     attributes = {
@@ -106,12 +107,14 @@ def _case_variables(manifest: Manifest, support: np.ndarray) -> dict[str, Any]:
 
 
 def _stream_variables(manifest: Manifest, labels: int) -> dict[str, Any]:
-    shapes, options = manifest.streams.values(), manifest.sweep["streams"].values()
+    shapes = manifest.streams.values()
+    options = manifest.sweep["streams"].values()
     names = [[*shape["classes"], *[""] * (labels - len(shape["classes"]))] for shape in shapes]
     drifts = list({case.stream: case.schedule.drifts for case in manifest.cases}.values())
     padded = np.array([[*rows, *[np.nan] * (max(map(len, drifts)) - len(rows))] for rows in drifts], float)
     optional: dict[str, Any] = {"drift_row": (("stream", "drift"), padded)} if padded.size else {}
-    if any(notices := ["\n".join(shape.get("notices", ())) for shape in shapes]):
+    notices = ["\n".join(shape.get("notices", ())) for shape in shapes]
+    if any(notices):
         optional["reading_notices"] = ("stream", np.array(notices, object))
     return (
         optional
@@ -131,7 +134,8 @@ def _time_variables(manifest: Manifest) -> dict[str, Any]:
     shapes = manifest.streams.values()
     if not any("times" in shape for shape in shapes):
         return {}
-    starts, times = np.full((len(shapes), manifest.periods), np.nan), [shape.get("times", [np.nan]) for shape in shapes]
+    starts = np.full((len(shapes), manifest.periods), np.nan)
+    times = [shape.get("times", [np.nan]) for shape in shapes]
     for row, own in zip(starts, times, strict=True):
         row[: len(own) - 1] = own[:-1]
     return {

@@ -13,12 +13,16 @@ def accuracy_around_drifts(
     schedule: Schedule, starts: np.ndarray, right: np.ndarray, rows: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Loss and recovery, from hits as cells by bins. No recovery counts all rows to the next drift."""
-    running_right, running_rows = np.insert(right.cumsum(1), 0, 0, axis=1), np.insert(rows.cumsum(), 0, 0)
-    losses, recoveries = [], []
+    running_right = np.insert(right.cumsum(1), 0, 0, axis=1)
+    running_rows = np.insert(rows.cumsum(), 0, 0)
+    losses = []
+    recoveries = []
     for edges in schedule.drift_windows:
         at = np.searchsorted(starts, edges)
-        hits, scored = np.diff(running_right[:, at]), np.diff(running_rows[at])
-        accuracy, soon = ratio(hits, scored), edges[1:-1] < edges[1] + LOSS_ROWS
+        hits = np.diff(running_right[:, at])
+        scored = np.diff(running_rows[at])
+        accuracy = ratio(hits, scored)
+        soon = edges[1:-1] < edges[1] + LOSS_ROWS
         losses.append(accuracy[:, 0] - ratio(hits[:, 1:][:, soon].sum(1), scored[1:][soon].sum()))
         back = np.insert(accuracy[:, 1:] >= accuracy[:, :1] - RECOVERED, len(edges) - 2, True, axis=1)
         recoveries.append(edges[1:][back.argmax(1)] - edges[1])
@@ -27,8 +31,11 @@ def accuracy_around_drifts(
 
 def alarms_around_drifts(schedule: Schedule, starts: np.ndarray, alarms: np.ndarray) -> dict[str, np.ndarray]:
     """Detection figures, from the table of alarms. A missed drift counts all rows to the next."""
-    first, counts = alarms[..., FIRST], alarms[..., TOTAL]
-    delays, missed, false = [], [], counts[:, starts < schedule.drifts[0]].sum(1)
+    first = alarms[..., FIRST]
+    counts = alarms[..., TOTAL]
+    delays = []
+    missed = []
+    false = counts[:, starts < schedule.drifts[0]].sum(1)
     for drift, following in zip(schedule.drifts, [*schedule.drifts[1:], schedule.rows], strict=True):
         within = (drift <= starts) & (starts < following)
         detected = first[:, within].min(1)

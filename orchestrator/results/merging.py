@@ -52,12 +52,15 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
         raise InputError("merge takes a list of results, as in merge([first, second]).")
     runs = [_open(one, i) for i, one in enumerate(given)]
     for run in runs[1:]:
-        if (periods := _periods(run)) != (first := _periods(runs[0])):
+        periods = _periods(run)
+        first = _periods(runs[0])
+        if periods != first:
             raise InputError(
                 f"{runs[0].name} has {first[0]} and {run.name} has {periods[0]}, or another part "
                 "of them, so they cannot be joined. Run one again with the other's periods."
             )
-    streams, settings = _join_streams(runs), _join_settings(runs)
+    streams = _join_streams(runs)
+    settings = _join_settings(runs)
     seeds = list(dict.fromkeys(seed for run in runs for seed in run["seed"].tolist()))
     coordinates: dict[str, Any] = {"stream": np.array(streams, str), "config": np.arange(len(settings)), "seed": seeds}
     for run in runs:
@@ -82,7 +85,8 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
 
 
 def _open(given: Results, i: int) -> _Run:
-    name, results = f"run {i + 1}" if isinstance(given, xr.Dataset) else str(given), opened(given, detail=True)
+    name = f"run {i + 1}" if isinstance(given, xr.Dataset) else str(given)
+    results = opened(given, detail=True)
     whole = {"status", "setting", "options", "content_hash"} <= results.variables.keys()
     if not whole or not {*CELL, "period", "label"} <= set(results.indexes) or results["options"].dims != ("stream",):
         raise InputError(f"Cannot merge {name}, which has lost its layout. Select with lists, as in .sel(seed=[0]).")
@@ -90,8 +94,10 @@ def _open(given: Results, i: int) -> _Run:
 
 
 def _periods(run: _Run) -> tuple[str, list[int]]:
-    stated, periods = json.loads(run.results.attrs.get("sweep", "{}")).get("evaluation", {}), run["period"].tolist()
-    if length := stated.get("period_rows"):  # and then as many as the longest stream needs
+    stated = json.loads(run.results.attrs.get("sweep", "{}")).get("evaluation", {})
+    periods = run["period"].tolist()
+    length = stated.get("period_rows")
+    if length:  # and then as many as the longest stream needs
         return f"period_rows = {length}", [] if periods == list(range(len(periods))) else periods
     return f"periods = {stated.get('periods') or len(periods)}", periods
 
@@ -107,7 +113,8 @@ def _same_rows(one: _Run, i: int, other: _Run, j: int) -> bool:
         {seed: digest for seed, digest in zip(run["seed"].tolist(), run["content_hash"][k], strict=True) if digest}
         for run, k in ((one, i), (other, j))
     )
-    if shared := first.keys() & second.keys():
+    shared = first.keys() & second.keys()
+    if shared:
         return all(first[seed] == second[seed] for seed in shared)
     options = [json.loads(run["options"][k]) for run, k in ((one, i), (other, j))]
     rest = [{name: value for name, value in own.items() if name not in _protocol(one, i)} for own in options]
@@ -119,14 +126,16 @@ def _join_streams(runs: list[_Run]) -> list[str]:
     """The names. A stream that an earlier run has under another name takes that."""
     known: dict[str, list[tuple[_Run, int]]] = {}
     for run in runs:
-        names, earlier = run["stream"].tolist(), dict(known)
+        names = run["stream"].tolist()
+        earlier = dict(known)
         for i, name in enumerate(names):
             for other, j in earlier.get(name, []):
                 both = f"{other.name} and {run.name}"
                 if not _same_rows(other, j, run, i):
                     raise InputError(f"{both} hold different data under the name {name!r}. Rename one of the streams.")
                 for option, value in _protocol(other, j).items():
-                    if (own := _protocol(run, i)[option]) != value:
+                    own = _protocol(run, i)[option]
+                    if own != value:
                         raise InputError(
                             f"{both} scored {name!r} with {option} = {value} and {own}. Rename one of the streams, "
                             "and they will be two conditions."
@@ -155,7 +164,8 @@ def _join_settings(runs: list[_Run]) -> dict[str, str]:
             all(then in ("", now) for then, now in zip(version.split(" "), versions[text].split(" "), strict=True))
             for text, version in zip(own, run["learner_version"].tolist(), strict=True)
         ]
-        if stale := len(own) - sum(current):
+        stale = len(own) - sum(current)
+        if stale:
             warnings.warn(
                 f"{stale:,} settings of {run.name} ran before their learner was corrected. They are left out in "
                 "favour of the corrected ones.",
@@ -177,7 +187,8 @@ def _later(setting: dict[str, Any], one: str, other: str, source: str) -> str:
 
 def _join_variables(runs: list[_Run], sizes: dict[str, int]) -> dict[str, Any]:
     """Each cell comes whole from one run, and what belongs to a stream from the run that knows it best."""
-    worths, best = [], np.full([sizes[dim] for dim in CELL], -1.0)
+    worths = []
+    best = np.full([sizes[dim] for dim in CELL], -1.0)
     for i, run in enumerate(runs):
         worth = np.vectorize(_WORTH.get, otypes=[float])(run["status"]) * 2**42 + run["rows"] * 2.0
         worth += ~np.isnan(run["brier"]) if "brier" in run.results else 0
@@ -190,12 +201,14 @@ def _join_variables(runs: list[_Run], sizes: dict[str, int]) -> dict[str, Any]:
         first = holders[0][0].results.variables[name]
         if first.dtype.kind == "i" and len(holders) < len(runs):  # counts that one run was too large to keep
             continue
-        dims, kind = tuple(map(str, first.dims)), first.dtype.kind
+        dims = tuple(map(str, first.dims))
+        kind = first.dtype.kind
         shape = [sizes.get(dim) or max(run.results.sizes[dim] for run, _ in holders) for dim in dims]
         blank = "pending" if name == "status" else {"f": np.nan, "i": 0, "b": False}.get(kind, "")
         joined = np.full(shape, blank, first.dtype if kind in "fib" else object)
         for run, worth in reversed(holders):
-            values, own = run[name], [dim for dim in dims if dim in CELL]
+            values = run[name]
+            own = [dim for dim in dims if dim in CELL]
             at = np.ix_(*(run.places.get(dim, np.arange(n)) for dim, n in zip(dims, values.shape, strict=True)))
             taken: Any = True
             if own == list(CELL):

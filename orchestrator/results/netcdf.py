@@ -37,7 +37,8 @@ def load(path: str | os.PathLike[str], *, all: bool = False) -> xr.Dataset:
     [1, 9]
     """
     results = read(path, detail=True, all=all)
-    if notice := outdated(results):
+    notice = outdated(results)
+    if notice:
         warnings.warn(notice, stacklevel=2)
     return results
 
@@ -46,7 +47,8 @@ def outdated(results: xr.Dataset) -> str | None:
     """A notice, if some of the results come from a learner that has been corrected since."""
     settings, versions = (results.variables[name].values.ravel().tolist() for name in ("setting", "learner_version"))
     found = [corrections_since(json.loads(text), version) for text, version in zip(settings, versions, strict=True)]
-    if not (affected := sum(map(bool, found))):
+    affected = sum(map(bool, found))
+    if not affected:
         return None
     return (
         f"The scores of {affected:,} of {len(found):,} settings come from learners that have been corrected since: "

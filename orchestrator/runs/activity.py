@@ -39,7 +39,9 @@ class Activity:
 def heartbeat(
     folder: RunFolder, snapshot: Callable[[], Snapshot], submission: str | None, shard: int | None
 ) -> Iterator[None]:
-    path, ended, began = folder.activity / f"{uuid.uuid4().hex[:16]}.json", threading.Event(), time.monotonic()
+    path = folder.activity / f"{uuid.uuid4().hex[:16]}.json"
+    ended = threading.Event()
+    began = time.monotonic()
 
     def write() -> None:
         with suppress(Exception):  # this is only for show, and a full disk is reported where it matters
@@ -72,7 +74,8 @@ def live_activity(folder: RunFolder, running: Mapping[str, int] | None = None) -
 
     So many are believed however old their files look: on Lustre, a file's time comes from its writer's clock.
     """
-    live, vouched = [], Counter[str | None](running or {})
+    live = []
+    vouched = Counter[str | None](running or {})
     for _, activity, age in sorted(_records(folder), key=lambda record: record[2]):
         if activity and (age <= STALE_SECONDS or vouched[activity.submission] > 0):
             vouched[activity.submission] -= 1
@@ -86,7 +89,8 @@ def _records(folder: RunFolder) -> Iterator[tuple[Path, Activity | None, float]]
     now = disk_time(folder.activity) if paths else 0
     for path in paths:
         try:
-            record, age = json.loads(read_bytes(path)), now - modified(path)
+            record = json.loads(read_bytes(path))
+            age = now - modified(path)
             activity = Activity(**ACTIVITY.upgrade(record, record["format_version"], path))
         except (OSError, ValueError, TypeError, KeyError):
             yield path, None, 0

@@ -72,7 +72,8 @@ def run(
     else:
         raise InputError('There is no grid. Call run(streams, Grid("rpl")), or run("sweep.toml").')
     sweep = sweep.changed(seeds, halving, periods=periods, probabilities=probabilities, period_rows=period_rows)
-    pool, options = choose_pool(workers, client), Options(device, retry_failed, checkpoint_every)
+    pool = choose_pool(workers, client)
+    options = Options(device, retry_failed, checkpoint_every)
     shown = Progress(progress)
     plan = Plan.of(sweep, shown.say, None if out is None else RunFolder(out))
     if out is not None:
@@ -87,7 +88,8 @@ def run(
 
 
 def one_place(given: dict[str, Any]) -> None:
-    if len(names := [name for name, value in given.items() if value is not None]) > 1:
+    names = [name for name, value in given.items() if value is not None]
+    if len(names) > 1:
         raise InputError(f"Both {names[0]} and {names[1]} say where to run. Give only one of them.")
 
 

@@ -32,8 +32,10 @@ def run_job(path: Path, index: int, stop: Stop) -> int:
             return sum(job.state != FAILED for one in submissions(submission.folder) for job in one.queued()) <= 1
         return False
 
-    submission, progress = Submission.read(path), Progress()
-    site, (plan, share) = submission.site, submission.thaw(index)
+    submission = Submission.read(path)
+    progress = Progress()
+    site = submission.site
+    (plan, share) = submission.thaw(index)
     cores = within_grant(site.cores)
     workers = cores if site.memory else min(cores, max(workers_that_fit(), site.gpus))
     if workers < cores and not site.nodes:

@@ -58,7 +58,8 @@ def gpu_shares(kinds: list[Times], other_cpu: float, capacity: Capacity) -> list
     tried = [none]
     for i in sorted(range(len(kinds)), key=lambda i: kinds[i].gpu / kinds[i].cpu):  # the greatest gain first
         options = (0.25, 0.5, 0.75, 0.9, 1.0) if kinds[i].divisible else (1.0,)
-        tried += (moved := [[*shares[:i], share, *shares[i + 1 :]] for share in options])
+        moved = [[*shares[:i], share, *shares[i + 1 :]] for share in options]
+        tried += moved
         shares = moved[-1] if wall(moved[-1]) <= wall(shares) else min([shares, *moved], key=wall)
     best = min(tried, key=wall)
     return best if wall(best) <= SURE_GAIN * wall(none) else none
@@ -98,7 +99,10 @@ class DeviceChoice:
     """
 
     def __init__(self, plan: Plan, capacity: Capacity, ledger: Ledger, device: str) -> None:
-        self.plan, self.capacity, self.ledger, self.device = plan, capacity, ledger, device
+        self.plan = plan
+        self.capacity = capacity
+        self.ledger = ledger
+        self.device = device
         self.on_gpu = plan.on_gpu(device == "gpu")
         self.waiting: list[BankJob] = []
         self.reason = capacity.why_no_gpu.split(". ")[0]  # for using none
@@ -143,7 +147,8 @@ class DeviceChoice:
                 self._kinds.append(_Kind(own, jobs))
         probed = {self.plan.manifest.keys[i] for kind in self._kinds for i in kind.settings}
         self.waiting = [job for job in on_cpu if not probed.isdisjoint(job.keys)]
-        pilots, held = [pilot for kind in self._kinds for pilot in kind.pilots], set(self.waiting)
+        pilots = [pilot for kind in self._kinds for pilot in kind.pilots]
+        held = set(self.waiting)
         return [*pilots, *(job for job in planned if job not in held)]
 
     @property
@@ -177,7 +182,8 @@ class DeviceChoice:
     def _times(self, kind: _Kind) -> Times | None:
         figures = []
         for pilot, jobs in zip(kind.pilots, kind.jobs, strict=True):
-            if not isinstance(timing := self._timings[pilot], Timing):
+            timing = self._timings[pilot]
+            if not isinstance(timing, Timing):
                 return None
             longest = max(timing.seconds, 1e-9) * jobs[0].cost / jobs[0].costs.sum()
             total = longest * sum(job.cost for job in jobs) / jobs[0].cost
@@ -195,6 +201,7 @@ class DeviceChoice:
 
     def _like(self, earlier: list[BankJob], cells: PerCell, on_gpu: np.ndarray) -> list[BankJob]:
         """Jobs that pause and stop where the earlier ones would."""
-        stops, pause = {job.case.key: job.stop_at for job in earlier}, earlier[0].pause_after
+        stops = {job.case.key: job.stop_at for job in earlier}
+        pause = earlier[0].pause_after
         jobs = self.plan.jobs(cells, self.capacity, self.ledger, on_gpu)
         return [replace(job, stop_at=stops[job.case.key], pause_after=pause) for job in jobs]

@@ -41,7 +41,8 @@ class Estimate:
     kept_bytes: float  # of the states at the ends of growing streams
 
     def __str__(self) -> str:
-        slots, gpus = self.capacity.slots, self.capacity.gpus
+        slots = self.capacity.slots
+        gpus = self.capacity.gpus
         wall = max(self.longest, self.cpu_seconds / slots, self.gpu_seconds / max(gpus, 1))
         machines = count(slots, "core") + (f" and {count(gpus, 'GPU')}" if self.gpu_seconds else "")
         guess = "" if self.gpu_timed else f", a guess: there is no GPU here, so one is taken for {GPU_SPEED} cores"
@@ -74,12 +75,14 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
     states = {job: size for kind, own in kinds.items() for job, size in _state_bytes(plan, own, samples[kind], timings)}
     state = max(states.values())
     counts = sum(len(job.keys) * _counts(plan, job) for job in jobs)
-    classes, periods = max(len(data.schema.classes) for data in plan.data.values()), plan.manifest.periods
+    classes = max(len(data.schema.classes) for data in plan.data.values())
+    periods = plan.manifest.periods
     figures = periods + plan.manifest.probabilities * (4 * periods + 2 * CURVE_POINTS)  # floats for each cell
     every_cell = len(plan.manifest.cases) * len(plan.settings)
     details = min(8 * every_cell * periods * classes, 2**29)
+    cells = sum(len(job.keys) for job in jobs)
     return Estimate(
-        cells=(cells := sum(len(job.keys) for job in jobs)),
+        cells=cells,
         banks=len(jobs),
         cpu_seconds=sum(taken for job, taken in seconds.items() if not job.gpu),
         gpu_seconds=sum(taken for job, taken in seconds.items() if job.gpu),

@@ -96,18 +96,23 @@ class Run:
     def _run(self, ledger: Ledger, share: PerCell | None, capacity: Capacity, device: str, stop: Stop | None) -> None:
         halving = self._halving_run()
         ledger = halving.ledger if halving else ledger
-        choice, say = DeviceChoice(self.plan, capacity, ledger, device), self.progress.say
+        choice = DeviceChoice(self.plan, capacity, ledger, device)
+        say = self.progress.say
 
         def plan_round() -> list[BankJob]:
             """All that is missing; or with halving, all up to the next rung."""
             found = halving.next_jobs(choice.jobs, say) if halving else choice.jobs(self.missing(ledger, share))
             return [replace(job, pause_after=self.options.checkpoint_every) for job in found]
 
-        if not (planned := plan_round()):
+        planned = plan_round()
+        if not planned:
             return
-        jobs, unfinished, later = deque(choice.hold_back(planned)), len(planned), choice.candidates
+        jobs = deque(choice.hold_back(planned))
+        unfinished = len(planned)
+        later = choice.candidates
         say("Timing a few banks on the CPU and on a GPU.") if later else choice.announce(planned, say)
-        if resumed := sum(len(job.keys) for job in planned if job.start and not job.case.grown_from):
+        resumed = sum(len(job.keys) for job in planned if job.start and not job.case.grown_from)
+        if resumed:
             furthest = max(job.first_row for job in planned)
             say(f"Resuming {count(resumed, 'cell')} from checkpoints, the furthest at row {furthest:,}.")
         on_gpu = [setting for job in planned + later if job.gpu for setting in job.settings]
@@ -122,7 +127,8 @@ class Run:
         ):
             for job, outcome in outcomes:
                 if isinstance(job, Pilot):
-                    if placed := choice.take(job, outcome):
+                    placed = choice.take(job, outcome)
+                    if placed:
                         choice.announce([*(set(planned) - set(choice.waiting)), *placed], say)
                         self.progress.exchange(choice.waiting, placed)
                         jobs.extendleft(reversed(placed))
@@ -146,7 +152,8 @@ class Run:
 
     def _pool_for(self, jobs: list[BankJob]) -> Pool:
         """The pool to use. A lone short bank runs in this process, unless it holds a user's code, which may crash."""
-        job, free = jobs[0], isinstance(self.pool, LocalPool) and self.pool.workers is None
+        job = jobs[0]
+        free = isinstance(self.pool, LocalPool) and self.pool.workers is None
         short = len(jobs) == 1 and job.cost < WORKER_START and not (job.gpu or job.stop_at)
         return InlinePool() if free and short and not job.plugins else self.pool
 

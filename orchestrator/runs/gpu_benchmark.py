@@ -13,7 +13,8 @@ from grids.grid import Grid
 from orchestrator.runs.api import run
 from orchestrator.streams import Stream
 
-ELEC, COVERTYPE = (45_312, 14, 2), (581_012, 54, 7)  # rows, inputs once one-hot, and classes
+ELEC = (45_312, 14, 2)  # rows, inputs once one-hot, and classes
+COVERTYPE = (581_012, 54, 7)
 
 
 class Trial(NamedTuple):
@@ -26,7 +27,8 @@ class Trial(NamedTuple):
 
 def trials() -> list[Trial]:
     paper = tomllib.loads(files("grids").joinpath("paper-rpl.toml").read_text())["grid"]
-    ties, confidences = np.linspace(0.02, 0.16, 8), np.logspace(-8, -1, 8)
+    ties = np.linspace(0.02, 0.16, 8)
+    confidences = np.logspace(-8, -1, 8)
     trees = Grid("ht", grace_period=range(50, 450, 50), split_confidence=confidences, tie_threshold=ties)
     bags = Grid("lb-ht", base__grace_period=[100, 200], base__split_confidence=confidences, base__tie_threshold=ties)
     return [
@@ -39,11 +41,13 @@ def trials() -> list[Trial]:
 
 def table(client: Any, chosen: list[Trial]) -> Iterator[str]:
     """Lines of text. `client` has one GPU worker."""
-    cores, line = usable_cores(), "{:<26}{:>10}{:>11}{:>11}{:>8}  {}".format
+    cores = usable_cores()
+    line = "{:<26}{:>10}{:>11}{:>11}{:>8}  {}".format
     yield line("Settings and stream", "GPU", "Whole run", f"{cores} cores", "Ratio", "Aim for an H100")
     for name, grid, (rows, *shape), cpu_rows, aim in chosen:
         run(_stream(100, *shape), grid, client=client, device="gpu", progress=False)  # compiles
-        stream, began = _stream(rows, *shape), time.perf_counter()
+        stream = _stream(rows, *shape)
+        began = time.perf_counter()
         banks = run(stream, grid, client=client, device="gpu", progress=False).seconds.sum().item()
         whole = time.perf_counter() - began
         gpu = min(banks, whole)  # banks overlap

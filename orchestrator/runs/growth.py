@@ -49,7 +49,8 @@ def _is_before(old: Case, case: Case, have_states: set[str]) -> bool:
 
 
 def _what_changed(then: dict[str, Any], now: dict[str, Any], old: Case, case: Case) -> str:
-    if added := [name for name in now["classes"] if name not in then["classes"]]:
+    added = [name for name in now["classes"] if name not in then["classes"]]
+    if added:
         return f"the class {added[0]!r} is new (declare classes ahead to avoid this)"
     before, after = (dict(map(tuple, shape.get("columns", ()))) for shape in (then, now))
     for name, categories in after.items():

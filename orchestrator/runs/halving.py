@@ -77,7 +77,8 @@ class Halving:
         tied = running & np.isin(scores, scores[best[-1:]])
         if 2 * tied.sum() > running.sum():
             return going | tied
-        ties, totals = np.bincount(learners, tied), np.bincount(learners, running)
+        ties = np.bincount(learners, tied)
+        totals = np.bincount(learners, running)
         return going | (tied & ((ties > 1) & (2 * ties > totals))[learners])
 
     def rungs(self, periods: int) -> list[int]:

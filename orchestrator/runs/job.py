@@ -125,7 +125,8 @@ class BankJob:
     def evaluation(self, data: StreamData) -> "Evaluation":
         from orchestrator.evaluation.loop import Evaluation
 
-        learner, schedule = find_learner(self.settings[0]["learner"]), self.case.schedule
+        learner = find_learner(self.settings[0]["learner"])
+        schedule = self.case.schedule
         bank = learner.build(self.settings, data.schema, schedule.seed, self.gpu)
         return Evaluation(bank, data, schedule, self.probabilities)
 
@@ -142,11 +143,14 @@ class Clock:
     """A bank's seconds, compiling aside: this thread's CPU time, or for a GPU the time that passes."""
 
     def __init__(self, gpu: bool, compiler: "CompilerClock") -> None:
-        self.gpu, self.compiler, self.seconds = gpu, compiler, 0.0
+        self.gpu = gpu
+        self.compiler = compiler
+        self.seconds = 0.0
         self.last = self._now()
 
     def read(self) -> float:
-        before, self.last = self.last, self._now()
+        before = self.last
+        self.last = self._now()
         passed, busy = (now - then for now, then in zip(self.last, before, strict=True))
         self.seconds += passed if self.gpu else min(passed, busy)
         return self.seconds
@@ -172,12 +176,17 @@ class _BankRun:
     """Runs a job's bank from its checkpoint, if it has one, to the next checkpoint or the end of the stream."""
 
     def __init__(self, job: BankJob, context: Context, evaluation: "Evaluation", clock: Clock) -> None:
-        self.job, self.context, self.evaluation, self.clock = job, context, evaluation, clock
-        self.device, self.earlier = evaluation.bank.device, np.zeros(len(job.keys))
+        self.job = job
+        self.context = context
+        self.evaluation = evaluation
+        self.clock = clock
+        self.device = evaluation.bank.device
+        self.earlier = np.zeros(len(job.keys))
         self.measured = np.zeros(len(job.keys))  # the part of the clock's seconds that the bank has told apart
 
     def run(self) -> Outcome:
-        job, evaluation = self.job, self.evaluation
+        job = self.job
+        evaluation = self.evaluation
         if self.context.saved:
             try:
                 self._resume(Checkpoint.read(self.context.saved))
@@ -185,16 +194,20 @@ class _BankRun:
                 if isinstance(error, MemoryError) or (job.gpu and not context_works()):
                     raise
                 return BadCheckpoint(str(error) or repr(error))
-        pause_at, until = time.monotonic() + job.pause_after, job.stop_at
+        pause_at = time.monotonic() + job.pause_after
+        until = job.stop_at
         while True:
             self._step(until)
             self.context.report(min(1.0, (evaluation.row - job.first_row) / (job.last_row - job.first_row)))
             if evaluation.done:
                 return self._finish()
-            if (stopping := self.context.stopping()) or time.monotonic() >= pause_at or evaluation.row == until:
-                if (paused := self._pause()) or stopping:
+            stopping = self.context.stopping()
+            if stopping or time.monotonic() >= pause_at or evaluation.row == until:
+                paused = self._pause()
+                if paused or stopping:
                     return paused
-                pause_at, until = math.inf, None
+                pause_at = math.inf
+                until = None
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         places = {key: i for i, key in enumerate(checkpoint.keys)}
@@ -205,7 +218,8 @@ class _BankRun:
 
     def _step(self, until: int | None) -> None:
         """Advance by one chunk, and add what the bank has measured of it."""
-        began, compiling = self.clock.seconds, self.clock.compiler.seconds
+        began = self.clock.seconds
+        compiling = self.clock.compiler.seconds
         self.evaluation.step(until)
         took = self.clock.read() - began
         if self.job.gpu:  # where a bank could time only its launches
@@ -217,7 +231,8 @@ class _BankRun:
 
     def _seconds(self) -> np.ndarray:
         """Each setting's measured time and an equal part of the rest, or else its estimated part of the whole."""
-        whole, measured = self.clock.read(), self.measured.sum()
+        whole = self.clock.read()
+        measured = self.measured.sum()
         if not measured:
             return self.earlier + whole * self.job.costs / self.job.costs.sum()
         if measured > whole:
@@ -225,7 +240,8 @@ class _BankRun:
         return self.earlier + self.measured + (whole - measured) / len(self.measured)
 
     def _pause(self) -> Paused | None:
-        job, row = self.job, self.evaluation.row
+        job = self.job
+        row = self.evaluation.row
         try:
             states = self.evaluation.get_state()
             saved = Checkpoint(job.case.key, row, self.device, job.keys, self._seconds(), states, job.probabilities)

@@ -19,7 +19,8 @@ def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[st
     sizes = {"stream": plan.manifest.streams, "setting": plan.settings, "seed": plan.manifest.sweep["seeds"]}
     shape = " x ".join(count(len(items), noun) for noun, items in sizes.items())
     yield f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {total(missing):,} to run."
-    if again := total({case: wanted & ledger.lacking[case][: len(wanted)] for case, wanted in missing.items()}):
+    again = total({case: wanted & ledger.lacking[case][: len(wanted)] for case, wanted in missing.items()})
+    if again:
         yield f"Running {count(again, 'cell')} again, as they were stored without probabilities."
     if any(ledger.others.values()) or ledger.folder.stored_cases() - plan.cases.keys():
         earlier = list(ledger.folder.manifests())
@@ -30,13 +31,18 @@ def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[st
 def _corrected(plan: Plan, ledger: Ledger, missing: PerCell, earlier: list[Manifest]) -> Iterator[str]:
     """Why cells run again that an earlier version of their learner has stored."""
     former = {text: (key, version) for one in earlier[::-1] for text, key, version in _others(one, ledger)}
-    cells, corrections, edited = 0, [], []
+    cells = 0
+    corrections = []
+    edited = []
     for i in np.flatnonzero(np.any(list(missing.values()), axis=0)).tolist():
-        setting, version = plan.settings[i], first_version(plan.settings[i])
+        setting = plan.settings[i]
+        version = first_version(plan.settings[i])
         key, version = former.get(plan.manifest.settings[i]) or (setting_key(setting, version=version), version)
-        if again := sum(bool(wanted[i]) and key in ledger.others[case] for case, wanted in missing.items()):
+        again = sum(bool(wanted[i]) and key in ledger.others[case] for case, wanted in missing.items())
+        if again:
             cells += again
-            corrections += (own := corrections_since(setting, version))
+            own = corrections_since(setting, version)
+            corrections += own
             edited += [] if own else [setting["learner"]]
     if cells:
         reasons = [explain(corrections)] if corrections else []

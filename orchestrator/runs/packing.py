@@ -16,11 +16,13 @@ from orchestrator.store.manifest import Case
 BANKS_PER_SLOT = (4, 2, 1)  # the choices
 OVERRUN = 0.3  # by how much a bank may well overrun its estimate
 THRIFT = 0.25  # how much the CPU time that is spent counts, beside the time until the end
-SHORTEST, LONGEST = 1.0, 60.0  # estimated seconds of a bank that is not halved further
+SHORTEST = 1.0  # estimated seconds of a bank that is not halved further
+LONGEST = 60.0
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 SLIGHT = 0.05  # a share of a shard
 SHARD_TRIALS = 32  # lengths of a whole shard that are tried
-BANK_BYTES, GPU_BANK_BYTES = 256 * 2**20, 8 * 2**30
+BANK_BYTES = 256 * 2**20
+GPU_BANK_BYTES = 8 * 2**30
 GPU_SPEED = 50  # a guess at how many cores a GPU is worth, for estimates. No choice of device rests on it.
 
 
@@ -59,7 +61,8 @@ def banks_for(pieces: list[PlannedBank], slots: int) -> list[PlannedBank]:
     """Split the settings into banks of the size that ends soonest: small ones balance well, but share less."""
 
     def end(banks: list[PlannedBank]) -> float:
-        loads, seconds = [0.0] * slots, sorted((bank.seconds for bank in banks), reverse=True)
+        loads = [0.0] * slots
+        seconds = sorted((bank.seconds for bank in banks), reverse=True)
         for one in seconds:
             heapq.heapreplace(loads, loads[0] + one)
         return max(loads) + OVERRUN * max(seconds, default=0) * (1 - 1 / slots) + THRIFT * sum(seconds) / slots
@@ -79,7 +82,8 @@ def deal(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, 
     that errors in the estimates cancel.
     """
     low = sum(piece.seconds for piece in pieces) / count
-    large, small = list[PlannedBank](), list[PlannedBank]()
+    large = list[PlannedBank]()
+    small = list[PlannedBank]()
     for piece in pieces:
         costly = piece.family.group_starts.sum() == 1 and piece.shared_seconds > SLIGHT * low
         (large if costly and piece.seconds > low else small).append(piece)
@@ -100,9 +104,11 @@ def deal(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, 
 
 def _fill(pieces: list[PlannedBank], seconds: float) -> tuple[list[PlannedBank], list[PlannedBank]]:
     """Banks of just so many seconds from the start of each piece, and what is left of the pieces."""
-    filled, left = [], []
+    filled = []
+    left = []
     for piece in pieces:
-        cost, family = seconds / piece.scale / piece.left, piece.family
+        cost = seconds / piece.scale / piece.left
+        family = piece.family
         while 0 < (at := family.fitting(cost)) < len(family):
             if family[:at].cost < (1 - SLIGHT) * cost or family.costs[:at, 0].sum() < 2 * SLIGHT * cost:
                 break  # the shard would be left part empty, or would do little but repeat others
@@ -118,7 +124,8 @@ def _mix(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBa
     Banks of one piece that meet in a shard share work again.
     """
     banks: list[tuple[float, int, int, PlannedBank]] = []
-    loads, order = [(0.0, index) for index in range(count)], itertools.count()
+    loads = [(0.0, index) for index in range(count)]
+    order = itertools.count()
     undivided = [piece.family.group_starts.sum() == 1 for piece in pieces]
     paid: dict[tuple[int, int], float] = defaultdict(float)  # for shared work, by shard and piece
 
@@ -131,13 +138,15 @@ def _mix(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBa
     limits = [math.inf if one and p.shared_seconds > limit else limit for one, p in zip(undivided, pieces, strict=True)]
     total = sum(add([*piece.banks(limits[origin])], origin) for origin, piece in enumerate(pieces))
     while banks:
-        (load, index), (*_, origin, bank) = loads[0], heapq.heappop(banks)
+        (load, index) = loads[0]
+        (*_, origin, bank) = heapq.heappop(banks)
         shared = bank.shared_seconds * undivided[origin]
         added = bank.seconds - min(shared, paid[index, origin])
         overfull = load + added > SHARD_SLACK * total / count  # then even a costly cut is worth it
         if overfull and len(halves := [*bank.banks(0.99 * bank.seconds, worth=0.9)]) > 1:
             total += add(halves, origin) - bank.seconds
         else:
-            total, paid[index, origin] = total + added - bank.seconds, max(shared, paid[index, origin])
+            total = total + added - bank.seconds
+            paid[index, origin] = max(shared, paid[index, origin])
             heapq.heapreplace(loads, (load + added, index))
             yield index, bank, added

@@ -54,7 +54,9 @@ class Plan:
     """A sweep with its streams read and its cells named. Making one starts no worker and writes no result."""
 
     def __init__(self, manifest: Manifest, settings: list[Setting], data: dict[str, StreamData]) -> None:
-        self.manifest, self.settings, self.data = manifest, settings, data  # the data by case
+        self.manifest = manifest
+        self.settings = settings
+        self.data = data  # the data by case
         self.cases = {case.key: case for case in manifest.cases}  # two names for one stream are computed once
         self.halving = Halving.of(manifest.sweep["halving"], manifest.periods)
         self._families: dict[tuple[Schema, bool], list[Family]] = {}
@@ -63,7 +65,9 @@ class Plan:
     def of(cls, sweep: Sweep, say: Callable[[str], None], folder: RunFolder | None = None) -> "Plan":
         by_json = settings_by_json(sweep.grid)
         renew(plugins_in(by_json.values()))
-        cases, shapes, loaded = [], {}, []
+        cases = []
+        shapes = {}
+        loaded = []
         for name, stream in sweep.streams.items():
             for seed in sweep.seeds:
                 if stream.follows_seed or seed == sweep.seeds[0]:
@@ -84,7 +88,8 @@ class Plan:
             shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
             shapes[name] |= {"columns": data.schema.to_dict()["columns"]} if stream.growing else {}
             shapes[name] |= _times(name, data, schedule, say)
-            shapes[name] |= {"notices": (notices := [*data.notices, *suspicions(data)])}
+            notices = [*data.notices, *suspicions(data)]
+            shapes[name] |= {"notices": notices}
             for notice in notices:
                 say(f"{name}: {notice}")
         versions = [version_of(setting) for setting in by_json.values()]
@@ -184,7 +189,8 @@ class Plan:
                 "without --cluster, or submit one allocation (`nodes` in the site file); or remove halving."
             )
         owners = {case: np.full(len(cells), -1, np.int32) for case, cells in wanted.items()}
-        pieces, seconds = list(self._pieces(wanted, self.on_gpu(gpu), ledger)), [0.0] * count
+        pieces = list(self._pieces(wanted, self.on_gpu(gpu), ledger))
+        seconds = [0.0] * count
         for on_gpu in (True, False):
             for index, bank, added in deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
                 owners[bank.case.key][bank.family.members] = index
@@ -210,7 +216,8 @@ class Plan:
                 continue
             saved: Mapping[int, CheckpointFile] = ledger.saved[key] if ledger else {}
             numbers = {start: number for number, start in enumerate(dict.fromkeys(saved.values()), 1)}
-            starts, sources = [None, *numbers], np.zeros(len(cells), np.int32)
+            starts = [None, *numbers]
+            sources = np.zeros(len(cells), np.int32)
             sources[list(saved)] = [numbers[start] for start in saved.values()]
             for gpu in np.unique(on_gpu[cells]).tolist():
                 taken = cells & (on_gpu == gpu)
@@ -230,8 +237,10 @@ class Plan:
         return self._families[schema, gpu]
 
     def _job(self, bank: PlannedBank) -> BankJob:
-        family, members = bank.family, bank.family.members.tolist()
-        settings, keys = [self.settings[i] for i in members], [self.manifest.keys[i] for i in members]
+        family = bank.family
+        members = bank.family.members.tolist()
+        settings = [self.settings[i] for i in members]
+        keys = [self.manifest.keys[i] for i in members]
         costs = family.shares * family.cost * bank.scale
         folder = self.data[bank.case.key].folder
         job = BankJob(bank.case, folder, settings, keys, costs, family.gpu, bank.start, plugins_in(settings))
@@ -239,9 +248,12 @@ class Plan:
 
 
 def _periods(name: str, rows: int, evaluation: dict[str, Any]) -> dict[str, Any]:
-    if not (length := evaluation.get("period_rows")):
+    length = evaluation.get("period_rows")
+    if not length:
         return {"periods": evaluation["periods"]}
-    if (periods := -(-rows // length)) > (most := int(PERIODS.high or 0)):
+    periods = -(-rows // length)
+    most = int(PERIODS.high or 0)
+    if periods > most:
         raise InputError(
             f"Stream {name!r} would have {periods:,} periods, and the limit is {most:,}. "
             f"Raise period_rows to {-(-rows // most):,} or more."
@@ -251,10 +263,12 @@ def _periods(name: str, rows: int, evaluation: dict[str, Any]) -> dict[str, Any]
 
 def _times(name: str, data: StreamData, schedule: Schedule, say: Callable[[str], None]) -> dict[str, Any]:
     """The time at the start of each period and of the last row, if the stream has times and they rise."""
-    if (column := data.beside("time")) is None:
+    column = data.beside("time")
+    if column is None:
         return {}
     values = column.to_numpy()
-    known, rows = np.flatnonzero(~np.isnan(values)), np.append(schedule.period_starts, data.rows - 1)
+    known = np.flatnonzero(~np.isnan(values))
+    rows = np.append(schedule.period_starts, data.rows - 1)
     times = np.maximum.accumulate(np.interp(rows, known, values[known])) if len(known) else np.zeros(2)
     late = (np.maximum.accumulate(values[known]) - values[known]).max(initial=0)
     if times[-1] == times[0] or late > (times[-1] - times[0]) / 20:

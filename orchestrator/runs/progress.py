@@ -49,8 +49,10 @@ class Progress:
 
     def begin(self, jobs: Sequence[BankJob]) -> None:
         """Count these jobs from nothing."""
-        self._cells, self._cost = sum(len(job.keys) for job in jobs), sum(job.cost for job in jobs)
-        self._cells_done, self._cost_done = 0, 0.0
+        self._cells = sum(len(job.keys) for job in jobs)
+        self._cost = sum(job.cost for job in jobs)
+        self._cells_done = 0
+        self._cost_done = 0.0
         self._running: dict[BankJob, float] = {}
         self._began = self._printed = self._shown = time.monotonic()
         self._first: tuple[float, float] | None = None  # the time and cost done at the first sign of work
@@ -97,7 +99,8 @@ class Progress:
 
     def snapshot(self) -> Snapshot:
         """Any thread may ask."""
-        now, running = time.monotonic(), self._running.copy()
+        now = time.monotonic()
+        running = self._running.copy()
         done = min(self._cost, self._cost_done + sum(job.cost * share for job, share in running.items()))
         since, before = self._first or (now, done)
         if done > 0:
@@ -127,7 +130,8 @@ class Progress:
         if now - self._shown < REDRAW and self._cells_done < self._cells:
             return
         self._shown, (_, left, speed) = now, self.snapshot()
-        share, text = max(0.0, 1 - left / self._cost), self._describe(left, speed)
+        share = max(0.0, 1 - left / self._cost)
+        text = self._describe(left, speed)
         interval = min(max((now - self._began) / 4, LINE_INTERVALS[0]), LINE_INTERVALS[1])
         if self._bar:
             self._bar.update(self._task, completed=share, description=text)

@@ -27,9 +27,12 @@ class HalvingRun:
     """Decides at each rung which settings go on: for each stream apart, by their mean score over the seeds."""
 
     def __init__(self, halving: Halving, plan: Plan, folder: RunFolder, retry_failed: bool) -> None:
-        self.halving, self.plan, self.done_rungs = halving, plan, 0
+        self.halving = halving
+        self.plan = plan
+        self.done_rungs = 0
         self.rungs = halving.rungs(plan.manifest.periods)
-        self.columns, count = {key: i for i, key in enumerate(plan.manifest.keys)}, len(plan.settings)
+        self.columns = {key: i for i, key in enumerate(plan.manifest.keys)}
+        count = len(plan.settings)
         self.scores = {case: np.full((len(self.rungs), count), np.nan) for case in plan.cases}  # NaN: not there yet
         self.blind = {case: np.zeros(len(self.rungs), bool) for case in plan.cases}  # whose rows can tell nothing
         self.learners = np.unique([setting["learner"] for setting in plan.settings], return_inverse=True)[1]
@@ -79,7 +82,8 @@ class HalvingRun:
         return int(self.plan.cases[case].schedule.period_starts[self.rungs[rung]])
 
     def _survivors(self, alive: PerCell, rung: int) -> PerCell:
-        by_stream, survivors = defaultdict(list), {case: np.zeros_like(cells) for case, cells in alive.items()}
+        by_stream = defaultdict(list)
+        survivors = {case: np.zeros_like(cells) for case, cells in alive.items()}
         for one in self.plan.manifest.cases:
             by_stream[one.stream].append(one.key)
         for cases in by_stream.values():
@@ -117,7 +121,8 @@ class HalvingRun:
         groups: dict[Any, dict[Path, list[int]]] = defaultdict(dict)
         for column, one in saved.items():
             if one.row == row or not alive[column]:
-                learner = find_learner((setting := self.plan.settings[column])["learner"])
+                setting = self.plan.settings[column]
+                learner = find_learner(setting["learner"])
                 groups[learner.bank, learner.sharing(setting)[0]].setdefault(one.path, []).append(column)
         for files in groups.values():
             for merged in _merged(
@@ -146,17 +151,20 @@ class HalvingRun:
 
 
 def _some(checkpoint: Checkpoint, places: list[int]) -> Checkpoint:
-    keys, states = [checkpoint.keys[i] for i in places], [checkpoint.states[i] for i in places]
+    keys = [checkpoint.keys[i] for i in places]
+    states = [checkpoint.states[i] for i in places]
     return replace(checkpoint, keys=keys, seconds=checkpoint.seconds[places], states=states)
 
 
 def _merged(checkpoints: Iterator[Checkpoint]) -> Iterator[Checkpoint]:
-    merged, size = None, 0
+    merged = None
+    size = 0
     for one in (checkpoint for checkpoint in checkpoints if checkpoint.keys):
         alike = merged and (merged.device, merged.probabilities) == (one.device, one.probabilities)
         if merged and (size > REPACKED_BYTES or not alike):
             yield merged
-            merged, size = None, 0
+            merged = None
+            size = 0
         size += sum({id(array): array.nbytes for state in one.states for array in state.values()}.values())
         if merged:
             seconds = np.concatenate([merged.seconds, one.seconds])

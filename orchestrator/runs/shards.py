@@ -34,7 +34,8 @@ def run_share(
     run.work(capacity, share, stop)
     ledger = Ledger(run.folder, run.plan.manifest)
     ledger.tidy()
-    if left := total(ledger.missing()):
+    left = total(ledger.missing())
+    if left:
         run.progress.say(f"This shard is done. Other shards have {count(left, 'cell')} left.")
     if not left or is_last():
         write_results(run.folder, run.folder.read_manifest())

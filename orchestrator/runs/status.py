@@ -59,18 +59,23 @@ class RunStatus:
 def read_status(folder: RunFolder) -> RunStatus:
     manifest = folder.read_manifest()
     ledger = Ledger(folder, manifest)
-    counts, failures, checkpointed = np.zeros(len(Status), int), Counter[str](), 0
+    counts = np.zeros(len(Status), int)
+    failures = Counter[str]()
+    checkpointed = 0
     for case in manifest.cases:
         status = ledger.status[case.key][: len(manifest.keys)]
         counts += np.bincount(status, minlength=len(Status))
         failures.update(ledger.causes[case.key][i] for i in np.flatnonzero(status == Status.FAILED).tolist())
         checkpointed += len(ledger.saved[case.key])
     try:
-        queued, queue_error = [(one, one.queued()) for one in submissions(folder)], None
+        queued = [(one, one.queued()) for one in submissions(folder)]
+        queue_error = None
     except ClusterError as error:
-        queued, queue_error = [], str(error)
+        queued = []
+        queue_error = str(error)
     active = live_activity(folder, {one.path.name: sum(job.running for job in jobs) for one, jobs in queued})
-    unfinished, failed = int(counts[Status.PENDING]), int(counts[Status.FAILED])
+    unfinished = int(counts[Status.PENDING])
+    failed = int(counts[Status.FAILED])
     running = min(unfinished, sum(activity.running for activity in active))
     return RunStatus(
         cells=int(counts.sum()),

@@ -34,7 +34,9 @@ from orchestrator.store.migrations import SUBMISSION
 from orchestrator.streams import StreamData
 from orchestrator.streams.data import PRIVATE_FOLDER
 
-_RECORD, _MANIFEST, _SHARDS = "submission.json", "manifest.json.gz", "shards.npz"
+_RECORD = "submission.json"
+_MANIFEST = "manifest.json.gz"
+_SHARDS = "shards.npz"
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class Submission:
     @classmethod
     def freeze(cls, folder: RunFolder, plan: Plan, shards: Shards, site: Site, options: Options) -> "Submission":
         """Write the plan, the streams and the script into the run folder, so that the jobs need nothing else."""
-        manifest, owners = plan.manifest.to_bytes(), np.stack([shards.owners[case] for case in plan.cases])
+        manifest = plan.manifest.to_bytes()
+        owners = np.stack([shards.owners[case] for case in plan.cases])
         name = digest(f"{site} {options} {folder.fingerprint(plan.manifest)} {shards.seconds}")[:8]
         submission = cls((folder.jobs / name).resolve(), site, options, shards.seconds, plan.learner_folders)
         args = "-m", "orchestrator.runs.batch", submission.path, "--exit-to-resubmit"
@@ -114,7 +117,8 @@ class Submission:
 
     def thaw(self, index: int) -> tuple[Plan, PerCell]:
         """Read back the plan and one shard's cells. The plan becomes the folder's, unless that has a later one."""
-        folder, manifest = self.folder, Manifest.read(self.path / _MANIFEST)
+        folder = self.folder
+        manifest = Manifest.read(self.path / _MANIFEST)
         if not folder.manifest.exists() or modified(folder.manifest) < modified(self.path / _MANIFEST):
             folder.begin(manifest)
         data = {case.key: StreamData(folder.streams / case.content_hash[:32]) for case in manifest.cases}
@@ -128,7 +132,8 @@ class Submission:
 
     def cancel(self) -> int:
         """Returns how many jobs there were."""
-        if (jobs := self.queued()) or not self.shards:
+        jobs = self.queued()
+        if jobs or not self.shards:
             (self.path / CANCELLED).touch()  # or its jobs, or its coordinator, might queue others
         self.scheduler.cancel(jobs)
         return len(jobs)

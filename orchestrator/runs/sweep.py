@@ -93,7 +93,8 @@ class Sweep:
                 options.pop("dataset", None)
                 tables["streams"][name] = options | {"path": str(file.expanduser().absolute())}
             evaluation = check_table(tables["evaluation"], EVALUATION, "[evaluation]")
-            grid, seeds = tables.get("grid", []), tables.get("seeds", SEEDS.default)
+            grid = tables.get("grid", [])
+            seeds = tables.get("seeds", SEEDS.default)
             with importing_from([path.parent]):
                 return cls.of(
                     tables["streams"], grid, seeds, halving=tables.get("halving"), base=path.parent, **evaluation

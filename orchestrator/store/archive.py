@@ -37,7 +37,8 @@ class Archive:
     def to_bytes(self, about: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
         kind = {"format": f"streamsweep {self.format.name}", "format_version": self.format.version}
         text = json.dumps({**kind, **about}, default=str)
-        content, method = io.BytesIO(), zipfile.ZIP_DEFLATED if self.compressed else zipfile.ZIP_STORED
+        content = io.BytesIO()
+        method = zipfile.ZIP_DEFLATED if self.compressed else zipfile.ZIP_STORED
         with zipfile.ZipFile(content, "w", method, compresslevel=1) as file:  # NumPy's own level is far slower
             for name, array in {"about": np.array(text.encode()), **arrays}.items():
                 with file.open(f"{name}.npy", "w", force_zip64=True) as member:

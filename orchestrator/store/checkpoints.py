@@ -65,7 +65,8 @@ def _pack(states: list[State]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     for i, state in enumerate(states):
         for name, given in state.items():
             if id(given) not in numbers:
-                numbers[id(given)], array = len(numbers), np.asarray(given)
+                numbers[id(given)] = len(numbers)
+                array = np.asarray(given)
                 number, pool = pools.setdefault(array.dtype, (len(pools), []))
                 pool.append(array.ravel())
                 form_of.append(forms.setdefault((number, *array.shape), len(forms)))
@@ -75,12 +76,15 @@ def _pack(states: list[State]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def _unpack(layout: dict[str, Any], file: Mapping[str, np.ndarray], prefixes: tuple[str, ...]) -> list[State]:
-    forms, form_of = layout["forms"], file["form_of"]
+    forms = layout["forms"]
+    form_of = file["form_of"]
     pool_of, sizes = np.array([(form[0], math.prod(form[1:])) for form in forms]).reshape(-1, 2)[form_of].T
-    pools, starts = {}, np.empty(len(sizes), int)
+    pools = {}
+    starts = np.empty(len(sizes), int)
     for number in np.unique(pool_of).tolist():
         own = pool_of == number
-        pools[number], starts[own] = file[f"values_{number}"], sizes[own].cumsum() - sizes[own]
+        pools[number] = file[f"values_{number}"]
+        starts[own] = sizes[own].cumsum() - sizes[own]
     names = {name: i for i, name in enumerate(layout["names"]) if name.startswith(prefixes)}
     table = file["table"][:, list(names.values())]
     wanted = np.unique(table[table >= 0])

@@ -81,7 +81,8 @@ class RunFolder:
     def manifests(self) -> Iterator[Manifest]:
         """The manifests of all its sweeps that can be read, the latest first."""
         for path in [self.manifest, *reversed(listing(self.earlier, "[!.]*.json.gz"))]:
-            if manifest := _read_if_sound(path):
+            manifest = _read_if_sound(path)
+            if manifest:
                 yield manifest
 
     def stored_cases(self) -> set[str]:

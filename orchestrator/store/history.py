@@ -49,10 +49,12 @@ def joined_manifest(folder: RunFolder) -> Manifest:
     Of a setting that ran under several versions of its learner, the latest counts. An earlier stream whose name has
     since been given to another gets a number after it.
     """
-    latest, stored_cases = folder.read_manifest(), folder.stored_cases()
+    latest = folder.read_manifest()
+    stored_cases = folder.stored_cases()
     manifests = [one for one in folder.manifests() if one.spacing == latest.spacing]
     stored_cases -= {key for one in manifests for case in one.cases for key in case.grown_from}
-    if others := {one.spacing for one in folder.manifests()} - {latest.spacing}:
+    others = {one.spacing for one in folder.manifests()} - {latest.spacing}
+    if others:
         warnings.warn(
             f"Sweeps with {min(others)} are left out, since the latest has {latest.spacing}. "
             "To see one of them, run it again: its cells are stored.",
@@ -101,7 +103,8 @@ def _joined_streams(manifests: list[Manifest], stored_cases: set[str]) -> dict[s
 def _is_same(options: Any, cases: list[Case], other_options: Any, others: list[Case]) -> bool:
     """Whether two sweeps hold one stream. A generator gives other rows for each seed."""
     keys = {case.schedule.seed: case.key for case in cases}
-    if shared := [case for case in others if case.schedule.seed in keys]:
+    shared = [case for case in others if case.schedule.seed in keys]
+    if shared:
         return all(keys[case.schedule.seed] == case.key for case in shared)
     if "generator" in options:
         return options == other_options

@@ -22,8 +22,10 @@ class Ledger:
     """
 
     def __init__(self, folder: RunFolder, manifest: Manifest, verify: bool = False) -> None:
-        self.folder, self.settings = folder, len(manifest.keys)
-        self.halving, self.probabilities = bool(manifest.sweep["halving"]), manifest.probabilities
+        self.folder = folder
+        self.settings = len(manifest.keys)
+        self.halving = bool(manifest.sweep["halving"])
+        self.probabilities = manifest.probabilities
         self.columns = {key: i for i, key in enumerate(manifest.keys)}
         self.baselines = [self.columns.setdefault(key, len(self.columns)) for key in manifest.baselines.values()]
         self.status: PerCell = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
@@ -68,7 +70,8 @@ class Ledger:
         self.folder.pack_parts()
 
     def _supersede(self, case: str, keys: list[str]) -> None:
-        if latest := self.saved[case]:
+        latest = self.saved[case]
+        if latest:
             older = Counter(saved.path for key in keys if (saved := latest.pop(self.columns[key], None)))
             self._needed.subtract(older)
             self._delete_unneeded(older)
@@ -87,7 +90,8 @@ class Ledger:
 
     def _read_parts(self, verify: bool) -> None:
         for part in self.folder.read_parts(self.status, counts=verify):
-            columns, status = self._columns_of(part.case, part.keys), self.status[part.case]
+            columns = self._columns_of(part.case, part.keys)
+            status = self.status[part.case]
             own = columns[columns >= 0]
             if self.probabilities and not (part.probabilities or part.error):
                 self.lacking[part.case][own] = True
@@ -103,7 +107,8 @@ class Ledger:
         found = [*self.folder.read_checkpoints({*self.status, *heirs}), *self.folder.read_kept(heirs)]
         for path, checkpoint in sorted(found, key=lambda pair: -pair[1].row):
             case = heirs.get(checkpoint.case, checkpoint.case)
-            columns, latest = self._columns_of(case, checkpoint.keys), self.saved[case]
+            columns = self._columns_of(case, checkpoint.keys)
+            latest = self.saved[case]
             unfinished = (columns >= 0) & (self.status[case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those

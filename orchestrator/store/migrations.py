@@ -111,7 +111,10 @@ class Correction(NamedTuple):
 
 def _revive_leaves(state: State) -> State:
     """Leaves that had stopped for good become empty ones, which gather statistics again."""
-    leaf_field, stage_field, empty, stopped = 3, 5, 0, 3
+    leaf_field = 3
+    stage_field = 5
+    empty = 0
+    stopped = 3
     state = dict(state)
     for path in [name.removesuffix("nodes") for name in state if name.rpartition(".")[2] == "nodes"]:
         nodes = state[f"{path}nodes"] = state[f"{path}nodes"].copy()

@@ -20,7 +20,8 @@ import locket
 from cluster.files import listing, read_bytes, replacing, retrying_stale
 from orchestrator.store.archive import DAMAGE
 
-MOST_LOOSE, MOST_PACKS = 300, 100
+MOST_LOOSE = 300
+MOST_PACKS = 100
 _PACKS = "pack-*.zip"
 
 
@@ -60,7 +61,8 @@ def pack_if_crowded(folder: Path, pattern: str) -> None:
         loose = listing(folder, pattern)
         for start in range(0, len(loose), 10 * MOST_LOOSE):
             pack(loose[start : start + 10 * MOST_LOOSE])
-        if len(packs := listing(folder, _PACKS)) > MOST_PACKS:
+        packs = listing(folder, _PACKS)
+        if len(packs) > MOST_PACKS:
             pack(sorted(packs, key=os.path.getsize)[: len(packs) - MOST_PACKS // 2])
 
 

@@ -62,7 +62,8 @@ class Part:
     @classmethod
     def read(cls, source: Path | io.BytesIO, counts: bool = True) -> "Part":
         with ARCHIVE.open(source) as (about, file):
-            keys, status = file["keys"].astype(str).tolist(), file["status"]
+            keys = file["keys"].astype(str).tolist()
+            status = file["status"]
             arrays = {name: file[name] for name in file if counts and name not in ("about", "keys", "status")}
         arrays = {name: a.astype(np.int64) if a.dtype.kind == "u" else a for name, a in arrays.items()}
         return cls(about["case"], keys, status, about["device"], about["error"], arrays, about["probabilities"])

@@ -56,7 +56,8 @@ def cached(key: object, source: str, build: Callable[[DataWriter], None]) -> Str
     owner = os.getuid() if os.name == "posix" else None  # who alone can read the entry
     name = hashlib.sha256(json.dumps([FORMAT_VERSION, READER_VERSION, owner, key], sort_keys=True).encode()).hexdigest()
     folder = cache_folder() / name[:32]
-    if data := _open(folder):
+    data = _open(folder)
+    if data:
         with suppress(OSError):  # the cache may be read-only
             os.utime(folder)
         return data

@@ -19,12 +19,17 @@ from learners.schema import Schema
 from orchestrator.streams.limits import check_shape
 
 FORMAT_VERSION = 2
-PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600  # the modes of a stream, which may be a copy of confidential data
+# The modes of a stream, which may be a copy of confidential data.
+PRIVATE_FOLDER = 0o700
+PRIVATE_FILE = 0o600
 BLOCK_CELLS = 1 << 19
 _FLUSH_CELLS = 1 << 21
-_DESCRIPTION, _X, _Y = "stream.json", "x.f64", "y.i32"
+_DESCRIPTION = "stream.json"
+_X = "x.f64"
+_Y = "y.i32"
 BESIDE = "beside.arrow"  # the columns `time` and `id`, if the stream has either
-_X_TYPE, _Y_TYPE = np.dtype("<f8"), np.dtype("<i4")
+_X_TYPE = np.dtype("<f8")
+_Y_TYPE = np.dtype("<i4")
 
 Rows = tuple[np.ndarray, np.ndarray]  # features and labels
 
@@ -142,7 +147,8 @@ class DataWriter:
     def expect(self, rows: int, width: int) -> None:
         """Refuse at once a stream that is known to be too large."""
         check_shape(self._source, width, rows)
-        needed, free = rows * (width * _X_TYPE.itemsize + _Y_TYPE.itemsize), shutil.disk_usage(self.folder).free
+        needed = rows * (width * _X_TYPE.itemsize + _Y_TYPE.itemsize)
+        free = shutil.disk_usage(self.folder).free
         if needed > free > 0:  # some filesystems report nothing
             raise OSError(errno.ENOSPC, f"the stream needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free")
 
@@ -155,7 +161,8 @@ class DataWriter:
         if self._unflushed > _FLUSH_CELLS and (
             not self._flushing or (self._flushing.done() and not self._flushing.exception())
         ):
-            self._flushing, self._unflushed = self._threads.submit(os.fsync, self._x.fileno()), 0
+            self._flushing = self._threads.submit(os.fsync, self._x.fileno())
+            self._unflushed = 0
         self.rows += len(y)
         self._width = x.shape[1]
 
@@ -185,7 +192,8 @@ class DataWriter:
         """Scale each numeric column to [0, 1]."""
         low = high = np.full(self._width, np.nan)
         for _, (x, _) in self._blocks():
-            low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
+            low = np.fmin(low, np.fmin.reduce(x))
+            high = np.fmax(high, np.fmax.reduce(x))
         ranges = np.where([column.categories is None for column in schema.columns], [low, high], np.nan)
         self._ranges = [[None if np.isnan(value) else value for value in side] for side in ranges.tolist()]
         self.rewrite(lambda x, y: (scale(x, ranges), y))
@@ -252,7 +260,8 @@ class DataWriter:
         step = block_rows(self._width)
         for start in range(0, self.rows, step):
             count = min(step, self.rows - start)
-            x, y = np.empty((count, self._width), _X_TYPE), np.empty(count, _Y_TYPE)
+            x = np.empty((count, self._width), _X_TYPE)
+            y = np.empty(count, _Y_TYPE)
             for file, array in (self._x, x), (self._y, y):
                 file.seek(start * array[:1].nbytes)
                 file.readinto(array.data)

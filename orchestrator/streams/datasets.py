@@ -68,13 +68,15 @@ def dataset_path(name: str) -> Path:
 
 def fetch(name: str) -> Path:
     """The data set's file, downloaded unless a sound copy is in the cache. A copy put there by hand will do."""
-    dataset, path = find_dataset(name), dataset_path(name)
+    dataset = find_dataset(name)
+    path = dataset_path(name)
     problems = []
     try:
         if path.exists():
             if _stamp(path).exists() and _stamp(path).read_bytes() == file_digest(path).encode():
                 return path
-            if not (problem := _fault(path, dataset)):
+            problem = _fault(path, dataset)
+            if not problem:
                 return _approve(path)
             problems.append(f"{path}: {problem}")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,7 +84,8 @@ def fetch(name: str) -> Path:
         for url in [f"{mirror.rstrip('/')}/{dataset.file}"] if mirror else dataset.urls:
             try:
                 with replacing(path) as aside:
-                    if problem := _download(url, aside, name) or _fault(aside, dataset):
+                    problem = _download(url, aside, name) or _fault(aside, dataset)
+                    if problem:
                         raise InputError(problem)
                 return _approve(path)
             except InputError as error:
@@ -114,12 +117,15 @@ def _approve(path: Path) -> Path:
 def _fault(path: Path, dataset: Dataset) -> str | None:
     from orchestrator.streams.formats.text import blaming, unpacked
 
-    digest, lines, commas = hashlib.sha256(), 0, 0
+    digest = hashlib.sha256()
+    lines = 0
+    commas = 0
     try:
         with blaming(path.name), unpacked(path) as file:
             while content := file.read(1 << 20):
                 digest.update(content)
-                lines, commas = lines + content.count(b"\n"), commas + content.count(b",")
+                lines = lines + content.count(b"\n")
+                commas = commas + content.count(b",")
     except InputError:
         return "the file is damaged or cut short"
     shaped = dataset.shape and (lines, commas) == (dataset.shape[0], dataset.shape[0] * (dataset.shape[1] - 1))

@@ -39,7 +39,8 @@ class DriftSource(Source):
         self.description = {"generator": "drift", "before": before.options, "after": after.options}
         check_depth(self.description, self.name)
         for side, stream in self._sides.items():
-            if misplaced := [name for name in ("labelled", "delay", "holdout") if name in stream.options]:
+            misplaced = [name for name in ("labelled", "delay", "holdout") if name in stream.options]
+            if misplaced:
                 raise InputError(f"{self.name}: {misplaced[0]} applies to the whole stream. Move it out of {side}.")
             if stream.endless:  # its default number of rows does not apply here
                 self.description[side].pop("rows", None)
@@ -49,7 +50,8 @@ class DriftSource(Source):
         return hashlib.sha256(repr(sides).encode()).hexdigest()  # or quoting would multiply its length at each level
 
     def write(self, writer: DataWriter, options: Mapping[str, Any]) -> None:
-        at, asked = options["at"], options.get("rows", GENERATED_ROWS if self.endless else None)
+        at = options["at"]
+        asked = options.get("rows", GENERATED_ROWS if self.endless else None)
         if asked and at >= asked and "rows" not in options:
             raise InputError(f"{self.name}: at is {at:,}, but there are {asked:,} rows by default. Set rows.")
         coins, seeds = random_sources(options["seed"], 2, purpose=2)
@@ -65,7 +67,8 @@ class DriftSource(Source):
         step = block_rows(len(schema.columns))
         for start in range(0, rows, step):
             later = mix.later(start, min(start + step, rows))
-            x, y = np.empty((len(later), len(schema.columns))), np.empty(len(later), int)
+            x = np.empty((len(later), len(schema.columns)))
+            y = np.empty(len(later), int)
             for part, chosen in (first, ~later), (second, later):
                 x[chosen], y[chosen] = part.take(int(chosen.sum()), schema)
             writer.append(x, y)
@@ -95,9 +98,11 @@ class _Mix:
     """Which stream each row comes from. Only the rows between `start` and `stop` are in doubt."""
 
     def __init__(self, at: int, width: int, coins: np.random.Generator) -> None:
-        self.start, self.stop = max(0, at - _REACH * width), at + _REACH * width
+        self.start = max(0, at - _REACH * width)
+        self.stop = at + _REACH * width
         self._later = np.empty(self.stop - self.start, bool)
-        for start in range(0, len(self._later), step := block_rows(1)):
+        step = block_rows(1)
+        for start in range(0, len(self._later), step):
             part = self._later[start : start + step]
             distances = np.arange(len(part)) + (self.start + start - at)
             part[:] = coins.random(len(part)) < 1 / (1 + np.exp(-4 * distances / width))
@@ -105,7 +110,8 @@ class _Mix:
     def later(self, start: int, stop: int) -> np.ndarray:
         """Whether each of these rows comes from the second stream."""
         rows = np.arange(start, stop)
-        later, mixed = rows >= self.stop, (rows >= self.start) & (rows < self.stop)
+        later = rows >= self.stop
+        mixed = (rows >= self.start) & (rows < self.stop)
         later[mixed] = self._later[rows[mixed] - self.start]
         return later
 
@@ -132,7 +138,9 @@ class _Side:
     """One of the two streams, handing out its rows in the terms of the joined schema."""
 
     def __init__(self, side: str, data: StreamData, drifts: list[int]) -> None:
-        self.side, self.data, self.drifts = side, data, drifts
+        self.side = side
+        self.data = data
+        self.drifts = drifts
         self.order = list(range(len(data.schema.columns)))
         self._taken = 0
 
@@ -154,8 +162,10 @@ def _positions(names: Sequence[str], among: Sequence[str], missing: float) -> np
 
 def _join(first: _Side, second: _Side, owner: str) -> Schema:
     """Columns are matched by name if both sides have names. Categories and classes are pooled by name."""
-    ours, theirs = first.data.schema.columns, second.data.schema.columns
-    names, other_names = [column.name for column in ours], [column.name for column in theirs]
+    ours = first.data.schema.columns
+    theirs = second.data.schema.columns
+    names = [column.name for column in ours]
+    other_names = [column.name for column in theirs]
     remedy = "The two streams must have the same features."
     if len(ours) != len(theirs):
         raise InputError(f"{owner}: before has {len(ours):,} features and after has {len(theirs):,}. {remedy}")

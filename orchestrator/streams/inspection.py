@@ -9,7 +9,8 @@ from learners.baselines import Majority, NoChange
 from learners.schema import Column
 from orchestrator.streams.data import StreamData, block_rows
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 10_000_000  # for finding columns that give the class away
+_SAMPLE_ROWS = 20_000  # for finding columns that give the class away
+_SAMPLE_CELLS = 10_000_000
 _GIVEAWAY = 0.95
 GIVES_AWAY = "alone gives the class away"  # by which a ranking knows these among the stored notices
 
@@ -17,18 +18,24 @@ GIVES_AWAY = "alone gives the class away"  # by which a ranking knows these amon
 def summarize(data: StreamData) -> dict[str, Any]:
     """A summary that is ready for JSON. Columns that were left out count among the features."""
     width = len(data.schema.columns)
-    missing, low, high = np.zeros(width, np.int64), np.full(width, np.nan), np.full(width, np.nan)
+    missing = np.zeros(width, np.int64)
+    low = np.full(width, np.nan)
+    high = np.full(width, np.nan)
     baselines = {"no_change": NoChange([{}], data.schema, 0), "majority": Majority([{}], data.schema, 0)}
     right = dict.fromkeys(baselines, 0)
-    for start in range(0, data.rows, step := block_rows(width)):
-        x, y = np.asarray(data.x[start : start + step]), np.asarray(data.y[start : start + step])
+    step = block_rows(width)
+    for start in range(0, data.rows, step):
+        x = np.asarray(data.x[start : start + step])
+        y = np.asarray(data.y[start : start + step])
         missing += np.isnan(x).sum(axis=0)
-        low, high = np.fmin(low, np.fmin.reduce(x)), np.fmax(high, np.fmax.reduce(x))
+        low = np.fmin(low, np.fmin.reduce(x))
+        high = np.fmax(high, np.fmax.reduce(x))
         every = np.ones(len(y), bool)
         for name, baseline in baselines.items():
             right[name] += int(np.sum(baseline.advance(Chunk(x, y, every, every))[:, 0] == y))
     counts = baselines["majority"].counts
-    labelled, dates = int(counts.sum()), set(data.details.get("dates", ()))
+    labelled = int(counts.sum())
+    dates = set(data.details.get("dates", ()))
     columns = [
         _describe(column, i in dates, low[i], high[i]) | {"missing": int(missing[i])}
         for i, column in enumerate(data.schema.columns)
@@ -66,7 +73,8 @@ def giveaways(data: StreamData) -> list[str]:
     count = min(data.rows, _SAMPLE_ROWS, _SAMPLE_CELLS // len(data.schema.columns))
     rows = random.choice(data.rows, count, replace=False)  # shuffled, so that the stream's order breaks no ties
     rows = rows[data.y[rows] >= 0]
-    x, y = np.asarray(data.x[rows]), np.asarray(data.y[rows])
+    x = np.asarray(data.x[rows])
+    y = np.asarray(data.y[rows])
     shares = np.unique_counts(y).counts / len(y)
     needed = len(shares) - 1
     by_chance = len(y) * (1 - np.sum(shares**2)) - needed

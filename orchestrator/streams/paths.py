@@ -58,7 +58,8 @@ def _matches(path: Path) -> list[Path]:
         return [path]
     root = next(folder for folder in path.parents if os.path.exists(folder))
     names = glob.glob(str(path.relative_to(root)), root_dir=root)
-    if not (names := [name for name in names if not _MARKERS.fullmatch(os.path.basename(name))]):
+    names = [name for name in names if not _MARKERS.fullmatch(os.path.basename(name))]
+    if not names:
         raise InputError(f"{path}: no such file, and none that fits it as a pattern. Check the path.")
     return [root / name for name in sorted(names, key=_by_numbers)]
 

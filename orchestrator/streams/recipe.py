@@ -22,7 +22,8 @@ class Recipe:
     """What a `Stream` or an entry of a sweep file stands for. Options are checked at once; rows are read by `load`."""
 
     def __init__(self, source: Source, options: Mapping[str, Any]) -> None:
-        self._source, self._options = source, check_table(options, source.params, source.name, "option")
+        self._source = source
+        self._options = check_table(options, source.params, source.name, "option")
         if not self._options.get("growing", True):
             del self._options["growing"]
         for name in ("normalize", "holdout") if self.growing else ():
@@ -78,7 +79,8 @@ class Recipe:
         from orchestrator.streams.tables.frames import data_table
         from orchestrator.streams.tables.matching import write_like
 
-        options, like = learned | self._array_options("normalize"), {"like": schema, "like_target": target}
+        options = learned | self._array_options("normalize")
+        like = {"like": schema, "like_target": target}
 
         def build(writer: DataWriter) -> None:
             if isinstance(self._source, TableSource):

@@ -82,7 +82,8 @@ class DatasetSource(TableSource):
     params = TABLE
 
     def __init__(self, name: str) -> None:
-        self._name, self._dataset = name, find_dataset(name)
+        self._name = name
+        self._dataset = find_dataset(name)
         self.name = f"The data set {name!r}"
         self.description = {"dataset": name}
 
@@ -141,7 +142,8 @@ class GeneratedSource(Source):
         writer.expect(setting["rows"], len(plain.schema.columns))
         if "imbalance" in setting:
             generator = Imbalanced(plain, setting["imbalance"], setting["seed"], self.name)
-        rows, step = setting["rows"], max(1, _DRAWN_CELLS // len(generator.schema.columns))
+        rows = setting["rows"]
+        step = max(1, _DRAWN_CELLS // len(generator.schema.columns))
         for start in range(0, rows, step):
             writer.append(*generator.draw(min(step, rows - start)))
         if options.get("normalize"):

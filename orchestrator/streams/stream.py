@@ -106,10 +106,12 @@ def recipe_of(spec: Any, base: Path | None = None) -> Recipe:
 
 def _from_entry(options: dict[str, Any], base: Path | None) -> Recipe:
     check_depth(options, "The stream")
-    if len(given := [key for key in _SOURCES if key in options]) > 1:
+    given = [key for key in _SOURCES if key in options]
+    if len(given) > 1:
         raise InputError(f"A stream has either a {given[0]} or a {given[1]}. Remove one of them.")
     if "path" in options:
-        if (labels := options.get("labels")) is not None:
+        labels = options.get("labels")
+        if labels is not None:
             options["labels"] = _paths(labels, base)
         return Recipe(_files(options.pop("path"), base), options)
     if "generator" in options:
@@ -124,7 +126,8 @@ def _from_entry(options: dict[str, Any], base: Path | None) -> Recipe:
 def _generated(generator: str, options: dict[str, Any], base: Path | None) -> Recipe:
     if generator != "drift":
         return Recipe(GeneratedSource(generator), options)
-    if absent := [name for name in ("before", "after", "at") if options.get(name) is None]:
+    absent = [name for name in ("before", "after", "at") if options.get(name) is None]
+    if absent:
         raise InputError(
             f"The generator 'drift' needs {absent[0]}. Give the two streams as before and after, "
             "and the row of the change as at."

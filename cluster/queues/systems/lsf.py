@@ -14,8 +14,10 @@ _REQUIREMENTS = {MEMORY: r"rusage\[[^]]*\bmem *=", GPUS: r"rusage\[[^]]*\bngpus\
 
 
 class Lsf(Scheduler):
-    job_class, prefix = "LSF", "#BSUB"
-    job_id, index = "$LSB_JOBID", "$((LSB_JOBINDEX - 1))"
+    job_class = "LSF"
+    prefix = "#BSUB"
+    job_id = "$LSB_JOBID"
+    index = "$((LSB_JOBINDEX - 1))"
     single = r"/^#BSUB -J /s/\[.*\][%0-9]*//"
     getopt = False
     option_subjects: ClassVar = {"-J": NAME, "-n": CORES, "-gpu": GPUS, "-oo": "-o", "-rn": "-r"}
@@ -64,7 +66,8 @@ class Lsf(Scheduler):
 
     def _options(self, memory: int) -> dict[str, Any]:
         """The limit on memory is left to `_directives`, where it names its unit and so needs none from lsf.conf."""
-        site, no_limit = self.site, {"lsf_units": "mb", "job_directives_skip": ["#BSUB -M "]}
+        site = self.site
+        no_limit = {"lsf_units": "mb", "job_directives_skip": ["#BSUB -M "]}
         return {"project": site.account, "ncpus": site.cores, "walltime": site.seconds // 60} | no_limit
 
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
@@ -80,9 +83,11 @@ class Lsf(Scheduler):
         """-M is only a limit. A site counts what is reserved for each job, or else for each of its cores."""
         if not self.site.memory or self.site_sets(MEMORY):
             return ""
-        per_core, why = False, "bparams did not say that this site counts by core"
+        per_core = False
+        why = "bparams did not say that this site counts by core"
         with suppress(ClusterError):
             if re.search(r"RESOURCE_RESERVE_PER_(TASK|SLOT) *= *[Yy]", call("bparams", "-a")):
-                per_core, why = True, "bparams says that this site counts so"
+                per_core = True
+                why = "bparams says that this site counts so"
         self.notes.append(f"Memory is reserved for {'each core' if per_core else 'the whole job'}: {why}.")
         return f'-R "rusage[mem={megabytes(memory / (self._slots if per_core else 1))}MB]"'

@@ -14,8 +14,10 @@ _NEWER_NAMES = {"ppn": "ncpus", "gpus": "ngpus"}
 
 
 class Pbs(Scheduler):
-    job_class, prefix = "PBS", "#PBS"
-    job_id, index = "${PBS_JOBID%%.*}", "$PBS_ARRAY_INDEX"
+    job_class = "PBS"
+    prefix = "#PBS"
+    job_id = "${PBS_JOBID%%.*}"
+    index = "$PBS_ARRAY_INDEX"
     single = "/^#PBS -J /d"
     option_subjects: ClassVar = {"-N": NAME}
 
@@ -56,7 +58,8 @@ class Pbs(Scheduler):
 
     def _select(self, memory: int, asked: dict[str, str]) -> str:
         """Our request for a node, changed by the site's. The job runs on the first chunk of a select."""
-        site, asked = self.site, dict(asked)
+        site = self.site
+        asked = dict(asked)
         resources = {"ncpus": str(site.cores)}
         if site.memory:
             resources["mem"] = f"{megabytes(memory)}MB"

@@ -17,8 +17,10 @@ _MEMORY_RESOURCE = re.compile(r"(?!.*(gpu|cuda|^gmem))(\w*mem\w*|h_data|h_rss|vi
 
 
 class Sge(Scheduler):
-    job_class, prefix = "SGE", "#$"
-    job_id, index = "$JOB_ID", "$((SGE_TASK_ID - 1))"
+    job_class = "SGE"
+    prefix = "#$"
+    job_id = "$JOB_ID"
+    index = "$((SGE_TASK_ID - 1))"
     single = r"/^#\$ -tc\{0,1\} /d"
     getopt = False
     option_subjects: ClassVar = {"-N": NAME, "-pe": CORES}
@@ -43,9 +45,11 @@ class Sge(Scheduler):
             listed = ElementTree.fromstring(call("qstat", "-xml", "-g", "d", "-u", getpass.getuser()))
         except ElementTree.ParseError as error:
             raise ClusterError(f"Cannot read what qstat answered ({error}). Is this a Grid Engine site?") from None
-        found, reasons = [], dict[str, str]()
+        found = []
+        reasons = dict[str, str]()
         for job in (job for job in listed.iter("job_list") if job.findtext("JB_name") == name):
-            id, state = job.findtext("JB_job_number", ""), job.get("state", "")
+            id = job.findtext("JB_job_number", "")
+            state = job.get("state", "")
             if "E" in job.findtext("state", ""):
                 reasons[id] = reasons.get(id) or _why_failed(id)
                 found.append(Queued(id, False, FAILED, reasons[id]))
@@ -96,7 +100,9 @@ class Sge(Scheduler):
 
     def _gpus(self) -> str:
         """A consumable is usually counted for each slot, so a job of four cores asks for a quarter of its GPUs."""
-        gpus, cores, known = self.site.gpus, self._slots, self._consumables
+        gpus = self.site.gpus
+        cores = self._slots
+        known = self._consumables
         name = next((name for name in _GPU_RESOURCES if name in known), "gpu")
         if known.get(name) == "YES":
             request = f"-l {name}={math.floor(gpus / cores * 1e5) / 1e5:g}"

@@ -26,9 +26,13 @@ requeued || { [[ $why == time ]] && { scontrol requeue "$id"; requeued || submit
 
 
 class Slurm(Scheduler):
-    job_class, prefix, warns = "SLURM", "#SBATCH", True
-    job_id, index = "$SLURM_JOB_ID", "$SLURM_ARRAY_TASK_ID"
-    single, come_back = "/^#SBATCH --array/d", _COME_BACK
+    job_class = "SLURM"
+    prefix = "#SBATCH"
+    warns = True
+    job_id = "$SLURM_JOB_ID"
+    index = "$SLURM_ARRAY_TASK_ID"
+    single = "/^#SBATCH --array/d"
+    come_back = _COME_BACK
     option_subjects: ClassVar = {
         **dict.fromkeys(["-J", "--job-name"], NAME),
         **dict.fromkeys(["-c", "--cpus-per-task", "--cpus-per-gpu"], CORES),
@@ -70,7 +74,8 @@ class Slurm(Scheduler):
         if not lists:
             return theirs
         items = [item for directive in lists for item in directive.value.split(",")]
-        if gpus := self.site.gpus:
+        gpus = self.site.gpus
+        if gpus:
             items = [f"{item}:{gpus}" if re.fullmatch(r"gpu(:(?!\d+$)[^:]+)?", item) else item for item in items]
             items += [] if self.site_sets(GPUS) else [f"gpu:{gpus}"]
         joined = lists[-1].with_value(",".join(items))
@@ -91,7 +96,8 @@ class Slurm(Scheduler):
         return options | {"job_directives_skip": skipped}
 
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
-        site, log = self.site, str(logs).replace("%", "%%") + ("/%A_%a.log" if count > 1 else "/%j.log")
+        site = self.site
+        log = str(logs).replace("%", "%%") + ("/%A_%a.log" if count > 1 else "/%j.log")
         return [
             *([f"--nodes={site.nodes}", "--ntasks-per-node=1", "--no-kill"] if site.nodes else []),
             f"--gres=gpu:{site.gpus}" if site.gpus else "",

@@ -67,7 +67,8 @@ def syntax_of(file: TextFile, fields: list[Field]) -> Syntax:
 def _assign_roles(table: Table, roles: dict[str, list[str]]) -> None:
     """MEKA's -C counts the labels from the start, or if negative from the end. KEEL names its columns' roles."""
     places = {fold(field.name): i for i, field in enumerate(table.fields)}
-    count, every = int(roles.get("-C", ["0"])[0]), range(len(table.fields))
+    count = int(roles.get("-C", ["0"])[0])
+    every = range(len(table.fields))
     targets = list(every[:count] if count >= 0 else every[count:])
     for name in roles.get("output", ()):
         if fold(name) not in places:
@@ -135,7 +136,8 @@ class _Arff(Syntax):
         text_columns = np.flatnonzero(~numeric)
         texts = pa.concat_arrays([entries.values, pa.array([self._zeros[i] for i in text_columns], pa.string())])
         cells = np.where(numeric[entries.columns], numbers, np.arange(len(numbers)))
-        for start in range(0, len(positions), step := table_rows(len(numeric))):
+        step = table_rows(len(numeric))
+        for start in range(0, len(positions), step):
             part = slice(*np.searchsorted(entries.rows, [start, start + step]))
             matrix = np.zeros((len(numeric), len(positions[start : start + step])))
             matrix[text_columns] = len(numbers) + np.arange(len(text_columns))[:, None]
@@ -168,7 +170,8 @@ class _Arff(Syntax):
     def _cells(self, row: str, line: int) -> list[str]:
         """Weka also takes spaces for separators. Where commas give the right number of cells, they alone count."""
         with suppress(InputError):
-            if len(cells := _split(row, self.file, line)) >= self.width:
+            cells = _split(row, self.file, line)
+            if len(cells) >= self.width:
                 return cells
         spaced = _tokens(row)
         return spaced if len(spaced) == self.width or (spaced and "," not in row) else _split(row, self.file, line)
@@ -177,11 +180,14 @@ class _Arff(Syntax):
         cells = self._zeros.copy()
         if "," not in row and len(words := _tokens(row[1:-1])) > 2 and all(map(str.isdecimal, words[::2])):
             row = "{" + ",".join(" ".join(words[i : i + 2]) for i in range(0, len(words), 2)) + row[-1]
-        body, position, seen = row[1:-1].rstrip(), 0, set()
+        body = row[1:-1].rstrip()
+        position = 0
+        seen = set()
         while position < len(body) or not row.endswith("}"):
             if not row.endswith("}") or not (match := _ENTRY.match(body, position)):
                 raise self.file.error(line, "a sparse row must look like {0 1.5, 3 red}. Correct the line.")
-            index, position = int(match[1]), match.end()
+            index = int(match[1])
+            position = match.end()
             if index >= len(cells) or index in seen:
                 problem = "occurs twice" if index in seen else f"is beyond the last attribute, {len(cells) - 1}"
                 raise self.file.error(line, f"the index {index} {problem}. Correct the line.")
@@ -192,7 +198,8 @@ class _Arff(Syntax):
 
 def _statements(file: TextFile) -> Iterator[tuple[int, str]]:
     while text := file.read():
-        if statement := _without_comment(text):
+        statement = _without_comment(text)
+        if statement:
             yield file.line - 1, statement
 
 
@@ -207,12 +214,15 @@ def read_header(file: TextFile) -> tuple[list[Field], dict[str, list[str]]]:
         if statement.lower().startswith("@relation"):
             roles["-C"] = re.findall(r"-C (-?[0-9]{1,9})\b", statement.partition(":")[2]) or ["0"]
             continue
-        if match := _ROLE.fullmatch(statement):
+        match = _ROLE.fullmatch(statement)
+        if match:
             roles.setdefault(match[1].lower(), []).extend(_unquote(c) for c in _split(match[2], file, line) if c)
             continue
-        if not (match := _ATTRIBUTE.fullmatch(statement)):
+        match = _ATTRIBUTE.fullmatch(statement)
+        if not match:
             raise file.error(line, f"expected '@attribute NAME TYPE' or '@data', not {statement[:60]!r}. Correct it.")
-        name, kind = _unquote(match[1]), match[2]
+        name = _unquote(match[1])
+        kind = match[2]
         while kind.startswith("{") and not kind.endswith("}"):  # a list of values may run over several lines
             more = next(statements, (0, "@"))[1]
             if more.startswith("@"):
@@ -263,7 +273,8 @@ def _split(text: str, file: TextFile, line: int) -> list[str]:
     """The cells, still in their quotes."""
     if not any(mark in text for mark in "'\"\t"):
         return [cell.strip() for cell in text.split(",")]
-    cells, position = [], 0
+    cells = []
+    position = 0
     while match := _CELL.match(text, position):
         cells.append(match[1].strip())
         if not match[2]:

@@ -22,7 +22,9 @@ from orchestrator.streams.tables.numbers import guess_decimal, joined_codes
 from orchestrator.streams.tables.table import Field, Table
 
 SEPARATORS = "\t;|, "  # in order of preference
-_SAMPLE_CHARACTERS, _SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 20, 200, 50_000
+_SAMPLE_CHARACTERS = 1 << 20
+_SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 50_000
 LINES_IN_A_CELL = 1_000
 _AHEAD = 1 << 16  # characters read ahead, so that the last chunk is known as such and holds any footer whole
 _DIGITS = re.compile(r"-?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
@@ -35,14 +37,15 @@ def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
     with ExitStack() as stack:
         stack.callback(csv.field_size_limit, csv.field_size_limit(MAX_LINE))  # the limit is the whole process's
         above = skip_lines(file, reading.skip)
-        separator = announced_separator(line := file.read())
+        line = file.read()
+        separator = announced_separator(line)
         if not separator:
             file.unread(line)
-        first, sample = file.line, file.read(_SAMPLE_CHARACTERS)
+        first = file.line
+        sample = file.read(_SAMPLE_CHARACTERS)
         refuse_other_text(sample, file.name)
-        if (
-            len(top := sample.lstrip("\n").partition("\n")[0]) > MAX_FEATURES
-        ):  # before the costly search for a separator
+        top = sample.lstrip("\n").partition("\n")[0]
+        if len(top) > MAX_FEATURES:  # before the costly search for a separator
             check_shape(file.name, (max(map(top.count, "\t;|,")) or len(top.split())) - 1)
         syntaxes = [Delimited(file, candidate) for candidate in reading.separator or separator or SEPARATORS]
         for one in syntaxes:
@@ -88,9 +91,11 @@ class Delimited(Syntax):
         self._tail = sys.maxsize  # the first of the file's last few lines, once they are known
         self._empty_row = re.compile(rf'\n[ \t"{escaped}]*+\n')
         self._space_after_quote = re.compile(rf'" +(?=[{escaped}\n])')
-        starts, ends = rf"(?<![^{escaped}\n]) *+", rf" *(?![^{escaped}\n])"
+        starts = rf"(?<![^{escaped}\n]) *+"
+        ends = rf" *(?![^{escaped}\n])"
         self._quoted = re.compile(rf"""{starts}(?:"(?:[^"]|"")*+"|'((?:[^'\\\n]|''|\\.?)*+)'(?={ends}))""")
-        cell, unclosed = rf' *+(?:"(?:[^"]|"")*+" *|(?!")[^{escaped}]*+)', r' *+"(?:[^"]|"")*+'
+        cell = rf' *+(?:"(?:[^"]|"")*+" *|(?!")[^{escaped}]*+)'
+        unclosed = r' *+"(?:[^"]|"")*+'
         self._open = re.compile(f"(?:{cell}{escaped})*+{unclosed}")
         self.dialect: dict[str, Any] = {"multiline": False, "below": []}
 
@@ -117,7 +122,8 @@ class Delimited(Syntax):
         return self._quoted.sub(_double_quoted, text) if self.single_quotes and "'" in text else text
 
     def cells(self, line: str) -> list[str]:
-        if '"' not in (text := self.plainly(line)):
+        text = self.plainly(line)
+        if '"' not in text:
             return [cell.lstrip(" ") for cell in text.split(self.separator)]
         return next(self.records(text + "\n", 0), (0, [""] * (1 + text.count(self.separator))))[1]
 
@@ -186,7 +192,8 @@ class Delimited(Syntax):
         """The first rows, with their cells trimmed. Quotes are ignored if they fail before the third row."""
         rows: list[layout.NumberedRow] = []
         for attempt in text, text.replace('"', ""):
-            rows, cells = [], 0
+            rows = []
+            cells = 0
             with suppress(InputError):
                 for number, row in islice(self.records(self.plainly(attempt), line), _SAMPLE_ROWS):
                     rows.append((number, [cell.strip() for cell in row]))

@@ -41,14 +41,16 @@ def open_xlsx(path: Path, reading: Reading) -> Iterator[Table]:
             warnings.catch_warnings(action="ignore"),  # about styles
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
         ):
-            sheet, others = _choose(book.worksheets, reading.sheet, path), len(book.worksheets) - 1
+            sheet = _choose(book.worksheets, reading.sheet, path)
+            others = len(book.worksheets) - 1
             sheet.reset_dimensions()  # which some programs state wrongly
             name = f"{path} (sheet {sheet.title!r})"
             _write(sheet.iter_rows(values_only=True), text, decimal, name)
         text.seek(0)
         layout = replace(reading, separator="\t", quote='"', decimal=decimal)
         with text_table(TextFile(name, text, {"encoding": "utf-8"}), layout) as table:
-            table.detected, table.unit = {"sheet": sheet.title, "header": table.detected["header"]}, "row"
+            table.detected = {"sheet": sheet.title, "header": table.detected["header"]}
+            table.unit = "row"
             if others and reading.sheet is None:
                 table.notices.append(f"Of {others + 1} sheets, {sheet.title!r} is read (set sheet to change this).")
             yield table
@@ -69,10 +71,12 @@ def _write(rows: Iterator[tuple[Any, ...]], text: IO[str], decimal: str, name: s
     """A line for each row, without the columns to the left of the table."""
     cells = ([_spelled(value, decimal) for value in row] for row in rows)
     sample = list(islice(cells, _SAMPLE_ROWS))
-    if not (filled := [used for row in sample if (used := [i for i, cell in enumerate(row) if cell])]):
+    filled = [used for row in sample if (used := [i for i, cell in enumerate(row) if cell])]
+    if not filled:
         raise InputError(f"{name} is empty. Set sheet to the one that holds the table.")
     table = [used for used in filled if len(used) > 1] or filled  # a title may stand further left
-    first, width = min(used[0] for used in table), max(used[-1] for used in filled) + 1
+    first = min(used[0] for used in table)
+    width = max(used[-1] for used in filled) + 1
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     for number, row in enumerate(chain(sample, cells), 1):
         if number > len(sample) and any(row[:first]):

@@ -38,7 +38,8 @@ def read_labels(open_file: Callable[[Reading], AbstractContextManager[Table]], r
         table.fields[column].kind = table.fields[column].kind or "nominal"
         cells = pa.chunked_array([block.column(column).cast(pa.string()) for block in table.blocks], pa.string())
     if lines and _has_header(cells, rows):
-        field.name, cells = cells[0].as_py().strip(), cells[1:]
+        field.name = cells[0].as_py().strip()
+        cells = cells[1:]
     elif lines or field.name.removeprefix("x").isdecimal():
         field.name = "class"
     return Labels(table.name, field, cells, [one for one in table.notices if "last line" in one])
@@ -58,17 +59,20 @@ def with_labels(table: Table, labels: Labels, reading: Reading) -> None:
     def blocks(plain: Iterator[Block]) -> Iterator[Block]:
         rows = 0
         for block in plain:
-            cells = labels.cells[rows : (rows := rows + len(block.positions))].combine_chunks()
+            rows = rows + len(block.positions)
+            cells = labels.cells[rows:rows].combine_chunks()
             if rows > len(labels.cells) and not (reading.limit and reading.limit <= len(labels.cells)):
                 unequal(rows + sum(len(rest.positions) for rest in plain))
-            if count := len(cells):
+            count = len(cells)
+            if count:
                 columns = [None if column is None else column[:count] for column in block.columns]
                 matrix = None if block.matrix is None else block.matrix[[*range(len(columns)), 0], :count]
                 yield Block([*columns, cells], block.positions[:count], matrix)
         if rows < len(labels.cells):
             unequal(rows)
 
-    table.fields, table.blocks = [*table.fields, labels.field], blocks(table.blocks)
+    table.fields = [*table.fields, labels.field]
+    table.blocks = blocks(table.blocks)
     table.notices += labels.notices
 
 

@@ -77,7 +77,8 @@ def _header_without_row_names(
 ) -> NumberedRow | None:
     """R writes a header that is one cell short, above rows that start with their names: distinct words or integers."""
     line, cells = max((row for row in rows if row[0] < fitting[0][0]), default=(0, list[str]()))
-    body, names = [row[1:] for _, row in fitting], [row[0] for _, row in fitting]
+    body = [row[1:] for _, row in fitting]
+    names = [row[0] for _, row in fitting]
     if not (cells and len(cells) == len(body[0]) == len(set(cells)) and all(cells)) or cells[0].startswith(("#", "%")):
         return None
     if len(set(names)) < len(names) or any(looks_like_number(name) and not name.isdecimal() for name in names):

@@ -41,7 +41,8 @@ def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
     if reading.like:  # what a model knows and this file never names is zero
         names = [column.name for column in reading.like.columns]
         if are_numbered(names) and not names[0].startswith("x"):
-            first, last = min(first, int(names[0])), max(last, int(names[-1]))
+            first = min(first, int(names[0]))
+            last = max(last, int(names[-1]))
         else:
             last = max(last, first + len(names) - 1)
     check_shape(str(path), last - first + 1, count)
@@ -57,14 +58,16 @@ class Libsvm:
     """Single rows, as the columns that a model's training file had. Any other index is left out."""
 
     def __init__(self, file: TextFile, columns: Sequence[str]) -> None:
-        self._file, self._indices = file, list(map(int, columns[1:]))
+        self._file = file
+        self._indices = list(map(int, columns[1:]))
 
     def cells(self, line: str) -> list[str | None]:
         words = [word for word in line.partition("#")[0].split() if not word.startswith("qid:")]
         if not words:
             return []
         label = None if ":" in words[0] else words.pop(0)
-        if not re.fullmatch(_ROW, row := " ".join([label or "?", *words])):
+        row = " ".join([label or "?", *words])
+        if not re.fullmatch(_ROW, row):
             raise self._file.error(0, _fault(row))
         values = {int(index): value for index, _, value in (word.partition(":") for word in words)}
         if len(values) < len(words):
@@ -74,11 +77,15 @@ class Libsvm:
 
 def _extent(file: TextFile, limit: int | None) -> tuple[int, int, int]:
     """The first index (0 if it occurs, else 1), the last, and the number of rows."""
-    first, last, count = 1, 0, 0
+    first = 1
+    last = 0
+    count = 0
     for lines, _, entries in _chunks(file, limit):
-        if len(beyond := np.flatnonzero(entries.columns > MAX_FEATURES)):
+        beyond = np.flatnonzero(entries.columns > MAX_FEATURES)
+        if len(beyond):
             check_shape(f"{file.name}, by line {lines[entries.rows[beyond[0]]]},", int(entries.columns[beyond[0]]))
-        first, last = min(first, entries.columns.min(initial=1)), max(last, entries.columns.max(initial=0))
+        first = min(first, entries.columns.min(initial=1))
+        last = max(last, entries.columns.max(initial=0))
         count += len(lines)
     return int(first), int(last), count
 
@@ -99,7 +106,8 @@ def _chunks(file: TextFile, limit: int | None) -> Iterator[tuple[list[int], pa.A
     """The line numbers, labels and entries of consecutive rows."""
     while limit != 0:
         line = file.line
-        if not (text := file.read(rows.CHUNK)):
+        text = file.read(rows.CHUNK)
+        if not text:
             return
         if "#" in text:
             text = re.sub("#.*", "", text)
@@ -110,16 +118,20 @@ def _chunks(file: TextFile, limit: int | None) -> Iterator[tuple[list[int], pa.A
         kept = np.flatnonzero(pc.binary_length(lines).to_numpy())[:limit]
         if not len(kept):
             continue
-        numbers, lines = (kept + line).tolist(), lines.take(kept)
+        numbers = (kept + line).tolist()
+        lines = lines.take(kept)
         lines = pc.replace_substring_regex(lines, "^([0-9]+:)", r"? \1")  # a row without a label
-        if (row := pc.index(pc.match_substring_regex(lines, _ROW), False).as_py()) >= 0:
+        row = pc.index(pc.match_substring_regex(lines, _ROW), False).as_py()
+        if row >= 0:
             raise file.error(numbers[row], _fault(lines[row].as_py()))
-        if (row := pc.index(pc.match_substring_regex(lines, _HUGE_INDEX), True).as_py()) >= 0:
+        row = pc.index(pc.match_substring_regex(lines, _HUGE_INDEX), True).as_py()
+        if row >= 0:
             index = re.findall(_HUGE_INDEX, lines[row].as_py())[0]
             check_shape(f"{file.name}, by line {numbers[row]},", int(index[:30]))
         parts = pc.ascii_split_whitespace(lines)
         entries = Entries.of(pc.list_slice(parts, 1), ":")
-        if (repeat := entries.first_repeat()) is not None:
+        repeat = entries.first_repeat()
+        if repeat is not None:
             problem = f"the index {entries.columns[repeat]} occurs twice. Correct the line."
             raise file.error(numbers[entries.rows[repeat]], problem)
         yield numbers, pc.list_element(parts, 0), entries

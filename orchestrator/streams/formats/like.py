@@ -38,13 +38,15 @@ def table_like(file: TextFile, reading: Reading) -> Iterator[Table]:
 
 class _FileRows:
     def __init__(self, file: TextFile, reading: Reading) -> None:
-        self.file, self.reading = file, reading
+        self.file = file
+        self.reading = reading
         self.reader = LineReader(file, reading, complete=True)
         self.table = self.reader.table([], None)
         self._rows = 0  # so far, without the empty ones
 
     def blocks(self) -> Iterator[Block]:
-        line, text = self.file.line, self.file.read(_FIRST)
+        line = self.file.line
+        text = self.file.read(_FIRST)
         refuse_other_text(text, self.file.name)
         while text:
             following = self.file.line, self.file.read(CHUNK)
@@ -56,14 +58,17 @@ class _FileRows:
 
     def _at_once(self, line: int, text: str) -> list[Block]:
         """The block of lines that pyarrow can parse as regular rows. A header among them would be text throughout."""
-        layout, reading = self.reader.layout, self.reading
+        layout = self.reader.layout
+        reading = self.reading
         assert reading.like
         if not (layout and layout.places and isinstance(syntax := layout.syntax, Delimited)):
             return []
-        text, width = syntax.plainly(text), max(layout.places)
+        text = syntax.plainly(text)
+        width = max(layout.places)
         if not self.reader.is_regular(text) or syntax.cleaned(text) or _MAYBE_TOTALS.search(text):
             return []
-        places, fields = layout.places[width], [Field("") for _ in range(width)]
+        places = layout.places[width]
+        fields = [Field("") for _ in range(width)]
         forms = reading.origin.forms or [{}] * len(places.features)
         for i, column, form in zip(places.features, reading.like.columns, forms, strict=True):
             fields[i].kind = "number" if column.categories is None and not form else None

@@ -63,12 +63,15 @@ class LineReader:
     def __init__(self, file: TextFile, reading: Reading, complete: bool = False) -> None:
         """`file` takes the notices. If the input is `complete`, an open quote may wait for the lines that close it."""
         assert reading.like
-        self.file, self.reading, self.origin = file, reading, reading.origin
+        self.file = file
+        self.reading = reading
+        self.origin = reading.origin
         self.layout: Layout | None = None
         self.id: str | None = None  # the name of the id column, once a layout has one
         self.decimal = reading.decimal or self.origin.decimal
         self.begun = False  # whether a header or a row has come
-        self._schema, self._multiline = reading.like, complete or self.origin.multiline
+        self._schema = reading.like
+        self._multiline = complete or self.origin.multiline
         self._decimal_known = self.decimal is not None
         self._first_row = True  # whether the next row is the first since the start or a header
         self._doubtful: list[tuple[Row, str]] = []  # lines before the first row, which a header would make titles
@@ -84,7 +87,9 @@ class LineReader:
 
     def continue_from(self, earlier: "LineReader") -> None:
         """Take over in mid-stream from the reader of another model."""
-        self.begun, self.id, self._open = earlier.begun, earlier.id, earlier._open
+        self.begun = earlier.begun
+        self.id = earlier.id
+        self._open = earlier._open
         if earlier.layout and earlier.layout.header:
             self._follow(earlier.layout.header, earlier.layout.syntax)
         self._first_row = earlier._first_row
@@ -128,7 +133,8 @@ class LineReader:
     def settle_decimal(self, cells: Iterable[str | None]) -> None:
         """Where the training data does not tell the decimal mark, the first cells that show one do."""
         if not self._decimal_known and (mark := guess_decimal(cell.strip() for cell in cells if cell)):
-            self.decimal, self._decimal_known = mark, True
+            self.decimal = mark
+            self._decimal_known = True
 
     def is_regular(self, text: str) -> bool:
         """Whether these lines can hold nothing but rows of the present layout, as far as their text shows."""
@@ -164,7 +170,8 @@ class LineReader:
             self.syntaxes = self._syntaxes(separator)
             return []
         self._open.append((number, text))
-        number, text = self._open[0][0], "\n".join(line for _, line in self._open)
+        number = self._open[0][0]
+        text = "\n".join(line for _, line in self._open)
         syntax = self.layout.syntax if self.layout else self.syntaxes[0]
         if self._multiline and isinstance(syntax, Delimited) and syntax.is_open(text):
             return self._give_up_quote() if len(self._open) > LINES_IN_A_CELL else []
@@ -242,7 +249,10 @@ class LineReader:
             names.pop()
         if self._doubtful:
             self.file.note("What stands above the header is left out.")
-        first, self._doubtful, self.begun, self._first_row = not self.begun, [], True, True
+        first = not self.begun
+        self._doubtful = []
+        self.begun = True
+        self._first_row = True
         try:
             places = self._ways(names)[0]
         except InputError:
@@ -283,7 +293,8 @@ class LineReader:
 
     def _placed(self, number: int, cells: Cells) -> Row | None:
         """The row by the present layout, if its width suits that. Empty cells may follow its last."""
-        places, width = self.layout.places if self.layout else {}, len(cells)
+        places = self.layout.places if self.layout else {}
+        width = len(cells)
         while width > 1 and width not in places and cells[width - 1] is not None and not str(cells[width - 1]).strip():
             width -= 1
         return self._row(number, cells, places[width]) if width in places else None
@@ -300,7 +311,8 @@ class LineReader:
         tried: list[tuple[float, int, LineReader, Row]] = []
         for layout, cells in self._candidates(text):
             trial = self._trial(layout)
-            if row := trial._placed(number, cells):
+            row = trial._placed(number, cells)
+            if row:
                 tried.append((trial._doubts(row), len(tried), trial, row))
                 if not tried[-1][0]:
                     break
@@ -309,7 +321,9 @@ class LineReader:
         doubts, _, trial, row = min(tried)
         if doubts < math.inf and (self.begun or not self._may_be_a_title(row, text)):
             assert trial.layout
-            self.layout, self.decimal, self._decimal_known = trial.layout, trial.decimal, trial._decimal_known
+            self.layout = trial.layout
+            self.decimal = trial.decimal
+            self._decimal_known = trial._decimal_known
             if any(places.id is not None for places in trial.layout.places.values()):
                 self.id = self.id or self.reading.like_id or str(self.reading.id)
         return row
@@ -317,7 +331,8 @@ class LineReader:
     def _candidates(self, text: str) -> Iterator[tuple[Layout, Cells]]:
         """Below a header, only R's rows, which start with their names. Else each way to take a row by position."""
         if self.layout and self.layout.header:
-            cells, names = self._split(self.layout.syntax, text)[0] or [], ["", *self.layout.header]
+            cells = self._split(self.layout.syntax, text)[0] or []
+            names = ["", *self.layout.header]
             if self._first_row and self.layout.places and len(cells) >= len(names) and names[1]:
                 places = self._with_and_without_class(self._ways(names)[0], len(names))
                 named_rows = (self.origin.columns or [""])[0] == ""

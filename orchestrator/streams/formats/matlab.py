@@ -44,7 +44,8 @@ def open_mat(path: Path, reading: Reading) -> Iterator[Table]:
             "Save full matrices with '-v7', and a string or categorical array as cellstr(y); or leave it out."
         )
     table = arrays_table(str(path), arrays, "save(file, 'X', 'y')")
-    if unused := [name for name in found if name not in arrays]:
+    unused = [name for name in found if name not in arrays]
+    if unused:
         table.notices.append(f"These variables are left out: {', '.join(unused)}.")
     yield table
 
@@ -81,9 +82,8 @@ def _plain(path: Path, name: str, value: Any) -> Iterator[tuple[str, np.ndarray]
         yield name, value.toarray()
     elif value.dtype.names and value.size == 1:
         for field in value.dtype.names:
-            if isinstance(inner := value.item()[value.dtype.names.index(field)], np.ndarray) or hasattr(
-                inner, "toarray"
-            ):
+            inner = value.item()[value.dtype.names.index(field)]
+            if isinstance(inner, np.ndarray) or hasattr(inner, "toarray"):
                 yield from _plain(path, field, inner)
     elif value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
         yield (

@@ -46,7 +46,8 @@ def arrays_table(source: str, arrays: dict[str, np.ndarray], example: str) -> Ta
     check_shape(table.name, sum(math.prod(part.shape[1:]) for part in parts.values()) - 1)
     for name, part in parts.items():
         kind = series_field(pd.Series(_native(np.empty(0, part.dtype)), name=name), table.name).kind
-        if (width := math.prod(part.shape[1:])) == 1 and name.lower() not in FEATURES:
+        width = math.prod(part.shape[1:])
+        if width == 1 and name.lower() not in FEATURES:
             table.fields.append(Field(name, kind))
         else:
             table.fields += [Field(f"x{i}", kind) for i in range(len(table.fields), len(table.fields) + width)]
@@ -111,13 +112,15 @@ def _choose(arrays: dict[str, np.ndarray], table: Table, example: str) -> dict[s
             f"{table.name} holds {found[:200] or 'nothing'}, which is not one table. "
             f"Save a dense array of rows and a class for each row, as in {example}."
         )
-    if unused := [name for name in usable if name not in chosen and len(usable) > 1]:
+    unused = [name for name in usable if name not in chosen and len(usable) > 1]
+    if unused:
         table.notices.append(f"These arrays are left out: {', '.join(unused)}.")
     return chosen
 
 
 def _blocks(parts: list[np.ndarray], fields: list[Field]) -> Iterator[Block]:
-    rows, step = range(len(parts[0])), table_rows(len(fields))
+    rows = range(len(parts[0]))
+    step = table_rows(len(fields))
     for start in rows[::step]:
         positions = rows[start : start + step]
         matrix = np.empty((len(fields), len(positions)))

@@ -40,7 +40,8 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
         schema = file.schema_arrow
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         columns = [(field.name, _plain(field.type)) for field in schema]
-    notices, kept = [], []
+    notices = []
+    kept = []
     for i, (name, kind) in enumerate(columns):
         if name in index:  # pandas stores it last, where it would be taken for the class
             notices.append(f"Column {name!r} is left out: it is the index of a pandas frame.")
@@ -67,17 +68,20 @@ def add_partition(table: Table, partition: Sequence[tuple[str, str | None]], dro
 
     if not added:
         return
-    table.fields, table.blocks = [*map(Field, added), *table.fields], map(widened, table.blocks)
+    table.fields = [*map(Field, added), *table.fields]
+    table.blocks = map(widened, table.blocks)
     table.notices.append(f"The rows are in the order of their folders, by {', then '.join(map(repr, added))}.")
     _find_target(table, {name: value for name, value in added.items() if name not in dropped})
 
 
 def _find_target(table: Table, partition: dict[str, str | None]) -> None:
     """The last column stays the target, unless the folders may be those of the classes."""
-    last, names = table.fields[-1].name, [field.name for field in table.fields]
+    last = table.fields[-1].name
+    names = [field.name for field in table.fields]
     if fold(last) in TARGET_NAMES:
         return
-    if classes := [name for name in partition if fold(name) in TARGET_NAMES]:
+    classes = [name for name in partition if fold(name) in TARGET_NAMES]
+    if classes:
         table.target = names.index(classes[0])
         table.notices.append(f"With {classes[0]!r} as the target, the classes come one after another, unlike in life.")
         return

@@ -64,14 +64,17 @@ class Syntax(ABC):
 
 def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Iterator[Block]:
     """The blocks of the rest of the file. Faults beyond the first `limit` rows go unnoticed."""
-    rows, syntax.width = 0, len(fields)
+    rows = 0
+    syntax.width = len(fields)
     while True:
         line = syntax.file.line
-        if not (text := syntax.chunk()):
+        text = syntax.chunk()
+        if not text:
             return
         positions: Sequence[int] = range(line, syntax.file.line)
         bare = text
-        if (lines := syntax.cleaned(text)) is not None:
+        lines = syntax.cleaned(text)
+        if lines is not None:
             positions = list(compress(positions, lines))
             bare = "\n".join([*filter(None, lines), ""])
         if bare and (blocks := syntax.quick(bare, positions, fields)) is not None:
@@ -86,7 +89,8 @@ def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Itera
 
 
 def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> list[pa.Array] | None:
-    if (options := syntax.plain(text)) is None:
+    options = syntax.plain(text)
+    if options is None:
         return None
     if text.count(options.delimiter, 0, text.find("\n")) > 2 * len(fields) + 100 or _stray_quotes(text, options):
         return None
@@ -126,7 +130,8 @@ def _stray_quotes(text: str, options: pyarrow.csv.ParseOptions) -> bool:
     """Whether a quote is left open or has text after it, which pyarrow would let pass."""
     if not options.quote_char or options.quote_char not in text:
         return False
-    quote, ends = options.quote_char, f"\\x{ord(options.delimiter):02x}\\n"
+    quote = options.quote_char
+    ends = f"\\x{ord(options.delimiter):02x}\\n"
     cell = f"(?:{quote}[^{quote}]*{quote})+|[^{quote}{ends}][^{ends}]*|"
     return not pc.match_substring_regex(pa.scalar(text), f"^(?:(?:{cell})[{ends}])*$").as_py()
 

@@ -35,8 +35,11 @@ def open_several(
                 order = _order(own, part)
                 for field, i in zip(own.fields, order, strict=True):
                     if i >= 0 and (field.text or not part.fields[i].kind):  # known types parse faster
-                        part.fields[i].kind, part.fields[i].text = field.kind, field.text
-                whole.name, whole.unit, whole.decimal = part.name, part.unit, part.decimal
+                        part.fields[i].kind = field.kind
+                        part.fields[i].text = field.text
+                whole.name = part.name
+                whole.unit = part.unit
+                whole.decimal = part.decimal
                 before = rows
                 try:
                     for block in part.blocks:

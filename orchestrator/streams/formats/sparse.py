@@ -15,7 +15,8 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, pairs: pa.ListArray, mark: str) -> "Entries":
         """From each row's list of pairs. A pair is empty, or a whole number, `mark` and a value."""
-        flat, rows = pairs.flatten(), pairs.value_parent_indices()
+        flat = pairs.flatten()
+        rows = pairs.value_parent_indices()
         filled = pc.not_equal(flat, "")
         halves = pc.split_pattern(flat.filter(filled), mark, max_splits=1)
         columns = pc.list_element(halves, 0).cast(pa.int64()).to_numpy()

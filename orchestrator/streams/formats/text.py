@@ -32,7 +32,8 @@ class TextFile:
     """Hands out whole lines, each ended by a line feed, and counts them."""
 
     def __init__(self, name: str, file: IO[str], detected: dict[str, Any], growing: bool = False) -> None:
-        self._growing, self._ended = growing, False
+        self._growing = growing
+        self._ended = False
         self.detected = detected
         self.name = name
         self.line = 1  # the number of the next line
@@ -43,7 +44,8 @@ class TextFile:
     def read(self, size: int = 0) -> str:
         """The next lines, at least `size` characters of them if the file has that many; '' at its end."""
         cut = self._returned.find("\n", size) + 1 or len(self._returned)
-        text, self._returned = self._returned[:cut], self._returned[cut:]
+        text = self._returned[:cut]
+        self._returned = self._returned[cut:]
         if not text or len(text) < size:
             text += self._fetch(size - len(text), self.line + text.count("\n"))
         self.line += text.count("\n")
@@ -92,7 +94,8 @@ class TextFile:
             whole = text.rfind("\n") + 1
             if text[whole:].strip():
                 self.note("The last line has no line end yet, so it waits for the next run.")
-            text, self._ended = text[:whole], True
+            text = text[:whole]
+            self._ended = True
         text = self.mended(text)
         return text if text.endswith("\n") or not text else text + "\n"
 
@@ -105,7 +108,8 @@ def open_text(path: Path, encoding: str | None, growing: bool = False) -> Iterat
     chosen, errors = codec_for(start, encoding)
     if not encoding and is_binary(start):
         raise _not_a_table(path, start)
-    packing = {"compression": packed} if (packed := filetype.guess_extension(path)) in _PACKINGS else {}
+    packed = filetype.guess_extension(path)
+    packing = {"compression": packed} if packed in _PACKINGS else {}
     with unpacked(path) as file:
         text = io.TextIOWrapper(file, chosen, errors)
         yield TextFile(str(path), text, packing | {"encoding": chosen}, growing and not packing)
@@ -130,7 +134,8 @@ def is_binary(start: bytes) -> bool:
 def has_whole_line(path: Path) -> bool:
     """False for a text file whose writer has only just begun."""
     with path.open("rb") as file:
-        return bool(re.search(rb"[\x00-\x08\n\r]", start := file.read(1 << 20))) or len(start) == 1 << 20
+        start = file.read(1 << 20)
+        return bool(re.search(rb"[\x00-\x08\n\r]", start)) or len(start) == 1 << 20
 
 
 @contextmanager
@@ -156,7 +161,8 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _not_a_table(path: Path, content: Path | bytes) -> InputError:
-    kind = f", but holds {extension} data" if (extension := filetype.guess_extension(content)) else ""
+    extension = filetype.guess_extension(content)
+    kind = f", but holds {extension} data" if extension else ""
     return InputError(
         f"{path} is not a text file{kind}. Unpack it if it is packed, and else save the table as CSV, ARFF, Parquet, "
         ".xlsx or .npz. For text, set encoding."

@@ -29,7 +29,8 @@ class Agrawal(Generator):
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
         self._people, self._moves = random_sources(seed, 2)
         self.schema = Schema(tuple(Column(name, _CATEGORIES.get(name)) for name in _NAMES), numbered(2))
-        self._function, self._perturbation = setting["function"], setting["perturbation"]
+        self._function = setting["function"]
+        self._perturbation = setting["perturbation"]
 
     def sample(self, concepts: np.ndarray) -> Rows:
         x = self._people.random((len(concepts), 9))

@@ -22,7 +22,8 @@ class Rbf(Generator):
 
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
         model, self._choices, self._directions, self._distances = random_sources(seed, 4)
-        count, features = setting["centres"], setting["features"]
+        count = setting["centres"]
+        features = setting["features"]
         self.schema = plain_schema(features, setting["classes"])
         self._centres = model.random((count, features))
         self._classes = model.integers(setting["classes"], size=count)
@@ -77,7 +78,8 @@ class Hyperplane(Generator):
         turns = np.where(self._turns.random((count, drifting)) < self._setting["reversal"], -1, 1)
         headings = np.vstack([self._headings, turns]).cumprod(axis=0)
         moves = np.vstack([self._moves, headings[:-1]]).cumsum(axis=0)
-        self._headings, self._moves = headings[-1:], moves[-1:]
+        self._headings = headings[-1:]
+        self._moves = moves[-1:]
         weights = np.tile(self._weights, (count, 1))
         weights[:, :drifting] += self._setting["drift_speed"] * moves[:-1]
         return weights

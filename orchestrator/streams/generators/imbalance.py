@@ -18,7 +18,8 @@ class Shares(Param):
         try:
             if not isinstance(value, list | tuple | np.ndarray):
                 return Param(self.name, float, None, "", above=0, below=1).check(value, owner)
-            if any(shares := [Param(self.name, float, None, "", low=0, high=1e9).check(v, owner) for v in value]):
+            shares = [Param(self.name, float, None, "", low=0, high=1e9).check(v, owner) for v in value]
+            if any(shares):
                 return shares
         except InputError:
             pass
@@ -34,7 +35,8 @@ class Imbalanced:
     """Picks each row's class first, and then samples until it has that class. Drift keeps its pace and its rows."""
 
     def __init__(self, generator: Generator, imbalance: float | list[float], seed: int, owner: str) -> None:
-        self.schema, self.drifts = generator.schema, generator.drifts
+        self.schema = generator.schema
+        self.drifts = generator.drifts
         count = len(self.schema.classes)
         shares = (
             imbalance if isinstance(imbalance, list) else [(1 - imbalance) / (count - 1)] * (count - 1) + [imbalance]
@@ -45,22 +47,28 @@ class Imbalanced:
             )
         totals = np.cumsum(shares)
         self._thresholds = totals[:-1] / totals[-1]
-        self._generator, self._owner = generator, owner
+        self._generator = generator
+        self._owner = owner
         (self._choices,) = random_sources(seed, 1, purpose=1)
-        self._x, self._y = np.empty((0, len(self.schema.columns))), np.empty(0, int)
+        self._x = np.empty((0, len(self.schema.columns)))
+        self._y = np.empty(0, int)
 
     def draw(self, count: int) -> Rows:
         if count > len(self._y):
             xs, ys = zip(*(self._batch() for _ in range(len(self._y), count, _BATCH)), strict=True)
-            self._x, self._y = np.concatenate([self._x, *xs]), np.concatenate([self._y, *ys])
+            self._x = np.concatenate([self._x, *xs])
+            self._y = np.concatenate([self._y, *ys])
         rows = self._x[:count], self._y[:count]
-        self._x, self._y = self._x[count:], self._y[count:]
+        self._x = self._x[count:]
+        self._y = self._y[count:]
         return rows
 
     def _batch(self) -> Rows:
         concepts = self._generator.concepts(_BATCH)
         wanted = np.searchsorted(self._thresholds, self._choices.random(_BATCH), side="right")
-        x, pending, failures = np.empty((_BATCH, len(self.schema.columns))), np.arange(_BATCH), 0
+        x = np.empty((_BATCH, len(self.schema.columns)))
+        pending = np.arange(_BATCH)
+        failures = 0
         while len(pending):
             tried = np.resize(pending, _BATCH)
             candidates, labels = self._generator.sample(concepts[tried])

@@ -28,7 +28,8 @@ class Location(Generator):
         self._centres, self._specks = random_sources(seed, 2)
         self.schema = plain_schema(setting["side"] ** 2, setting["regions"] ** 2)
         self._pixels = (np.arange(setting["side"]) + 0.5) / setting["side"]
-        self._regions, self._noise = setting["regions"], setting["noise"]
+        self._regions = setting["regions"]
+        self._noise = setting["noise"]
 
     def sample(self, concepts: np.ndarray) -> Rows:
         centres = self._centres.random((len(concepts), 2))
@@ -62,7 +63,8 @@ class Moons(Generator):
     def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
         self._places, self._specks = random_sources(seed, 2)
         self.schema = plain_schema(2, 2)
-        self._noise, self._swaps = setting["noise"], setting["swaps"]
+        self._noise = setting["noise"]
+        self._swaps = setting["swaps"]
         self._starts = [row for row, _, _ in setting["shifts"]]
         self._offsets = np.array([[0.0, 0.0], *(offset for _, *offset in setting["shifts"])])
         self.drifts = [*self._swaps, *self._starts]

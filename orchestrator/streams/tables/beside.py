@@ -32,7 +32,9 @@ def writing_beside(table: Table, columns: dict[str, int], reading: Reading, fold
     clock = ColumnReader(table.fields[columns["time"]], reading) if "time" in columns else None
     if "id" in columns and columns["id"] != columns.get("time"):
         field = table.fields[columns["id"]]
-        field.kind, field.categories, field.text = "nominal", None, True
+        field.kind = "nominal"
+        field.categories = None
+        field.text = True
 
     def cells(role: str, block: Block, count: int) -> pa.Array:
         if role == "id":

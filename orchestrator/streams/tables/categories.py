@@ -18,7 +18,8 @@ _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0*)?|[+-]?[0-9]\.[0-9]+[eE][+
 def tidy(value: str | float) -> str:
     """One spelling for values that mean the same: 1, +1 and 1.0; TRUE and true; either form of an accent."""
     text = unicodedata.normalize("NFC", str(value)).strip().strip("\0")
-    if match := _WHOLE.fullmatch(text):
+    match = _WHOLE.fullmatch(text)
+    if match:
         return match[1] or (str(int(float(text))) if float(text).is_integer() else text)
     return text.lower() if text.lower() in ("true", "false") else text
 
@@ -51,12 +52,14 @@ class Categories:
         """These come first and in this order, whether or not they occur. Others follow as they come."""
         self.names = list(dict.fromkeys(map(tidy, names)))
         self._codes = {name: code for code, name in enumerate(self.names)}
-        self.counts, self.expected = np.zeros(len(self.names), np.int64), len(self.names)
+        self.counts = np.zeros(len(self.names), np.int64)
+        self.expected = len(self.names)
 
     def encode(self, cells: pa.Array) -> np.ndarray:
         """The code of each cell, or NaN."""
         if len(cells) == 1 and self.unknown is not None:  # pyarrow is slow to start
-            return np.array([np.nan if (value := cells[0].as_py()) is None else self._code(value)], float)
+            value = cells[0].as_py()
+            return np.array([np.nan if value is None else self._code(value)], float)
         if not self.counting and (codes := self._encode_letters(cells)) is not None:
             return codes
         cells = cells.dictionary_encode()

@@ -35,11 +35,14 @@ class ColumnReader:
         self.decimal = reading.decimal
         self.uncounted = 0  # values that came after there were too many to collect
         self.misfits = False  # whether text was taken as missing, as a lenient reading allows
-        self._lenient, self._for_model = reading.lenient, reading.like is not None
-        self._date_format, self._usual_dates = reading.date_format, reading.like_dates
+        self._lenient = reading.lenient
+        self._for_model = reading.like is not None
+        self._date_format = reading.date_format
+        self._usual_dates = reading.like_dates
         self._missing_seen: set[str] = set()
         if reading.missing is None:
-            self._missing, self._missing_number = numbers.MISSING, numbers.MISSING_NUMBER
+            self._missing = numbers.MISSING
+            self._missing_number = numbers.MISSING_NUMBER
         else:
             self._missing = self._missing_number = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
@@ -67,9 +70,11 @@ class ColumnReader:
             self.field.kind = "number" if self.field.kind == "number" else None
             self._dates_only = form is not None
         elif "date" in form:
-            self.field.kind, self.field.date_format = "date", form["date"]
+            self.field.kind = "date"
+            self.field.date_format = form["date"]
         else:
-            self.field.kind, self._fixed_unit = "number", True
+            self.field.kind = "number"
+            self._fixed_unit = True
             self.unit = tuple(form["unit"]) if "unit" in form else None
 
     @property
@@ -114,7 +119,8 @@ class ColumnReader:
             return
         earlier_words = self._missing_seen - self._missing
         tally = pc.value_counts(self._trim(cells).drop_null())
-        values, counts = tally.field("values"), tally.field("counts").to_numpy()
+        values = tally.field("values")
+        counts = tally.field("counts").to_numpy()
         if not len(values):
             return
         may_be_numbers = not (self.field.text or self._date_format or self._dates_only)
@@ -122,8 +128,10 @@ class ColumnReader:
             self.field.kind = "number"
             return
         sample = values.take(np.arange(0, len(values), 1 + len(values) // _SAMPLE)).to_pylist()
-        if pattern := dates.guess_date_format(sample, self._date_format, self._usual_dates):
-            self.field.kind, self.field.date_format = "date", pattern
+        pattern = dates.guess_date_format(sample, self._date_format, self._usual_dates)
+        if pattern:
+            self.field.kind = "date"
+            self.field.date_format = pattern
         elif self._dates_only:
             self.field.kind = "date"
         elif self.field.text:
@@ -132,7 +140,8 @@ class ColumnReader:
         elif numbers.mostly_numbers(values.to_pylist(), counts):
             self.field.kind = "number"
         elif unit := numbers.guess_unit(sample):
-            self.field.kind, self.unit = "number", unit
+            self.field.kind = "number"
+            self.unit = unit
         elif not self.guessed:
             self.field.kind = "number"
         elif earlier_words:
@@ -169,7 +178,8 @@ class ColumnReader:
         values = cells.to_numpy(zero_copy_only=False)
         if self._sentinels:
             values = np.where(np.isin(values, self._sentinels), np.nan, values)
-        if (infinite := np.isinf(values)).any():
+        infinite = np.isinf(values)
+        if infinite.any():
             row = int(infinite.argmax())
             remedy = 'set missing = ["inf", "-inf"], which covers Infinity and -Infinity too'
             raise CellError(row, f"holds an infinite value. Correct it; or, to treat such values as missing, {remedy}.")
@@ -231,7 +241,8 @@ def read_columns(
     table: Table, readers: Mapping[int, ColumnReader], reading: Reading
 ) -> Iterator[tuple[np.ndarray, Sequence[int]]]:
     """The rows in blocks: the values, readers by rows, and the position of each row in the source."""
-    rows, limit = 0, reading.limit
+    rows = 0
+    limit = reading.limit
     for block in table.blocks:
         count = len(block.positions) if limit is None else min(len(block.positions), limit - rows)
         yield read_block(table, block, count, readers, reading), block.positions
@@ -250,7 +261,8 @@ def read_block(
     table: Table, block: Block, count: int, readers: Mapping[int, ColumnReader], reading: Reading
 ) -> np.ndarray:
     if block.matrix is None:
-        values, finite = np.empty((len(readers), count)), False
+        values = np.empty((len(readers), count))
+        finite = False
     else:
         values = block.matrix[list(readers), :count]
         finite = not np.isinf(values).any()

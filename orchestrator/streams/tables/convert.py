@@ -45,7 +45,8 @@ class _Conversion:
     """Reads a table as a new stream, and then judges each column as a whole."""
 
     def __init__(self, table: Table, reading: Reading) -> None:
-        self._table, self._reading = table, reading
+        self._table = table
+        self._reading = reading
         check_shape(table.name, len(table.fields) - 1)
         if not table.fields:
             raise InputError(f"{table.name} has no columns. Check that it was written in full.")
@@ -80,7 +81,8 @@ class _Conversion:
 
     def read(self, writer: DataWriter) -> None:
         self._check_class_count()
-        if rows := self._table.rows:
+        rows = self._table.rows
+        if rows:
             writer.expect(min(rows, self._reading.limit or rows), len(self._features))
         # For columns that may prove numeric: how many categories each had before this block.
         known = {i: 0 for i, reader in self._readers.items() if reader.guessed}
@@ -115,7 +117,8 @@ class _Conversion:
         self._table.notices += left_out + self._remarks(kept, writer.rows)
 
         nominal = [i for i in (*kept, self._target) if self._table.fields[i].kind == "nominal"]
-        names, positions = {}, {}
+        names = {}
+        positions = {}
         for i in nominal:
             names[i], positions[i] = self._readers[i].categories.ordered()
         moved = {
@@ -140,7 +143,8 @@ class _Conversion:
         )
 
     def _origin(self, kept: list[int], forms: list[dict[str, Any]]) -> Origin:
-        table, apart = self._table, bool(self._reading.labels)  # whose column has been added at the end
+        table = self._table
+        apart = bool(self._reading.labels)  # whose column has been added at the end
         return Origin(
             columns=[field.name for field in table.fields[: -1 if apart else None]],
             features=kept,
@@ -253,18 +257,21 @@ class _Conversion:
             remarks.append(
                 f'{column} holds two-letter codes, so NA counts as one. If it is none, set missing = ["NA"].'
             )
-        if twice := [name for name, count in Counter(reader.field.name for reader in readers).items() if count > 1]:
+        twice = [name for name, count in Counter(reader.field.name for reader in readers).items() if count > 1]
+        if twice:
             remarks.append(f"Several columns are named {twice[0]!r}.")
         named = [i for i in kept if fold(self._table.fields[i].name) in _CLASS_NAMES]
         taken = self._reading.class_column is None and self._table.target == -1
         if named and taken and fold(self.target_name) not in _CLASS_NAMES:
-            name, which = self._table.fields[named[0]].name, "The first" if named[0] == kept[0] else "A"
+            name = self._table.fields[named[0]].name
+            which = "The first" if named[0] == kept[0] else "A"
             remarks.append(
                 f"{which} column is called {name!r}, but the last, {self.target_name!r}, is taken as the target. "
                 f'If that is wrong, set target = "{name}".'
             )
         counts = readers[-1].categories.counts
-        if unlabelled := rows - counts.sum():
+        unlabelled = rows - counts.sum()
+        if unlabelled:
             remarks.append(f"Rows without a label, which are not scored: {unlabelled:,} of {rows:,}.")
         if self._target not in self._nominal and _like_a_quantity(readers[-1]):
             remarks.append(

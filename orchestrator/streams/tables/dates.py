@@ -8,7 +8,9 @@ import pandas as pd
 
 from orchestrator.streams.tables.table import CellError
 
-ISO, CLOCK = "ISO8601", "H:MM:SS"  # in place of a pattern
+# These two stand in place of a pattern.
+ISO = "ISO8601"
+CLOCK = "H:MM:SS"
 MILLISECONDS = "%L"  # in a pattern: their number, as Java writes it, which need not have three digits
 _TIME_LIKE = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])[Mm])?")
 # The hours east of UTC of the zones that Java abbreviates, where it means one zone by the name.
@@ -45,7 +47,8 @@ def parse_dates(cells: Sequence[str | None], pattern: str) -> np.ndarray:
     if pattern == CLOCK:
         return np.array([_share_of_day(cell or "") for cell in cells])
     if MILLISECONDS in pattern:
-        cells, pattern = _with_three_digits(cells, pattern), pattern.replace(MILLISECONDS, "%f")
+        cells = _with_three_digits(cells, pattern)
+        pattern = pattern.replace(MILLISECONDS, "%f")
     if "%Z" not in pattern:
         return _parsed(cells, pattern)
     days = _parsed([cell and _ZONE.sub(_offset, cell) for cell in cells], pattern.replace("%Z", "%z"))
@@ -60,7 +63,8 @@ def _parsed(cells: Sequence[str | None], pattern: str) -> np.ndarray:
 
 
 def _share_of_day(cell: str) -> float:
-    if not (match := _TIME_LIKE.fullmatch(cell)):
+    match = _TIME_LIKE.fullmatch(cell)
+    if not match:
         return np.nan
     hours, minutes, seconds = (float(part or 0) for part in match.groups()[:3])
     if match[4]:

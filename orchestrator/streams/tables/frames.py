@@ -23,7 +23,8 @@ def join_arrays(X: Any, y: Any) -> pd.DataFrame:
     if hasattr(X, "toarray"):
         raise InputError("The arrays: X is sparse. Pass X.toarray().")
     try:
-        x_shape, y_shape = np.shape(X), np.shape(y)
+        x_shape = np.shape(X)
+        y_shape = np.shape(y)
     except ValueError:
         raise InputError("The arrays: the rows differ in length. Give each row the same columns.") from None
     if len(x_shape) != 2:
@@ -61,14 +62,17 @@ def array_table(values: np.ndarray, names: Sequence[str], declared: Mapping[str,
             if kind in ("floating", "integer", "mixed-integer-float", "empty"):
                 matrix[i] = column
             elif kind == "string":
-                fields[i].kind, columns[i] = None, pa.array(column, pa.string())
+                fields[i].kind = None
+                columns[i] = pa.array(column, pa.string())
             else:
                 series = pd.Series(column, name=names[i]).convert_dtypes()
-                fields[i], columns[i] = series_field(series, "X"), series_cells(series)
+                fields[i] = series_field(series, "X")
+                columns[i] = series_cells(series)
     matrix[np.isinf(matrix)] = np.nan
     for field in fields:
         if field.name in declared:
-            field.kind, field.categories = "nominal", tuple(dict.fromkeys(map(tidy, declared[field.name])))
+            field.kind = "nominal"
+            field.categories = tuple(dict.fromkeys(map(tidy, declared[field.name])))
     return Table("X", fields, iter([Block(columns, range(len(values)), matrix)]), unit="row")
 
 
@@ -83,7 +87,8 @@ def data_table(data: StreamData, name: str) -> Table:
         return pa.DictionaryArray.from_arrays(array.cast(pa.int32()), pa.array(column.categories, pa.string()))
 
     def blocks() -> Iterator[Block]:
-        rows, step = range(data.rows), block_rows(len(columns))
+        rows = range(data.rows)
+        step = block_rows(len(columns))
         for start in rows[::step]:
             part = slice(start, start + step)
             values = [*data.x[part].T, np.where(data.y[part] < 0, np.nan, data.y[part])]
@@ -119,7 +124,8 @@ def series_field(column: pd.Series, owner: str) -> Field:
 
 def _blocks(columns: list[pd.Series], fields: list[Field]) -> Iterator[Block]:
     columns = [one.astype("string") if field.text else one for one, field in zip(columns, fields, strict=True)]
-    rows, step = range(len(columns[0])), table_rows(len(columns))
+    rows = range(len(columns[0]))
+    step = table_rows(len(columns))
     for start in rows[::step]:
         yield Block([series_cells(column.iloc[start : start + step]) for column in columns], rows[start : start + step])
 

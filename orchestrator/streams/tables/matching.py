@@ -35,8 +35,10 @@ class MatchedTable:
 
     def __init__(self, table: Table, reading: Reading) -> None:
         assert reading.like
-        self.table, self.reading = arranged(table, reading), reading
-        fields, columns = self.table.fields, reading.like.columns
+        self.table = arranged(table, reading)
+        self.reading = reading
+        fields = self.table.fields
+        columns = reading.like.columns
         self.target = len(fields) - 1  # a file of labels comes after the table's own class
         self.readers = {i: ColumnReader(fields[i], reading) for i in (*range(1, len(columns) + 1), self.target)}
         unknown: Sequence[Mapping[str, Any] | None] = [None] * len(columns)

@@ -92,7 +92,8 @@ def mostly_numbers(values: Iterable[str], counts: np.ndarray) -> bool:
     It is not one where words prevail, nor where a few codes mix with words that recur, as in 2, 3, 4, '5more'.
     """
     is_number = np.array([looks_like_number(value) for value in values], bool)
-    numbers, words = counts[is_number], counts[~is_number]
+    numbers = counts[is_number]
+    words = counts[~is_number]
     words_prevail = words.sum() > numbers.sum() and len(words) >= len(numbers)
     codes = len(numbers) <= 30 and words.sum() >= max(5, counts.sum() / 10)
     return len(numbers) > 0 and not words_prevail and not codes

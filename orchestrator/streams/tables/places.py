@@ -54,7 +54,8 @@ def places_in(table: Table, reading: Reading) -> list[Places]:
         target = table.target
     id = _id_column(table, reading)
     free = [i for i in range(len(table.fields)) if i not in dropped and i != target]
-    names, wanted = [field.name for field in table.fields], [column.name for column in reading.like.columns]
+    names = [field.name for field in table.fields]
+    wanted = [column.name for column in reading.like.columns]
     numbered = are_numbered(wanted) or table.sparse
     if not _unnamed(names) and not (numbered and set(map(fold, names)).isdisjoint(map(fold, wanted))):
         return [_by_name(table, free, wanted, reading.like_target, target)._replace(id=id)]
@@ -82,7 +83,8 @@ def _id_column(table: Table, reading: Reading) -> int | None:
 
 def _as_trained(names: list[str], reading: Reading) -> list[Places]:
     """The training data's own layout, with or without its class; or only its features and class, in their order."""
-    origin, width = reading.origin, len(names)
+    origin = reading.origin
+    width = len(names)
     if origin.columns is None:
         return _by_numbers(width, reading)
     every = list(range(len(origin.columns)))
@@ -115,7 +117,8 @@ def _features_first(free: list[int], count: int, target: int | None, id: int | N
 
 def _misfit(table: Table, width: int, reading: Reading) -> InputError:
     assert reading.like
-    features, origin = len(reading.like.columns), reading.origin
+    features = len(reading.like.columns)
+    origin = reading.origin
     problem = f"{table.name} has {width:,} columns to match by position"
     if not origin.in_order and width > features:
         return InputError(f"{problem}, and this model did not keep their order. Give a header, or export it again.")
@@ -142,7 +145,8 @@ def _by_name(table: Table, free: list[int], wanted: list[str], target_name: str 
 
     features = []
     for name in wanted:
-        if (found := take(name)) is None:
+        found = take(name)
+        if found is None:
             hint = suggest(name, set(exact) - set(wanted))
             hint = hint if hint.endswith("?") else "Add it; its cells may be empty."
             raise InputError(f"{table.name} has no column {name!r}, which the model needs. {hint}")
