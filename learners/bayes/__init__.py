@@ -25,5 +25,5 @@ NAIVE_BAYES = RowLearner(
     cost=lambda setting, schema: Cost(60 + len(schema.columns) * (5 + len(schema.classes)), 0, _size(schema)),
     sharing=lambda setting: ("naive-bayes", None),
     cuda=True,
-    version=2,
+    version=3,
 )

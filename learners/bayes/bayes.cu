@@ -4,15 +4,23 @@
 
 namespace stat {
 enum { WEIGHT, INVERSE, MEAN, SQUARES, LOW, HIGH, LENGTH = 2, COUNTS };
-constexpr double NORMAL = 0.3989422804014327, UNDERFLOWS = -745, FAR = 20, HEADROOM = 600;
+constexpr double NORMAL = 0.3989422804014327, UNDERFLOWS = -745, SETTLED = 100, FAR = 20, HEADROOM = 600;
 
 DEVICE double deviation(const double* own) { return own[WEIGHT] > 1 ? sqrt(own[SQUARES] / (own[WEIGHT] - 1)) : 0.0; }
 
-DEVICE void add_row(Array<double, 1> row, Array<unsigned, 2> layout, Array<unsigned, 1> columns, const double* x,
-                    double weight) {
+DEVICE void note_resolution(Array<double, 2> table, unsigned at, double step) {
+    for (int k = 0; k < table.shape[0]; k++) {
+        double& inverse = table[k][at + INVERSE];
+        if (inverse <= 0) inverse = fmin(inverse, -1 / step);
+    }
+}
+
+DEVICE void add_row(Array<double, 2> table, int y, Array<unsigned, 2> layout, Array<unsigned, 1> columns,
+                    const double* x, double weight) {
     each(columns.size(), [&](i64 n) {
         const double value = x[columns[n]];
-        double* own = &row[layout[columns[n]][0]];
+        const unsigned at = layout[columns[n]][0];
+        double* own = &table[y][at];
         if (value != value) return;
         const bool first = own[WEIGHT] == 0;
         own[WEIGHT] += weight;
@@ -28,7 +36,10 @@ DEVICE void add_row(Array<double, 1> row, Array<unsigned, 2> layout, Array<unsig
             own[SQUARES] += weight * (value - before) * (value - own[MEAN]);
             own[LOW] = fmin(own[LOW], value), own[HIGH] = fmax(own[HIGH], value);
             const double spread = deviation(own);
-            own[INVERSE] = spread > 0 ? 1 / spread : 0.0;
+            if (spread > 0) {
+                if (own[INVERSE] <= 0) note_resolution(table, at, fabs(value - before));
+                own[INVERSE] = 1 / spread;
+            }
         }
     });
 }
@@ -50,6 +61,8 @@ ROUTINE bool bayes_votes(Array<double, 2> table, Array<double, 1> counts, Array<
             factor = NORMAL * own[INVERSE], square = 0.5 * distance * distance;
         } else if (own[WEIGHT] == 0 || value != own[MEAN]) {
             factor = 0;
+        } else if (own[INVERSE] < 0 && (value == 0 || own[WEIGHT] >= SETTLED)) {
+            factor = -own[INVERSE];
         }
         factors[n] = factor, squares[n] = square;
     });
@@ -108,7 +121,7 @@ struct NaiveBayes : RowModel {
 
     DEVICE void learn(Team, Instance i, Row row, int y, double weight, double*) const {
         once([&] { counts[i.slot][y] += weight; });
-        stat::add_row(tables[i.slot][y], layout, columns, row.x, weight);
+        stat::add_row(tables[i.slot], y, layout, columns, row.x, weight);
     }
 
     DEVICE void reset(i64 i) const { clear(counts[i]), clear(tables[i]); }

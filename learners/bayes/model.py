@@ -13,7 +13,7 @@ from learners.rows.model import Placement, RowModel, StateArray, repeat_votes
 class NaiveBayes(RowModel):
     """Naive Bayes with normal densities (John and Langley, 1995), as MOA implements it.
 
-    It departs from MOA in rescaling products that would underflow.
+    It departs from MOA in rescaling products that would underflow, and in the density of a class's only value.
     """
 
     patchable = True
@@ -41,4 +41,4 @@ class NaiveBayes(RowModel):
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         self.counts[i, y] += weight
-        add_row(self.tables[i, y], self.layout, self.columns[: self.width[0]], self.x[t], weight)
+        add_row(self.tables[i], y, self.layout, self.columns[: self.width[0]], self.x[t], weight)

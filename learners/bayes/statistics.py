@@ -12,11 +12,13 @@ from learners.compiled.floats import exp, log, sqrt
 from learners.compiled.jit import inline
 from learners.schema import Schema
 
-# INVERSE is 1 / deviation for a numeric column, or 0 while that is 0; and 1 / (WEIGHT + LENGTH) for a nominal one.
+# INVERSE is 1 / (WEIGHT + LENGTH) for a nominal column, and 1 / deviation for a numeric one. While a class has had one
+# value only, it is -1 / the column's resolution, or 0 if that is not known: see `_note_resolution`.
 WEIGHT, INVERSE = 0, 1
 MEAN, SQUARES, LOW, HIGH = range(2, NUMERIC_FIELDS)
 LENGTH, COUNTS = 2, NOMINAL_FIELDS  # LENGTH is the highest category seen, plus one
 NORMAL = 1 / math.sqrt(2 * math.pi)
+SETTLED = 100  # the weight from which a class's only value counts as a lasting one
 _UNDERFLOW = -745  # e to this power is the least float
 _FAR = 20  # half the squared deviations for each column, where an ordinary row has 0.5
 _HEADROOM = 600  # e to this power can still be summed over many classes
@@ -35,9 +37,10 @@ def deviation(own: np.ndarray) -> float:
 
 @inline
 def add_row(
-    row: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, weight: float, voting: bool = True
+    table: np.ndarray, y: int, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, weight: float, voting: bool = True
 ) -> None:
-    """Add x to its class's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
+    """Add x to class y's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
+    row = table[y]
     for j in columns:
         value, (at, nominal) = x[j], _place(layout, j)
         if math.isnan(value):
@@ -52,14 +55,26 @@ def add_row(
         elif before == 0:
             row[_field(at, MEAN)] = row[_field(at, LOW)] = row[_field(at, HIGH)] = value
         else:
-            step = weight * (value - row[_field(at, MEAN)])
+            change = value - row[_field(at, MEAN)]
+            step = weight * change
             mean = row[_field(at, MEAN)] = row[_field(at, MEAN)] + step / total
             squares = row[_field(at, SQUARES)] = row[_field(at, SQUARES)] + step * (value - mean)
             row[_field(at, LOW)] = min(row[_field(at, LOW)], value)
             row[_field(at, HIGH)] = max(row[_field(at, HIGH)], value)
-            if voting:
-                spread = sqrt(squares / (total - 1)) if total > 1 else 0.0
-                row[_field(at, INVERSE)] = 1 / spread if spread > 0 else 0.0
+            spread = sqrt(squares / (total - 1)) if voting and total > 1 else 0.0
+            if spread > 0:
+                if row[_field(at, INVERSE)] <= 0:
+                    _note_resolution(table, at, abs(change))
+                row[_field(at, INVERSE)] = 1 / spread
+
+
+@inline
+def _note_resolution(table: np.ndarray, at: np.uint64, step: float) -> None:
+    """A class has left its first value by this step. The least such step is the column's resolution."""
+    for k in range(len(table)):
+        inverse = table[k, _field(at, INVERSE)]
+        if inverse <= 0:
+            table[k, _field(at, INVERSE)] = min(inverse, -1 / step)
 
 
 @inline
@@ -81,7 +96,12 @@ def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remot
     if inverse > 0:
         distance = (value - row[_field(at, MEAN)]) * inverse
         return product * (NORMAL * inverse), remoteness + 0.5 * distance * distance
-    return 0.0 if row[at] == 0 or value != row[_field(at, MEAN)] else product, remoteness
+    if row[at] == 0 or value != row[_field(at, MEAN)]:
+        return 0.0, remoteness
+    # A class's only value has the density 1 / resolution. MOA takes 1 in any unit, and so do we for a value that may be
+    # passing, such as today's date at a new leaf, to stay in step with it.
+    lasting = value == 0 or row[at] >= SETTLED
+    return product * -inverse if inverse < 0 and lasting else product, remoteness
 
 
 @inline

@@ -116,9 +116,8 @@ _TRAIN_ROWS = Param("train_rows", int, 1000, "It learns once, from this many row
 
 def _engine(*params: Param) -> Learner:
     gpu = GpuPath("learners.elm.gpu:GpuElmBank")
-    return Learner(
-        "", "", "learners.elm.bank:ElmBank", _cost, (*_MODEL, *params), _sharing, lambda setting: gpu, grain=2
-    )
+    bank = "learners.elm.bank:ElmBank"
+    return Learner("", "", bank, _cost, (*_MODEL, *params), _sharing, lambda setting: gpu, grain=2, version=2)
 
 
 _ONCE, _STREAMING = _engine(_TRAIN_ROWS), _engine(*_ONLINE)

@@ -96,7 +96,7 @@ class ElmBank(ScoringBank):
             raise InputError("These rows hold more labels of a class than the model has learned. Remove only its own.")
         self._hold(waiting)
         if learned.any():
-            self.engine.revise(self.scaler.transform(x[learned]), y[learned], sign)
+            self.engine.revise(self.scaler.transform(x[learned], learning=True), y[learned], sign)
 
     def get_state(self) -> list[State]:
         waiting = self._waiting()
@@ -107,7 +107,8 @@ class ElmBank(ScoringBank):
     def set_state(self, states: Sequence[State]) -> None:
         first = states[0]
         self._hold(Chunk(first["waiting_x"], first["waiting_y"], first["waiting_new"], first["waiting_new"]))
-        self.scaler.moments, self.partitions = first["moments"].copy(), int(first["partitions"])
+        self.scaler.set_moments(first["moments"].copy())
+        self.partitions = int(first["partitions"])
         self.engine.set_state(states)
 
     def diverged(self) -> np.ndarray:
@@ -122,9 +123,8 @@ class ElmBank(ScoringBank):
         while self.scaler.ready and self.waiting_rows >= self.size and not self.finished:
             waiting = self._waiting()
             stop = np.flatnonzero(waiting.new)[self.size - 1] + 1
-            learned.append(
-                self.engine.learn(self.scaler.transform(waiting.x[:stop]), waiting.y[:stop], waiting.new[:stop])
-            )
+            z = self.scaler.transform(waiting.x[:stop], learning=True)
+            learned.append(self.engine.learn(z, waiting.y[:stop], waiting.new[:stop]))
             self.partitions += 1
             self._hold(waiting[:0] if self.finished else waiting[stop:])
         return learned

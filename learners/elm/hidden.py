@@ -10,27 +10,91 @@ from learners.schema import Schema
 
 WINDOW = 100  # rows that fix the scaling
 CLIP = 8
+ROUND_OFF = 16 * np.finfo(float).eps  # values that differ by no more than this share count as equal
+CONSTANT, ABSENT = 0, -1  # in place of a deviation, for an input that has had one value, or none
 
 
 class FrozenScaler:
+    """Standardises by the first rows. A number that was constant in those takes its first change for its deviation."""
+
     def __init__(self, schema: Schema, scale: str) -> None:
         self.scale, self.encode = scale, OneHot(schema)
-        self.moments = np.zeros((0, schema.inputs))  # the means and deviations, once they are known
+        self.numeric = self.encode.widths == 0
+        self.set_moments(np.zeros((0, schema.inputs)))
 
     @property
     def ready(self) -> bool:
         return len(self.moments) > 0
 
+    def set_moments(self, moments: np.ndarray) -> None:
+        """Take the means and deviations, or no rows while they are not known."""
+        self.moments = moments
+        deviations = moments[1:].ravel()
+        self.unscaled = np.flatnonzero(deviations <= 0)  # the inputs that still lack a deviation
+        self.divisors = np.where(deviations > 0, deviations, 1)
+        self.any_absent = ABSENT in deviations
+
     def fit(self, x: np.ndarray) -> None:
         values = np.ma.masked_invalid(self.encode(x))
-        variances = values.var(axis=0).filled(0)
-        deviations = np.sqrt(np.full_like(variances, variances.mean()) if self.scale == "shared" else variances)
-        self.moments = np.stack([values.mean(axis=0).filled(0), np.where(deviations > 1e-9, deviations, 1)])
+        lows, highs = values.min(axis=0).filled(0), values.max(axis=0).filled(0)
+        varies = _differ(lows, highs)
+        means = np.where(varies, values.mean(axis=0).filled(0), lows)
+        variances = np.where(varies, values.var(axis=0).filled(0), 0)
+        if self.scale == "shared":
+            for kind in self.numeric, ~self.numeric:  # one-hot inputs do not have the numbers' unit
+                variances[kind] = variances[kind].mean() if kind.any() else 0
+        deviations = np.sqrt(variances)
+        deviations[~self.numeric & (deviations == CONSTANT)] = 1
+        deviations[self.numeric & (values.count(axis=0) == 0)] = ABSENT
+        self.set_moments(np.stack([means, deviations]))
 
-    def transform(self, x: np.ndarray) -> np.ndarray:
-        values, (means, deviations) = self.encode(x), self.moments
+    def transform(self, x: np.ndarray, learning: bool = False) -> np.ndarray:
+        """Scale rows. Those that are being learned also fix the moments that the first rows left open."""
+        values = self.encode(x)
+        if learning and self.any_absent and self.scale != "none":
+            self._fix_means(values)
+        means = self.moments[0]
         values = np.where(np.isnan(values), means, values)
-        return values if self.scale == "none" else np.clip((values - means) / deviations, -CLIP, CLIP)
+        if self.scale == "none":
+            return values
+        z = ((values - means) / self.divisors).clip(-CLIP, CLIP)
+        if not (len(self.unscaled) and np.count_nonzero(z.take(self.unscaled, axis=1))):
+            return z
+        if learning:
+            self._fix_deviations(values)
+            z = ((values - means) / self.divisors).clip(-CLIP, CLIP)
+        inputs = self.unscaled
+        changed = _differ(values[:, inputs], means[inputs]) & (self.moments[1, inputs] == CONSTANT)
+        z[:, inputs] = np.sign(z[:, inputs]) * changed  # as if each change were the first
+        return z
+
+    def _fix_means(self, values: np.ndarray) -> None:
+        """An input that has been missing takes its first value for its mean."""
+        means, deviations = moments = self.moments.copy()
+        present = ~np.isnan(values)
+        inputs = np.flatnonzero((deviations == ABSENT) & present.any(axis=0))
+        means[inputs] = values[present[:, inputs].argmax(axis=0), inputs]
+        deviations[inputs] = deviations[self.numeric].max(initial=CONSTANT) if self.scale == "shared" else CONSTANT
+        self.set_moments(moments)
+
+    def _fix_deviations(self, values: np.ndarray) -> None:
+        """A constant input takes its first change. A shared deviation is the largest in the first row that has one."""
+        means, deviations = moments = self.moments.copy()
+        inputs = np.flatnonzero(deviations == CONSTANT)
+        values, means = values[:, inputs], means[inputs]
+        changes = np.abs(values - means) * _differ(values, means)
+        if self.scale == "shared":
+            first_row = changes.any(axis=1).argmax()
+            deviations[inputs] = changes[first_row].max(initial=CONSTANT)
+        else:
+            first_rows = (changes > 0).argmax(axis=0)
+            deviations[inputs] = changes[first_rows, np.arange(len(inputs))]
+        self.set_moments(moments)
+
+
+def _differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Whether values differ by more than round-off."""
+    return np.abs(a - b) > ROUND_OFF * np.abs(b)
 
 
 class HiddenLayer:

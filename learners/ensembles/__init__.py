@@ -97,6 +97,7 @@ ROSE = replace(
         Param("window", int, 1000, "The rows over which members are scored, and a contest lasts.", low=1, high=10**6),
         Param("stored_rows", int, 500, "The rows kept for challengers, equally of each class.", low=1, high=10**6),
     ),
+    version=2,
 ).preset(
     "rose",
     "Random patches for imbalance: rare classes weigh more, and after a warning new members contest the old.",

@@ -66,12 +66,12 @@ class Patches(Forest):
                 continue
             warned, drifted = teach(self, i, m, t, y, weight * k)
             if warned:
-                _draw_patch(self, i, 2 * m + 1 - int(record[SIDE]))
+                draw_patch(self, i, 2 * m + 1 - int(record[SIDE]), self.size)
             if drifted:
                 record[RIGHT] = record[SEEN] = 0
                 raise_alarm(self.alarms)
                 if record[WARNED] == 0:
-                    _draw_patch(self, i, 2 * m + int(record[SIDE]))
+                    draw_patch(self, i, 2 * m + int(record[SIDE]), self.size)
                 if record[WARNED] != PROMOTED:
                     record[WARNED] = PROMOTED * replace_model(self, i, m)
 
@@ -124,11 +124,12 @@ def replace_model(ensemble: Any, i: int, m: int) -> bool:
 
 
 @routine
-def _draw_patch(ensemble: Any, i: int, model: int) -> None:
+def draw_patch(ensemble: Any, i: int, model: int, size: int) -> None:
+    """Give a model a uniformly random subset of this many columns."""
     patch, columns = ensemble.patches[i, model], len(ensemble.base_columns)
     patch[0] = 0
     for j in range(columns):
-        if uniform(ensemble.key, i, ensemble.draws) * (columns - j) < ensemble.size - patch[0]:
+        if uniform(ensemble.key, i, ensemble.draws) * (columns - j) < size - patch[0]:
             patch[0] += 1
             patch[patch[0]] = j
 
@@ -138,7 +139,7 @@ def _draw_first_patches(ensemble: Any, i: int) -> None:
     patches = ensemble.patches[i]
     for m in range(ensemble.members):
         for _ in range(50 if len(ensemble.base_columns) <= FEW_COLUMNS and m < 100 else 1):
-            _draw_patch(ensemble, i, 2 * m)
+            draw_patch(ensemble, i, 2 * m, ensemble.size)
             repeated = False
             for earlier in range(min(m, 100)):
                 same = True

@@ -8,7 +8,7 @@ import numpy as np
 
 from learners.compiled.jit import inline, routine
 from learners.ensembles.members import add_member_votes, count_class, draw_weight, draw_weight_at
-from learners.ensembles.patches import Patches, ask, replace_model, teach
+from learners.ensembles.patches import Patches, ask, draw_patch, replace_model, teach
 from learners.params import Setting
 from learners.rows.model import Placement, StateArray, assign, prepare, raise_alarm, reset, uniform, vote
 
@@ -18,9 +18,10 @@ PREDICTED, TRUE = range(2)
 
 
 class Rose(Patches):
-    """ROSE (Cano and Krawczyk, 2022), as its authors implement it. So the patches of one batch are nested.
+    """ROSE (Cano and Krawczyk, 2022), as its authors implement it.
 
-    It departs from their code in leaving a member without scored rows out of the vote.
+    It departs from their code in drawing each patch on its own, in keeping every column in some member's patch, and in
+    leaving a member without scored rows out of the vote.
     """
 
     theta: float
@@ -33,7 +34,7 @@ class Rose(Patches):
     margins: np.ndarray  # instances, places, 2, classes: their counts
     stored: np.ndarray  # instances, classes, a ring of rows, each followed by its time
     stored_counts: np.ndarray
-    order: np.ndarray
+    seen: np.ndarray  # per column: whether a member sees it
     merits: np.ndarray
     cursors: np.ndarray
 
@@ -47,7 +48,7 @@ class Rose(Patches):
         self.margins = self.pool(places, 2, self.classes)
         self.stored = self.pool(self.classes, max(1, setting["stored_rows"] // self.classes), columns + 1)
         self.stored_counts = self.pool(self.classes, dtype=np.int64)
-        self.order, self.merits = np.zeros(columns, np.int64), np.zeros(places)
+        self.seen, self.merits = np.zeros(columns, bool), np.zeros(places)
         self.cursors = np.zeros(self.classes, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -73,7 +74,8 @@ class Rose(Patches):
         if progress[ROWS] == 0:
             for place in range(len(roster)):
                 roster[place] = place
-            _recruit(self, i, roster)
+            _recruit(self, i, roster[: self.members])
+            _recruit(self, i, roster[self.members :])
             progress[CONTEST] = self.scores.shape[2]
         progress[ROWS] += 1
         row = self.stored[i, y, self.stored_counts[i, y] % self.stored.shape[2]]
@@ -98,6 +100,7 @@ class Rose(Patches):
         progress[CONTEST] -= 1
         if progress[CONTEST] == 0:
             _select(self, i)
+            _keep_all_columns(self, i)
 
 
 @inline
@@ -143,26 +146,22 @@ def _teach(rose: Any, i: int, place: int, t: int, y: int, weight: float) -> bool
 
 @routine
 def _recruit(rose: Any, i: int, places: np.ndarray) -> None:
-    """Empty these places, and give each at least half of the columns, from the front of one random order."""
-    order, half = rose.order, len(rose.order) // 2
-    for j in range(len(order)):
-        other = int(uniform(rose.key, i, rose.draws) * (j + 1))
-        order[j] = order[other]
-        order[other] = j
+    """Empty these places, and give each a random patch of over half of the columns. The widest gets them all."""
+    columns, patches = len(rose.seen), rose.patches[i]
+    half, widest = columns // 2, places[0]
     for place in places:
         rose.tallies[i, place] = 0
         rose.margins[i, place] = 0
         rose.records[i, place] = 0
         rose.windows[i, place] = 0
-        size = 1 + half + int(uniform(rose.key, i, rose.draws) * half)
+        draw_patch(rose, i, 2 * place, 1 + half + int(uniform(rose.key, i, rose.draws) * half))
+        if patches[2 * place, 0] > patches[2 * widest, 0]:
+            widest = place
+    draw_patch(rose, i, 2 * widest, columns)
+    for place in places:
+        assign(patches[2 * place + 1], patches[2 * place])  # a successor sees the same columns
         for model in range(2 * place, 2 * place + 2):
-            reset(rose.models[0], i * rose.patches.shape[1] + model)
-            patch = rose.patches[i, model]
-            patch[0] = 0
-            for j in range(len(order)):
-                if order[j] < size:
-                    patch[0] += 1
-                    patch[patch[0]] = j
+            reset(rose.models[0], i * len(patches) + model)
 
 
 @routine
@@ -195,3 +194,20 @@ def _select(rose: Any, i: int) -> None:
             roster[at], merits[at] = roster[at - 1], merits[at - 1]
             at -= 1
         roster[at], merits[at] = place, merit
+
+
+@routine
+def _keep_all_columns(rose: Any, i: int) -> None:
+    """If the members leave a column unseen, the best of the others that sees all columns replaces the last."""
+    roster, patches, seen = rose.roster[i], rose.patches[i], rose.seen
+    seen[:] = False
+    for place in roster[: rose.members]:
+        for n in range(patches[2 * place, 0]):
+            seen[patches[2 * place, 1 + n]] = True
+    if seen.all():
+        return
+    last = rose.members - 1
+    for n in range(rose.members, len(roster)):
+        if patches[2 * roster[n], 0] == len(seen):
+            roster[last], roster[n] = roster[n], roster[last]
+            return

@@ -51,4 +51,5 @@ SAM_KNN = RowLearner(
         Param("min_window", int, 50, "The short-term memory is not cut below this many rows.", low=2),
     ),
     sharing=lambda setting: ("sam-knn", repr(setting)),
+    version=2,
 )

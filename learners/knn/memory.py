@@ -8,24 +8,62 @@ from learners.compiled.jit import inline, routine
 from learners.rows.model import uniform
 
 DISTANCE, PLACE, CLASS = range(3)  # of a neighbour; the distance is squared
+SQUARES, COUNT = range(2)  # of the spread: the numeric values' squared deviations from their means, and their number
+NO_CATEGORY = -1  # stands for a missing one
 MOST_STEPS = 100  # of k-means
 
 
 @routine
-def measure(memory: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray) -> None:
-    """Squared distances from a point to the rows from `start` on. Four columns at a time spare loads and stores."""
+def measure(model: Any, i: int, memory: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray) -> None:
+    """Squared distances from a point to the rows from `start` on."""
     distances[:] = 0
-    whole, stop = len(memory) - len(memory) % 4, start + len(distances)
-    for j in range(0, whole, 4):
-        a, b, c, d = memory[j][start:stop], memory[j + 1][start:], memory[j + 2][start:], memory[j + 3][start:]
-        p, q, r, s = point[j], point[j + 1], point[j + 2], point[j + 3]
+    _add_gaps(memory, model.numeric, start, point, distances)
+    if len(model.nominal):
+        _add_mismatches(memory, model.nominal, start, point, distances, _mismatch_cost(model, i))
+
+
+@inline
+def _mismatch_cost(model: Any, i: int) -> float:
+    """The squared distance between two categories: the numeric columns' pooled variance, or 1 while they have none."""
+    squares, count = model.spread[i, SQUARES], model.spread[i, COUNT]
+    return squares / count if 0 < squares < np.inf else 1.0
+
+
+@inline
+def _add_gaps(memory: np.ndarray, columns: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray) -> None:
+    """Add the squared differences of numeric columns. Four at a time spare loads and stores."""
+    whole, stop = len(columns) - len(columns) % 4, start + len(distances)
+    for first in range(0, whole, 4):
+        j, k, m, o = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
+        a, b, c, d = memory[j][start:stop], memory[k][start:], memory[m][start:], memory[o][start:]
+        p, q, r, s = point[j], point[k], point[m], point[o]
         for n in range(len(a)):
             e, f, g, h = a[n] - p, b[n] - q, c[n] - r, d[n] - s
             distances[n] = distances[n] + e * e + f * f + g * g + h * h
-    for j in range(whole, len(memory)):
+    for j in columns[whole:]:
         a, p = memory[j][start:stop], point[j]
         for n in range(len(a)):
             distances[n] += (a[n] - p) * (a[n] - p)
+
+
+@inline
+def _add_mismatches(
+    memory: np.ndarray, columns: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray, cost: float
+) -> None:
+    """Add a cost for each nominal column that differs, likewise four at a time."""
+    whole, stop = len(columns) - len(columns) % 4, start + len(distances)
+    for first in range(0, whole, 4):
+        j, k, m, o = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
+        a, b, c, d = memory[j][start:stop], memory[k][start:], memory[m][start:], memory[o][start:]
+        p, q, r, s = point[j], point[k], point[m], point[o]
+        for n in range(len(a)):
+            e, f = cost if a[n] != p else 0.0, cost if b[n] != q else 0.0
+            g, h = cost if c[n] != r else 0.0, cost if d[n] != s else 0.0
+            distances[n] = distances[n] + e + f + g + h
+    for j in columns[whole:]:
+        a, p = memory[j][start:stop], point[j]
+        for n in range(len(a)):
+            distances[n] += cost if a[n] != p else 0.0
 
 
 @inline
@@ -87,7 +125,7 @@ def compress(model: Any, i: int, memory: np.ndarray, labels: np.ndarray) -> int:
         if rows:
             size = max(1, rows // 2)
             _seed_centres(model, i, rows, count, size)
-            _move_centres(model, rows, count, size)
+            _move_centres(model, i, rows, count, size)
             model.centre_labels[count : count + size] = k
             count += size
     for n in range(count):
@@ -106,7 +144,7 @@ def _seed_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
     for c in range(size):
         for j in range(len(model.points)):
             model.point[j] = model.centres[j, first + c] = model.points[j, chosen]
-        measure(model.points, np.int64(0), model.point, distances)
+        measure(model, i, model.points, np.int64(0), model.point, distances)
         for n in range(rows):
             nearer = (distances[n] < gaps[n]) | (c == 0)
             owners[n], gaps[n] = c if nearer else owners[n], distances[n] if nearer else gaps[n]
@@ -116,32 +154,82 @@ def _seed_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
 
 
 @inline
-def _move_centres(model: Any, rows: int, first: int, size: int) -> None:
+def _take_means(model: Any, rows: int, first: int, size: int) -> None:
+    """Give each centre the means of its points' numeric columns."""
+    owners, sizes, sums = model.owners[:rows], model.distances[1][:size], model.sums[:size]
+    sizes[:] = 0
+    for n in range(rows):
+        sizes[owners[n]] += 1
+    for j in model.numeric:
+        if _is_constant(model.points[j][:rows]):  # the centres have its value, to which a mean would add round-off
+            continue
+        sums[:] = 0
+        for n in range(rows):
+            sums[owners[n]] += model.points[j, n]
+        for c in range(size):
+            if sizes[c]:
+                model.centres[j, first + c] = sums[c] / sizes[c]
+
+
+@inline
+def _is_constant(values: np.ndarray) -> bool:
+    n = 1
+    while n < len(values) and values[n] == values[0]:
+        n += 1
+    return n == len(values)
+
+
+@routine
+def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
+    """Give each stirred centre its points' commonest categories, as k-prototypes does (Huang, 1998).
+
+    On a tie, the category that reaches the count first wins, from the newest point back.
+    """
+    newest, previous, counts = model.newest[:size], model.previous, model.category_counts
+    newest[:] = -1
+    for n in range(rows):  # link each centre's points into a list
+        previous[n] = newest[model.owners[n]]
+        newest[model.owners[n]] = n
+    for j in model.nominal:
+        values = model.points[j]
+        for c in range(size):
+            if not model.stirred[c]:
+                continue
+            most, n = 0, newest[c]
+            while n >= 0:
+                slot = int(values[n]) - NO_CATEGORY
+                counts[slot] += 1
+                if counts[slot] > most:
+                    most = counts[slot]
+                    model.centres[j, first + c] = values[n]
+                n = previous[n]
+            n = newest[c]
+            while n >= 0:
+                counts[int(values[n]) - NO_CATEGORY] = 0
+                n = previous[n]
+
+
+@inline
+def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
     """Lloyd's steps. After the first, only the centres that have moved are measured again."""
     owners, gaps, distances = model.owners[:rows], model.gaps[:rows], model.distances[0][:rows]
-    sizes, sums, stirred = model.distances[1][:size], model.sums[:size], model.stirred[:size]
+    stirred, cost = model.stirred[:size], _mismatch_cost(model, i)
     stirred[:] = True
     for _ in range(MOST_STEPS):
-        sizes[:] = 0
+        _take_means(model, rows, first, size)
+        _take_modes(model, rows, first, size)
         for n in range(rows):
-            sizes[owners[n]] += 1
-        for j in range(len(model.points)):
-            sums[:] = 0
-            for n in range(rows):
-                sums[owners[n]] += model.points[j, n]
-            for c in range(size):
-                if sizes[c]:
-                    model.centres[j, first + c] = sums[c] / sizes[c]
-        for n in range(rows):
-            gaps[n] = 0.0
-            for j in range(len(model.points)):
-                gaps[n] += (model.points[j, n] - model.centres[j, first + owners[n]]) ** 2
+            gaps[n], centre = 0.0, first + owners[n]
+            for j in model.numeric:
+                gaps[n] += (model.points[j, n] - model.centres[j, centre]) ** 2
+            for j in model.nominal:
+                gaps[n] += cost if model.points[j, n] != model.centres[j, centre] else 0.0
             model.earlier[n] = owners[n]
         for c in range(size):
             if stirred[c]:
                 for j in range(len(model.points)):
                     model.point[j] = model.centres[j, first + c]
-                measure(model.points, np.int64(0), model.point, distances)
+                measure(model, i, model.points, np.int64(0), model.point, distances)
                 for n in range(rows):
                     nearer = distances[n] < gaps[n]
                     owners[n], gaps[n] = c if nearer else owners[n], distances[n] if nearer else gaps[n]

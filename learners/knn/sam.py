@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from learners.compiled.jit import inline, routine
-from learners.knn.memory import CLASS, DISTANCE, PLACE, admit, compress, measure, next_within, search, shift
+from learners.knn.memory import CLASS, COUNT, DISTANCE, NO_CATEGORY, PLACE, SQUARES, admit, compress, measure, next_within, search, shift
 from learners.params import Setting
 from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, prefixes, repeat_votes
 from learners.scores import winner
@@ -15,10 +15,13 @@ from learners.scores import winner
 SHORT, LONG, BOTH = range(3)  # the memories, and the three voters
 FIRST, END, MISSES = range(3)  # of a trial, which has judged the rows from FIRST + k up to END. END is 0 for none.
 RANKS = 16
+LEAST_DISTANCE = 1e-9  # that a vote is divided by, as a share of the farthest neighbour's
 
 
 class SamKnn(RowModel):
-    """SAM-kNN (Losing, Hammer and Wersing, 2016), as MOA implements it. A missing value counts as its column's mean.
+    """SAM-kNN (Losing, Hammer and Wersing, 2016), as MOA implements it. A missing number counts as its column's mean.
+
+    It departs from MOA in setting any two categories equally far apart, and in having no distance with a fixed unit.
 
     MOA keeps all distances within the short-term memory, to try shorter ones. Here each row keeps one bit for each
     length of memory before it: whether kNN over that many rows gets it wrong.
@@ -29,6 +32,8 @@ class SamKnn(RowModel):
     entitled: int
     min_window: int
     key: int
+    numeric: np.ndarray  # the positions of these columns
+    nominal: np.ndarray
     draws: np.ndarray
     sizes: np.ndarray  # instances, memories
     rows: np.ndarray  # instances, memories, columns, rows: oldest first
@@ -39,6 +44,7 @@ class SamKnn(RowModel):
     trials: np.ndarray  # by rank
     verdicts: np.ndarray  # per short-term row and rank: whether the trial missed it
     means: np.ndarray  # per column: the mean, and the count of values
+    spread: np.ndarray
     polled: np.ndarray  # the instance and row that the scratch arrays below are for
     clock: np.ndarray
     row: np.ndarray
@@ -55,6 +61,9 @@ class SamKnn(RowModel):
     owners: np.ndarray
     earlier: np.ndarray
     stirred: np.ndarray
+    newest: np.ndarray
+    previous: np.ndarray
+    category_counts: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
@@ -64,6 +73,9 @@ class SamKnn(RowModel):
         self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
         self.sizes, self.hits = self.pool(2, dtype=np.int64), self.pool(3, dtype=np.int64)
         self.trials, self.means = self.pool(RANKS, 3, dtype=np.int64), self.pool(2, columns)
+        categories = np.array(placement.schema.sizes, np.int64)
+        self.numeric, self.nominal = np.flatnonzero(categories == 0), np.flatnonzero(categories)
+        self.spread = self.pool(2)
         self.rows, self.labels = self.pool(2, columns, room), self.pool(2, room, dtype=np.int32)
         self.right, self.verdicts = self.pool(room, 3, dtype=bool), self.pool(room, RANKS, dtype=bool)
         self.wrong = self.pool(room, room // 64 + 1, dtype=np.int64)
@@ -74,9 +86,11 @@ class SamKnn(RowModel):
         self.gaps, self.sums = np.zeros((2, room))
         self.centre_labels, self.owners, self.earlier = np.zeros((3, room), np.int64)
         self.stirred = np.zeros(room, bool)
+        self.newest, self.previous = np.zeros((2, room), np.int64)
+        self.category_counts = np.zeros(categories.max(initial=0) + 1, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
-        yield from self.pools(live, "sizes", "hits", "trials", "means", "draws")
+        yield from self.pools(live, "sizes", "hits", "trials", "means", "spread", "draws")
         for memory, name in enumerate(("short", "long")):
             used = prefixes(live, self.sizes[live, memory])
             yield StateArray(f"{self.placement.path}{name}_rows", self.rows[:, memory].swapaxes(1, 2), used)
@@ -102,9 +116,7 @@ class SamKnn(RowModel):
         _judge_lengths(self, i, y)
         for j in range(len(self.row)):
             self.rows[i, SHORT, j, n] = self.row[j]
-            if not math.isnan(self.x[t, j]):
-                self.means[i, 1, j] += 1
-                self.means[i, 0, j] += (self.row[j] - self.means[i, 0, j]) / self.means[i, 1, j]
+        _observe(self, i, t)
         self.labels[i, SHORT, n], sizes[SHORT] = y, n + 1
         if sizes[SHORT] + sizes[LONG] > self.limit:
             _make_room(self, i)
@@ -114,13 +126,29 @@ class SamKnn(RowModel):
 
     def reset(self, i: int) -> None:
         self.sizes[i], self.hits[i], self.trials[i], self.means[i], self.polled[1] = 0, 0, 0, 0, 0
+        self.spread[i] = 0
+
+
+@inline
+def _observe(sam: Any, i: int, t: int) -> None:
+    """Welford's update of the numeric columns' means, and of their pooled spread."""
+    means, counts, spread = sam.means[i, 0], sam.means[i, 1], sam.spread[i]
+    for j in sam.numeric:
+        value = sam.x[t, j]
+        if math.isnan(value):
+            continue
+        change = value - means[j]
+        counts[j] += 1
+        means[j] += change / counts[j]
+        spread[SQUARES] += change * (value - means[j])
+        spread[COUNT] += 1
 
 
 @inline
 def _search(sam: Any, i: int, memory: int, start: int, without: int) -> None:
     """The nearest to `sam.row` among a memory's rows from `start` on."""
     distances = sam.distances[memory][: sam.sizes[i, memory] - start]
-    measure(sam.rows[i, memory], start, sam.row, distances)
+    measure(sam, i, sam.rows[i, memory], start, sam.row, distances)
     if without >= 0:
         distances[without] = np.nan
     sam.found[memory] = search(distances, sam.labels[i, memory][start:], sam.nearest[memory])
@@ -128,15 +156,20 @@ def _search(sam: Any, i: int, memory: int, start: int, without: int) -> None:
 
 @inline
 def _tally(tally: np.ndarray, nearest: np.ndarray) -> None:
+    """Each neighbour votes by its inverse distance."""
     tally[:] = 0
+    farthest = nearest[-1, DISTANCE] if len(nearest) else 0.0
+    floor = LEAST_DISTANCE**2 * (farthest if 0 < farthest < np.inf else 1.0)
     for n in range(len(nearest)):
-        tally[int(nearest[n, CLASS])] += 1 / max(math.sqrt(nearest[n, DISTANCE]), 1e-9)
+        tally[int(nearest[n, CLASS])] += 1 / math.sqrt(max(nearest[n, DISTANCE], floor))
 
 
 @routine
 def _poll(sam: Any, i: int, t: int) -> None:
-    for j in range(len(sam.row)):
+    for j in sam.numeric:
         sam.row[j] = sam.means[i, 0, j] if math.isnan(sam.x[t, j]) else sam.x[t, j]
+    for j in sam.nominal:
+        sam.row[j] = NO_CATEGORY if math.isnan(sam.x[t, j]) else sam.x[t, j]
     for memory in range(2):
         _search(sam, i, memory, np.int64(0), np.int64(-1))
         _tally(sam.tallies[memory], sam.nearest[memory][: sam.found[memory]])

@@ -172,7 +172,7 @@ class Tree(RowModel):
         if fields[STAGE] == EMPTY:
             fields[STAGE] = GROWING
             _choose_columns(self, i, leaf)
-        add_row(self.tables[i, leaf, y], self.layout, _columns(self, i, leaf), self.x[t], weight)
+        add_row(self.tables[i, leaf], y, self.layout, _columns(self, i, leaf), self.x[t], weight)
         for m, model in enumerate(self.models):
             if leaf < self.shares[m]:
                 learn(model, i * self.shares[m] + leaf, t, y, weight)

@@ -143,8 +143,8 @@ def count_row(tree: Any, i: int, node: int, t: int, y: int, weight: float) -> No
         tree.guesses[i, 0] = 0
     counts[y] += weight
     fields[CLASSES], fields[GROWN] = max(fields[CLASSES], y + 1), 1
-    row, columns = tree.tables[i, node, y], tree.columns[: tree.width[0]]
-    add_row(row, tree.layout, columns, tree.x[t], weight, fields[TEST] == NO_TEST)
+    table, columns = tree.tables[i, node], tree.columns[: tree.width[0]]
+    add_row(table, y, tree.layout, columns, tree.x[t], weight, fields[TEST] == NO_TEST)
 
 
 @inline

@@ -8,6 +8,7 @@ using floats::flushed;
 enum { NO_TEST, THRESHOLD, EQUALS, MULTIWAY };
 constexpr int THRESHOLDS = 10;
 constexpr double MIN_BRANCH = 0.01, ROOT_HALF = 0.7071067811865476, ROOT_TWO_PI = 2.5066282746310002;
+constexpr double MAX_PEAK = 1 << 20;
 
 struct Candidate {
     double gain, test, value;
@@ -84,6 +85,7 @@ ROUTINE int divide(Array<double, 2> table, i64 at, int test, double value, doubl
             if (spread > 0) {
                 const double peak = 1 / (ROOT_TWO_PI * spread);
                 equal = flushed(flushed(peak * floats::exp(-(offset * offset / (2 * spread * spread)))) * weight);
+                if (peak > MAX_PEAK) equal = 0;
                 below = flushed(flushed(normal_cdf(offset / spread) * weight) - equal);
             }
             add(0, flushed(below + equal)), add(1, fmax(weight - equal - below, 0.0));

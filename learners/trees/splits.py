@@ -15,6 +15,8 @@ from learners.compiled.jit import inline, routine
 NO_TEST, THRESHOLD, EQUALS, MULTIWAY = range(4)
 THRESHOLDS = 10
 MIN_BRANCH = 0.01  # two branches must each take more than this share of the weight
+# MOA takes a density off a branch's weight and adds it again. Above this peak, that would round the weight away.
+_MAX_PEAK = 2.0**20
 _ROOT_HALF, _ROOT_TWO_PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
 # Moshier's rational approximations, which MOA uses. The last digits of a new leaf's counts decide whether a weight of
 # exactly the grace period is reached, and in `hat` a try that comes one row later changes all that follows.
@@ -111,7 +113,7 @@ def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.nda
             spread, offset = deviation(own), value - own[MEAN]
             if spread > 0:
                 peak = 1 / (_ROOT_TWO_PI * spread)
-                equal = peak * exp(-(offset * offset / (2 * spread * spread))) * weight
+                equal = peak * exp(-(offset * offset / (2 * spread * spread))) * weight if peak <= _MAX_PEAK else 0.0
                 below = _normal_cdf(offset / spread) * weight - equal
             else:
                 equal = weight if offset == 0 else 0.0

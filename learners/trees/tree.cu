@@ -59,7 +59,7 @@ template <class Leaf> struct Tree : RowModel {
             if (fields[CLASSES] <= y) fields[CLASSES] = y + 1;
             if (fields[STAGE] == EMPTY) fields[STAGE] = GROWING, choose_columns(i, leaf);
         });
-        stat::add_row(tables[i.slot][leaf][y], layout, columns_of(i.slot, leaf), row.x, weight);
+        stat::add_row(tables[i.slot][leaf], y, layout, columns_of(i.slot, leaf), row.x, weight);
         if (leaf < learners()) learner.learn(alone(), at_leaf(i, leaf), row, y, weight, s);
         double total = 0;
         int kinds = 0;

@@ -4,6 +4,7 @@ To change a file's format, add a step to its `Format`, whose version then rises 
 `version` and add a `Correction`. Adding a parameter or option needs neither, if its default keeps the old behaviour.
 """
 
+import io
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -106,11 +107,31 @@ def _revive_leaves(state: State) -> State:
     return state
 
 
+def _add_spreads(state: State) -> State:
+    """Each sam-knn gets a spread of 1 that no row can move, so its memories keep the scale that they were formed on."""
+    immovable = 2.0**500
+    state = dict(state)
+    for name, array in list(state.items()):
+        field = name.rpartition(".")[2]
+        if field == "short_rows":
+            path = name.removesuffix(field)
+            state[f"{path}spread"] = np.full((len(state[f"{path}sizes"]), 2), immovable)
+        elif field == "guests":  # an archive of nested states
+            inner: dict[str, Any] = _add_spreads(dict(np.load(io.BytesIO(array.tobytes()))))
+            np.savez(file := io.BytesIO(), **inner)
+            state[name] = np.frombuffer(file.getvalue(), np.uint8)
+    return state
+
+
 _UNDERFLOW = "fell back to the first class where its probabilities underflowed"
 _TREE_2 = Correction(
     f"stopped splitting a leaf for good after a try with no candidate, and {_UNDERFLOW}", _revive_leaves
 )
 _MATHS_LIBRARY = Correction("chose splits by last digits that differed between machines, and between CPU and GPU")
+_CONSTANT_CLASS = "weighed a class that had one value in a column by that column's unit"
+_TREE_UNITS = Correction(f"chose splits by round-off where values were tiny, and {_CONSTANT_CLASS}")
+_ELM_UNITS = Correction("did not scale a column whose first 100 values were constant or had a deviation under 1e-9")
+_ELMS = "elm", "os-elm", "ss-elm", "sos-elm", "ssoe-elm", "fp-elm", "ssoe-fp-elm"
 _HOEFFDING_TREES = "ht", "ht-knn", "ht-sgd", "ht-sgd-f"
 # By the learner, and the version that brought the correction.
 CORRECTIONS: dict[tuple[str, int], Correction] = {
@@ -118,6 +139,14 @@ CORRECTIONS: dict[tuple[str, int], Correction] = {
     **{(name, 2): _TREE_2 for name in _HOEFFDING_TREES},
     **{(name, 3): _MATHS_LIBRARY for name in _HOEFFDING_TREES},
     **{(name, 2): _MATHS_LIBRARY for name in ("hat", "efdt")},
+    ("naive-bayes", 3): Correction(_CONSTANT_CLASS),
+    **{(name, 4): _TREE_UNITS for name in _HOEFFDING_TREES},
+    **{(name, 3): _TREE_UNITS for name in ("hat", "efdt")},
+    **{(name, 2): _ELM_UNITS for name in _ELMS},
+    ("sam-knn", 2): Correction(
+        "took a category's position for a distance, and all distances under 1e-9 for equal", _add_spreads
+    ),
+    ("rose", 2): Correction("could leave a column unseen by all of its members"),
 }
 
 
