@@ -37,7 +37,13 @@ def deviation(own: np.ndarray) -> float:
 
 @inline
 def add_row(
-    table: np.ndarray, y: int, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, weight: float, voting: bool = True
+    table: np.ndarray,
+    y: int,
+    layout: np.ndarray,
+    columns: np.ndarray,
+    x: np.ndarray,
+    weight: float,
+    voting: bool = True,
 ) -> None:
     """Add x to class y's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
     row = table[y]

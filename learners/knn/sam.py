@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from learners.compiled.jit import inline, routine
-from learners.knn.memory import CLASS, COUNT, DISTANCE, NO_CATEGORY, PLACE, SQUARES, admit, compress, measure, next_within, search, shift
+from learners.knn.memory import (
+    CLASS,
+    COUNT,
+    DISTANCE,
+    NO_CATEGORY,
+    PLACE,
+    SQUARES,
+    admit,
+    compress,
+    measure,
+    next_within,
+    search,
+    shift,
+)
 from learners.params import Setting
 from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, prefixes, repeat_votes
 from learners.scores import winner

@@ -94,7 +94,7 @@ HT = RowLearner(
     joint=_joint,
     cuda=True,
     many=True,
-    version=4,
+    version=3,
 )
 
 
@@ -119,7 +119,7 @@ HAT = RowLearner(
     ),
     sharing=lambda setting: ("tree", repr(setting)),
     alarms=True,
-    version=3,
+    version=2,
 )
 EFDT = replace(
     HAT,

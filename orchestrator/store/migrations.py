@@ -146,9 +146,10 @@ _UNDERFLOW = "fell back to the first class where its probabilities underflowed"
 _TREE_2 = Correction(
     f"stopped splitting a leaf for good after a try with no candidate, and {_UNDERFLOW}", _revive_leaves
 )
-_MATHS_LIBRARY = Correction("chose splits by last digits that differed between machines, and between CPU and GPU")
 _CONSTANT_CLASS = "weighed a class that had one value in a column by that column's unit"
-_TREE_UNITS = Correction(f"chose splits by round-off where values were tiny, and {_CONSTANT_CLASS}")
+_TREE_ROUND_OFF = Correction(
+    f"chose splits by round-off, which differed between machines and grew as values got tiny, and {_CONSTANT_CLASS}"
+)
 _ELM_UNITS = Correction("did not scale a column whose first 100 values were constant or had a deviation under 1e-9")
 _ELMS = "elm", "os-elm", "ss-elm", "sos-elm", "ssoe-elm", "fp-elm", "ssoe-fp-elm"
 _HOEFFDING_TREES = "ht", "ht-knn", "ht-sgd", "ht-sgd-f"
@@ -156,11 +157,9 @@ _HOEFFDING_TREES = "ht", "ht-knn", "ht-sgd", "ht-sgd-f"
 CORRECTIONS: dict[tuple[str, int], Correction] = {
     ("naive-bayes", 2): Correction(_UNDERFLOW),
     **{(name, 2): _TREE_2 for name in _HOEFFDING_TREES},
-    **{(name, 3): _MATHS_LIBRARY for name in _HOEFFDING_TREES},
-    **{(name, 2): _MATHS_LIBRARY for name in ("hat", "efdt")},
+    **{(name, 3): _TREE_ROUND_OFF for name in _HOEFFDING_TREES},
+    **{(name, 2): _TREE_ROUND_OFF for name in ("hat", "efdt")},
     ("naive-bayes", 3): Correction(_CONSTANT_CLASS),
-    **{(name, 4): _TREE_UNITS for name in _HOEFFDING_TREES},
-    **{(name, 3): _TREE_UNITS for name in ("hat", "efdt")},
     **{(name, 2): _ELM_UNITS for name in _ELMS},
     ("sam-knn", 2): Correction(
         "took a category's position for a distance, and all distances under 1e-9 for equal", _add_spreads
