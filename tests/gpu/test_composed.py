@@ -62,6 +62,19 @@ def test_a_growing_forest_moves_between_devices(any_gpu, first_on_gpu):
     assert second.get_state()[0]["base.sizes"][:, 1].max() > composed.FIRST_LEAVES
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("one", [setting("naive-bayes"), setting("ht", **EAGER)], ids=lambda one: one["learner"])
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_the_gpu_weighs_a_classs_only_value_as_the_cpu_does(any_gpu, one, unit):
+    x, y, schema = mixed_rows(700)
+    x[:, 1] *= y == 1
+    x[:, 2] = np.where((y == 0) & (x[:, 2] > 1), x[:, 2], 0.5)
+    x[:, :4] *= unit
+    cpu, gpu = (build([one], schema, gpu=gpu) for gpu in (False, True))
+    np.testing.assert_array_equal(scores(gpu, events(x, y)), scores(cpu, events(x, y)))
+    np.testing.assert_array_equal(gpu.get_state()[0]["tables"], cpu.get_state()[0]["tables"])
+
+
 def test_stacking_in_an_ensemble_stays_on_the_cpu():
     assert not banks_of(Grid("bagging", base="stacked"))
     assert banks_of(Grid("filtered", base="stacked"))

@@ -54,6 +54,76 @@ def test_sam_knn_is_moas_until_it_first_compresses(data):
     )
 
 
+def town_rows():
+    """A level that decides the class, and one of 200 towns, which says nothing."""
+    random = np.random.default_rng(0)
+    x = np.column_stack([random.random(1000), random.integers(200, size=1000)])
+    schema = Schema((Column("level"), Column("town", tuple(map(str, range(200))))), ("low", "high"))
+    return x, (x[:, 0] > 0.5).astype(int), schema
+
+
+@pytest.mark.parametrize("limit", [5000, 200], ids=["roomy", "compressed"])
+def test_sam_knn_does_not_depend_on_the_order_of_categories(limit):
+    x, y, schema = town_rows()
+    x[::17, 1] = np.nan
+    shuffled = x.copy()
+    shuffled[:, 1] = x[:, 1] * 77 % 200
+    first, second = (drive(build([setting("sam-knn", limit=limit)], schema), events(rows, y)) for rows in (x, shuffled))
+    np.testing.assert_array_equal(first, second)
+    assert (first[:, 0] == y).mean() > 0.96
+
+
+def test_sam_knn_learns_from_categories_and_compresses_them_to_real_ones():
+    x, _, schema = town_rows()
+    x[:, 1] = x[:, 1] % 6 * 30
+    y = (x[:, 1] % 60 == 0).astype(int)
+    bank = build([setting("sam-knn", limit=200)], schema)
+    assert (drive(bank, events(x, y))[:, 0] == y)[200:].mean() > 0.99
+    assert set(bank.get_state()[0]["long_rows"][:, 1]) == set(x[:, 1])
+
+
+def one_column_decides(columns, deciding, noise=0.0):
+    random = np.random.default_rng(columns * 100 + deciding)
+    x = random.random((3000, columns))
+    y = (x[:, deciding] > 0.5) ^ (random.random(3000) < noise)
+    return x, y.astype(int), Schema.numeric(columns, ("low", "high"))
+
+
+def rose_accuracies(x, y, schema):
+    found = [drive(build([setting("rose")], schema, seed), events(x, y))[:, 0] for seed in range(5)]
+    return 100 * np.equal(found, y).mean(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("columns", "deciding", "noise", "authors"),  # the mean of their class on MOA, over seeds 1 to 5
+    [(3, 0, 0, 99.59), (3, 1, 0.1, 89.59), (5, 2, 0, 99.33), (7, 6, 0.1, 89.15), (21, 20, 0.1, 88.21)],
+)
+def test_rose_comes_near_its_authors_where_one_column_decides(columns, deciding, noise, authors):
+    assert rose_accuracies(*one_column_decides(columns, deciding, noise)) == pytest.approx([authors] * 5, abs=1.5)
+
+
+@pytest.mark.parametrize(("columns", "deciding"), [(1, 0), (3, 2), (5, 4), (7, 3)])
+def test_rose_learns_where_its_authors_code_fails_or_is_blind(columns, deciding):
+    assert rose_accuracies(*one_column_decides(columns, deciding)).min() > 99
+
+
+@pytest.mark.parametrize("members", [1, 2, 3])
+def test_roses_members_see_every_column_after_each_contest(members):
+    x, _, schema = one_column_decides(9, 0)
+    rows = np.arange(len(x))
+    chunk = events(x, (x[rows, rows // 500] > 0.5).astype(int))
+    bank = build([setting("rose", members=members, window=100)], schema)
+    rosters = set()
+    for piece in chunk.pieces(50):
+        drive(bank, chunk[piece])
+        (state,) = bank.get_state()
+        roster = state["roster"][0, :members]
+        seen = {column for size, *patch in state["patches"][0, 2 * roster] for column in patch[:size]}
+        assert seen == set(range(9))
+        rosters.add(frozenset(roster))
+    assert len(rosters) > 1
+
+
 @pytest.mark.parametrize("base", ["ht", "rpl", "os-elm"])
 @pytest.mark.parametrize("delay", [0, 5])
 def test_temporal_is_its_base_on_rows_with_the_revealed_labels(base, delay):

@@ -8,12 +8,16 @@ from scipy.special import expit
 from tests.plain.features import one_hot
 
 
-def scaled(x, new, scale):
+def scaled(x, new, scale, numeric=True):
+    """For streams in which a number that is constant in the first rows stays so."""
     first = np.ma.masked_invalid(x[new][:100])
     mean, variance = first.mean(axis=0).filled(0), first.var(axis=0).filled(0)
-    spread = np.sqrt(variance.mean() if scale == "shared" else variance)
+    if scale == "shared":
+        kinds = np.broadcast_to(numeric, variance.shape)
+        variance = np.array([variance[kinds == kind].mean() for kind in kinds])
+    spread = np.where(variance > 0, np.sqrt(variance), 1)
     x = np.where(np.isnan(x), mean, x)
-    return x if scale == "none" else np.clip((x - mean) / np.where(spread > 1e-9, spread, 1), -8, 8)
+    return x if scale == "none" else np.clip((x - mean) / spread, -8, 8)
 
 
 def hidden(z, neurons, gain, seed):
@@ -111,7 +115,9 @@ class Elm:
 
 def elm(setting, schema, seed, chunk, keep_terms=False):
     """The predictions that were asked for, and the model."""
-    z, model = scaled(one_hot(chunk.x, schema), chunk.new, setting["scale"]), Elm(setting, len(schema.classes))
+    numeric = np.repeat(np.equal(schema.sizes, 0), np.maximum(schema.sizes, 1))
+    z = scaled(one_hot(chunk.x, schema), chunk.new, setting["scale"], numeric)
+    model = Elm(setting, len(schema.classes))
     model.terms = [] if keep_terms else None
     size, rows, found = setting.get("partition") or setting["train_rows"], np.flatnonzero(chunk.new), []
     ends = (rows[size - 1 :: size] + 1)[: None if "partition" in setting else 1]

@@ -25,7 +25,7 @@ FIRST_LEARNERS = {
     for line in Path(__file__).with_name("interface.txt").read_text().splitlines()
     if line.startswith("learner ")
 }
-CORRECTED = "Running 5 cells again, as their learners were corrected: naive-bayes fell back"
+CORRECTED = "Running 6 cells again, as their learners were corrected: naive-bayes fell back"
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def added(monkeypatch):
 
 def test_cells_stay_found_when_a_parameter_and_an_option_are_added(added, capsys):
     results = run("sweep.toml", out="finished", workers=0)
-    assert "12 cells, 5 to run." in (said := capsys.readouterr().err)
+    assert "12 cells, 6 to run." in (said := capsys.readouterr().err)
     assert CORRECTED in said
     assert "also holds" not in said
     assert 3 in results.base__novelty
@@ -80,7 +80,7 @@ def test_every_raised_version_says_what_it_corrected():
 
 
 def test_old_results_load_and_rank_with_a_notice():
-    notice = "The scores of 5 of 12 settings come from learners that have been corrected since: naive-bayes fell back"
+    notice = "The scores of 6 of 12 settings come from learners that have been corrected since: naive-bayes fell back"
     for source in "finished", "finished/results.nc":
         with pytest.warns(UserWarning, match=notice):
             results = load(source)
