@@ -52,7 +52,7 @@ def test_cells_stay_found_when_a_parameter_and_an_option_are_added(added, capsys
     assert "also holds" not in said
     assert 3 in results.base__novelty
     run("sweep.toml", out="paused", workers=0)
-    assert "Resuming 6 cells" in capsys.readouterr().err
+    assert "Resuming 5 cells" in capsys.readouterr().err
 
 
 def test_a_new_parameter_counts_away_from_its_default(added):
