@@ -36,8 +36,10 @@ DEVICE void add_row(Array<double, 2> table, int y, Array<unsigned, 2> layout, Ar
             own[SQUARES] += weight * (value - before) * (value - own[MEAN]);
             own[LOW] = fmin(own[LOW], value), own[HIGH] = fmax(own[HIGH], value);
             const double spread = deviation(own);
-            if (spread > 0) {
-                if (own[INVERSE] <= 0) note_resolution(table, at, fabs(value - before));
+            if (own[INVERSE] > 0) {
+                own[INVERSE] = 1 / spread;
+            } else if (spread > 0) {
+                note_resolution(table, at, own[HIGH] - own[LOW]);
                 own[INVERSE] = 1 / spread;
             }
         }

@@ -9,11 +9,11 @@ import numpy as np
 
 from learners.bayes import NOMINAL_FIELDS, NUMERIC_FIELDS
 from learners.compiled.floats import exp, log, sqrt
-from learners.compiled.jit import inline
+from learners.compiled.jit import inline, routine
 from learners.schema import Schema
 
 # INVERSE is 1 / (WEIGHT + LENGTH) for a nominal column, and 1 / deviation for a numeric one. While a class has had one
-# value only, it is -1 / the column's resolution, or 0 if that is not known: see `_note_resolution`.
+# value only, it is -1 / the column's resolution, or 0 if that is not known: see `_note_resolutions`.
 WEIGHT, INVERSE = 0, 1
 MEAN, SQUARES, LOW, HIGH = range(2, NUMERIC_FIELDS)
 LENGTH, COUNTS = 2, NOMINAL_FIELDS  # LENGTH is the highest category seen, plus one
@@ -46,7 +46,8 @@ def add_row(
     voting: bool = True,
 ) -> None:
     """Add x to class y's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
-    row = table[y]
+    row = table[np.uint64(y)]
+    newly_varied = False
     for j in columns:
         value, (at, nominal) = x[j], _place(layout, j)
         if math.isnan(value):
@@ -61,26 +62,32 @@ def add_row(
         elif before == 0:
             row[_field(at, MEAN)] = row[_field(at, LOW)] = row[_field(at, HIGH)] = value
         else:
-            change = value - row[_field(at, MEAN)]
-            step = weight * change
+            step = weight * (value - row[_field(at, MEAN)])
             mean = row[_field(at, MEAN)] = row[_field(at, MEAN)] + step / total
             squares = row[_field(at, SQUARES)] = row[_field(at, SQUARES)] + step * (value - mean)
             row[_field(at, LOW)] = min(row[_field(at, LOW)], value)
             row[_field(at, HIGH)] = max(row[_field(at, HIGH)], value)
-            spread = sqrt(squares / (total - 1)) if voting and total > 1 else 0.0
-            if spread > 0:
-                if row[_field(at, INVERSE)] <= 0:
-                    _note_resolution(table, at, abs(change))
-                row[_field(at, INVERSE)] = 1 / spread
+            if voting and row[_field(at, INVERSE)] > 0:
+                row[_field(at, INVERSE)] = 1 / sqrt(squares / (total - 1))
+            elif voting and squares > 0:
+                newly_varied = True
+    if newly_varied:  # rare, so it is kept out of the loop
+        _note_resolutions(table, y, layout, columns)
 
 
-@inline
-def _note_resolution(table: np.ndarray, at: np.uint64, step: float) -> None:
-    """A class has left its first value by this step. The least such step is the column's resolution."""
-    for k in range(len(table)):
-        inverse = table[k, _field(at, INVERSE)]
-        if inverse <= 0:
-            table[k, _field(at, INVERSE)] = min(inverse, -1 / step)
+@routine
+def _note_resolutions(table: np.ndarray, y: int, layout: np.ndarray, columns: np.ndarray) -> None:
+    """Find the columns in which class y has just left its first value. The least such step is their resolution."""
+    for j in columns:
+        at, nominal = _place(layout, j)
+        own, inverses = table[y, at:], table[:, _field(at, INVERSE)]
+        if nominal or own[INVERSE] > 0 or not deviation(own) > 0:
+            continue
+        step = own[HIGH] - own[LOW]
+        for k in range(len(inverses)):
+            if inverses[k] <= 0:
+                inverses[k] = min(inverses[k], -1 / step)
+        own[INVERSE] = 1 / deviation(own)
 
 
 @inline
@@ -104,10 +111,11 @@ def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remot
         return product * (NORMAL * inverse), remoteness + 0.5 * distance * distance
     if row[at] == 0 or value != row[_field(at, MEAN)]:
         return 0.0, remoteness
-    # A class's only value has the density 1 / resolution. MOA takes 1 in any unit, and so do we for a value that may be
-    # passing, such as today's date at a new leaf, to stay in step with it.
-    lasting = value == 0 or row[at] >= SETTLED
-    return product * -inverse if inverse < 0 and lasting else product, remoteness
+    # A class's only value has the density 1 / resolution. One that may be passing, such as today's date at a new leaf,
+    # keeps MOA's density of 1 in any unit, so that trees predict as MOA's do.
+    if inverse < 0 and (value == 0 or row[at] >= SETTLED):
+        return product * -inverse, remoteness
+    return product, remoteness
 
 
 @inline
