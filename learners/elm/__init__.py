@@ -115,7 +115,7 @@ _TRAIN_ROWS = Param("train_rows", int, 1000, "It learns once, from this many row
 
 
 def _engine(*params: Param) -> Learner:
-    gpu = GpuPath("learners.elm.gpu:GpuElmBank")
+    gpu = GpuPath("learners.elm.gpu:GpuElmBank", cores=10, latency=50_000)
     bank = "learners.elm.bank:ElmBank"
     return Learner("", "", bank, _cost, (*_MODEL, *params), _sharing, lambda setting: gpu, grain=2, version=2)
 

@@ -145,7 +145,7 @@ def importance(
     metric: str = "accuracy",
     select: str | None = None,
 ) -> Figure:
-    """The share of the score's variance over the grid that each parameter explains."""
+    """The share of the score's variance that each parameter explains, with a panel for each grid of a union."""
     return parameters.importance(_selection(results, stream, metric, select), learner)
 
 
@@ -183,4 +183,4 @@ def _with_curves(results: Results, stream: str | Where, metric: str, select: str
 def _selection(results: Results, stream: str | Where, metric: str, select: str | None) -> Selection:
     if select == "online":
         raise InputError("This plot shows single settings, and online selection follows many. Select by prefix.")
-    return Selection(Study(results, metric).stream(stream), metric, select)
+    return Selection(Study(results, metric).stream(stream), metric, select).by_learner
