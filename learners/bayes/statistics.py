@@ -9,14 +9,16 @@ import numpy as np
 
 from learners.bayes import NOMINAL_FIELDS, NUMERIC_FIELDS
 from learners.compiled.floats import exp, log, sqrt
-from learners.compiled.jit import inline
+from learners.compiled.jit import inline, routine
 from learners.schema import Schema
 
-# INVERSE is 1 / deviation for a numeric column, or 0 while that is 0; and 1 / (WEIGHT + LENGTH) for a nominal one.
+# INVERSE is 1 / (WEIGHT + LENGTH) for a nominal column, and 1 / deviation for a numeric one. While a class has had one
+# value only, it is -1 / the column's resolution, or 0 if that is not known: see `_note_resolutions`.
 WEIGHT, INVERSE = 0, 1
 MEAN, SQUARES, LOW, HIGH = range(2, NUMERIC_FIELDS)
 LENGTH, COUNTS = 2, NOMINAL_FIELDS  # LENGTH is the highest category seen, plus one
 NORMAL = 1 / math.sqrt(2 * math.pi)
+SETTLED = 100  # the weight from which a class's only value counts as a lasting one
 _UNDERFLOW = -745  # e to this power is the least float
 _FAR = 20  # half the squared deviations for each column, where an ordinary row has 0.5
 _HEADROOM = 600  # e to this power can still be summed over many classes
@@ -35,9 +37,17 @@ def deviation(own: np.ndarray) -> float:
 
 @inline
 def add_row(
-    row: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, weight: float, voting: bool = True
+    table: np.ndarray,
+    y: int,
+    layout: np.ndarray,
+    columns: np.ndarray,
+    x: np.ndarray,
+    weight: float,
+    voting: bool = True,
 ) -> None:
-    """Add x to its class's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
+    """Add x to class y's row of a table. Missing values are skipped. Only a table that votes needs INVERSE."""
+    row = table[np.uint64(y)]
+    newly_varied = False
     for j in columns:
         value, (at, nominal) = x[j], _place(layout, j)
         if math.isnan(value):
@@ -57,9 +67,27 @@ def add_row(
             squares = row[_field(at, SQUARES)] = row[_field(at, SQUARES)] + step * (value - mean)
             row[_field(at, LOW)] = min(row[_field(at, LOW)], value)
             row[_field(at, HIGH)] = max(row[_field(at, HIGH)], value)
-            if voting:
-                spread = sqrt(squares / (total - 1)) if total > 1 else 0.0
-                row[_field(at, INVERSE)] = 1 / spread if spread > 0 else 0.0
+            if voting and row[_field(at, INVERSE)] > 0:
+                row[_field(at, INVERSE)] = 1 / sqrt(squares / (total - 1))
+            elif voting and squares > 0:
+                newly_varied = True
+    if newly_varied:  # rare, so it is kept out of the loop
+        _note_resolutions(table, y, layout, columns)
+
+
+@routine
+def _note_resolutions(table: np.ndarray, y: int, layout: np.ndarray, columns: np.ndarray) -> None:
+    """Find the columns in which class y has just left its first value. The least such step is their resolution."""
+    for j in columns:
+        at, nominal = _place(layout, j)
+        own, inverses = table[y, at:], table[:, _field(at, INVERSE)]
+        if nominal or own[INVERSE] > 0 or not deviation(own) > 0:
+            continue
+        step = own[HIGH] - own[LOW]
+        for k in range(len(inverses)):
+            if inverses[k] <= 0:
+                inverses[k] = min(inverses[k], -1 / step)
+        own[INVERSE] = 1 / deviation(own)
 
 
 @inline
@@ -81,7 +109,13 @@ def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remot
     if inverse > 0:
         distance = (value - row[_field(at, MEAN)]) * inverse
         return product * (NORMAL * inverse), remoteness + 0.5 * distance * distance
-    return 0.0 if row[at] == 0 or value != row[_field(at, MEAN)] else product, remoteness
+    if row[at] == 0 or value != row[_field(at, MEAN)]:
+        return 0.0, remoteness
+    # A class's only value has the density 1 / resolution. One that may be passing, such as today's date at a new leaf,
+    # keeps MOA's density of 1 in any unit, so that trees predict as MOA's do.
+    if inverse < 0 and (value == 0 or row[at] >= SETTLED):
+        return product * -inverse, remoteness
+    return product, remoteness
 
 
 @inline
