@@ -48,7 +48,8 @@ def recall(values: np.ndarray, chunk: Chunk, pending: np.ndarray) -> np.ndarray:
     """
     if chunk.lags is None:
         return pending[:0] if chunk.new.any() else pending
-    kept, late = np.concatenate([pending, values[chunk.new]]), ~(chunk.new | chunk.asked)
+    kept = np.concatenate([pending, values[chunk.new]])
+    late = ~(chunk.new | chunk.asked)
     values[late] = kept[(len(pending) + np.cumsum(chunk.new) - 1 - chunk.lags)[late]]
     return kept[-chunk.delay - 1 :]
 
@@ -101,7 +102,9 @@ class Bank(ABC):
     device = "cpu"  # a GPU bank returns its predictions as a CuPy array
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
-        self.settings, self.schema, self.seed = list(settings), schema, seed
+        self.settings = list(settings)
+        self.schema = schema
+        self.seed = seed
         self.records: list[Record] = []  # set by advance(): the same series for every chunk, even if empty
 
     @abstractmethod

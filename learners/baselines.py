@@ -46,7 +46,8 @@ class Baseline(Bank):
         return [{"answer": np.array(self.answer), "counts": self.counts.copy()}] * len(self.settings)
 
     def set_state(self, states: Sequence[State]) -> None:
-        self.answer, self.counts = int(states[0]["answer"]), states[0]["counts"].copy()
+        self.answer = int(states[0]["answer"])
+        self.counts = states[0]["counts"].copy()
 
 
 class NoChange(Baseline):

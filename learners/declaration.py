@@ -74,6 +74,7 @@ def completed(given: Setting) -> Setting:
     """A valid setting of built-in learners, with the defaults filled in as a grid would."""
     setting = {"learner": given["learner"]}
     for param in LEARNERS[given["learner"]].params:
-        if (value := given.get(param.name, param.default)) is not None and param.applies(setting):
+        value = given.get(param.name, param.default)
+        if value is not None and param.applies(setting):
             setting[param.name] = completed(value) if isinstance(value, dict) else value
     return setting

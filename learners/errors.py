@@ -17,7 +17,8 @@ def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to `name`, or else lists them."""
     names = [str(one) for one in known]
     shuffled = [one for one in names if sorted(one) == sorted(str(name))]
-    if close := shuffled or difflib.get_close_matches(str(name), names, n=1):
+    close = shuffled or difflib.get_close_matches(str(name), names, n=1)
+    if close:
         return f"Did you mean {close[0]!r}?"
     if not names:
         return "There are none."

@@ -57,13 +57,15 @@ def _weigh(link: int, scores: np.ndarray, weights: np.ndarray) -> None:
 @kernel
 def _link(link: int, scores: np.ndarray, predictions: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
     events, classes, settings = scores.shape
-    top, total = scratch[0], scratch[1]
+    top = scratch[0]
+    total = scratch[1]
     for t in range(events):
         chosen = predictions[t]
         for k in range(classes):
             _weigh(link, scores[t, k], out[t, k])
         for i in range(settings):
-            top[i], total[i] = out[t, np.uint32(chosen[i]), i], 0.0
+            top[i] = out[t, np.uint32(chosen[i]), i]
+            total[i] = 0.0
         for k in range(classes):
             weights = out[t, k]
             for i in range(settings):

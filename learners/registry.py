@@ -37,6 +37,7 @@ def load_learner(given: object) -> Learner:
     """The learner that a user asks for, by its name or its class. A user's class is looked up afresh."""
     if isinstance(given, Learner):
         return given
-    if learner := (LEARNERS.get(given) if isinstance(given, str) else None) or load_plugin(given):
+    learner = (LEARNERS.get(given) if isinstance(given, str) else None) or load_plugin(given)
+    if learner:
         return learner
     raise InputError(f"There is no learner {given!r}. {suggest(given, [*LEARNERS, *registered()])}")

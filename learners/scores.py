@@ -99,10 +99,12 @@ def _choose(scores: np.ndarray, highest: np.ndarray, predictions: np.ndarray) ->
             continue
         first = scores[t, 0]
         for i in range(settings):  # `winner` for all settings at once, without branches
-            chosen[i], highest[i] = 0, first[i]
+            chosen[i] = 0
+            highest[i] = first[i]
         for k in range(1, classes):
             rivals = scores[t, k]
             for i in range(settings):
-                rival, high = rivals[i], highest[i]
+                rival = rivals[i]
+                high = highest[i]
                 chosen[i] = max(chosen[i], np.int32(k) * np.int32(rival > high))
                 highest[i] = rival if rival > high else high

@@ -23,7 +23,8 @@ class Stopwatch:
         """This thread's CPU time."""
         wall = perf_counter()
         if wall > self.sync_at:
-            self.offset, self.sync_at = wall - thread_time(), wall + SYNC_EVERY
+            self.offset = wall - thread_time()
+            self.sync_at = wall + SYNC_EVERY
         return wall - self.offset
 
     def each(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
@@ -32,11 +33,13 @@ class Stopwatch:
 
     def take(self) -> np.ndarray:
         """The seconds since the last call."""
-        seconds, self.seconds = self.seconds, [0.0] * len(self.seconds)
+        seconds = self.seconds
+        self.seconds = [0.0] * len(self.seconds)
         return np.maximum(seconds, 0)
 
     def _timed(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
-        seconds, began = self.seconds, self.now()
+        seconds = self.seconds
+        began = self.now()
         for i, part in enumerate(parts):
             yield i, part
             wall = perf_counter()

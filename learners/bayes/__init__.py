@@ -4,7 +4,8 @@ from learners.declaration import Cost
 from learners.rows import RowLearner
 from learners.schema import Schema
 
-NUMERIC_FIELDS, NOMINAL_FIELDS = 6, 3  # a nominal column has a count for each category too
+NUMERIC_FIELDS = 6
+NOMINAL_FIELDS = 3  # a nominal column has a count for each category too
 
 
 def class_size(schema: Schema) -> int:

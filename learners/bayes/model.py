@@ -27,8 +27,10 @@ class NaiveBayes(RowModel):
         super().__init__(settings, placement)
         classes = len(placement.schema.classes)
         self.layout = column_layout(placement.schema)
-        self.columns, self.width = np.arange(len(self.layout), dtype=np.uint32), np.array([len(self.layout)])
-        self.counts, self.tables = self.pool(classes), self.pool(classes, class_size(placement.schema))
+        self.columns = np.arange(len(self.layout), dtype=np.uint32)
+        self.width = np.array([len(self.layout)])
+        self.counts = self.pool(classes)
+        self.tables = self.pool(classes, class_size(placement.schema))
         self.scratch = classes * (3 + 2 * len(self.columns))
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:

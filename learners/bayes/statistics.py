@@ -14,9 +14,11 @@ from learners.schema import Schema
 
 # INVERSE is 1 / (WEIGHT + LENGTH) for a nominal column, and 1 / deviation for a numeric one. While a class has had one
 # value only, it is -1 / the column's resolution, or 0 if that is not known: see `_note_resolutions`.
-WEIGHT, INVERSE = 0, 1
+WEIGHT = 0
+INVERSE = 1
 MEAN, SQUARES, LOW, HIGH = range(2, NUMERIC_FIELDS)
-LENGTH, COUNTS = 2, NOMINAL_FIELDS  # LENGTH is the highest category seen, plus one
+LENGTH = 2  # the highest category seen, plus one
+COUNTS = NOMINAL_FIELDS
 NORMAL = 1 / math.sqrt(2 * math.pi)
 SETTLED = 100  # the weight from which a class's only value counts as a lasting one
 _UNDERFLOW = -745  # e to this power is the least float
@@ -49,7 +51,8 @@ def add_row(
     row = table[np.uint64(y)]
     newly_varied = False
     for j in columns:
-        value, (at, nominal) = x[j], _place(layout, j)
+        value = x[j]
+        (at, nominal) = _place(layout, j)
         if math.isnan(value):
             continue
         before = row[at]
@@ -80,7 +83,8 @@ def _note_resolutions(table: np.ndarray, y: int, layout: np.ndarray, columns: np
     """Find the columns in which class y has just left its first value. The least such step is their resolution."""
     for j in columns:
         at, nominal = _place(layout, j)
-        own, inverses = table[y, at:], table[:, _field(at, INVERSE)]
+        own = table[y, at:]
+        inverses = table[:, _field(at, INVERSE)]
         if nominal or own[INVERSE] > 0 or not deviation(own) > 0:
             continue
         step = own[HIGH] - own[LOW]
@@ -132,18 +136,23 @@ def _likelihoods(
     """For two classes at once, which halves the work of reading x: product * e ** (log_product - remoteness)."""
     log_p = log_q = far_p = far_q = 0.0
     for j in columns:
-        value, (at, nominal) = x[j], _place(layout, j)
+        value = x[j]
+        (at, nominal) = _place(layout, j)
         if math.isnan(value):
             continue
         if nominal:
-            count, inverse = _field(at, COUNTS + np.int64(value)), _field(at, INVERSE)
-            p, q = p * ((one[count] + 1) * one[inverse]), q * ((other[count] + 1) * other[inverse])
+            count = _field(at, COUNTS + np.int64(value))
+            inverse = _field(at, INVERSE)
+            p = p * ((one[count] + 1) * one[inverse])
+            q = q * ((other[count] + 1) * other[inverse])
             if min(p, q) > 1e-100:  # and they cannot have grown
                 continue
         else:
-            (p, far_p), (q, far_q) = _density(one, at, value, p, far_p), _density(other, at, value, q, far_q)
+            (p, far_p) = _density(one, at, value, p, far_p)
+            (q, far_q) = _density(other, at, value, q, far_q)
         if not (p > 1e-100 and q > 1e-100 and p + q < 1e100):
-            (p, log_p), (q, log_q) = _rescaled(p, log_p), _rescaled(q, log_q)
+            (p, log_p) = _rescaled(p, log_p)
+            (q, log_q) = _rescaled(q, log_q)
             if log_p == log_q == -np.inf:
                 break
     return (p, log_p, far_p), (q, log_q, far_q)
@@ -158,10 +167,14 @@ def bayes_votes(
     Where such products leave the range of a float, all votes are divided by one number, e ** shift. MOA lets them
     underflow to 0. Returns whether x is a far outlier: its products underflow because it is far from every class.
     """
-    total, shift, voted, outlier = 0.0, 0.0, False, True
+    total = 0.0
+    shift = 0.0
+    voted = False
+    outlier = True
     for count in counts:
         total += count
-    partner, second = -1, (0.0, 0.0, 0.0)
+    partner = -1
+    second = (0.0, 0.0, 0.0)
     for k in range(len(counts)):
         votes[k] = 0.0
         if counts[k] <= 0:
@@ -179,7 +192,8 @@ def bayes_votes(
         if not (product > 0 and exponent > -np.inf):
             continue
         if shift == 0 and abs(exponent) <= 400:
-            votes[k], outlier = product * exp(exponent), False
+            votes[k] = product * exp(exponent)
+            outlier = False
         else:
             log_vote = exponent + log(product)
             if not voted or log_vote - shift > _HEADROOM:

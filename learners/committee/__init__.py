@@ -13,15 +13,20 @@ from learners.schema import Schema
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
-    voters, classes = voters_of(setting), len(schema.classes)
+    voters = voters_of(setting)
+    classes = len(schema.classes)
     shared: dict[Hashable, tuple[float, float]] = {}
-    time, size = 10.0 * len(voters) * classes, 2.0**25
+    time = 10.0 * len(voters) * classes
+    size = 2.0**25
     for bank, members in enumerate(banks_of(voters, gpu=False)):
         for voter in (voters[j] for j in members):
-            cost, key = declared(voter).cost(voter, schema), (bank, declared(voter).sharing(voter)[:2])
+            cost = declared(voter).cost(voter, schema)
+            key = (bank, declared(voter).sharing(voter)[:2])
             shared[key] = max(shared.get(key, (0, 0)), (cost.shared, cost.shared_bytes))
-            time, size = time + cost.own, size + cost.own_bytes
-    time, size = time + sum(one[0] for one in shared.values()), size + sum(one[1] for one in shared.values())
+            time = time + cost.own
+            size = size + cost.own_bytes
+    time = time + sum(one[0] for one in shared.values())
+    size = size + sum(one[1] for one in shared.values())
     return Cost(len(voters) * (20 + 2 * classes), time, 16 * len(voters) * (classes + 2), size)
 
 

@@ -34,11 +34,15 @@ class CommitteeBank(ScoringBank):
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> None:
         super().__init__(settings, schema, seed)
         distinct = {repr(voter): voter for setting in settings for voter in voters_of(setting)}
-        self.voters, places = list(distinct.values()), {text: j for j, text in enumerate(distinct)}
-        self.groups, self.banks = banks_of(self.voters, gpu), []
+        self.voters = list(distinct.values())
+        places = {text: j for j, text in enumerate(distinct)}
+        self.groups = banks_of(self.voters, gpu)
+        self.banks = []
         for own in ([self.voters[j] for j in group] for group in self.groups):
             self.banks.append(declared(own[0]).build(own, schema, seed, gpu and bool(gpu_path(own[0]))))
-        self.device, self.rows, self.committees = "gpu" if gpu else "cpu", 0, []
+        self.device = "gpu" if gpu else "cpu"
+        self.rows = 0
+        self.committees = []
         for voters in map(voters_of, settings):
             families: dict[str, list[int]] = {}
             for j, voter in enumerate(voters):
@@ -57,10 +61,12 @@ class CommitteeBank(ScoringBank):
         self.rows += int(chunk.new.sum())
         shape = sampled.sum(), len(self.settings)
         traces = {name: np.full(shape, np.nan) for seats in self.committees for name in seats.families}
-        classes, done = len(self.schema.classes), 0
+        classes = len(self.schema.classes)
+        done = 0
         for events in chunk.pieces(VALUES_AT_ONCE // (classes * max(len(self.voters), len(self.settings)))):
             piece = chunk[events]
-            votes, scores = self.poll(piece), np.zeros((len(piece), classes, len(self.settings)))
+            votes = self.poll(piece)
+            scores = np.zeros((len(piece), classes, len(self.settings)))
             for i, seats in enumerate(self.committees):
                 scores[..., i], weights = self._decide(seats, self.settings[i], piece, votes, sampled[events])
                 for name, members in seats.families.items():
@@ -81,9 +87,11 @@ class CommitteeBank(ScoringBank):
                 predictions = np.where(chunk.asked[events, None], predictions, 0)
                 if not ((predictions >= 0) & (predictions < classes)).all():
                     raise ValueError(f"The voter {bank.settings[0]['learner']} predicted something that is no class")
-                if (absent := np.isnan(probabilities[:, :1])).any():
+                absent = np.isnan(probabilities[:, :1])
+                if absent.any():
                     probabilities = np.where(absent, predictions[:, None] == np.arange(classes)[:, None], probabilities)
-                shares[events, group], named[events, group] = probabilities.transpose(0, 2, 1), predictions
+                shares[events, group] = probabilities.transpose(0, 2, 1)
+                named[events, group] = predictions
         return shares, named
 
     def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
@@ -98,12 +106,14 @@ class CommitteeBank(ScoringBank):
         self, seats: _Seats, setting: Setting, chunk: Chunk, votes: tuple[np.ndarray, ...], sampled: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """One committee's scores, and its weights at the sampled events."""
-        state, waiting = seats.state, len(seats.state["given"])
+        state = seats.state
+        waiting = len(seats.state["given"])
         fresh = *(array.take(seats.voters, axis=1) for array in votes), np.zeros(len(chunk), np.int64)
         ballots = tuple(np.concatenate([state[name], new]) for name, new in zip(_BALLOT, fresh, strict=True))
         origins = waiting + np.arange(len(chunk))
         kept = recall(origins, chunk, np.arange(waiting))
-        scores, weights = np.zeros((len(chunk), len(self.schema.classes))), np.zeros((sampled.sum(), len(seats.voters)))
+        scores = np.zeros((len(chunk), len(self.schema.classes)))
+        weights = np.zeros((sampled.sum(), len(seats.voters)))
         events = origins, np.ascontiguousarray(chunk.y), chunk.asked, sampled
         learned = state["weights"], state["corrections"], state["mistakes"]
         blend.run(ballots, events, learned, (setting["step"], setting["fade"]), scores[0].copy(), scores, weights)
@@ -123,7 +133,8 @@ class CommitteeBank(ScoringBank):
     def set_state(self, states: Sequence[State]) -> None:
         of_voter: list[State] = [{} for _ in self.voters]
         for seats, state in zip(self.committees, states, strict=True):
-            self.rows, seats.state = int(state["rows"]), {name: state[name].copy() for name in seats.state}
+            self.rows = int(state["rows"])
+            seats.state = {name: state[name].copy() for name in seats.state}
             for name, array in state.items():
                 seat, _, rest = name.partition(".")
                 if rest:

@@ -17,8 +17,10 @@ _FLOOR = 0.01  # under the squared gradients
 
 def blank(voters: int, classes: int) -> State:
     """Each weight and correction has its summed squared gradients beside it. The last mistakes are the blend's."""
-    weights, corrections = np.ones((2, voters)), np.ones((voters, classes, 2))
-    weights[0], corrections[..., 0] = FIRST_WEIGHTS / voters, 0
+    weights = np.ones((2, voters))
+    corrections = np.ones((voters, classes, 2))
+    weights[0] = FIRST_WEIGHTS / voters
+    corrections[..., 0] = 0
     return {"weights": weights, "corrections": corrections, "mistakes": np.zeros(voters + 1)}
 
 
@@ -29,7 +31,8 @@ def _blend(shares: np.ndarray, named: np.ndarray, weights: np.ndarray, correctio
         for c in range(len(p)):
             p[c] += weights[0, j] * shares[j, c]
         p[named[j]] += corrections[j, named[j], 0]
-    highest, total = p[winner(p)], 0.0
+    highest = p[winner(p)]
+    total = 0.0
     for c in range(len(p)):
         p[c] = exp(p[c] - highest)
         total += p[c]
@@ -58,12 +61,16 @@ def run(
 
     A ballot is each voter's probabilities and class, and the class that the blend then gave, which is filled in here.
     """
-    (shares, named, given), (origins, y, asked, sampled) = ballots, events
-    (weights, corrections, mistakes), (step, fade), samples = state, rates, 0
+    (shares, named, given) = ballots
+    (origins, y, asked, sampled) = events
+    (weights, corrections, mistakes) = state
+    (step, fade) = rates
+    samples = 0
     for t, at in enumerate(origins):
         _blend(shares[at], named[at], weights, corrections, p)
         if asked[t]:
-            given[at], leader = winner(p), 0
+            given[at] = winner(p)
+            leader = 0
             for j in range(len(mistakes) - 1):
                 leader = j if mistakes[j] < mistakes[leader] else leader
             overruled = mistakes[leader] + LEAD < mistakes[-1] and named[at, leader] != given[at]

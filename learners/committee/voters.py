@@ -19,7 +19,8 @@ def _each(learner: str, **axes: Sequence[Any]) -> list[Setting]:
 def default_voters(lagged: bool = True) -> list[Setting]:
     sigmoid = _each("rpl", activation=["sigmoid"], neurons=[400], learning_rate=[0.003, 0.01, 0.03, 0.1, 0.3])
     relu = _each("rpl", activation=["relu"], neurons=[400], learning_rate=[0.0003, 0.001, 0.003, 0.01, 0.03])
-    linear, forest = _each("sgd", learning_rate=[0.001, 0.01, 0.1]), _each("arf")
+    linear = _each("sgd", learning_rate=[0.001, 0.01, 0.1])
+    forest = _each("arf")
     voters = [*sigmoid, *relu, *linear, *forest, *_each("knn", k=[1, 3, 10], window=[30, 200, 1000, 5000])]
     voters += [{"learner": name} for name in ("no-change", "majority", "naive-bayes", "hat", "lb-ht", "srp", "fp-elm")]
     if lagged:
@@ -37,7 +38,8 @@ def family_of(voter: Setting) -> str:
 
 def gpu_path(voter: Setting) -> GpuPath | None:
     """Trees and ensembles need hundreds of settings to fill a GPU, so as voters they stay on the CPU."""
-    path, composed = declared(voter).gpu(voter), composed_path({"learner": "naive-bayes"})
+    path = declared(voter).gpu(voter)
+    composed = composed_path({"learner": "naive-bayes"})
     return None if path and composed and path.bank == composed.bank else path
 
 

@@ -12,7 +12,8 @@ from numba.extending import intrinsic
 from learners.compiled.jit import inline
 from learners.stopwatch import SYNC_EVERY
 
-_WALL, _THREAD = getattr(time, "CLOCK_MONOTONIC", -1), getattr(time, "CLOCK_THREAD_CPUTIME_ID", -1)
+_WALL = getattr(time, "CLOCK_MONOTONIC", -1)
+_THREAD = getattr(time, "CLOCK_THREAD_CPUTIME_ID", -1)
 OFFSET, SYNC_AT = range(2)
 
 
@@ -24,7 +25,8 @@ def new_clock() -> np.ndarray:
 @intrinsic
 def _nanoseconds(typing: Any, clock_id: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word, integer = ir.IntType(64), ir.IntType(32)
+        word = ir.IntType(64)
+        integer = ir.IntType(32)
         if _THREAD < 0:
             return word(0)
         timespec = cgutils.alloca_once(builder, word, size=2)
@@ -45,5 +47,6 @@ def cpu_seconds(clock: np.ndarray) -> float:
         return wall - clock[OFFSET]
     own = 1e-9 * _nanoseconds(_THREAD)
     wall = 1e-9 * _nanoseconds(_WALL)
-    clock[OFFSET], clock[SYNC_AT] = wall - own, wall + SYNC_EVERY
+    clock[OFFSET] = wall - own
+    clock[SYNC_AT] = wall + SYNC_EVERY
     return own

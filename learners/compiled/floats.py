@@ -40,7 +40,8 @@ fma = intrinsic(lambda typing, a, b, c: (types.float64(*[types.float64] * 3), _i
 
 _ROUNDER = 1.5 * 2**52 + 1023  # adding it leaves a whole number, with the exponent's bias, in the low bits
 _LOG2_E = 1.4426950408889634
-_LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10  # whole multiples of the first are exact
+_LN2_HIGH = 0.693147180369123816490  # whose whole multiples are exact
+_LN2_LOW = 1.90821492927058770002e-10
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 # Taylor's coefficients, the highest first: of r^3, r^5, ... and r^4, r^6, ... in e^r; and of 2 atanh(s), from s^3 on.
 _EXP_ODD = tuple(1 / math.factorial(n) for n in range(13, 2, -2))

@@ -28,6 +28,7 @@ def kernels_by_version() -> dict[str, list[Path]]:
     """Other programs may share the root. Release 0.1.0 named its folders by a digest alone."""
     found = defaultdict(list)
     for path in kernels_root().glob("*"):
-        if named := re.fullmatch(r"streamsweep-(.+)|[0-9a-f]{16}", path.name):
+        named = re.fullmatch(r"streamsweep-(.+)|[0-9a-f]{16}", path.name)
+        if named:
             found[named[1] or "0.1.0"].append(path)
     return found

@@ -28,19 +28,23 @@ class _SharedCache(caching.FunctionCache):
         # Numba notices a change only in a function's own file, not in those of the functions that it calls. A cache
         # folder for each digest does notice. Numba reads the setting once, here.
         folder = kernels_root() / own_kernels() / _digest(function.__module__)
-        before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        before = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(folder)
         try:
             super().__init__(function)
         finally:
             numba.config.CACHE_DIR = before
-        self._lock, self._held = Path(self.cache_path, f"{self._impl.filename_base}.lock"), ExitStack()
+        self._lock = Path(self.cache_path, f"{self._impl.filename_base}.lock")
+        self._held = ExitStack()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._held.close()  # after a compilation that failed
-        if (found := self._load(sig, target_context)) is None:
+        found = self._load(sig, target_context)
+        if found is None:
             with suppress(OSError, locket.LockError):
                 self._held.enter_context(locket.lock_file(str(self._lock), timeout=_PATIENCE))
-            if (found := self._load(sig, target_context)) is not None:
+            found = self._load(sig, target_context)
+            if found is not None:
                 self._held.close()
         return found
 

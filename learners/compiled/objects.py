@@ -52,8 +52,10 @@ def _read_field(context: Any, builder: Any, owner: _Reference, block: Any, name:
     first, kind = owner.fields[name]
     if not isinstance(kind, types.Array):
         return builder.bitcast(word(0), context.get_value_type(kind))
-    array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
-    shape, strides = [word(1 + axis) for axis in range(kind.ndim)], [_WORD(context.get_abi_sizeof(item))]
+    array = context.make_array(kind)(context, builder)
+    item = context.get_data_type(kind.dtype)
+    shape = [word(1 + axis) for axis in range(kind.ndim)]
+    strides = [_WORD(context.get_abi_sizeof(item))]
     for size in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], size))
     data = builder.inttoptr(word(0), item.as_pointer())
@@ -82,7 +84,8 @@ def freeze(instance: object, methods: Mapping[str, tuple[type, ...]]) -> np.ndar
     The block points into the object's arrays, so those must live on, and be changed only in place.
     """
     words: list[int] = [0] * len(methods)
-    fields, compilable = {}, {}
+    fields = {}
+    compilable = {}
     for owner in reversed(type(instance).__mro__):
         for name, annotation in inspect.get_annotations(owner).items():
             value: Any = getattr(instance, name, None)
@@ -109,7 +112,8 @@ _compiled = functools.cache(callback)
 
 def caller(methods: Mapping[str, tuple[type, ...]], name: str) -> Callable[..., None]:
     """A compiled function that calls a method on `self`, or on the address of another object's block."""
-    slot, arguments = list(methods).index(name), [_SCALARS[kind] for kind in methods[name]]
+    slot = list(methods).index(name)
+    arguments = [_SCALARS[kind] for kind in methods[name]]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         block = builder.inttoptr(args[0], _WORD.as_pointer()) if args[0].type == _WORD else args[0]

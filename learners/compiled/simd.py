@@ -126,7 +126,8 @@ def turn(_: Any, source: Any, i: Any, source_row: Any, target: Any, j: Any, targ
             pointer = ir.VectorType(ir.FloatType(), SQUARE).as_pointer()
             return [builder.bitcast(builder.gep(data, [start]), pointer) for start in starts]
 
-        side, order = range(SQUARE), ir.VectorType(ir.IntType(32), SQUARE)
+        side = range(SQUARE)
+        order = ir.VectorType(ir.IntType(32), SQUARE)
         values = [builder.load(row, align=4) for row in rows(0)]
         for bit in 1, 2, 4:  # each round swaps one bit of the row's number with that of the column's
             masks = [order([(c & ~bit | r & bit) + SQUARE * bool(c & bit) for c in side]) for r in side]

@@ -26,10 +26,14 @@ def merge_runs(tiles: np.ndarray, bounds: np.ndarray) -> None:
 @kernel
 def _network(bounds: np.ndarray, pairs: np.ndarray) -> int:
     """Write the pairs of rows to put in order, and return their number."""
-    count, runs, step = 0, len(bounds) - 1, 1
+    count = 0
+    runs = len(bounds) - 1
+    step = 1
     while step < runs:
         for run in range(0, runs - step, 2 * step):
-            low, middle, high = bounds[run], bounds[run + step], bounds[min(run + 2 * step, runs)]
+            low = bounds[run]
+            middle = bounds[run + step]
+            high = bounds[min(run + 2 * step, runs)]
             half = 1  # both runs count as this long, padded on their outer sides with values that would never move
             while half < max(middle - low, high - middle):
                 half *= 2
@@ -37,7 +41,8 @@ def _network(bounds: np.ndarray, pairs: np.ndarray) -> int:
             while gap:
                 for start in range(middle - half + gap % half, high - gap, 2 * gap):
                     for row in range(max(start, low), min(start + gap, high - gap)):
-                        pairs[count, 0], pairs[count, 1] = row, row + gap
+                        pairs[count, 0] = row
+                        pairs[count, 1] = row + gap
                         count += 1
                 gap //= 2
         step *= 2

@@ -14,7 +14,10 @@ class CompilerClock(event.Listener):
 
     def __init__(self, on_compile: Callable[[], None]) -> None:
         self.on_compile: Callable[[], None] | None = on_compile
-        self.thread, self.depth, self.began, self.seconds = threading.get_ident(), 0, 0.0, 0.0
+        self.thread = threading.get_ident()
+        self.depth = 0
+        self.began = 0.0
+        self.seconds = 0.0
 
     def on_start(self, started: Any) -> None:
         if threading.get_ident() != self.thread:
@@ -24,7 +27,8 @@ class CompilerClock(event.Listener):
         self.depth += 1
         ours = started.kind == "numba:run_pass" and not started.data["module"].startswith("numba")
         if ours and self.on_compile:
-            announce, self.on_compile = self.on_compile, None
+            announce = self.on_compile
+            self.on_compile = None
             announce()
 
     def on_end(self, ended: Any) -> None:

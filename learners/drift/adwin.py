@@ -9,11 +9,14 @@ import numpy as np
 from learners.compiled.floats import log, sqrt
 from learners.compiled.jit import inline, routine, view
 
-LEVELS, PER_LEVEL = 40, 6  # when a level is full, its two oldest buckets merge into one of the next
+LEVELS = 40
+PER_LEVEL = 6  # when a level is full, its two oldest buckets merge into one of the next
 WIDTH, TOTAL, SQUARES, TIME, TOP, FILLED = range(6)  # TOP is the highest level in use; FILLED starts each level's count
 BUCKETS = FILLED + LEVELS
 SIZE = BUCKETS + 2 * LEVELS * PER_LEVEL
-INTERVAL, MIN_WIDTH, MIN_SIDE = 32, 10, 7
+INTERVAL = 32
+MIN_WIDTH = 10
+MIN_SIDE = 7
 
 
 @inline
@@ -39,10 +42,13 @@ def _insert(window: np.ndarray, value: float) -> None:
     window[SQUARES] += window[WIDTH] * (value - mean(window)) ** 2 / (window[WIDTH] + 1)
     window[WIDTH] += 1
     window[TOTAL] += value
-    total, squares = value, 0.0
+    total = value
+    squares = 0.0
     for level in range(LEVELS):
-        buckets, filled = _level(window, level), int(window[FILLED + level])
-        buckets[2 * filled], buckets[2 * filled + 1] = total, squares
+        buckets = _level(window, level)
+        filled = int(window[FILLED + level])
+        buckets[2 * filled] = total
+        buckets[2 * filled + 1] = squares
         window[FILLED + level], window[TOP] = filled + 1, max(window[TOP], level)
         if filled + 1 < PER_LEVEL:
             return
@@ -54,7 +60,8 @@ def _insert(window: np.ndarray, value: float) -> None:
 @inline
 def _forget_oldest(window: np.ndarray) -> None:
     level = int(window[TOP])
-    size, buckets = float(1 << level), _level(window, level)
+    size = float(1 << level)
+    buckets = _level(window, level)
     window[WIDTH] -= size
     window[TOTAL] -= buckets[0]
     between = size * window[WIDTH] * (buckets[0] / size - mean(window)) ** 2 / (size + window[WIDTH])
@@ -67,11 +74,13 @@ def _forget_oldest(window: np.ndarray) -> None:
 def _has_change(window: np.ndarray, delta: float) -> bool:
     """Whether the means on the two sides of any bucket boundary differ by more than chance allows."""
     width = window[WIDTH]
-    variance, confidence = max(window[SQUARES] / width, 0.0), log(2 * log(width) / delta)
+    variance = max(window[SQUARES] / width, 0.0)
+    confidence = log(2 * log(width) / delta)
     old = old_total = 0.0
     for level in range(int(window[TOP]), -1, -1):
         for n in range(int(window[FILLED + level])):
-            old, old_total = old + (1 << level), old_total + _level(window, level)[2 * n]
+            old = old + (1 << level)
+            old_total = old_total + _level(window, level)[2 * n]
             if old >= MIN_SIDE and width - old >= MIN_SIDE:
                 m = 1 / (old - 4) + 1 / (width - old - 4)
                 gap = abs(old_total / old - (window[TOTAL] - old_total) / (width - old))

@@ -27,7 +27,8 @@ def ddm(state: np.ndarray, error: float, warning: float, drift: float) -> int:
     if n < MIN_ROWS - 1:
         return NORMAL
     if n == MIN_ROWS - 1 or p + s <= state[2] + state[3]:
-        state[2], state[3] = p, s
+        state[2] = p
+        state[3] = s
     if n >= MIN_ROWS and p + s > state[2] + drift * state[3]:
         return DRIFT
     return WARNING if p + s > state[2] + warning * state[3] else NORMAL
@@ -39,7 +40,8 @@ def eddm(state: np.ndarray, error: float) -> int:
     errors, latest, mean, squares, top, signal = range(1, 7)
     state[N] += 1
     if error:
-        gap, before = state[N] - state[latest], state[mean]
+        gap = state[N] - state[latest]
+        before = state[mean]
         state[errors], state[latest], state[signal] = state[errors] + 1, state[N], NORMAL
         state[mean] += (gap - before) / state[errors]
         state[squares] += (gap - state[mean]) * (gap - before)
@@ -67,14 +69,20 @@ def _gap_bound(earlier: float, n: float, confidence: float) -> float:
 @inline
 def hddm_a(state: np.ndarray, error: float, warning: float, drift: float) -> int:
     """Frías-Blanco and others (2015), two-sided: a fall in the error starts it afresh without a signal."""
-    low, high = state[2:4], state[4:6]  # the count and sum when the mean was surely lowest, and highest
+    low = state[2:4]
+    high = state[4:6]  # the count and sum when the mean was surely lowest, and highest
     state[N], state[P] = state[N] + 1, state[P] + error
-    n, p, spread = state[N], state[P] / state[N], math.log(1 / drift) / 2
+    n = state[N]
+    p = state[P] / state[N]
+    spread = math.log(1 / drift) / 2
     if n == 1 or low[1] / low[0] + math.sqrt(spread / low[0]) >= p + math.sqrt(spread / n):
-        low[0], low[1] = n, state[P]
+        low[0] = n
+        low[1] = state[P]
     if n == 1 or high[1] / high[0] - math.sqrt(spread / high[0]) <= p - math.sqrt(spread / n):
-        high[0], high[1] = n, state[P]
-    signal, rise = NORMAL, p - low[1] / low[0]
+        high[0] = n
+        high[1] = state[P]
+    signal = NORMAL
+    rise = p - low[1] / low[0]
     if low[0] < n and rise >= _gap_bound(low[0], n, drift):
         signal = DRIFT
     elif low[0] < n and rise >= _gap_bound(low[0], n, warning):

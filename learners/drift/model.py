@@ -46,11 +46,14 @@ class DriftReset(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        setting, self.alarms, self.clock = settings[0], placement.alarms, np.zeros(1, np.int64)
+        setting = settings[0]
+        self.alarms = placement.alarms
+        self.clock = np.zeros(1, np.int64)
         self.detector = DETECTORS.index(setting["detector"])
         self.warning, self.drift = (sum(setting.get(n, 0.0) for n in names) for names in (_WARNING_NAMES, _DRIFT_NAMES))
         self.states = self.pool(SIZE if self.detector == ADWIN else FIELDS)
-        self.flags, self.guesses = self.pool(2, dtype=np.int64), self.pool(2, dtype=np.int64)
+        self.flags = self.pool(2, dtype=np.int64)
+        self.guesses = self.pool(2, dtype=np.int64)
         place = placement.outputs(0, 1).inside("base", instances=2 * placement.instances, alarms=np.zeros(1, np.int64))
         self.inner = [build_model([setting["base"]], place)]
         self.outlier = self.inner[0].outlier
@@ -65,14 +68,17 @@ class DriftReset(RowModel):
 
     def vote(self, i: int, t: int) -> None:
         vote(self.models[0], 2 * i + self.flags[i, SIDE], t)
-        self.guesses[i, 0], self.guesses[i, 1] = self.clock[0] + t, 0 if self.outlier[0] else winner(self.votes[0])
+        self.guesses[i, 0] = self.clock[0] + t
+        self.guesses[i, 1] = 0 if self.outlier[0] else winner(self.votes[0])
         repeat_votes(self.votes)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         if self.guesses[i, 0] != self.clock[0] + t:
             vote(self, i, t)
-        flags, self.guesses[i, 0] = self.flags[i], 0
-        signal, spare = _detect(self, self.states[i], 1.0 * (self.guesses[i, 1] != y)), 2 * i + 1 - flags[SIDE]
+        flags = self.flags[i]
+        self.guesses[i, 0] = 0
+        signal = _detect(self, self.states[i], 1.0 * (self.guesses[i, 1] != y))
+        spare = 2 * i + 1 - flags[SIDE]
         if signal == NORMAL:
             flags[CALM] = 1
         elif signal == WARNING:

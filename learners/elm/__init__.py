@@ -13,7 +13,9 @@ from learners.params import Param, Setting
 from learners.schema import Schema
 
 MODES = ("none", "supervised", "unsupervised", "hybrid", "drop")
-SUPERVISED, UNSUPERVISED = ("supervised", "hybrid"), ("unsupervised", "hybrid")  # the modes that use each factor
+# The modes that use each factor.
+SUPERVISED = ("supervised", "hybrid")
+UNSUPERVISED = ("unsupervised", "hybrid")
 MATRICES = 6  # of n by n numbers, that a setting needs at once when it runs alone
 
 
@@ -62,7 +64,9 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
-    n, m, inputs = setting["neurons"], partition_size(setting), schema.inputs
+    n = setting["neurons"]
+    m = partition_size(setting)
+    inputs = schema.inputs
     graph = m * m * (10 + 0.3 * inputs + 0.1 * n) if setting["manifold"] else 0
     once = 0.05 if learns_once(setting) else 1  # a batch model learns from one partition only
     return Cost(
@@ -120,7 +124,8 @@ def _engine(*params: Param) -> Learner:
     return Learner("", "", bank, _cost, (*_MODEL, *params), _sharing, lambda setting: gpu, grain=2, version=2)
 
 
-_ONCE, _STREAMING = _engine(_TRAIN_ROWS), _engine(*_ONLINE)
+_ONCE = _engine(_TRAIN_ROWS)
+_STREAMING = _engine(*_ONLINE)
 _PLAIN = {"manifold": 0.0, "class_weights": "none"}
 ELMS = (
     _ONCE.preset("elm", "The extreme learning machine: ridge regression on a random layer, fitted once.", **_PLAIN),

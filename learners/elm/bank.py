@@ -32,7 +32,8 @@ class ElmBank(ScoringBank):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
-        self.size, self.once = partition_size(settings[0]), learns_once(settings[0])
+        self.size = partition_size(settings[0])
+        self.once = learns_once(settings[0])
         self.scaler = FrozenScaler(schema, settings[0]["scale"])
         self.engine = self.engine_type(settings, schema, seed)
         self.partitions = 0  # learned so far
@@ -41,7 +42,8 @@ class ElmBank(ScoringBank):
         self.most_events = max(1, _SCORES_AT_ONCE // widest)
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, Any]]:
-        new_rows, start = np.flatnonzero(chunk.new), 0
+        new_rows = np.flatnonzero(chunk.new)
+        start = 0
         learned: list[tuple[int, dict[str, np.ndarray]]] = []
         with _BLAS.limit(limits=1):  # these matrices are too small for threads
             while start < len(chunk):
@@ -84,14 +86,16 @@ class ElmBank(ScoringBank):
                     f"Rows cannot be removed from this {setting['learner']}, since their weight in it is not known. "
                     'That needs manifold = 0, class_weights = "none" and no forgetting, as in os-elm.'
                 )
-        waiting, learned = self._waiting(), np.ones(len(y), bool)
+        waiting = self._waiting()
+        learned = np.ones(len(y), bool)
         if sign > 0 and not self.scaler.ready:
             self.waiting.append(Chunk(x.copy(), y.copy(), *np.zeros((2, len(y)), bool)))
             return
         for t in range(len(y) if sign < 0 else 0):  # a row that still waits for its partition only loses its label
             same = (waiting.x == x[t]) | (np.isnan(waiting.x) & np.isnan(x[t]))
             for event in np.flatnonzero(same.all(axis=1) & (waiting.y == y[t]))[:1]:
-                waiting.y[event], learned[t] = -1, False
+                waiting.y[event] = -1
+                learned[t] = False
         if (self.engine.labels + sign * np.bincount(y[learned], minlength=len(self.schema.classes)) < 0).any():
             raise InputError("These rows hold more labels of a class than the model has learned. Remove only its own.")
         self._hold(waiting)

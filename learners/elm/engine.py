@@ -31,7 +31,8 @@ class Engine:
     batch_values = 2**21  # in a batch's U
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
-        self.classes, self.neurons = len(schema.classes), [setting["neurons"] for setting in settings]
+        self.classes = len(schema.classes)
+        self.neurons = [setting["neurons"] for setting in settings]
         chains: dict[str, list[int]] = defaultdict(list)
         for i, setting in enumerate(settings):
             own = setting if uses_errors(setting) else setting | {"neurons": 0}
@@ -63,9 +64,11 @@ class Engine:
 
     def learn(self, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
         """Learn one partition, and return each setting's forgetting series. Only new rows are in the graph."""
-        hidden, labels = self.layer.outputs(z), y[y >= 0]
+        hidden = self.layer.outputs(z)
+        labels = y[y >= 0]
         taught, fresh = (hidden[self.xp.asarray(np.flatnonzero(rows))] for rows in (y >= 0, new))
-        errors, tested = np.zeros(len(self.leads)), len(labels) if self.labels.any() else 0
+        errors = np.zeros(len(self.leads))
+        tested = len(labels) if self.labels.any() else 0
         if tested and self.uses_errors:
             predictions = self.xp.empty((len(labels), len(self.neurons)), np.int32)
             choose(self.class_scores(taught), predictions)
@@ -73,7 +76,8 @@ class Engine:
         watched = to_host(fresh[:, : self.watched]) if self.watched else np.zeros(0)
         series = self.forgetting.step(errors, tested, watched, self.counts.sum(axis=1))
 
-        rho, added = series["forgetting"], np.bincount(labels, minlength=self.classes)
+        rho = series["forgetting"]
+        added = np.bincount(labels, minlength=self.classes)
         self.labels += added
         self.counts = rho[:, None] * self.counts + added
         self._update(rho, self._class_weights(added), taught, labels, *self._graph_terms(z[new], fresh))
@@ -82,13 +86,16 @@ class Engine:
     def revise(self, z: np.ndarray, labels: np.ndarray, sign: int) -> None:
         """Add the terms of labelled rows to U and V, or with a sign of -1 take them out."""
         added = sign * np.bincount(labels, minlength=self.classes)
-        self.labels, self.counts = self.labels + added, self.counts + added
-        weights, no_graph = np.full(self.counts.shape, float(sign)), np.zeros((len(self.leads), 0))
+        self.labels = self.labels + added
+        self.counts = self.counts + added
+        weights = np.full(self.counts.shape, float(sign))
+        no_graph = np.zeros((len(self.leads), 0))
         self._update(np.ones(len(self.leads)), weights, self.layer.outputs(z), labels, [], no_graph)
 
     def get_state(self) -> list[State]:
         states: list[State] = [{} for _ in self.neurons]
-        shared, own = {"labels": self.labels.copy()}, self.forgetting.get_state()
+        shared = {"labels": self.labels.copy()}
+        own = self.forgetting.get_state()
         for batch in self.batches:
             for system, u, v in zip(batch.systems, batch.matrices(), to_host(batch.v), strict=True):
                 for i in self.members[system]:
@@ -99,7 +106,8 @@ class Engine:
 
     def set_state(self, states: Sequence[State]) -> None:
         leads = [states[i] for i in self.widest]
-        self.labels, self.counts = leads[0]["labels"].copy(), np.stack([state["counts"] for state in leads])
+        self.labels = leads[0]["labels"].copy()
+        self.counts = np.stack([state["counts"] for state in leads])
         self.forgetting.set_state(leads)
         for batch in self.batches:
             batch.u, batch.v = (self.xp.asarray(np.stack([leads[s][name] for s in batch.systems])) for name in "uv")
@@ -116,7 +124,8 @@ class Engine:
         by_widths = defaultdict(list)
         for system, members in enumerate(self.members):
             by_widths[tuple(sorted({self.neurons[i] for i in members}))].append(system)
-        batches, column = [], 0
+        batches = []
+        column = 0
         for widths, systems in sorted(by_widths.items(), key=lambda item: item[0][-1]):
             size = max(1, self.batch_values // widths[-1] ** 2)
             for start in range(0, len(systems), size):
@@ -125,7 +134,8 @@ class Engine:
                 batches.append(self.batch_type(self.xp, some, alphas, widths, self.classes))
             for system in systems:
                 for i in self.members[system]:
-                    self.system_of[i], self.columns[i] = system, column + widths.index(self.neurons[i])
+                    self.system_of[i] = system
+                    self.columns[i] = column + widths.index(self.neurons[i])
                 column += len(widths)
         return batches
 
@@ -146,7 +156,8 @@ class Engine:
             return [], np.zeros((len(self.leads), 0))
         neighbours, lengths = nearest(z, max(graphs)[0])
         bases = {k: laplacian(neighbours[:, :k], lengths[:, :k]) for k, _ in graphs}
-        hidden, terms = hidden[:, : max(self.neurons)], []
+        hidden = hidden[:, : max(self.neurons)]
+        terms = []
         for k, power in graphs:
             dense = isinstance(bases[k], np.ndarray)
             base, smoothed = (self.xp.asarray(bases[k]), hidden) if dense else (bases[k], to_host(hidden))
@@ -165,7 +176,9 @@ class Engine:
         lambdas: np.ndarray,
     ) -> None:
         """Add a partition to every system. H'JH is summed from a product for each class, or each distinct J."""
-        xp, present, hidden = self.xp, np.unique(labels), hidden[:, : max(self.neurons)]
+        xp = self.xp
+        present = np.unique(labels)
+        hidden = hidden[:, : max(self.neurons)]
         kinds, kind_of = np.unique(weights[:, present], axis=0, return_inverse=True)
         if len(kinds) < len(present):
             coefficients = np.eye(len(kinds))[kind_of.ravel()]  # NumPy 2.0.0 gives it two axes
@@ -174,7 +187,8 @@ class Engine:
         else:
             coefficients = weights[:, present]
             products = [rows.T @ rows for rows in (hidden[xp.asarray(np.flatnonzero(labels == c))] for c in present)]
-        terms, coefficients = [*products, *terms], np.hstack([coefficients, lambdas])
+        terms = [*products, *terms]
+        coefficients = np.hstack([coefficients, lambdas])
         sums = hidden.T @ xp.asarray(1.0 * (labels[:, None] == np.arange(self.classes)))
         cut = xp.zeros((0, 0))
         for batch in self.batches:  # in order of width

@@ -10,7 +10,8 @@ from learners.params import Setting
 
 WATCHED = 64  # neurons whose outputs the unsupervised factor reads
 BLOCK = 50  # rows that it pools before each test
-SMOOTHING, CAP = 0.95, 9
+SMOOTHING = 0.95
+CAP = 9
 
 
 def _column(settings: Sequence[Setting], name: str, default: float = 0.0) -> np.ndarray:
@@ -21,7 +22,8 @@ class ErrorTest:
     """The supervised factor: a cumulative test that the odds of an error have doubled."""
 
     def __init__(self, settings: Sequence[Setting]) -> None:
-        self.threshold, self.rate = _column(settings, "h_s"), _column(settings, "eta_s")
+        self.threshold = _column(settings, "h_s")
+        self.rate = _column(settings, "eta_s")
         self.state = np.zeros((6, len(settings)))
         self.errors, self.labels, self.evidence, self.burst, self.last_errors, self.last_labels = self.state
         self.burst[:] = 1
@@ -34,27 +36,33 @@ class ErrorTest:
         surprise = (errors * np.log(2) - labels * np.log1p(usual)) / np.maximum(1, self.burst)
         evidence = np.maximum(0, self.evidence + surprise)  # (10)
         self.evidence[:] = np.minimum(evidence, self.threshold)  # (11)
-        known, before = self.last_labels > 0, np.maximum(self.last_labels, 1)
+        known = self.last_labels > 0
+        before = np.maximum(self.last_labels, 1)
         change = errors / labels - self.last_errors / before
         pooled = (errors + self.last_errors + 1) / (labels + before + 2)
         jump = np.minimum(
             change**2 / (pooled * (1 - pooled) * (1 / labels + 1 / before)), CAP * np.maximum(1, self.burst)
         )
         self.burst[known] = (SMOOTHING * self.burst + (1 - SMOOTHING) * jump)[known]  # (12)
-        self.last_errors[:], self.last_labels[:] = errors, labels
+        self.last_errors[:] = errors
+        self.last_labels[:] = labels
         return np.exp(-self.rate * (evidence - self.evidence)), 1 - known * np.maximum(0, change)
 
     def remember(self, errors: np.ndarray, labels: int, raw: np.ndarray) -> None:
-        self.errors[:], self.labels[:] = raw * (self.errors + errors), raw * (self.labels + labels)  # (17)
+        self.errors[:] = raw * (self.errors + errors)
+        self.labels[:] = raw * (self.labels + labels)  # (17)
 
 
 class InputTest:
     """The unsupervised factor: a cumulative test that the inputs have moved."""
 
     def __init__(self, settings: Sequence[Setting]) -> None:
-        self.threshold, self.rate = _column(settings, "h_u"), _column(settings, "eta_u")
+        self.threshold = _column(settings, "h_u")
+        self.rate = _column(settings, "eta_u")
         self.state = np.zeros((2 + WATCHED, len(settings)))
-        self.evidence, self.weight, self.reference = self.state[0], self.state[1], self.state[2:]
+        self.evidence = self.state[0]
+        self.weight = self.state[1]
+        self.reference = self.state[2:]
         self.movement = np.zeros(3 + WATCHED)  # the same for all settings: a, b, blocks so far, and the last mean
         self.waiting = np.zeros((0, WATCHED))
 
@@ -62,7 +70,9 @@ class InputTest:
         block = self.waiting = np.concatenate([self.waiting, outputs])
         if len(block) < BLOCK:
             return np.ones(len(self.rate))
-        self.waiting, mean, (a, b, blocks) = block[:0], block.mean(axis=0), self.movement[:3]
+        self.waiting = block[:0]
+        mean = block.mean(axis=0)
+        (a, b, blocks) = self.movement[:3]
         factor = np.ones(len(self.rate))
         if blocks:
             noise = max(block.var(axis=0, ddof=1).sum() / len(block), a / b if b else 0, 1e-12)
@@ -70,7 +80,8 @@ class InputTest:
             evidence = np.maximum(0, self.evidence + distance / (noise * (1 + 1 / self.weight)) - 2)  # (13)
             self.evidence[:] = np.minimum(evidence, self.threshold)  # (14)
             factor = np.exp(-self.rate * (evidence - self.evidence))
-            a, b = SMOOTHING * a + min(np.square(mean - self.movement[3:]).sum() / 2, CAP * noise), SMOOTHING * b + 1
+            a = SMOOTHING * a + min(np.square(mean - self.movement[3:]).sum() / 2, CAP * noise)
+            b = SMOOTHING * b + 1
         self.weight[:] = factor * self.weight + 1  # (15)
         self.reference += (mean[:, None] - self.reference) / self.weight
         self.movement = np.concatenate([[a, b, blocks + 1], mean])
@@ -85,8 +96,10 @@ class Forgetting:
         self.supervised = np.isin(modes, SUPERVISED)
         self.unsupervised = np.isin(modes, UNSUPERVISED)
         self.drop = modes == "drop"
-        self.decay, self.keep = _column(settings, "decay", 1.0), _column(settings, "keep", 1.0)
-        self.by_errors, self.by_inputs = ErrorTest(settings), InputTest(settings)
+        self.decay = _column(settings, "decay", 1.0)
+        self.keep = _column(settings, "keep", 1.0)
+        self.by_errors = ErrorTest(settings)
+        self.by_inputs = InputTest(settings)
         self.alarmed = np.zeros(len(settings), bool)
 
     def step(self, errors: np.ndarray, labels: int, outputs: np.ndarray, memory: np.ndarray) -> dict[str, np.ndarray]:
@@ -96,7 +109,8 @@ class Forgetting:
         unsupervised = np.where(self.unsupervised, self.by_inputs.step(outputs) if len(outputs) else 1, np.nan)
         raw = np.nan_to_num(supervised, nan=1) * np.nan_to_num(unsupervised, nan=1)  # (16)
         self.by_errors.remember(errors, labels, raw)
-        onset, self.alarmed = (raw < 1) & ~self.alarmed, raw < 1
+        onset = (raw < 1) & ~self.alarmed
+        self.alarmed = raw < 1
         return {
             "forgetting": np.maximum(self.decay * raw, self.keep / np.maximum(memory, self.keep)),  # (18)
             "forgetting_supervised": supervised,
@@ -121,4 +135,5 @@ class Forgetting:
                 self.by_errors.state[:, i] = state["error_test"]
             if "input_test" in state:
                 self.by_inputs.state[:, i] = state["input_test"]
-                self.by_inputs.movement, self.by_inputs.waiting = state["movement"].copy(), state["pooled"].copy()
+                self.by_inputs.movement = state["movement"].copy()
+                self.by_inputs.waiting = state["pooled"].copy()

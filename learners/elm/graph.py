@@ -16,7 +16,8 @@ def neighbour_count(neighbours: int | str, rows: int) -> int:
 
 def nearest(z: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's k nearest other rows and their squared distances, nearest first. Ties go to the earlier row."""
-    found, lengths = np.empty((len(z), k), np.int64), np.empty((len(z), k))
+    found = np.empty((len(z), k), np.int64)
+    lengths = np.empty((len(z), k))
     step = max(1, _DISTANCES_AT_ONCE // len(z))
     for start in range(0, len(z), step):
         distances = np.minimum(cdist(z[start : start + step], z, "sqeuclidean"), 1e300)
@@ -37,10 +38,12 @@ def laplacian(neighbours: np.ndarray, squared: np.ndarray) -> np.ndarray | spars
     if size <= DENSE_ROWS:
         edges = np.zeros((size, size))
         np.put_along_axis(edges, neighbours, weights, axis=1)
-        edges, diagonal = np.maximum(edges, edges.T), np.diag
+        edges = np.maximum(edges, edges.T)
+        diagonal = np.diag
     else:
         edges = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(0, size * k + 1, k)), (size, size))
-        edges, diagonal = edges.maximum(edges.T), sparse.diags_array
+        edges = edges.maximum(edges.T)
+        diagonal = sparse.diags_array
     degrees = edges.sum(axis=1)
     scale = (degrees > 1e-12) / np.sqrt(np.maximum(degrees, 1e-12))
     normalised = (diagonal(degrees) - edges) * scale * scale[:, None]

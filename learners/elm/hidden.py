@@ -11,14 +11,16 @@ from learners.schema import Schema
 WINDOW = 100  # rows that fix the scaling
 CLIP = 8
 ROUND_OFF = 16 * np.finfo(float).eps  # values that differ by no more than this share count as equal
-CONSTANT, ABSENT = 0, -1  # in place of a deviation, for an input that has had one value, or none
+CONSTANT = 0  # in place of a deviation, for an input that has had one value
+ABSENT = -1  # or none
 
 
 class FrozenScaler:
     """Standardises by the first rows. A number that was constant in those takes its first change for its deviation."""
 
     def __init__(self, schema: Schema, scale: str) -> None:
-        self.scale, self.encode = scale, OneHot(schema)
+        self.scale = scale
+        self.encode = OneHot(schema)
         self.numeric = self.encode.widths == 0
         self.set_moments(np.zeros((0, schema.inputs)))
 
@@ -36,7 +38,8 @@ class FrozenScaler:
 
     def fit(self, x: np.ndarray) -> None:
         values = np.ma.masked_invalid(self.encode(x))
-        lows, highs = values.min(axis=0).filled(0), values.max(axis=0).filled(0)
+        lows = values.min(axis=0).filled(0)
+        highs = values.max(axis=0).filled(0)
         varies = _differ(lows, highs)
         means = np.where(varies, values.mean(axis=0).filled(0), lows)
         variances = np.where(varies, values.var(axis=0).filled(0), 0)
@@ -81,7 +84,8 @@ class FrozenScaler:
         """A constant input takes its first change. A shared deviation is the largest in the first row that has one."""
         means, deviations = moments = self.moments.copy()
         inputs = np.flatnonzero(deviations == CONSTANT)
-        values, means = values[:, inputs], means[inputs]
+        values = values[:, inputs]
+        means = means[inputs]
         changes = np.abs(values - means) * _differ(values, means)
         if self.scale == "shared":
             first_row = changes.any(axis=1).argmax()
@@ -102,7 +106,8 @@ class HiddenLayer:
 
     def __init__(self, xp: Any, setting: Setting, inputs: int, neurons: int, seed: int) -> None:
         table = np.random.default_rng((seed, 0)).uniform(-1, 1, (neurons, inputs + 1)) * (setting["gain"] / 2)
-        self.xp, self.biases = xp, xp.asarray(table[:, -1].copy())
+        self.xp = xp
+        self.biases = xp.asarray(table[:, -1].copy())
         self.weights = xp.asarray(np.ascontiguousarray(table[:, :-1].T) * np.sqrt(3 / inputs))
 
     def outputs(self, z: np.ndarray) -> Any:

@@ -31,11 +31,13 @@ def accumulate(u: np.ndarray, rho: np.ndarray, coefficients: np.ndarray, terms: 
     n = u.shape[1]
     for s in range(len(u)):
         for i in range(n):
-            row, factor = u[s, i][i:], rho[s]
+            row = u[s, i][i:]
+            factor = rho[s]
             for j in range(len(row) if factor != 1 else 0):
                 row[j] *= factor
             for t in range(len(terms)):
-                term, factor = terms[t][i * n + i :], coefficients[s, t]
+                term = terms[t][i * n + i :]
+                factor = coefficients[s, t]
                 for j in range(len(row) if factor else 0):
                     row[j] += factor * term[j]
 
@@ -55,7 +57,8 @@ def solve(
     for s in range(len(u)):
         room[n:] = 0
         for i in range(n):
-            source, row = u[s, i][i:], room[i][i:]
+            source = u[s, i][i:]
+            row = room[i][i:]
             for j in range(len(source)):
                 row[j] = source[j]
             row[0] += alphas[s]
@@ -98,8 +101,10 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     first = second = third = fourth = 0.0
     for quarter in range(len(a) // 4):
         j = 4 * quarter
-        first, second = first + a[j] * b[j], second + a[j + 1] * b[j + 1]
-        third, fourth = third + a[j + 2] * b[j + 2], fourth + a[j + 3] * b[j + 3]
+        first = first + a[j] * b[j]
+        second = second + a[j + 1] * b[j + 1]
+        third = third + a[j + 2] * b[j + 2]
+        fourth = fourth + a[j + 3] * b[j + 3]
     for j in range(len(a) // 4 * 4, len(a)):
         first += a[j] * b[j]
     return (first + second) + (third + fourth)
@@ -110,7 +115,8 @@ def _subtract_above(_: Any, r: Any, first: Any, column: Any, stride: Any) -> Any
     """For a tile of rows i from `first`, and a vector of columns j: r[i, j] -= r[k, i] r[k, j], for each k < first."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data, (first, column, stride) = context.make_array(signature.args[0])(context, builder, args[0]).data, args[1:]
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        (first, column, stride) = args[1:]
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
         fma = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{_WIDTH}f64")
 

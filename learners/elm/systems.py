@@ -17,7 +17,11 @@ class SystemBatch:
     """
 
     def __init__(self, xp: Any, systems: np.ndarray, alphas: np.ndarray, widths: tuple[int, ...], classes: int) -> None:
-        self.xp, self.systems, self.alphas, self.widths, self.neurons = xp, systems, alphas, widths, widths[-1]
+        self.xp = xp
+        self.systems = systems
+        self.alphas = alphas
+        self.widths = widths
+        self.neurons = widths[-1]
         self.u = xp.zeros((len(systems), self.neurons, self.neurons))  # of which the upper triangles count
         self.v = xp.zeros((len(systems), self.neurons, classes))
         self.beta: Any = None  # neurons by (classes, systems, widths); None when it is out of date
@@ -47,7 +51,8 @@ class SystemBatch:
     def _solve(self) -> Any:
         """Systems by neurons by (widths, classes)."""
         systems, neurons, classes = self.v.shape
-        solved, failed = np.zeros((systems, len(self.widths), classes, neurons)), np.zeros(systems, bool)
+        solved = np.zeros((systems, len(self.widths), classes, neurons))
+        failed = np.zeros(systems, bool)
         if neurons <= kernels.WIDEST:
             room = kernels.room_for(neurons, classes)
             kernels.solve(self.u, self.v, self.alphas, np.array(self.widths), room, solved, failed)
@@ -72,7 +77,8 @@ class SystemBatch:
         return True
 
     def _solve_by_eigenvalues(self, i: int) -> np.ndarray:
-        (u,), v = self.matrices(slice(i, i + 1)), to_host(self.v[i])
+        (u,) = self.matrices(slice(i, i + 1))
+        v = to_host(self.v[i])
         beta = np.zeros((self.neurons, len(self.widths), v.shape[1]))
         if np.isfinite(u).all():
             warnings.warn("An ELM's Cholesky factorisation failed, so eigenvalues are used. Raise alpha.", stacklevel=1)

@@ -33,7 +33,8 @@ class Bagging(Ensemble):
             add_member_votes(self, m, 1.0)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        alarm, first = False, i * self.members
+        alarm = False
+        first = i * self.members
         for m in range(self.members):
             k = draw_weight(self, i)
             if k:
@@ -60,7 +61,8 @@ class Resampling(Bagging):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        self.theta, self.over = settings[0]["theta"], settings[0]["learner"] == "oob"
+        self.theta = settings[0]["theta"]
+        self.over = settings[0]["learner"] == "oob"
         self.class_shares = self.pool(self.classes)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:

@@ -31,8 +31,10 @@ class Forest(Ensemble):
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         self.warning_delta = settings[0]["warning_delta"]
-        self.records, self.windows = self.pool(self.each // 2, 4), self.pool(self.each // 2, 2, SIZE)
-        self.guesses, self.guessed = self.pool(self.members, dtype=np.int64), self.pool(dtype=np.int64)
+        self.records = self.pool(self.each // 2, 4)
+        self.windows = self.pool(self.each // 2, 2, SIZE)
+        self.guesses = self.pool(self.members, dtype=np.int64)
+        self.guessed = self.pool(dtype=np.int64)
         self.clock = np.zeros(1, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -56,7 +58,8 @@ class Forest(Ensemble):
             vote(self, i, t)
         self.guessed[i] = 0
         for m in range(self.members):
-            record, windows = self.records[i, m], self.windows[i, m]
+            record = self.records[i, m]
+            windows = self.windows[i, m]
             record[RIGHT] += weight * (self.guesses[i, m] == y)
             record[SEEN] += weight
             k = draw_weight(self, i)

@@ -24,13 +24,17 @@ class Ensemble(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        setting, classes = settings[0], len(placement.schema.classes)
-        self.members, self.alarms = setting["members"], placement.alarms
+        setting = settings[0]
+        classes = len(placement.schema.classes)
+        self.members = setting["members"]
+        self.alarms = placement.alarms
         self.delta = setting.get("delta", 0.0)
-        self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
+        self.key = placement.key
+        self.draws = placement.pool(dtype=np.int64)
         mean = setting.get("poisson", 1.0)
         self.poisson = math.exp(-mean) * np.cumprod([1, *(mean / np.arange(1, 3 * mean + 40))]).cumsum()
-        self.latest_votes, self.member_votes = np.zeros(classes), np.zeros((self.members, classes))
+        self.latest_votes = np.zeros(classes)
+        self.member_votes = np.zeros((self.members, classes))
         self.scratch = self.members * (classes + 1)
         self.each = row_learner(setting).copies(setting)
         place = placement.inside(
@@ -48,7 +52,8 @@ class Ensemble(RowModel):
 
 @inline
 def draw_weight(ensemble: Any, i: int) -> int:
-    number, k = uniform(ensemble.key, i, ensemble.draws), 0
+    number = uniform(ensemble.key, i, ensemble.draws)
+    k = 0
     while k < len(ensemble.poisson) and ensemble.poisson[k] <= number:
         k += 1
     return k
@@ -56,27 +61,34 @@ def draw_weight(ensemble: Any, i: int) -> int:
 
 @inline
 def draw_weight_at(ensemble: Any, i: int, rate: float) -> int:
-    number, term, k = uniform(ensemble.key, i, ensemble.draws), math.exp(-rate), 0
+    number = uniform(ensemble.key, i, ensemble.draws)
+    term = math.exp(-rate)
+    k = 0
     while number >= term and term > 0:
         k += 1
-        number, term = number - term, term * rate / k
+        number = number - term
+        term = term * rate / k
     return k
 
 
 @inline
 def count_class(shares: np.ndarray, y: int, theta: float) -> tuple[float, float]:
     """Fade the classes' shares, which start equal, and add a row. Returns the least and the most, over its class's."""
-    fresh, least, most = shares[0] == 0 and shares.sum() == 0, np.inf, 0.0
+    fresh = shares[0] == 0 and shares.sum() == 0
+    least = np.inf
+    most = 0.0
     for k in range(len(shares)):
         shares[k] = theta * (1 / len(shares) if fresh else shares[k]) + (1 - theta) * (k == y)
-        least, most = min(least, shares[k]), max(most, shares[k])
+        least = min(least, shares[k])
+        most = max(most, shares[k])
     return least / shares[y], most / shares[y]
 
 
 @inline
 def add_member_votes(ensemble: Any, member: int, weight: float) -> None:
     """Add the votes that a member has just given to the ensemble's."""
-    shares, votes = ensemble.member_votes[member], ensemble.votes[0]
+    shares = ensemble.member_votes[member]
+    votes = ensemble.votes[0]
     normalize(shares, ensemble.latest_votes)
     for k in range(len(votes)):
         votes[k] = (votes[k] if member else 0.0) + weight * shares[k]

@@ -34,7 +34,8 @@ class Patches(Forest):
         super().__init__(settings, placement)
         if not self.inner[0].patchable:
             self.inner = [Guest([settings[0]["base"]], self.inner[0].placement)]
-        self.base_columns, self.base_width = vars(self.inner[0])["columns"], vars(self.inner[0])["width"]
+        self.base_columns = vars(self.inner[0])["columns"]
+        self.base_width = vars(self.inner[0])["width"]
         columns = len(self.base_columns)
         size = math.floor(settings[0].get("subspace", 1) * columns + 0.5)
         self.size = min(max(size + (size < 2), 1), columns)
@@ -94,7 +95,9 @@ def ask(ensemble: Any, i: int, m: int, t: int) -> int:
 @routine
 def teach(ensemble: Any, i: int, m: int, t: int, y: int, weight: float) -> tuple[bool, bool]:
     """A member learns a row. Returns whether it has started a successor on a warning, and whether it has drifted."""
-    record, windows, base = ensemble.records[i, m], ensemble.windows[i, m], ensemble.models[0]
+    record = ensemble.records[i, m]
+    windows = ensemble.windows[i, m]
+    base = ensemble.models[0]
     model = 2 * m + int(record[SIDE])
     instance = _focus(ensemble, i, model)
     learn(base, instance, t, y, weight)
@@ -113,12 +116,14 @@ def teach(ensemble: Any, i: int, m: int, t: int, y: int, weight: float) -> tuple
 @inline
 def replace_model(ensemble: Any, i: int, m: int) -> bool:
     """Empty the model that votes. True if the member has a successor, which then takes over."""
-    record, windows = ensemble.records[i, m], ensemble.windows[i, m]
+    record = ensemble.records[i, m]
+    windows = ensemble.windows[i, m]
     reset(ensemble.models[0], i * ensemble.patches.shape[1] + 2 * m + int(record[SIDE]))
     windows[DRIFT] = 0
     if record[WARNED] == 0:
         return False
-    record[SIDE], record[WARNED] = 1 - record[SIDE], 0
+    record[SIDE] = 1 - record[SIDE]
+    record[WARNED] = 0
     windows[WARNING] = 0
     return True
 
@@ -126,7 +131,8 @@ def replace_model(ensemble: Any, i: int, m: int) -> bool:
 @routine
 def draw_patch(ensemble: Any, i: int, model: int, size: int) -> None:
     """Give a model a uniformly random subset of this many columns."""
-    patch, columns = ensemble.patches[i, model], len(ensemble.base_columns)
+    patch = ensemble.patches[i, model]
+    columns = len(ensemble.base_columns)
     patch[0] = 0
     for j in range(columns):
         if uniform(ensemble.key, i, ensemble.draws) * (columns - j) < size - patch[0]:

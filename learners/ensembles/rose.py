@@ -40,15 +40,21 @@ class Rose(Patches):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        setting, places, columns = settings[0], 2 * self.members, len(self.base_columns)
-        self.theta, self.rate = setting["theta"], setting["poisson"]
-        self.progress, self.roster = self.pool(2, dtype=np.int64), self.pool(places, dtype=np.int64)
-        self.class_shares, self.tallies = self.pool(self.classes), self.pool(places, 3, dtype=np.int64)
+        setting = settings[0]
+        places = 2 * self.members
+        columns = len(self.base_columns)
+        self.theta = setting["theta"]
+        self.rate = setting["poisson"]
+        self.progress = self.pool(2, dtype=np.int64)
+        self.roster = self.pool(places, dtype=np.int64)
+        self.class_shares = self.pool(self.classes)
+        self.tallies = self.pool(places, 3, dtype=np.int64)
         self.scores = self.pool(places, setting["window"], 2, dtype=np.int16)
         self.margins = self.pool(places, 2, self.classes)
         self.stored = self.pool(self.classes, max(1, setting["stored_rows"] // self.classes), columns + 1)
         self.stored_counts = self.pool(self.classes, dtype=np.int64)
-        self.seen, self.merits = np.zeros(columns, bool), np.zeros(places)
+        self.seen = np.zeros(columns, bool)
+        self.merits = np.zeros(places)
         self.cursors = np.zeros(self.classes, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -67,7 +73,8 @@ class Rose(Patches):
         self.guessed[i] = self.clock[0] + t
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        progress, roster = self.progress[i], self.roster[i]
+        progress = self.progress[i]
+        roster = self.roster[i]
         if self.guessed[i] != self.clock[0] + t:
             vote(self, i, t)
         self.guessed[i] = 0
@@ -82,7 +89,8 @@ class Rose(Patches):
         assign(row, self.x[t][: len(row) - 1])
         row[-1] = progress[ROWS]
         self.stored_counts[i, y] += 1
-        rate, uneasy = self.rate * (1 + math.log(count_class(self.class_shares[i], y, self.theta)[1])), False
+        rate = self.rate * (1 + math.log(count_class(self.class_shares[i], y, self.theta)[1]))
+        uneasy = False
         for m in range(self.members):
             _score(self, i, roster[m], self.guesses[i, m], y)
             if _teach(self, i, roster[m], t, y, weight * draw_weight_at(self, i, rate)):
@@ -106,10 +114,12 @@ class Rose(Patches):
 @inline
 def _merit(rose: Any, i: int, place: int) -> float:
     """Kappa times accuracy."""
-    rows, margins = min(rose.tallies[i, place, SCORED], rose.scores.shape[2]), rose.margins[i, place]
+    rows = min(rose.tallies[i, place, SCORED], rose.scores.shape[2])
+    margins = rose.margins[i, place]
     if rows == 0:
         return 0.0
-    accuracy, chance = rose.tallies[i, place, HITS] / rows, 0.0
+    accuracy = rose.tallies[i, place, HITS] / rows
+    chance = 0.0
     for k in range(margins.shape[1]):
         chance += margins[PREDICTED, k] * margins[TRUE, k]
     chance /= rows * rows
@@ -118,13 +128,15 @@ def _merit(rose: Any, i: int, place: int) -> float:
 
 @inline
 def _score(rose: Any, i: int, place: int, predicted: int, y: int) -> None:
-    tallies, margins = rose.tallies[i, place], rose.margins[i, place]
+    tallies = rose.tallies[i, place]
+    margins = rose.margins[i, place]
     entry = rose.scores[i, place, tallies[SCORED] % rose.scores.shape[2]]
     if tallies[SCORED] >= rose.scores.shape[2]:
         tallies[HITS] -= entry[PREDICTED] == entry[TRUE]
         margins[PREDICTED, entry[PREDICTED]] -= 1
         margins[TRUE, entry[TRUE]] -= 1
-    entry[PREDICTED], entry[TRUE] = predicted, y
+    entry[PREDICTED] = predicted
+    entry[TRUE] = y
     tallies[SCORED], tallies[HITS] = tallies[SCORED] + 1, tallies[HITS] + (predicted == y)
     margins[PREDICTED, predicted] += 1
     margins[TRUE, y] += 1
@@ -147,8 +159,10 @@ def _teach(rose: Any, i: int, place: int, t: int, y: int, weight: float) -> bool
 @routine
 def _recruit(rose: Any, i: int, places: np.ndarray) -> None:
     """Empty these places, and give each a random patch of over half of the columns. The widest gets them all."""
-    columns, patches = len(rose.seen), rose.patches[i]
-    half, widest = columns // 2, places[0]
+    columns = len(rose.seen)
+    patches = rose.patches[i]
+    half = columns // 2
+    widest = places[0]
     for place in places:
         rose.tallies[i, place] = 0
         rose.margins[i, place] = 0
@@ -167,14 +181,19 @@ def _recruit(rose: Any, i: int, places: np.ndarray) -> None:
 @routine
 def _replay(rose: Any, i: int, t: int) -> None:
     """Teach the challengers the stored rows in time order. Each stands in for row t, which is itself the last."""
-    stored, counts, cursors, room = rose.stored[i], rose.stored_counts[i], rose.cursors, rose.stored.shape[2]
+    stored = rose.stored[i]
+    counts = rose.stored_counts[i]
+    cursors = rose.cursors
+    room = rose.stored.shape[2]
     for k in range(len(counts)):
         cursors[k] = max(counts[k] - room, 0)
     while True:
-        y, earliest = np.int64(-1), np.inf
+        y = np.int64(-1)
+        earliest = np.inf
         for k in range(len(counts)):
             if cursors[k] < counts[k] and stored[k, cursors[k] % room, -1] < earliest:
-                y, earliest = np.int64(k), stored[k, cursors[k] % room, -1]
+                y = np.int64(k)
+                earliest = stored[k, cursors[k] % room, -1]
         if y < 0:
             return
         assign(rose.x[t], stored[y, cursors[y] % room][:-1])
@@ -187,19 +206,26 @@ def _replay(rose: Any, i: int, t: int) -> None:
 @routine
 def _select(rose: Any, i: int) -> None:
     """Sort the roster by falling merit, with the later first on a tie."""
-    roster, merits = rose.roster[i], rose.merits
+    roster = rose.roster[i]
+    merits = rose.merits
     for n in range(len(roster)):
-        place, merit, at = roster[n], _merit(rose, i, roster[n]), n
+        place = roster[n]
+        merit = _merit(rose, i, roster[n])
+        at = n
         while at > 0 and merits[at - 1] <= merit:
-            roster[at], merits[at] = roster[at - 1], merits[at - 1]
+            roster[at] = roster[at - 1]
+            merits[at] = merits[at - 1]
             at -= 1
-        roster[at], merits[at] = place, merit
+        roster[at] = place
+        merits[at] = merit
 
 
 @routine
 def _keep_all_columns(rose: Any, i: int) -> None:
     """If the members leave a column unseen, the best of the others that sees all columns replaces the last."""
-    roster, patches, seen = rose.roster[i], rose.patches[i], rose.seen
+    roster = rose.roster[i]
+    patches = rose.patches[i]
+    seen = rose.seen
     seen[:] = False
     for place in roster[: rose.members]:
         for n in range(patches[2 * place, 0]):

@@ -15,7 +15,8 @@ ROWS_PER_THREAD = 8
 
 class GpuScaler:
     def __init__(self, scaler: Scaler) -> None:
-        self.inputs, self.rules = scaler.inputs, (scaler.blank, scaler.mode)
+        self.inputs = scaler.inputs
+        self.rules = (scaler.blank, scaler.mode)
         self.layout = [to_device(array) for array in (scaler.column_of, scaler.slot_of, scaler.widths)]
         self.set_state(scaler.get_state())
 
@@ -35,16 +36,20 @@ class GpuScaler:
 
 class GpuLayer:
     def __init__(self, layer: RandomLayer) -> None:
-        self.kind, self.neurons, self.gamma = layer.kind, layer.neurons, float(layer.gamma)
+        self.kind = layer.kind
+        self.neurons = layer.neurons
+        self.gamma = float(layer.gamma)
         self.weights = to_device(np.hstack(list(layer.weights))[:, : self.neurons])
         self.biases = to_device(layer.biases[: self.neurons])
         self.set_state(layer.get_state())
 
     def transform(self, x: DeviceArray, new: DeviceArray, new_rows: int, padded: bool = False) -> DeviceArray:
         """Rows by neurons. With `padded`, a row starts with a constant 1, and rubbish fills it to a multiple of 4."""
-        rows, neurons = len(x), self.neurons
+        rows = len(x)
+        neurons = self.neurons
         z = cupy().empty((rows, neurons // 4 * 4 + 4 if padded else neurons), np.float32)
-        threads, out = -(-rows // ROWS_PER_THREAD) * neurons, (int(padded), z.shape[1], z)
+        threads = -(-rows // ROWS_PER_THREAD) * neurons
+        out = (int(padded), z.shape[1], z)
         launch(SOURCE, "project", threads, x, *x.shape, self.weights, self.biases, neurons, self.kind, self.gamma, *out)
         if self.kind == RELU_INC:
             launch(SOURCE, "raise_to_mean", neurons, new, rows, neurons, self.count, self.means, *out)

@@ -46,7 +46,8 @@ class RandomLayer:
     def __init__(
         self, activation: str, inputs: int, neurons: int, seed: int, gamma: float = 0.0, bias: bool = True
     ) -> None:
-        self.kind, self.gamma = ACTIVATIONS.index(activation), gamma
+        self.kind = ACTIVATIONS.index(activation)
+        self.gamma = gamma
         self._fill(inputs, neurons, draw_neurons(activation, inputs, neurons, seed), bias)
 
     def load(self, weights: np.ndarray, biases: np.ndarray) -> None:
@@ -57,12 +58,15 @@ class RandomLayer:
     def _fill(
         self, inputs: int, neurons: int, pieces: Iterator[tuple[np.ndarray, np.ndarray]], bias: bool = True
     ) -> None:
-        self.neurons, width = neurons, round_up(neurons, LANES)
-        self.weights, self.biases = aligned_zeros(width // LANES, inputs, LANES), aligned_zeros(width)
+        self.neurons = neurons
+        width = round_up(neurons, LANES)
+        self.weights = aligned_zeros(width // LANES, inputs, LANES)
+        self.biases = aligned_zeros(width)
         for i, (weights, biases) in enumerate(pieces):
             if self.kind == RBF:
                 weights, biases = 2 * weights, -np.square(weights, dtype=np.float64).sum(axis=1)
-            self.weights[i, :, : len(biases)], self.biases[i * LANES :][: len(biases)] = weights.T, biases * bias
+            self.weights[i, :, : len(biases)] = weights.T
+            self.biases[i * LANES :][: len(biases)] = biases * bias
         self.means = np.zeros(width)  # of each neuron's a, for relu-inc
         self.count = np.zeros(1)
 
@@ -79,12 +83,14 @@ class RandomLayer:
         return {"layer_means": self.means[: self.neurons].copy(), "layer_count": self.count.copy()}
 
     def set_state(self, state: State) -> None:
-        self.means[: self.neurons], self.count[:] = state["layer_means"][: self.neurons], state["layer_count"]
+        self.means[: self.neurons] = state["layer_means"][: self.neurons]
+        self.count[:] = state["layer_count"]
 
 
 @kernel
 def project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarray) -> None:
-    inputs, width = x.shape[1], z.shape[1]
+    inputs = x.shape[1]
+    width = z.shape[1]
     for j in range(0, width, LANES):
         for t in range(0, len(x), TILE):
             tile = add_products(

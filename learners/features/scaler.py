@@ -22,7 +22,9 @@ class Scaler:
     """
 
     def __init__(self, widths: np.ndarray, scale: str, blank: float = np.nan) -> None:
-        self.widths, self.mode, self.blank = widths, SCALES.index(scale), blank
+        self.widths = widths
+        self.mode = SCALES.index(scale)
+        self.blank = blank
         self.inputs = int(np.maximum(widths, 1).sum())
         self.statistics = np.zeros((5, self.inputs))
         self.column_of, self.slot_of = (np.asarray(places, np.int64) for places in input_layout(widths))
@@ -44,7 +46,8 @@ def encode(row: np.ndarray, widths: np.ndarray, blank: float, out: np.ndarray) -
     """Write a row with its nominal columns one-hot. A missing category leaves all of its inputs missing."""
     j = 0
     for column in range(len(widths)):
-        value, width = row[column], widths[column]
+        value = row[column]
+        width = widths[column]
         missing = math.isnan(value)
         if width == 0:
             out[j] = blank if missing else value

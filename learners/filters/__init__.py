@@ -44,17 +44,16 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
     inner = output_schema(setting, schema)
-    base, neurons = (
-        row_learner(setting["base"]).cost(setting["base"], inner.weighing(schema.weight)),
-        len(inner.columns),
-    )
+    base = row_learner(setting["base"]).cost(setting["base"], inner.weighing(schema.weight))
+    neurons = len(inner.columns)
     layer = 5 * schema.inputs + neurons * (1 + 0.03 * schema.inputs)
     # What the base shares is counted for each setting, as the plan cannot tell which of them have it in common.
     return Cost(base.own + base.shared, layer, base.own_bytes + base.shared_bytes, neurons * (4 * schema.inputs + 400))
 
 
 def _stacked_cost(setting: Setting, schema: Schema) -> Cost:
-    below, top = whole_cost(setting["ensemble"], schema), whole_cost(top_of(setting), _votes_schema(setting, schema))
+    below = whole_cost(setting["ensemble"], schema)
+    top = whole_cost(top_of(setting), _votes_schema(setting, schema))
     return Cost(below[0] + 2 * top[0], 0, below[1] + top[1])
 
 

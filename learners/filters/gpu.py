@@ -11,7 +11,8 @@ from learners.rows.gpu import Events, GpuModel, gpu_models
 class GpuFilter(GpuModel):
     def __init__(self, model: Filter, columns: np.ndarray) -> None:
         super().__init__(model, columns)
-        self.scaler, self.layer = GpuScaler(model.scaler), GpuLayer(model.layer)
+        self.scaler = GpuScaler(model.scaler)
+        self.layer = GpuLayer(model.layer)
         self.bases = list(gpu_models(model.bases, columns))
         self.widest = max(self.scaler.inputs, 2 * self.layer.neurons, *(base.widest for base in self.bases))
 

@@ -47,15 +47,23 @@ class Filter(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        first, schemas = settings[0], [output_schema(setting, placement.schema) for setting in settings]
+        first = settings[0]
+        schemas = [output_schema(setting, placement.schema) for setting in settings]
         self.neurons = [len(schema.columns) for schema in schemas]
         self.scaler = scaler = Scaler(one_hot_widths(placement.schema, first["encoding"]), first["scale"])
-        self.widths, self.scale, self.statistics = scaler.widths, scaler.mode, scaler.statistics
-        self.values, self.inputs = np.zeros(scaler.inputs), np.zeros((BATCH, scaler.inputs), np.float32)
+        self.widths = scaler.widths
+        self.scale = scaler.mode
+        self.statistics = scaler.statistics
+        self.values = np.zeros(scaler.inputs)
+        self.inputs = np.zeros((BATCH, scaler.inputs), np.float32)
         shape = first.get("gamma", 0.0), first.get("bias", True)
         self.layer = layer = RandomLayer(first["activation"], scaler.inputs, max(self.neurons), placement.seed, *shape)
-        self.kind, self.gamma, self.means, self.count = layer.kind, layer.gamma, layer.means, layer.count
-        self.layer_weights, self.biases = layer.weights, layer.biases
+        self.kind = layer.kind
+        self.gamma = layer.gamma
+        self.means = layer.means
+        self.count = layer.count
+        self.layer_weights = layer.weights
+        self.biases = layer.biases
         self.outputs = np.zeros((BATCH, len(layer.biases)), np.float32)
         self.z = self.outputs.astype(np.float64)
         self.bases = ModelGroup()
@@ -63,7 +71,8 @@ class Filter(RowModel):
             run = list(group)
             place = placement.outputs(run[0], run[-1] + 1).inside("base", schema=schemas[run[0]], x=self.z)
             self.bases.add([settings[k]["base"] for k in run], place)
-        self.inner, self.member_votes = self.bases.models, self.bases.models[0].member_votes
+        self.inner = self.bases.models
+        self.member_votes = self.bases.models[0].member_votes
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)

@@ -41,12 +41,15 @@ class Stacking(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        self.alarms, self.inner_alarms = placement.alarms, np.zeros(1, np.int64)
+        self.alarms = placement.alarms
+        self.inner_alarms = np.zeros(1, np.int64)
         below = placement.inside("ensemble", votes=np.zeros_like(placement.votes[:1]), alarms=self.inner_alarms)
         self.below = build_model([settings[0]["ensemble"]], below)
         self.voters = self.below.member_votes
-        self.features, self.top_new = np.zeros((BATCH, self.voters.size)), np.zeros(BATCH, bool)
-        self.unobserved, self.polled = np.zeros(BATCH, bool), np.full(2, -1, np.int64)
+        self.features = np.zeros((BATCH, self.voters.size))
+        self.top_new = np.zeros(BATCH, bool)
+        self.unobserved = np.zeros(BATCH, bool)
+        self.polled = np.full(2, -1, np.int64)
         schema = Schema.numeric(self.voters.size, placement.schema.classes)
         place = placement.inside("top", schema=schema, x=self.features, new=self.top_new, in_step=False)
         self.tops = ModelGroup().add([top_of(setting) for setting in settings], place)
@@ -75,7 +78,8 @@ class Stacking(RowModel):
         learn(self.models[0], i, t, y, weight)
         for output in range(len(self.alarms)):
             self.alarms[output] += self.inner_alarms[0]
-        self.polled[0], self.inner_alarms[0] = -1, 0
+        self.polled[0] = -1
+        self.inner_alarms[0] = 0
 
     def reset(self, i: int) -> None:
         self.polled[0] = -1
@@ -94,7 +98,9 @@ def _poll(stack: Any, i: int, t: int) -> None:
     vote(stack.models[0], i, t)
     for m in range(len(stack.voters)):
         normalize(stack.features[0][m * stack.voters.shape[1] :], stack.voters[m])
-    stack.top_new[0], stack.unobserved[t] = stack.unobserved[t], False
-    stack.polled[0], stack.polled[1] = i, t
+    stack.top_new[0] = stack.unobserved[t]
+    stack.unobserved[t] = False
+    stack.polled[0] = i
+    stack.polled[1] = t
     for model in stack.models[1:]:
         prepare(model, 1)

@@ -28,14 +28,17 @@ class GpuKnn(GpuModel):
 
     def __init__(self, model: Knn, columns: np.ndarray) -> None:
         super().__init__(model, columns)
-        self.nominal, self.ks = to_device(model.nominal), to_device(model.ks)
+        self.nominal = to_device(model.nominal)
+        self.ks = to_device(model.ks)
         _, self.features, self.window = model.rows.shape
         self.widest = max(2 * self.window, 2 * self.features, model.votes.size)
 
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
-        library, labelled = cupy(), events.host.y >= 0
+        library = cupy()
+        labelled = events.host.y >= 0
         rows, stride = x.shape
-        old, kept = self.history, min(self.seen, self.window)
+        old = self.history
+        kept = min(self.seen, self.window)
         self.labels = np.concatenate([self.labels[len(self.labels) - kept :], events.host.y[labelled]])
         self.seen += int(labelled.sum())
         self.history = library.empty((self.features, len(self.labels)), np.float64)

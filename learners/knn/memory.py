@@ -25,23 +25,38 @@ def measure(model: Any, i: int, memory: np.ndarray, start: int, point: np.ndarra
 @inline
 def _mismatch_cost(model: Any, i: int) -> float:
     """The squared distance between two categories: the numeric columns' pooled variance, or 1 while they have none."""
-    squares, count = model.spread[i, SQUARES], model.spread[i, COUNT]
+    squares = model.spread[i, SQUARES]
+    count = model.spread[i, COUNT]
     return squares / count if 0 < squares < np.inf else 1.0
 
 
 @inline
 def _add_gaps(memory: np.ndarray, columns: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray) -> None:
     """Add the squared differences of numeric columns. Four at a time spare loads and stores."""
-    whole, stop = len(columns) - len(columns) % 4, start + len(distances)
+    whole = len(columns) - len(columns) % 4
+    stop = start + len(distances)
     for first in range(0, whole, 4):
-        j, k, m, o = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
-        a, b, c, d = memory[j][start:stop], memory[k][start:], memory[m][start:], memory[o][start:]
-        p, q, r, s = point[j], point[k], point[m], point[o]
+        j = columns[first]
+        k = columns[first + 1]
+        m = columns[first + 2]
+        o = columns[first + 3]
+        a = memory[j][start:stop]
+        b = memory[k][start:]
+        c = memory[m][start:]
+        d = memory[o][start:]
+        p = point[j]
+        q = point[k]
+        r = point[m]
+        s = point[o]
         for n in range(len(a)):
-            e, f, g, h = a[n] - p, b[n] - q, c[n] - r, d[n] - s
+            e = a[n] - p
+            f = b[n] - q
+            g = c[n] - r
+            h = d[n] - s
             distances[n] = distances[n] + e * e + f * f + g * g + h * h
     for j in columns[whole:]:
-        a, p = memory[j][start:stop], point[j]
+        a = memory[j][start:stop]
+        p = point[j]
         for n in range(len(a)):
             distances[n] += (a[n] - p) * (a[n] - p)
 
@@ -51,17 +66,30 @@ def _add_mismatches(
     memory: np.ndarray, columns: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray, cost: float
 ) -> None:
     """Add a cost for each nominal column that differs, likewise four at a time."""
-    whole, stop = len(columns) - len(columns) % 4, start + len(distances)
+    whole = len(columns) - len(columns) % 4
+    stop = start + len(distances)
     for first in range(0, whole, 4):
-        j, k, m, o = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
-        a, b, c, d = memory[j][start:stop], memory[k][start:], memory[m][start:], memory[o][start:]
-        p, q, r, s = point[j], point[k], point[m], point[o]
+        j = columns[first]
+        k = columns[first + 1]
+        m = columns[first + 2]
+        o = columns[first + 3]
+        a = memory[j][start:stop]
+        b = memory[k][start:]
+        c = memory[m][start:]
+        d = memory[o][start:]
+        p = point[j]
+        q = point[k]
+        r = point[m]
+        s = point[o]
         for n in range(len(a)):
-            e, f = cost if a[n] != p else 0.0, cost if b[n] != q else 0.0
-            g, h = cost if c[n] != r else 0.0, cost if d[n] != s else 0.0
+            e = cost if a[n] != p else 0.0
+            f = cost if b[n] != q else 0.0
+            g = cost if c[n] != r else 0.0
+            h = cost if d[n] != s else 0.0
             distances[n] = distances[n] + e + f + g + h
     for j in columns[whole:]:
-        a, p = memory[j][start:stop], point[j]
+        a = memory[j][start:stop]
+        p = point[j]
         for n in range(len(a)):
             distances[n] += cost if a[n] != p else 0.0
 
@@ -74,7 +102,9 @@ def admit(nearest: np.ndarray, found: Any, distance: float, place: int, label: i
         for field in range(3):
             nearest[at, field] = nearest[at - 1, field]
         at -= 1
-    nearest[at, DISTANCE], nearest[at, PLACE], nearest[at, CLASS] = distance, place, label
+    nearest[at, DISTANCE] = distance
+    nearest[at, PLACE] = place
+    nearest[at, CLASS] = label
     return min(found + 1, len(nearest))
 
 
@@ -82,7 +112,8 @@ def admit(nearest: np.ndarray, found: Any, distance: float, place: int, label: i
 def next_within(distances: np.ndarray, n: int, bound: float) -> int:
     """The highest position up to n whose distance is within a bound, or -1. It skips blocks with one vector test."""
     while n >= 15:
-        block, hits = distances[n - 15 : n + 1], 0
+        block = distances[n - 15 : n + 1]
+        hits = 0
         for m in range(16):
             hits += block[m] <= bound
         if hits:
@@ -96,7 +127,8 @@ def next_within(distances: np.ndarray, n: int, bound: float) -> int:
 @routine
 def search(distances: np.ndarray, labels: np.ndarray, nearest: np.ndarray) -> np.int64:
     """Fill in the nearest rows, the earlier on a tie, and return their number. NaN leaves a row out."""
-    found, n = np.int64(0), next_within(distances, len(distances) - 1, np.inf)
+    found = np.int64(0)
+    n = next_within(distances, len(distances) - 1, np.inf)
     while n >= 0:
         found = admit(nearest, found, distances[n], n, labels[n])
         n = next_within(distances, n - 1, nearest[-1, DISTANCE] if found == len(nearest) else np.inf)
@@ -106,7 +138,8 @@ def search(distances: np.ndarray, labels: np.ndarray, nearest: np.ndarray) -> np
 @inline
 def shift(values: np.ndarray, start: int, stop: int, by: int) -> None:
     """Move a range towards the front."""
-    source, target = values[start:stop], values[start - by :]
+    source = values[start:stop]
+    target = values[start - by :]
     for n in range(len(source)):
         target[n] = source[n]
 
@@ -114,7 +147,9 @@ def shift(values: np.ndarray, start: int, stop: int, by: int) -> None:
 @routine
 def compress(model: Any, i: int, memory: np.ndarray, labels: np.ndarray) -> int:
     """Replace each class's rows by half as many k-means centres. Returns how many rows are left."""
-    points, centres, count = model.points, model.centres, 0
+    points = model.points
+    centres = model.centres
+    count = 0
     for k in range(model.votes.shape[1]):
         rows = 0
         for n in range(len(labels)):
@@ -138,7 +173,9 @@ def compress(model: Any, i: int, memory: np.ndarray, labels: np.ndarray) -> int:
 @inline
 def _seed_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
     """The k-means++ start, which also finds each point's nearest centre."""
-    gaps, distances, owners = model.gaps[:rows], model.distances[0][:rows], model.owners[:rows]
+    gaps = model.gaps[:rows]
+    distances = model.distances[0][:rows]
+    owners = model.owners[:rows]
     gaps[:] = np.inf
     chosen = int(uniform(model.key, i, model.draws) * rows)
     for c in range(size):
@@ -147,16 +184,21 @@ def _seed_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
         measure(model, i, model.points, np.int64(0), model.point, distances)
         for n in range(rows):
             nearer = (distances[n] < gaps[n]) | (c == 0)
-            owners[n], gaps[n] = c if nearer else owners[n], distances[n] if nearer else gaps[n]
-        left, chosen = uniform(model.key, i, model.draws) * gaps.sum(), 0
+            owners[n] = c if nearer else owners[n]
+            gaps[n] = distances[n] if nearer else gaps[n]
+        left = uniform(model.key, i, model.draws) * gaps.sum()
+        chosen = 0
         while chosen < rows - 1 and left >= gaps[chosen]:
-            left, chosen = left - gaps[chosen], chosen + 1
+            left = left - gaps[chosen]
+            chosen = chosen + 1
 
 
 @inline
 def _take_means(model: Any, rows: int, first: int, size: int) -> None:
     """Give each centre the means of its points' numeric columns."""
-    owners, sizes, sums = model.owners[:rows], model.distances[1][:size], model.sums[:size]
+    owners = model.owners[:rows]
+    sizes = model.distances[1][:size]
+    sums = model.sums[:size]
     sizes[:] = 0
     for n in range(rows):
         sizes[owners[n]] += 1
@@ -185,7 +227,9 @@ def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
 
     On a tie, the category that reaches the count first wins, from the newest point back.
     """
-    newest, previous, counts = model.newest[:size], model.previous, model.category_counts
+    newest = model.newest[:size]
+    previous = model.previous
+    counts = model.category_counts
     newest[:] = -1
     for n in range(rows):  # link each centre's points into a list
         previous[n] = newest[model.owners[n]]
@@ -195,7 +239,8 @@ def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
         for c in range(size):
             if not model.stirred[c]:
                 continue
-            most, n = 0, newest[c]
+            most = 0
+            n = newest[c]
             while n >= 0:
                 slot = int(values[n]) - NO_CATEGORY
                 counts[slot] += 1
@@ -212,14 +257,18 @@ def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
 @inline
 def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
     """Lloyd's steps. After the first, only the centres that have moved are measured again."""
-    owners, gaps, distances = model.owners[:rows], model.gaps[:rows], model.distances[0][:rows]
-    stirred, cost = model.stirred[:size], _mismatch_cost(model, i)
+    owners = model.owners[:rows]
+    gaps = model.gaps[:rows]
+    distances = model.distances[0][:rows]
+    stirred = model.stirred[:size]
+    cost = _mismatch_cost(model, i)
     stirred[:] = True
     for _ in range(MOST_STEPS):
         _take_means(model, rows, first, size)
         _take_modes(model, rows, first, size)
         for n in range(rows):
-            gaps[n], centre = 0.0, first + owners[n]
+            gaps[n] = 0.0
+            centre = first + owners[n]
             for j in model.numeric:
                 gaps[n] += (model.points[j, n] - model.centres[j, centre]) ** 2
             for j in model.nominal:
@@ -232,8 +281,10 @@ def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
                 measure(model, i, model.points, np.int64(0), model.point, distances)
                 for n in range(rows):
                     nearer = distances[n] < gaps[n]
-                    owners[n], gaps[n] = c if nearer else owners[n], distances[n] if nearer else gaps[n]
-        stirred[:], moved = False, False
+                    owners[n] = c if nearer else owners[n]
+                    gaps[n] = distances[n] if nearer else gaps[n]
+        stirred[:] = False
+        moved = False
         for n in range(rows):
             if owners[n] != model.earlier[n]:
                 stirred[owners[n]] = stirred[model.earlier[n]] = moved = True

@@ -32,15 +32,20 @@ class Knn(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        window, self.nominal = settings[0]["window"], np.array(placement.schema.sizes) > 0
+        window = settings[0]["window"]
+        self.nominal = np.array(placement.schema.sizes) > 0
         self.ks = np.array([min(setting["k"], window) for setting in settings], np.int64)
         self.by_k = np.argsort(self.ks)
-        self.rows, self.labels = self.pool(len(self.nominal), window), self.pool(window, dtype=np.int32)
+        self.rows = self.pool(len(self.nominal), window)
+        self.labels = self.pool(window, dtype=np.int32)
         self.seen = self.pool(dtype=np.int64)
-        self.ranges, self.ranges_known = self.pool(len(self.nominal), 5), self.pool(dtype=bool)
-        self.distances, self.minima = np.zeros(window), np.zeros(max(self.ks.max(), MIN_GROUPS))
+        self.ranges = self.pool(len(self.nominal), 5)
+        self.ranges_known = self.pool(dtype=bool)
+        self.distances = np.zeros(window)
+        self.minima = np.zeros(max(self.ks.max(), MIN_GROUPS))
         self.scratch = len(self.nominal) + window
-        self.slots, self.tally = np.zeros((4, window + 2), np.uint32), np.zeros(len(placement.schema.classes))
+        self.slots = np.zeros((4, window + 2), np.uint32)
+        self.tally = np.zeros(len(placement.schema.classes))
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         self.ranges_known[live] = False  # they follow from the rows, which the caller may replace
@@ -48,7 +53,8 @@ class Knn(RowModel):
 
     def vote(self, i: int, t: int) -> None:
         count = min(self.seen[i], len(self.distances))
-        distances, x = self.distances[:count], self.x[t]
+        distances = self.distances[:count]
+        x = self.x[t]
         distances[:] = 0
         for j in range(len(self.nominal)):
             if not self.ranges_known[i]:
@@ -67,12 +73,15 @@ class Knn(RowModel):
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         window = len(self.distances)
-        slot, full = self.seen[i] % window, self.seen[i] >= window
+        slot = self.seen[i] % window
+        full = self.seen[i] >= window
         self.labels[i, slot] = y
         self.seen[i] += 1
         for j in range(len(self.nominal)):
-            column, ranges = self.rows[i, j], self.ranges[i, j]
-            old, column[slot] = column[slot], self.x[t, j]
+            column = self.rows[i, j]
+            ranges = self.ranges[i, j]
+            old = column[slot]
+            column[slot] = self.x[t, j]
             if not self.ranges_known[i]:
                 continue
             _include(column[slot], ranges)
@@ -84,36 +93,49 @@ class Knn(RowModel):
                     _measure(column, ranges)
 
     def reset(self, i: int) -> None:
-        self.seen[i], self.ranges_known[i] = 0, False
+        self.seen[i] = 0
+        self.ranges_known[i] = False
 
 
 @inline
 def _include(value: float, ranges: np.ndarray) -> None:
     ranges[MISSING] += math.isnan(value)
     if value < ranges[LOW]:
-        ranges[LOW], ranges[AT_LOW] = value, 0
+        ranges[LOW] = value
+        ranges[AT_LOW] = 0
     if value > ranges[HIGH]:
-        ranges[HIGH], ranges[AT_HIGH] = value, 0
+        ranges[HIGH] = value
+        ranges[AT_HIGH] = 0
     ranges[AT_LOW] += value == ranges[LOW]
     ranges[AT_HIGH] += value == ranges[HIGH]
 
 
 @inline
 def _measure(column: np.ndarray, ranges: np.ndarray) -> None:
-    low, high, at_low, at_high, missing = np.inf, -np.inf, 0, 0, 0
+    low = np.inf
+    high = -np.inf
+    at_low = 0
+    at_high = 0
+    missing = 0
     for value in column:
-        low, high = value if value < low else low, value if value > high else high
+        low = value if value < low else low
+        high = value if value > high else high
     for n in range(len(column)):
         at_low = at_low + (column[n] == low)
         at_high = at_high + (column[n] == high)
         missing = missing + (column[n] != column[n])
-    ranges[LOW], ranges[HIGH], ranges[AT_LOW], ranges[AT_HIGH], ranges[MISSING] = low, high, at_low, at_high, missing
+    ranges[LOW] = low
+    ranges[HIGH] = high
+    ranges[AT_LOW] = at_low
+    ranges[AT_HIGH] = at_high
+    ranges[MISSING] = missing
 
 
 @inline
 def _add_column(distances: np.ndarray, column: np.ndarray, value: float, nominal: bool, ranges: np.ndarray) -> None:
     """Add one column's squared differences. Numbers are scaled by their range in the window."""
-    low, high = ranges[LOW], ranges[HIGH]
+    low = ranges[LOW]
+    high = ranges[HIGH]
     scale = 1 / (high - low) if high > low else 0.0
     complete = ranges[MISSING] == 0 and not math.isnan(value)
     if nominal:
@@ -143,10 +165,14 @@ def _nearest(distances: np.ndarray, k: int, minima: np.ndarray, slots: np.ndarra
         part = distances[start : start + len(minima)]
         for n in range(len(part)):
             minima[n] = part[n] if part[n] < minima[n] else minima[n]
-    bound, found = 0.0, 0
+    bound = 0.0
+    found = 0
     for value in minima:
         bound = max(bound, value)
-    candidates, buckets, starts, order = slots[0], slots[1], slots[2], slots[3]
+    candidates = slots[0]
+    buckets = slots[1]
+    starts = slots[2]
+    order = slots[3]
     for n in range(len(distances)):
         candidates[np.uint64(found)] = n
         found += distances[n] <= bound
@@ -167,7 +193,8 @@ def _nearest(distances: np.ndarray, k: int, minima: np.ndarray, slots: np.ndarra
             order[starts[buckets[n]]] = candidates[n]
             starts[buckets[n]] += 1
     for n in range(1, np.int64(kept)):
-        slot, at = order[n], n
+        slot = order[n]
+        at = n
         while at > 0 and distances[order[at - 1]] > distances[slot]:
             order[at] = order[at - 1]
             at -= 1

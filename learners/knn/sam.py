@@ -80,21 +80,34 @@ class SamKnn(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        setting, columns = settings[0], len(placement.schema.columns)
-        self.k, self.limit, self.min_window = setting["k"], setting["limit"], setting["min_window"]
-        self.entitled, room = int(setting["long_share"] * self.limit), self.limit + self.classes + 2
-        self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
-        self.sizes, self.hits = self.pool(2, dtype=np.int64), self.pool(3, dtype=np.int64)
-        self.trials, self.means = self.pool(RANKS, 3, dtype=np.int64), self.pool(2, columns)
+        setting = settings[0]
+        columns = len(placement.schema.columns)
+        self.k = setting["k"]
+        self.limit = setting["limit"]
+        self.min_window = setting["min_window"]
+        self.entitled = int(setting["long_share"] * self.limit)
+        room = self.limit + self.classes + 2
+        self.key = placement.key
+        self.draws = placement.pool(dtype=np.int64)
+        self.sizes = self.pool(2, dtype=np.int64)
+        self.hits = self.pool(3, dtype=np.int64)
+        self.trials = self.pool(RANKS, 3, dtype=np.int64)
+        self.means = self.pool(2, columns)
         categories = np.array(placement.schema.sizes, np.int64)
-        self.numeric, self.nominal = np.flatnonzero(categories == 0), np.flatnonzero(categories)
+        self.numeric = np.flatnonzero(categories == 0)
+        self.nominal = np.flatnonzero(categories)
         self.spread = self.pool(2)
-        self.rows, self.labels = self.pool(2, columns, room), self.pool(2, room, dtype=np.int32)
-        self.right, self.verdicts = self.pool(room, 3, dtype=bool), self.pool(room, RANKS, dtype=bool)
+        self.rows = self.pool(2, columns, room)
+        self.labels = self.pool(2, room, dtype=np.int32)
+        self.right = self.pool(room, 3, dtype=bool)
+        self.verdicts = self.pool(room, RANKS, dtype=bool)
         self.wrong = self.pool(room, room // 64 + 1, dtype=np.int64)
         self.polled, self.clock, self.found = (np.zeros(size, np.int64) for size in (2, 1, 2))
-        self.row, self.point, self.distances = np.zeros(columns), np.zeros(columns), np.zeros((2, room))
-        self.nearest, self.tallies = np.zeros((3, self.k, 3)), np.zeros((3, self.classes))
+        self.row = np.zeros(columns)
+        self.point = np.zeros(columns)
+        self.distances = np.zeros((2, room))
+        self.nearest = np.zeros((3, self.k, 3))
+        self.tallies = np.zeros((3, self.classes))
         self.points, self.centres = np.zeros((2, columns, room))
         self.gaps, self.sums = np.zeros((2, room))
         self.centre_labels, self.owners, self.earlier = np.zeros((3, room), np.int64)
@@ -121,7 +134,8 @@ class SamKnn(RowModel):
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         if self.polled[0] != i or self.polled[1] != self.clock[0] + t:
             _poll(self, i, t)
-        sizes, self.polled[1] = self.sizes[i], 0
+        sizes = self.sizes[i]
+        self.polled[1] = 0
         n = sizes[SHORT]
         for voter in range(3):
             self.right[i, n, voter] = winner(self.tallies[voter]) == y
@@ -130,7 +144,8 @@ class SamKnn(RowModel):
         for j in range(len(self.row)):
             self.rows[i, SHORT, j, n] = self.row[j]
         _observe(self, i, t)
-        self.labels[i, SHORT, n], sizes[SHORT] = y, n + 1
+        self.labels[i, SHORT, n] = y
+        sizes[SHORT] = n + 1
         if sizes[SHORT] + sizes[LONG] > self.limit:
             _make_room(self, i)
             _look_around(self, i, sizes[SHORT] - 1, np.int64(0))
@@ -138,14 +153,20 @@ class SamKnn(RowModel):
         _adapt(self, i)
 
     def reset(self, i: int) -> None:
-        self.sizes[i], self.hits[i], self.trials[i], self.means[i], self.polled[1] = 0, 0, 0, 0, 0
+        self.sizes[i] = 0
+        self.hits[i] = 0
+        self.trials[i] = 0
+        self.means[i] = 0
+        self.polled[1] = 0
         self.spread[i] = 0
 
 
 @inline
 def _observe(sam: Any, i: int, t: int) -> None:
     """Welford's update of the numeric columns' means, and of their pooled spread."""
-    means, counts, spread = sam.means[i, 0], sam.means[i, 1], sam.spread[i]
+    means = sam.means[i, 0]
+    counts = sam.means[i, 1]
+    spread = sam.spread[i]
     for j in sam.numeric:
         value = sam.x[t, j]
         if math.isnan(value):
@@ -186,23 +207,30 @@ def _poll(sam: Any, i: int, t: int) -> None:
     for memory in range(2):
         _search(sam, i, memory, np.int64(0), np.int64(-1))
         _tally(sam.tallies[memory], sam.nearest[memory][: sam.found[memory]])
-    both, found = sam.nearest[BOTH], sam.found[LONG]
+    both = sam.nearest[BOTH]
+    found = sam.found[LONG]
     assign(both, sam.nearest[LONG])
     for n in range(sam.found[SHORT] - 1, -1, -1):
         distance = sam.nearest[SHORT, n, DISTANCE]
         if found < sam.k or distance <= both[-1, DISTANCE]:
             found = admit(both, found, distance, n, int(sam.nearest[SHORT, n, CLASS]))
     _tally(sam.tallies[BOTH], both[:found])
-    sam.polled[0], sam.polled[1] = i, sam.clock[0] + t
+    sam.polled[0] = i
+    sam.polled[1] = sam.clock[0] + t
 
 
 @routine
 def _judge_lengths(sam: Any, i: int, y: int) -> None:
     """Set the polled row's bits. Its verdict changes only at the few lengths that bring a nearer neighbour."""
-    rows, nearest, tally = sam.sizes[i, SHORT], sam.nearest[BOTH], sam.tallies[BOTH]
-    distances, bits = sam.distances[SHORT][:rows], sam.wrong[i, rows]
+    rows = sam.sizes[i, SHORT]
+    nearest = sam.nearest[BOTH]
+    tally = sam.tallies[BOTH]
+    distances = sam.distances[SHORT][:rows]
+    bits = sam.wrong[i, rows]
     bits[:] = 0
-    found, wrong, n = np.int64(0), False, next_within(distances, rows - 1, np.inf)
+    found = np.int64(0)
+    wrong = False
+    n = next_within(distances, rows - 1, np.inf)
     while n >= 0:
         found = admit(nearest, found, distances[n], n, sam.labels[i, SHORT, n])
         _tally(tally, nearest[:found])
@@ -228,7 +256,8 @@ def _clean(sam: Any, i: int, y: int, start: int) -> None:
     """Delete the long-term neighbours that contradict a row of class y, within the reach of its own kind."""
     if sam.sizes[i, SHORT] <= sam.k:
         return
-    reach, nearest = 0.0, sam.nearest[LONG]
+    reach = 0.0
+    nearest = sam.nearest[LONG]
     for n in range(sam.found[SHORT]):
         reach = sam.nearest[SHORT, n, DISTANCE] if sam.nearest[SHORT, n, CLASS] == y else reach
     for n in range(sam.found[LONG]):
@@ -276,17 +305,20 @@ def _make_room(sam: Any, i: int) -> None:
 @routine
 def _try(sam: Any, i: int, rank: int, afresh: bool) -> float:
     """The error of the newest rows, halved `rank` times. Unless afresh, old verdicts stand, as in MOA."""
-    rows, trial = sam.sizes[i, SHORT], sam.trials[i, rank]
+    rows = sam.sizes[i, SHORT]
+    trial = sam.trials[i, rank]
     first = rows - (rows >> rank)
     if afresh or trial[END] <= first + sam.k:
-        trial[END], trial[MISSES] = first + sam.k, 0
+        trial[END] = first + sam.k
+        trial[MISSES] = 0
     else:
         for n in range(trial[FIRST] + sam.k, first + sam.k):
             trial[MISSES] -= sam.verdicts[i, n, rank]
     for n in range(trial[END], rows):
         sam.verdicts[i, n, rank] = (sam.wrong[i, n, (n - first) >> 6] >> ((n - first) & 63)) & 1
         trial[MISSES] += sam.verdicts[i, n, rank]
-    trial[FIRST], trial[END] = first, rows
+    trial[FIRST] = first
+    trial[END] = rows
     return trial[MISSES] / (rows - first - sam.k) if rows - first > sam.k else np.inf
 
 
@@ -297,16 +329,19 @@ def _adapt(sam: Any, i: int) -> None:
     if rows < 2 * sam.min_window:
         return
     whole = lowest = _try(sam, i, np.int64(0), rows < 0)
-    best, rank = np.int64(0), np.int64(1)
+    best = np.int64(0)
+    rank = np.int64(1)
     while rank < RANKS and rows >> (rank - 1) >= 2 * sam.min_window:
         error = _try(sam, i, rank, rows < 0)
         error = _try(sam, i, rank, rows > 0) if error < whole else error
         if error < lowest:
-            best, lowest = rank, error
+            best = rank
+            lowest = error
         rank += 1
     if best == 0:
         return
-    count, start = rows - (rows >> best), sam.sizes[i, LONG]
+    count = rows - (rows >> best)
+    start = sam.sizes[i, LONG]
     _retire(sam, i, count)
     for n in range(rows - count):
         shift(sam.verdicts[i, n], best, RANKS, best)

@@ -162,7 +162,8 @@ def import_trusted(modules: Iterable[str]) -> None:
 
 def plugins_in(settings: Iterable[Setting]) -> tuple[Plugin, ...]:
     """The users' learners in these settings, at any depth."""
-    names, level = set(), list(settings) if KNOWN else []
+    names = set()
+    level = list(settings) if KNOWN else []
     while level:
         names |= {setting["learner"] for setting in level}
         nested = (s.get(name) for s in level if s["learner"] in LEARNERS for name in LEARNERS[s["learner"]].nested)
@@ -179,7 +180,8 @@ def load_plugin(given: object) -> Plugin | None:
     if isinstance(given, type):
         return declare(f"{given.__module__}:{given.__qualname__}", given)
     name = str(given)
-    if not (target := name if ":" in name else registered().get(name)):
+    target = name if ":" in name else registered().get(name)
+    if not target:
         return KNOWN.get(name)
     try:
         cls = _import(target)

@@ -37,10 +37,12 @@ class _Adapter(Bank):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, models: list[Any], **given: Any) -> None:
         super().__init__(settings, schema, seed)
-        self.models, self.unlabelled = models, bool(given["unlabelled"])
+        self.models = models
+        self.unlabelled = bool(given["unlabelled"])
         self.nominal_as = OPTIONS[0].check(given["nominal_as"] or self.nominal_as, settings[0]["learner"])
         self.encode = OneHot(schema) if self.nominal_as == "one-hot" else np.asarray
-        self.event, self.series = 0, dict[str, dict[int, np.ndarray]]()
+        self.event = 0
+        self.series = dict[str, dict[int, np.ndarray]]()
         self.stopwatch = Stopwatch(len(models))
         self.name_classes(given["spelled"] and self.takes_any_label())
 
@@ -72,7 +74,8 @@ class _Adapter(Bank):
 
     def _close_records(self) -> None:
         self.records = [Record(name, np.array([*at]), np.array([*at.values()])) for name, at in self.series.items()]
-        self.event, self.series = 0, {}
+        self.event = 0
+        self.series = {}
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         """Advance, and return the predictions. If given, fill in what the models say of each class."""
@@ -163,7 +166,8 @@ class RiverBank(_Adapter):
             known = ((field, value) for field, value in zip(self.fields, values, strict=True) if not math.isnan(value))
             row = {name: texts[int(value)] if texts else value for (name, texts), value in known}
             learning = label >= 0 or (self.unlabelled and chunk.new[t])
-            asked, answers = bool(chunk.asked[t]), out[t]
+            asked = bool(chunk.asked[t])
+            answers = out[t]
             for i, model in self.stopwatch.each(self.models):  # each call gets a copy, which it may keep or change
                 if asked:
                     answer = model.predict_one(row.copy())
@@ -201,13 +205,15 @@ class ScikitBank(_Adapter):
         if self.nominal_as == "text":
             raise InputError('A scikit-learn model gets arrays of numbers. Give it nominal_as = "one-hot" or "index".')
         inputs = schema.inputs if self.nominal_as == "one-hot" else len(schema.columns)
-        self.totals, self.fitted = np.zeros((2, inputs)), 0  # rows learned
+        self.totals = np.zeros((2, inputs))
+        self.fitted = 0  # rows learned
 
     def takes_any_label(self) -> bool:
         return not self.unlabelled  # for which -1 must be free
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
-        out, classes = np.zeros((len(chunk), len(self.models)), np.int32), np.array(self.labels)
+        out = np.zeros((len(chunk), len(self.models)), np.int32)
+        classes = np.array(self.labels)
         order = np.argsort(classes)  # in which scikit-learn gives probabilities
         for t, values in enumerate(self.encode(chunk.x)):
             known = ~np.isnan(values)
@@ -257,7 +263,8 @@ class ScikitBank(_Adapter):
 
     def set_state(self, states: Sequence[State]) -> None:
         super().set_state(states)
-        self.totals, self.fitted = states[0]["totals"].copy(), int(states[0]["fitted"])
+        self.totals = states[0]["totals"].copy()
+        self.fitted = int(states[0]["fitted"])
 
 
 def _bytes_without_code(model: Any) -> int:
@@ -268,7 +275,8 @@ def _bytes_without_code(model: Any) -> int:
         def persistent_id(self, thing: Any) -> int | None:
             return 0 if isinstance(thing, type | FunctionType) else None
 
-    Pickler(file := io.BytesIO()).dump(model)
+    file = io.BytesIO()
+    Pickler(file).dump(model)
     return file.tell()
 
 

@@ -24,7 +24,8 @@ def parts(estimator: Any) -> dict[str, Any]:
     """The steps of a pipeline or union, or else the parameters."""
     if hasattr(estimator, "get_params"):  # scikit-learn
         return dict(estimator.steps) if hasattr(estimator, "steps") else estimator.get_params(deep=False)
-    if isinstance(steps := getattr(estimator, "steps", None) or getattr(estimator, "transformers", None), dict):
+    steps = getattr(estimator, "steps", None) or getattr(estimator, "transformers", None)
+    if isinstance(steps, dict):
         return dict(steps)
     found = {name: getattr(estimator, name, value) for name, value in estimator._get_params().items()}
     # River wraps a learning rate that is given as a number.

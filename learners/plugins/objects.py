@@ -84,7 +84,8 @@ class Description:
 
     def _members(self, members: set[Any] | frozenset[Any]) -> Iterator[str]:
         """A set's order differs from process to process."""
-        described, seen = [], self._seen
+        described = []
+        seen = self._seen
         for member in members:
             self._seen = dict(seen)
             described.append(" ".join(self._describe(member)))
@@ -120,7 +121,8 @@ class Description:
             return
         visited.add(module.__name__)
         for name in (name for name in names if name in vars(module)):
-            yield from self._describe(attribute := vars(module)[name])
+            attribute = vars(module)[name]
+            yield from self._describe(attribute)
             if isinstance(attribute, types.ModuleType):
                 yield from self._attributes(attribute, names, visited)
 
@@ -163,12 +165,14 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
 def _names(code: types.CodeType) -> tuple[list[str], set[str]]:
     """The global names that code reads, and what it may import."""
     names: dict[str, None] = {}
-    imported, module = set(), ""
+    imported = set()
+    module = ""
     for step in (step for own in _nested(code) for step in dis.get_instructions(own)):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             names[step.argval] = None
         elif step.opname == "IMPORT_NAME":
-            imported.add(module := step.argval)
+            module = step.argval
+            imported.add(module)
         elif step.opname == "IMPORT_FROM":
             imported.add(f"{module}.{step.argval}")
     return list(names), {name for name in imported if name and not name.startswith(".")}

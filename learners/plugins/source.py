@@ -36,7 +36,8 @@ def package_version(name: str) -> str:
 
 def root_of(module: ModuleType) -> Path | None:
     """The folder from which a module was imported."""
-    if not (file := getattr(module, "__file__", None)):
+    file = getattr(module, "__file__", None)
+    if not file:
         return None
     return Path(file).absolute().parents[module.__name__.count(".") + (Path(file).stem == "__init__")]
 
@@ -56,7 +57,8 @@ def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:
         name = waiting.pop()
         if name in found or not name:
             continue
-        top, path = name.partition(".")[0], _locate(name, folders)
+        top = name.partition(".")[0]
+        path = _locate(name, folders)
         found[name] = ""
         waiting.append(name.rpartition(".")[0] or name)
         if top not in own and _is_installed(name, str(path or _locate(top, folders))):
@@ -86,7 +88,8 @@ def _distribution_version(top: str) -> str:
 
 def _locate(name: str, folders: list[str]) -> Path | None:
     """A module's file or folder, found without running any code."""
-    if file := getattr(sys.modules.get(name), "__dict__", {}).get("__file__"):
+    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    if file:
         return Path(file)
     parent, _, last = name.rpartition(".")
     if parent:
@@ -107,7 +110,8 @@ def _parsed(content: bytes) -> _File:
         tree = ast.parse(content)
     except (SyntaxError, ValueError):  # such as a compiled extension
         return _File(hashlib.sha256(content).hexdigest(), [], False)
-    imports, dynamic = [], False
+    imports = []
+    dynamic = False
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imports += [(0, alias.name) for alias in node.names]

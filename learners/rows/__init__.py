@@ -31,7 +31,8 @@ class RowLearner(Learner):
 
 def declared(setting: Setting) -> Learner:
     """The learner of a setting that has been checked."""
-    learner = LEARNERS.get(name := setting["learner"]) or KNOWN.get(name) or load_plugin(name)
+    name = setting["learner"]
+    learner = LEARNERS.get(name) or KNOWN.get(name) or load_plugin(name)
     assert learner, name
     return learner
 

@@ -37,13 +37,16 @@ class RowBank(ScoringBank):
         joint = _joint_keys(settings)
         self.order = np.array(sorted(range(len(settings)), key=lambda i: repr((joint[i], sharing_of(settings[i])))))
         self.outputs = np.argsort(self.order)  # of each setting
-        x, new = np.zeros((BATCH, len(schema.columns))), np.zeros(BATCH, bool)
-        votes, alarms = np.zeros((len(settings), len(schema.classes))), np.zeros(len(settings), np.int64)
+        x = np.zeros((BATCH, len(schema.columns)))
+        new = np.zeros(BATCH, bool)
+        votes = np.zeros((len(settings), len(schema.classes)))
+        alarms = np.zeros(len(settings), np.int64)
         self.driver = Driver(schema)
         self.placement = Placement(schema, x, new, votes, alarms, 1, seed, self.driver, leaves=leaves)
         self.roots = ModelGroup()
         for key, own in itertools.groupby(self.order, joint.__getitem__):
-            run, start = [settings[i] for i in own], len(self.roots.owners)
+            run = [settings[i] for i in own]
+            start = len(self.roots.owners)
             self.roots.add(run, self.placement.outputs(start, start + len(run)), str(key[0]) if key else "")
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
         self.times = ModelTimes(self.roots.models, votes)
@@ -115,10 +118,12 @@ def _drive(
     clock, seconds = timers
     began = cpu_seconds(clock)
     for m, model in enumerate(models):
-        first, last = bounds[m], bounds[m + 1]
+        first = bounds[m]
+        last = bounds[m + 1]
         columns = order[first:last]
         for start in range(0, len(y), BATCH):
-            rows, batch_start[0] = min(BATCH, len(y) - start), start
+            rows = min(BATCH, len(y) - start)
+            batch_start[0] = start
             assign(batch, x[start : start + rows])
             assign(batch_new, new[start : start + rows])
             prepare(model, rows)
@@ -126,13 +131,15 @@ def _drive(
                 if asked[start + t]:
                     vote(model, 0, t)
                     for c in range(votes.shape[1]):
-                        own_scores, own_votes = scores[start + t, c], votes[first:last, c]
+                        own_scores = scores[start + t, c]
+                        own_votes = votes[first:last, c]
                         for k in range(len(columns)):
                             own_scores[np.uint64(columns[k])] = own_votes[k]
                 if y[start + t] >= 0:
                     learn(model, 0, t, y[start + t], 1.0)
                     for k in range(first, last):
-                        alarms_out[start + t, order[k]], alarms[k] = alarms[k], 0
+                        alarms_out[start + t, order[k]] = alarms[k]
+                        alarms[k] = 0
         now = cpu_seconds(clock)
         seconds[m] += now - began
         began = now

@@ -44,7 +44,8 @@ class ComposedBank(GpuBank):
         self.warps = -(-members // -(-members // MOST_WARPS))  # as few as need no more turns
         self.residents = [Resident(setting, schema, seed, self.warps) for setting in settings]
         self.resetting = np.array([raises_alarms(setting) for setting in settings])
-        self.widest, self.stamp = len(schema.columns), 1
+        self.widest = len(schema.columns)
+        self.stamp = 1
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, DeviceArray]]:
         self.alarms = [np.zeros((0, len(self.settings)), np.int32)]
@@ -52,16 +53,22 @@ class ComposedBank(GpuBank):
         self.records = alarm_records(np.concatenate(self.alarms), self.resetting) if self.resetting.any() else []
 
     def score_piece(self, piece: Chunk) -> DeviceArray:
-        library, count, classes = cupy(), len(self.settings), len(self.schema.classes)
+        library = cupy()
+        count = len(self.settings)
+        classes = len(self.schema.classes)
         events = to_device(piece.x, np.float64), to_device(piece.y, np.int32), *map(to_device, (piece.new, piece.asked))
-        scores, reached = library.zeros((len(piece), classes, count), np.float64), library.zeros(count, np.int64)
-        alarms, shape = library.zeros((len(piece), count), np.int32), (*piece.x.shape, classes, self.stamp)
+        scores = library.zeros((len(piece), classes, count), np.float64)
+        reached = library.zeros(count, np.int64)
+        alarms = library.zeros((len(piece), count), np.int32)
+        shape = (*piece.x.shape, classes, self.stamp)
         macros = {"MODEL": device_type(self.residents[0].root), "THREADS": 32 * MOST_WARPS}
         while True:
-            places, cramped = to_device(np.array([one.place for one in self.residents])), library.zeros(count, np.int32)
+            places = to_device(np.array([one.place for one in self.residents]))
+            cramped = library.zeros(count, np.int32)
             arguments = places, *events, *shape, reached, cramped, alarms, scores
             launch_blocks(SOURCE, "drive", count, 32 * self.warps, arguments, **macros)
-            if not len(growing := np.flatnonzero(to_host(cramped))):
+            growing = np.flatnonzero(to_host(cramped))
+            if not len(growing):
                 break
             for i in growing.tolist():
                 self._restore(i, self.residents[i].downloaded().get_state()[0])
@@ -103,7 +110,8 @@ class Resident:
         self.memory = cupy().empty(int(self.bounds[-1]) + 8 * stride * warps, np.uint8)
         self.place = self.memory.data.ptr, self.memory.data.ptr + self.bounds[-1], stride
 
-        image, addresses = np.zeros(self.bounds[-1], np.uint8), iter(self.memory.data.ptr + self.bounds)
+        image = np.zeros(self.bounds[-1], np.uint8)
+        addresses = iter(self.memory.data.ptr + self.bounds)
         struct = [(next(addresses), *value.shape) if value.ndim else (value.view(np.int64),) for value in values]
         image[: 8 * words].view(np.int64)[:] = [word for field in struct for word in field]
         for array, copy in self._places_in(image):
@@ -124,7 +132,8 @@ def device_type(model: RowModel | None) -> str:
     """Such as Bagging<Tree<NoLearner>>."""
     if model is None:
         return "NoLearner"
-    name, inner = type(model).__name__, iter(model.inner)
+    name = type(model).__name__
+    inner = iter(model.inner)
     types = [device_type(next(inner, None)) for kind, _ in _fields(name) if not _known(kind)]
     return f"{name}<{', '.join(types)}>" if types else name
 
@@ -132,7 +141,8 @@ def device_type(model: RowModel | None) -> str:
 def _values(owner: Any, struct: str, inner: Iterator[RowModel]) -> Iterator[np.ndarray]:
     """The arrays and numbers of an object, in the order of its struct."""
     for kind, name in _fields(struct):
-        if array := re.fullmatch(r"Array<(\w+), (\d)>", kind):
+        array = re.fullmatch(r"Array<(\w+), (\d)>", kind)
+        if array:
             value = getattr(owner, name)
             assert (value.dtype, value.ndim) == (np.dtype(_TYPES[array[1]]), int(array[2])), f"{struct}.{name}"
             yield value

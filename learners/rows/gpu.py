@@ -20,7 +20,9 @@ class Events:
     """A chunk whose labels and flags are on the device too."""
 
     def __init__(self, chunk: Chunk) -> None:
-        self.host, self.y, self.new = chunk, to_device(chunk.y, np.int32), to_device(chunk.new)
+        self.host = chunk
+        self.y = to_device(chunk.y, np.int32)
+        self.new = to_device(chunk.new)
 
 
 class GpuModel(ABC):
@@ -30,7 +32,8 @@ class GpuModel(ABC):
 
     def __init__(self, model: Any, columns: np.ndarray) -> None:
         """`columns` tells where each of the model's outputs goes among the bank's settings."""
-        self.model, self.columns = model, to_device(columns, np.int64)
+        self.model = model
+        self.columns = to_device(columns, np.int64)
 
     @abstractmethod
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
@@ -59,7 +62,8 @@ class GpuRowBank(GpuBank):
         self._upload()
 
     def score_piece(self, piece: Chunk) -> DeviceArray:
-        x, events = to_device(piece.x), Events(piece)
+        x = to_device(piece.x)
+        events = Events(piece)
         scores = cupy().zeros((len(piece), len(self.schema.classes), len(self.settings)), np.float64)
         for gpu_model in self.gpu_models:
             gpu_model.advance(x, events, scores)

@@ -25,9 +25,11 @@ class Guest(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        self.setting, self.banks = settings[0], dict[int, Bank]()
+        self.setting = settings[0]
+        self.banks = dict[int, Bank]()
         self.columns = np.arange(len(placement.schema.columns), dtype=np.uint32)
-        self.width, self.births = np.array([len(self.columns)]), placement.pool(dtype=np.int64)
+        self.width = np.array([len(self.columns)])
+        self.births = placement.pool(dtype=np.int64)
         self.stopwatch = Stopwatch(1)
         self._build(0)  # so that a faulty setting fails at once
 
@@ -40,7 +42,8 @@ class Guest(RowModel):
         arrays: dict[str, Any] = {}
         for i in sorted(self.banks.keys() & set(live.tolist())):
             arrays |= {str(i): np.array(self.banks[i].seed), **prefixed(f"{i}.", self.banks[i].get_state()[0])}
-        np.savez(file := io.BytesIO(), **arrays)
+        file = io.BytesIO()
+        np.savez(file, **arrays)
         return np.frombuffer(file.getvalue(), np.uint8)
 
     def __setitem__(self, live: np.ndarray, archive: np.ndarray) -> None:
@@ -59,7 +62,8 @@ class Guest(RowModel):
         self.votes[0] = 0
         if i in self.banks:
             (forecast,) = self.banks[i]._forecasts(self._events(t, -1, [False]))
-            shares, answer = forecast.probabilities[0, :, 0], forecast.predictions[0, 0]
+            shares = forecast.probabilities[0, :, 0]
+            answer = forecast.predictions[0, 0]
             agrees = not np.isnan(shares).any() and shares.argmax() == answer
             self.votes[0] = shares if agrees else np.arange(self.classes) == answer
 
@@ -83,7 +87,8 @@ class Guest(RowModel):
         return declared(self.setting).build([self.setting], self.placement.schema, seed)
 
     def _events(self, t: int, y: int, new: list[bool]) -> Chunk:
-        x, seen = np.full((len(new), len(self.columns)), np.nan), self.columns[: self.width[0]]
+        x = np.full((len(new), len(self.columns)), np.nan)
+        seen = self.columns[: self.width[0]]
         x[:, seen] = self.x[t, seen]
         return Chunk(x, np.full(len(new), y, np.int32), np.array(new), np.full(len(new), y < 0))
 
@@ -97,7 +102,9 @@ class Guest(RowModel):
 
     def _guarded(self, name: str) -> Callable[..., None]:
         """An exception cannot pass through compiled code, so the bank raises it afterwards."""
-        errors, stopwatch, method = self.placement.driver.errors, self.stopwatch, getattr(self, name)
+        errors = self.placement.driver.errors
+        stopwatch = self.stopwatch
+        method = getattr(self, name)
 
         def call(block: int, *arguments: Any) -> None:
             try:

@@ -115,9 +115,13 @@ class RowModel:
     scratch = 0  # how many numbers of scratch its struct in model.cu needs
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
-        self.placement, self.x, self.new, self.votes = placement, placement.x, placement.new, placement.votes
+        self.placement = placement
+        self.x = placement.x
+        self.new = placement.new
+        self.votes = placement.votes
         self.member_votes = placement.votes  # what a stacked learner sees of this one
-        self.classes, self.outlier = len(placement.schema.classes), np.zeros(1, bool)
+        self.classes = len(placement.schema.classes)
+        self.outlier = np.zeros(1, bool)
         self.inner: list[RowModel] = []
         self.own_pools: list[np.ndarray] = []
 
@@ -228,7 +232,8 @@ def reset_all(model: Any, i: int) -> None:
 @inline
 def copy_all(model: Any, i: int, j: int) -> None:
     for n in range(len(model.memory)):
-        start, size = model.memory[n, 0], model.memory[n, 1]
+        start = model.memory[n, 0]
+        size = model.memory[n, 1]
         copy_bytes(start + j * size, start + i * size, size)
     for m, share in enumerate(model.shares):
         for n in range(share):
@@ -238,7 +243,8 @@ def copy_all(model: Any, i: int, j: int) -> None:
 @inline
 def assign(target: np.ndarray, source: np.ndarray) -> None:
     """Copy between contiguous arrays without the temporary that a slice assignment may need."""
-    to, values = target.flat, source.flat
+    to = target.flat
+    values = source.flat
     for i in range(source.size):
         to[i] = values[i]
 

@@ -32,10 +32,13 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
-    neurons, units, inputs = setting["neurons"], unit_count(schema), schema.inputs
+    neurons = setting["neurons"]
+    units = unit_count(schema)
+    inputs = schema.inputs
     lag = lag_of(momentum_of(setting), neurons)
     vanishing = setting.get("gamma", 0) * inputs > 88 and setting["scale"] == "standard"  # most outputs are then 0
-    keeps_v, recalled = lag == KEEPS_V, lag % KEEPS_V
+    keeps_v = lag == KEEPS_V
+    recalled = lag % KEEPS_V
     each = 0.145 if keeps_v else 0.025 if vanishing else 0.052
     return Cost(
         own=2 + units * (5.5 + 2.7 * recalled + each * neurons),
@@ -46,7 +49,8 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
 
 
 def _adaptive_cost(setting: Setting, schema: Schema) -> Cost:
-    units, most = unit_count(schema), setting["max_neurons"]
+    units = unit_count(schema)
+    most = setting["max_neurons"]
     each = 3 + 0.03 * schema.inputs + 0.3 * units + 3 * schema.inputs / setting["interval"]
     time = 150 + 2e5 / setting["interval"] + min(1.5 * setting["neurons"], most) * each
     return Cost(time, 8 * schema.inputs, 8 * most * (schema.inputs + units))

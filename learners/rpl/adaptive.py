@@ -40,7 +40,9 @@ class AdaptiveBank(ScoringBank):
         self.stopwatch = Stopwatch(len(settings))
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
-        x, count, classes = self.scaler.transform(chunk.x, chunk.new), len(self.networks), len(self.schema.classes)
+        x = self.scaler.transform(chunk.x, chunk.new)
+        count = len(self.networks)
+        classes = len(self.schema.classes)
         widths, alarms = np.zeros((2, count, len(chunk)), np.int32)
         for piece in chunk.pieces(8 * SCORES_AT_ONCE // (count * classes)):
             margins = np.zeros((count, len(x[piece]), classes))
@@ -48,7 +50,8 @@ class AdaptiveBank(ScoringBank):
                 for i, network in self.stopwatch.each(self.networks):
                     network.advance(x[piece], chunk.y[piece], margins[i], widths[i, piece], alarms[i, piece])
             yield piece, np.ascontiguousarray(margins.transpose(1, 2, 0))
-        everywhere, new = np.arange(len(chunk)), np.flatnonzero(chunk.new)
+        everywhere = np.arange(len(chunk))
+        new = np.flatnonzero(chunk.new)
         self.records = [Record("width", new, 1.0 * widths.T[new]), Record("alarms", everywhere, 1.0 * alarms.T)]
 
     def get_state(self) -> list[State]:
@@ -72,9 +75,12 @@ class Network:
     """One setting's layer and units. The arrays of _PER_NEURON end with the neurons, the last three padded."""
 
     def __init__(self, setting: Setting, schema: Schema, seed: int) -> None:
-        self.setting, self.inputs, self.seed = setting, schema.inputs, seed
+        self.setting = setting
+        self.inputs = schema.inputs
+        self.seed = seed
         self.layer = RandomLayer(setting["activation"], self.inputs, 1, seed, setting.get("gamma", 0.0))
-        self.least, units = min(setting["neurons"], setting["max_neurons"]), unit_count(schema)
+        self.least = min(setting["neurons"], setting["max_neurons"])
+        units = unit_count(schema)
         shapes = (self.inputs, 0), (0,), (0,), (units, 0), (units, 0), (2, 0)
         self.state = {name: np.zeros(shape, np.float32) for name, shape in zip(_PER_NEURON, shapes, strict=True)}
         self.state |= {"bias": np.zeros((2, units)), "window": np.zeros(SIZE), "counters": np.zeros(2, np.int64)}
@@ -85,7 +91,9 @@ class Network:
         return len(self.state["ages"])
 
     def advance(self, x: np.ndarray, y: np.ndarray, out: np.ndarray, widths: np.ndarray, alarms: np.ndarray) -> None:
-        setting, state, start = self.setting, self.state, 0
+        setting = self.setting
+        state = self.state
+        start = 0
         rules = setting["learning_rate"], momentum_of(setting), setting["loss"] == "squared", setting["delta"]
         while start < len(y):
             left = setting["interval"] - int(state["counters"][LABELS])
@@ -94,7 +102,8 @@ class Network:
             z[:, self.width :] = 0
             arrays = state["weights"], state["velocities"], state["moments"], state["bias"], state["window"]
             done, labels, alarm = _train(z, y[rows], left, rules, arrays, out[rows])
-            widths[start : start + done], alarms[start + done - 1] = self.width, alarm
+            widths[start : start + done] = self.width
+            alarms[start + done - 1] = alarm
             state["counters"][LABELS] += labels
             start += done
             if labels == left:
@@ -108,7 +117,8 @@ class Network:
 
     def _review(self) -> None:
         """Drop the mature neurons that move the margins least. The bias takes over their mean contribution."""
-        state, width = self.state, self.width
+        state = self.state
+        width = self.width
         seen = self.setting["interval"]
         means, squares = state["moments"][:, :width].astype(float) / seen
         weights = state["weights"][:, :width].astype(float)
@@ -118,22 +128,26 @@ class Network:
             dropped = order[state["ages"][order] >= MATURE][: math.ceil(self.setting["replace"] * width)]
             state["bias"][0] += (weights[:, dropped] * means[dropped]).sum(axis=1)
         state["ages"] += 1
-        state["moments"][:], state["counters"][LABELS] = 0, 0
+        state["moments"][:] = 0
+        state["counters"][LABELS] = 0
         self._reshape(np.setdiff1d(np.arange(width), dropped), max(0, self.least - (width - len(dropped))))
 
     def _reshape(self, kept: np.ndarray, added: int) -> None:
         """Keep some neurons and add new ones, which start with no weight. The first drawn are those of `rpl`."""
-        state, width = self.state, len(kept) + added
+        state = self.state
+        width = len(kept) + added
         for name in _PER_NEURON:
             size = round_up(width, LANES) if name in _PER_NEURON[3:] else width
-            old, state[name] = state[name], np.zeros((*state[name].shape[:-1], size), np.float32)
+            old = state[name]
+            state[name] = np.zeros((*state[name].shape[:-1], size), np.float32)
             state[name][..., : len(kept)] = old[..., kept]
         if added:
             drawn = draw_neurons(
                 self.setting["activation"], self.inputs, added, self.seed, int(state["counters"][DRAWS])
             )
             weights, biases = (np.concatenate(pieces)[:added] for pieces in zip(*drawn, strict=True))
-            state["layer_weights"][:, len(kept) :], state["layer_biases"][len(kept) :] = weights.T, biases
+            state["layer_weights"][:, len(kept) :] = weights.T
+            state["layer_biases"][len(kept) :] = biases
             state["counters"][DRAWS] += 1
         self.load_layer()
 
@@ -148,10 +162,14 @@ def _train(
     scores: np.ndarray,
 ) -> tuple[int, int, bool]:
     """Stops after `most_labels` labels, or an alarm. Returns the events done, the labels, and whether there was one."""
-    (rate, momentum, squared, delta), (weights, velocities, moments, bias, window) = rules, arrays
-    units, width, labels = len(weights), z.shape[1], 0
+    (rate, momentum, squared, delta) = rules
+    (weights, velocities, moments, bias, window) = arrays
+    units = len(weights)
+    width = z.shape[1]
+    labels = 0
     for t in range(len(y)):
-        row, margins = z[t], scores[t, scores.shape[1] - units :]  # a lone unit stands for the last class
+        row = z[t]
+        margins = scores[t, scores.shape[1] - units :]  # a lone unit stands for the last class
         for k in range(units):
             sums = splat(0.0)
             for j in range(0, width, LANES):

@@ -33,9 +33,11 @@ class RplBank(ScoringBank):
         self.scaler = Scaler(one_hot_widths(schema), first["scale"])
         neurons = self.widths.max() - 1
         self.layer = RandomLayer(first["activation"], self.scaler.inputs, neurons, seed, first.get("gamma", 0.0))
-        self.units, self.link = unit_count(schema), sigmoid_units(len(schema.classes))
+        self.units = unit_count(schema)
+        self.link = sigmoid_units(len(schema.classes))
         self.sparse = first["activation"] == "rbf"  # whose outputs vanish far from their centres
-        self.ring, self.position = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL), 0
+        self.ring = aligned_zeros(RING // PANEL, round_up(neurons + 1, TILE), PANEL)
+        self.position = 0
         self.ring[:, 0] = 1
         shape = len(schema.classes), len(settings)
         piece = min(_OUTPUTS_AT_ONCE // neurons, SCORES_AT_ONCE // math.prod(shape))
@@ -44,7 +46,8 @@ class RplBank(ScoringBank):
 
     def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         """The scores are the units' margins. With two classes, the first has a margin of 0."""
-        x, start = self.scaler.transform(chunk.x, chunk.new), 0
+        x = self.scaler.transform(chunk.x, chunk.new)
+        start = 0
         while start < len(chunk):
             rows = slice(start, start + len(self.scores) - self.position % B)
             with flush_subnormals():
@@ -63,7 +66,8 @@ class RplBank(ScoringBank):
         return [shared | self._own_state(i) for i in range(len(self.settings))]
 
     def set_state(self, states: Sequence[State]) -> None:
-        widest, width = max(states, key=lambda state: len(state["recent"])), self.widths.max()
+        widest = max(states, key=lambda state: len(state["recent"]))
+        width = self.widths.max()
         self.scaler.set_state(widest)
         self.layer.set_state(widest)
         self.position = widest["recent"].shape[1] % B
@@ -90,7 +94,8 @@ class RplBank(ScoringBank):
         return super()._state_bytes(list(map(as_if_alone, states, self.settings)))
 
     def _own_state(self, i: int) -> State:
-        index, seen = self._weights_of(i), self.position % B
+        index = self._weights_of(i)
+        seen = self.position % B
         if self.lags[i] == KEEPS_V:
             state = {"weights": self.packs.weights[index], "velocities": self.packs.velocities[index]}
             return state | {"steps": self.groups.steps[self._steps_of(i, seen)]}
@@ -113,23 +118,29 @@ class RplBank(ScoringBank):
         self.lags = lags
         keys, group, counts = np.unique(self.widths * (KEEPS_V + 1) + lags, return_inverse=True, return_counts=True)
         widths, group_lags = np.divmod(keys, KEEPS_V + 1)
-        sizes, first_setting = counts * self.units, _starts(counts)
+        sizes = counts * self.units
+        first_setting = _starts(counts)
         first_vector = _starts(-(-sizes // LANES))
-        first_lane, end_lane, lane_widths = np.empty_like(sizes), np.empty_like(sizes), np.zeros(0, int)
+        first_lane = np.empty_like(sizes)
+        end_lane = np.empty_like(sizes)
+        lane_widths = np.zeros(0, int)
         for own in (group_lags == KEEPS_V, group_lags != KEEPS_V):
             if own.any():
                 bounds = len(lane_widths) + _starts(sizes[own])
                 bounds[-1] = round_up(bounds[-1], LANES)
-                first_lane[own], end_lane[own] = bounds[:-1], bounds[1:]
+                first_lane[own] = bounds[:-1]
+                end_lane[own] = bounds[1:]
                 lane_widths = np.concatenate([lane_widths, np.repeat(widths[own], np.diff(bounds)), [0] * LANES])
         self.members = np.argsort(group, kind="stable").astype(np.uint32)  # the settings, group by group
         within = (np.argsort(self.members) - first_setting[group])[:, None] + counts[group, None] * np.arange(
             self.units
         )
-        self.places, self.lanes = within + first_vector[group, None] * LANES, within + first_lane[group, None]
+        self.places = within + first_vector[group, None] * LANES
+        self.lanes = within + first_lane[group, None]
 
         reaches = np.maximum.accumulate(group_lags[::-1] % KEEPS_V)[::-1].copy()
-        constants, steps = self._constants(first_vector[-1]), aligned_zeros(first_vector[-1], RING, LANES)
+        constants = self._constants(first_vector[-1])
+        steps = aligned_zeros(first_vector[-1], RING, LANES)
         self.groups = Groups(
             widths, group_lags, reaches, first_lane, end_lane, first_setting, first_vector, constants, steps
         )
@@ -152,11 +163,14 @@ class RplBank(ScoringBank):
 
     def _constants(self, vectors: int) -> np.ndarray:
         rows = np.zeros((len(self.settings), self.units, kernel.CONSTANTS), np.float32)
-        momenta, keeps_v = self.momenta[:, None, None], self.lags[:, None, None] == KEEPS_V
+        momenta = self.momenta[:, None, None]
+        keeps_v = self.lags[:, None, None] == KEEPS_V
         with np.errstate(all="ignore"):  # a momentum far above 1 is reported as divergence
             powers = momenta ** np.arange(B + 1)
-            sums, rest = powers.cumsum(axis=2), 1 / (1 - momenta)
-            carry, gain = np.where(keeps_v, sums - 1, -momenta * powers * rest), np.where(keeps_v, sums, rest)
+            sums = powers.cumsum(axis=2)
+            rest = 1 / (1 - momenta)
+            carry = np.where(keeps_v, sums - 1, -momenta * powers * rest)
+            gain = np.where(keeps_v, sums, rest)
             rows[..., : kernel.RATE] = np.concatenate([sums, powers, carry, gain], axis=2)
             rows[..., kernel.RATE] = [[setting["learning_rate"]] for setting in self.settings]
         rows[..., kernel.SQUARED] = [[setting["loss"] == "squared"] for setting in self.settings]

@@ -34,10 +34,12 @@ class GpuRplBank(GpuBank):
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
-        first, neurons = settings[0], np.array([setting["neurons"] for setting in settings])
+        first = settings[0]
+        neurons = np.array([setting["neurons"] for setting in settings])
         self.scaler = GpuScaler(Scaler(one_hot_widths(schema), first["scale"]))
         layer = RandomLayer(first["activation"], self.scaler.inputs, neurons.max(), seed, first.get("gamma", 0.0))
-        self.layer, self.units = GpuLayer(layer), unit_count(schema)
+        self.layer = GpuLayer(layer)
+        self.units = unit_count(schema)
 
         self.link = sigmoid_units(len(schema.classes))
         self.first_lanes = np.empty(len(settings), np.int64)
@@ -47,7 +49,8 @@ class GpuRplBank(GpuBank):
             self.first_lanes[members] = len(widths) + self.units * np.arange(len(members))
             widths += [size + 1] * (-(-len(members) * self.units // WARPS) * WARPS)
         self.offsets = np.concatenate([[0], np.cumsum(widths)])
-        self.lanes, self.widest = len(widths), max(len(widths), neurons.max(), self.scaler.inputs)
+        self.lanes = len(widths)
+        self.widest = max(len(widths), neurons.max(), self.scaler.inputs)
         self.variant_ends = [*np.searchsorted(widths, 32 * np.array(REGISTERS[:-1]), "right"), self.lanes]
 
         constants = np.zeros((self.lanes, 4), np.float32)
@@ -59,7 +62,8 @@ class GpuRplBank(GpuBank):
         self.weights, self.velocities = (cupy().zeros(int(self.offsets[-1]), np.float32) for _ in range(2))
 
     def score_piece(self, chunk: Chunk) -> DeviceArray:
-        new, y = to_device(chunk.new), to_device(chunk.y, np.int32)
+        new = to_device(chunk.new)
+        y = to_device(chunk.y, np.int32)
         z = self.layer.transform(self.scaler.transform(to_device(chunk.x), new), new, int(chunk.new.sum()), padded=True)
         margins = cupy().empty((len(chunk), self.lanes), np.float32)
         state = (*self.tables, self.weights, self.velocities, margins)
@@ -87,7 +91,8 @@ class GpuRplBank(GpuBank):
         ):
             with np.errstate(over="ignore"):
                 w[:], v[:] = weights_and_velocities(state, momentum_of(setting))
-        self.weights, self.velocities = to_device(weights), to_device(velocities)
+        self.weights = to_device(weights)
+        self.velocities = to_device(velocities)
 
     def diverged(self) -> np.ndarray:
         return np.array([not np.isfinite(weights).all() for weights in self._split(to_host(self.weights))])

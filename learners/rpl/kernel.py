@@ -105,7 +105,8 @@ def _multiply(
     i: int,
 ) -> None:
     """For each event t, add to the vector at out[t, i] the sum of slab[j, t] b[at + j step] over a range of j."""
-    (j, stop), stride = neurons, out.shape[1]
+    (j, stop) = neurons
+    stride = out.shape[1]
     while j < stop:
         end = j if len(live) else min(stop, j + STRIP)
         while end < min(stop, j + STRIP) and live[end // TILE]:
@@ -136,7 +137,9 @@ def _extend_gram(
 @inline
 def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
     """W . z, and V . z if it keeps V."""
-    at, width, near = packs.offsets[pack], int(packs.widths[pack, -1]), scratch.near[0]
+    at = packs.offsets[pack]
+    width = int(packs.widths[pack, -1])
+    near = scratch.near[0]
     keeps_v = int(at < len(packs.velocities))
     live = scratch.live[:0] if keeps_v else scratch.live[:]
     for half in range(1 + keeps_v):
@@ -151,7 +154,8 @@ def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
 @inline
 def _recall(table: np.ndarray, steps: np.ndarray, block: int, lag: int, events: int, scratch: Scratch) -> None:
     """V . z from the last blocks, into near[0]."""
-    found, moves = scratch.near[0], scratch.near[1]
+    found = scratch.near[0]
+    moves = scratch.near[1]
     for t in range(B):
         store(found, t * LANES, splat(0.0))
     for age in range(lag, 0, -1):
@@ -169,9 +173,13 @@ def _recall(table: np.ndarray, steps: np.ndarray, block: int, lag: int, events: 
 @inline
 def _scan(groups: Groups, group: int, vector: int, y: np.ndarray, position: int, scratch: Scratch) -> None:
     """Each event's margin in turn, and its step if it has a label."""
-    table, steps, lag = groups.constants[vector], groups.steps[vector], groups.lags[group]
+    table = groups.constants[vector]
+    steps = groups.steps[vector]
+    lag = groups.lags[group]
     place = (vector - groups.first_vector[group]) * LANES
-    lane, seen, one = groups.first_lane[group] + place, position % B, splat(1.0)
+    lane = groups.first_lane[group] + place
+    seen = position % B
+    one = splat(1.0)
     first = position - seen
     if lag != KEEPS_V:
         _recall(table, steps, position // B, lag, len(y), scratch)
@@ -205,7 +213,10 @@ def _close_pack(
     packs: Packs, pack: int, block: np.ndarray, at: int, stride: int, live: np.ndarray, scratch: Scratch
 ) -> None:
     """Update a pack with the full block, whose z_s[j] is block[at + j * stride + s]."""
-    weights, velocities, widths, near = packs.weights, packs.velocities, packs.widths[pack], scratch.near
+    weights = packs.weights
+    velocities = packs.velocities
+    widths = packs.widths[pack]
+    near = scratch.near
     keeps_v = packs.offsets[pack] < len(velocities)
     for half in range(1 + keeps_v):
         for s in range(B):
@@ -234,7 +245,8 @@ def _close_pack(
 def _hand_out(margins: np.ndarray, members: np.ndarray, units: int, scores: np.ndarray) -> None:
     """Copy one event's margins in a group to the scores of its settings. A lone unit stands for the last class."""
     for unit in range(units):
-        own, target = margins[unit * len(members) :], scores[len(scores) - units + unit]
+        own = margins[unit * len(members) :]
+        target = scores[len(scores) - units + unit]
         if members[-1] - members[0] == len(members) - 1:  # side by side, as they mostly are
             target = target[members[0] :]
             for i in range(len(members)):
@@ -248,7 +260,8 @@ def _hand_out(margins: np.ndarray, members: np.ndarray, units: int, scores: np.n
 def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: np.ndarray, labelled: int) -> None:
     """Turn the events' z into the slab, and add the labelled ones to the ring."""
     neurons = min(z.shape[1], len(slab) - 1)
-    turned_neurons, turned_events = neurons - neurons % SQUARE, len(y) - len(y) % SQUARE
+    turned_neurons = neurons - neurons % SQUARE
+    turned_events = len(y) - len(y) % SQUARE
     for j in range(0, turned_neurons, SQUARE):
         for t in range(0, turned_events, SQUARE):
             turn(z, t * z.shape[1] + j, z.shape[1], slab, (j + 1) * B + t, B)
@@ -257,7 +270,8 @@ def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: n
             slab[j + 1, t] = z[t, j]
     for i in range(0, (neurons + 1) * B, LANES):  # keep z finite, or a narrower lane's weights of 0 would give NaN
         store(slab, i, at_least(at_most(splat(LARGEST), load(slab, i)), splat(-LARGEST)))  # NaN gives the first
-    panel, column = ring[position // PANEL], position % PANEL
+    panel = ring[position // PANEL]
+    column = position % PANEL
     if labelled == B:
         for j in range(1, neurons + 1):
             store(panel, j * PANEL + column, load(slab, j * B))
@@ -298,11 +312,13 @@ def advance(
     """
     start = 0
     while start < len(y):
-        stop, filled = start, position % B  # a slab ends after B events, or where the block does
+        stop = start  # a slab ends after B events, or where the block does
+        filled = position % B
         while stop < min(len(y), start + B) and filled < B:
             filled += y[stop] >= 0
             stop += 1
-        events, first = stop - start, position - position % B
+        events = stop - start
+        first = position - position % B
         _fill(scratch.slab, ring, position, z[start:stop], y[start:stop], filled - position % B)
         _find_live(scratch.slab, scratch.live)
         scratch.gram[:] = 0
@@ -325,5 +341,6 @@ def advance(
             own = members[groups.first_setting[group] : groups.first_setting[group + 1]]
             for t in range(events):
                 _hand_out(scratch.margins[t], own, units, scores[start + t])
-        start, position = stop, (first + filled) % RING
+        start = stop
+        position = (first + filled) % RING
     return position

@@ -27,7 +27,8 @@ def lag_of(momentum: float, neurons: int) -> int:
 def weights_and_velocities(state: State, momentum: float) -> tuple[np.ndarray, np.ndarray]:
     """W and V, units by inputs, with the open block applied."""
     resting = "resting_weights" in state
-    weights, steps = state["resting_weights" if resting else "weights"].astype(float), state["steps"].astype(float)
+    weights = state["resting_weights" if resting else "weights"].astype(float)
+    steps = state["steps"].astype(float)
     z = state["recent"][: weights.shape[1], state["recent"].shape[1] - steps.shape[1] :].T
     with np.errstate(all="ignore"):  # a diverged setting stays diverged
         powers = momentum ** np.arange(len(z) + 1.0)

@@ -24,13 +24,16 @@ class GpuSgdBank(GpuRowBank):
 class GpuSgd(GpuModel):
     def __init__(self, model: Sgd, columns: np.ndarray) -> None:
         super().__init__(model, columns)
-        self.scaler, self.rules = GpuScaler(model.scaler), to_device(model.rules)
+        self.scaler = GpuScaler(model.scaler)
+        self.rules = to_device(model.rules)
         self.settings, _, self.units, self.stride = model.weights.shape
         self.widest = max(self.stride, 2 * self.settings * self.units)
 
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
-        inputs, lanes = self.scaler.transform(x, events.new), self.settings * self.units
-        margins, shape = cupy().empty((len(x), lanes), np.float64), (self.rules, self.settings, self.units)
+        inputs = self.scaler.transform(x, events.new)
+        lanes = self.settings * self.units
+        margins = cupy().empty((len(x), lanes), np.float64)
+        shape = (self.rules, self.settings, self.units)
         state = self.stride, self.steps, self.weights, self.biases
         launch(SOURCE, "descend", 32 * lanes, inputs, events.y, *inputs.shape, *shape, *state, margins)
         launch(SOURCE, "vote", len(x) * self.settings, margins, len(x), *shape, self.columns, *out.shape[1:], out)
@@ -38,10 +41,12 @@ class GpuSgd(GpuModel):
 
     def upload(self) -> None:
         self.scaler.set_state(self.model.scaler.get_state())
-        self.weights, self.biases = to_device(self.model.weights), to_device(self.model.biases)
+        self.weights = to_device(self.model.weights)
+        self.biases = to_device(self.model.biases)
         self.steps: int = int(self.model.steps[0])
 
     def download(self) -> None:
         self.model.scaler.set_state(self.scaler.get_state())
-        self.model.weights[:], self.model.biases[:] = to_host(self.weights), to_host(self.biases)
+        self.model.weights[:] = to_host(self.weights)
+        self.model.biases[:] = to_host(self.biases)
         self.model.steps[0] = self.steps

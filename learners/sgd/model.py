@@ -41,7 +41,8 @@ class Sgd(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        first, classes = settings[0], len(placement.schema.classes)
+        first = settings[0]
+        classes = len(placement.schema.classes)
         self.widths = one_hot_widths(placement.schema, first["encoding"])
         self.blank = 0.0 if first["missing"] == "zero" else np.nan
         self.scaler = Scaler(self.widths, first["scale"], self.blank)
@@ -51,9 +52,11 @@ class Sgd(RowModel):
         self.inputs = np.zeros((BATCH, round_up(self.scaler.inputs, LANES)), np.float32)
         self.rules = np.array([_rules(setting, classes) for setting in settings], float)
         shape = len(settings), placement.instances, classes if classes > 2 else 1
-        self.weights, self.biases = reserve((*shape, self.inputs.shape[1]), np.float32), reserve(shape)
+        self.weights = reserve((*shape, self.inputs.shape[1]), np.float32)
+        self.biases = reserve(shape)
         self.own_pools += [*self.weights, *self.biases]
-        self.steps, self.scratch = self.pool(dtype=np.int64), classes
+        self.steps = self.pool(dtype=np.int64)
+        self.scratch = classes
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield StateArray(self.placement.path + "scaler", self.statistics, finite=self.scale == STANDARD)
@@ -68,7 +71,8 @@ class Sgd(RowModel):
 
     def vote(self, i: int, t: int) -> None:
         for k in range(len(self.rules)):
-            votes, units = self.votes[k], int(self.rules[k, UNITS])
+            votes = self.votes[k]
+            units = int(self.rules[k, UNITS])
             votes[:] = 0
             if len(votes) == 1:
                 continue

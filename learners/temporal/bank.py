@@ -18,7 +18,8 @@ class TemporalBank(Bank):
         super().__init__(settings, schema, seed)
         bases = [setting["base"] for setting in settings]
         self.base = declared(bases[0]).build(bases, wide_schema(settings[0], schema), seed, gpu)
-        self.history, self.device = History(settings[0], schema), self.base.device
+        self.history = History(settings[0], schema)
+        self.device = self.base.device
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         predictions = self.base.advance(self._widened(chunk))

@@ -12,21 +12,25 @@ class History:
 
     def __init__(self, setting: Setting, schema: Schema) -> None:
         self.numeric = np.flatnonzero((np.array(schema.sizes) == 0) & setting["differences"])
-        self.labels, self.latest = np.zeros(setting["labels"]), np.zeros((0, len(self.numeric)))
+        self.labels = np.zeros(setting["labels"])
+        self.latest = np.zeros((0, len(self.numeric)))
         self.pending = np.zeros((0, len(self.labels) + len(self.numeric)))
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         """For each event, the labels, oldest first, and then the changes. A late label gets those that its row had."""
-        labelled, values = chunk.y >= 0, chunk.x[:, self.numeric]
+        labelled = chunk.y >= 0
+        values = chunk.x[:, self.numeric]
         labels = np.concatenate([self.labels, chunk.y[labelled]])
         lagged = labels[(np.cumsum(labelled) - labelled)[:, None] + np.arange(len(self.labels))]
         rows = np.concatenate([self.latest, values[chunk.new]])
         previous = len(self.latest) + np.cumsum(chunk.new) - chunk.new - 1
-        changes, known = np.zeros(values.shape), previous >= 0
+        changes = np.zeros(values.shape)
+        known = previous >= 0
         with np.errstate(over="ignore"):
             changes[known] = np.clip(values[known] - rows[previous[known]], -1e308, 1e308)
         added = np.hstack([lagged, changes])
-        self.labels, self.latest = labels[len(labels) - len(self.labels) :], rows[-1:]
+        self.labels = labels[len(labels) - len(self.labels) :]
+        self.latest = rows[-1:]
         self.pending = recall(added, chunk, self.pending)
         return added
 
@@ -34,7 +38,9 @@ class History:
         return {"labels": self.labels.copy(), "latest": self.latest.copy(), "pending": self.pending.copy()}
 
     def set_state(self, state: State) -> None:
-        self.labels, self.latest, self.pending = state["labels"], state["latest"], state["pending"]
+        self.labels = state["labels"]
+        self.latest = state["latest"]
+        self.pending = state["pending"]
 
     def __getitem__(self, name: str) -> np.ndarray:
         return getattr(self, name)

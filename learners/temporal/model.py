@@ -32,16 +32,20 @@ class Temporal(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        stream, own = placement.driver.schema, placement.schema
-        self.history, self.start = History(settings[0], stream), placement.driver.start
-        self.labels, self.columns = settings[0]["labels"], len(own.columns)
+        stream = placement.driver.schema
+        own = placement.schema
+        self.history = History(settings[0], stream)
+        self.start = placement.driver.start
+        self.labels = settings[0]["labels"]
+        self.columns = len(own.columns)
         outer = wide_schema(settings[0], stream).columns
         schema = Schema((*outer[: self.labels], *own.columns, *outer[self.labels + len(stream.columns) :]), own.classes)
         self.added = np.zeros((READ_AT_ONCE, len(schema.columns) - self.columns))
         self.wide = np.zeros((BATCH, len(schema.columns)))
         place = placement.inside("base", schema=schema, x=self.wide)
         self.bases = ModelGroup().add([setting["base"] for setting in settings], place)
-        self.inner, self.member_votes = self.bases.models, self.bases.models[0].member_votes
+        self.inner = self.bases.models
+        self.member_votes = self.bases.models[0].member_votes
         placement.driver.readers.append(self._read)
 
     def _read(self, piece: Chunk) -> None:
@@ -54,7 +58,8 @@ class Temporal(RowModel):
 
     def prepare(self, rows: int) -> None:
         for t in range(rows):
-            added, wide = self.added[self.start[0] + t], self.wide[t]
+            added = self.added[self.start[0] + t]
+            wide = self.wide[t]
             assign(wide, added[: self.labels])
             assign(wide[self.labels :], self.x[t][: self.columns])
             assign(wide[self.labels + self.columns :], added[self.labels :])

@@ -49,7 +49,9 @@ def _joint(setting: Setting) -> tuple[Hashable, ...] | None:
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
-    columns, classes, leaf = len(schema.columns) * setting["subspace"], len(schema.classes), setting["leaf"]
+    columns = len(schema.columns) * setting["subspace"]
+    classes = len(schema.classes)
+    leaf = setting["leaf"]
     growing = 80 + columns * (5 + 300 * classes / setting["grace_period"])
     leaves = min(1 + _most_splits(setting, schema) * (max(2, *schema.sizes) - 1), max_leaves(setting, schema))
     tree_bytes = leaves * _leaf_bytes(schema)

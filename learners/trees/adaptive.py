@@ -34,8 +34,10 @@ from learners.trees.nodes import (
 from learners.trees.splits import NO_TEST, hoeffding_bound, weigh
 
 ALTERNATE = OWN
-CONTEST_ROWS, CONTEST_CONFIDENCE = 300, 0.05
-_JAVA_FACTOR, _JAVA_START = 0x5DEECE66D, 1 ^ 0x5DEECE66D
+CONTEST_ROWS = 300
+CONTEST_CONFIDENCE = 0.05
+_JAVA_FACTOR = 0x5DEECE66D
+_JAVA_START = 1 ^ 0x5DEECE66D
 
 
 class AdaptiveTree(NodeTree):
@@ -52,11 +54,13 @@ class AdaptiveTree(NodeTree):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement, windows=(SIZE, float), draws=(1, np.int64))
-        self.delta, self.alarms = settings[0]["delta"], placement.alarms
+        self.delta = settings[0]["delta"]
+        self.alarms = placement.alarms
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         node, child = descend(self, i, t)
-        error, node = 1.0 * ((guess(self, i, node, t) if child else 0) != y), np.int64(0)
+        error = 1.0 * ((guess(self, i, node, t) if child else 0) != y)
+        node = np.int64(0)
         while self.nodes[i, node, TEST] != NO_TEST:
             if _review(self, i, node, error):
                 break
@@ -73,7 +77,8 @@ class AdaptiveTree(NodeTree):
 @inline
 def _review(tree: Any, i: int, node: int, error: float) -> bool:
     """Give a split node the error below it. True if its alternate has taken its place."""
-    window, alternate = tree.windows[i, node], tree.nodes[i, node, ALTERNATE]
+    window = tree.windows[i, node]
+    alternate = tree.nodes[i, node, ALTERNATE]
     before = mean(window)
     if cuts(window, error, tree.delta) and mean(window) >= before:
         if alternate:
@@ -81,7 +86,8 @@ def _review(tree: Any, i: int, node: int, error: float) -> bool:
         elif has_room(tree, i, 1):
             tree.nodes[i, node, ALTERNATE] = new_node(tree, i)
     elif alternate and min(window[WIDTH], tree.windows[i, alternate, WIDTH]) > CONTEST_ROWS:
-        own, other = mean(window), mean(tree.windows[i, alternate])
+        own = mean(window)
+        other = mean(tree.windows[i, alternate])
         rarity = 1 / tree.windows[i, alternate, WIDTH] + 1 / window[WIDTH]
         bound = math.sqrt(2 * own * (1 - own) * math.log(2 / CONTEST_CONFIDENCE) * rarity)
         if own - other > bound:
@@ -132,7 +138,10 @@ def _poisson(draws: np.ndarray) -> int:
     first = ((draws[0] ^ _JAVA_START) * _JAVA_FACTOR + 11) & (2**48 - 1)
     second = (first * _JAVA_FACTOR + 11) & (2**48 - 1)
     draws[0] = second ^ _JAVA_START
-    threshold, term, total, k = (((first >> 22) << 27) + (second >> 21)) * 2.0**-53 * math.e, 1.0, 1.0, 0
+    threshold = (((first >> 22) << 27) + (second >> 21)) * 2.0**-53 * math.e
+    term = 1.0
+    total = 1.0
+    k = 0
     while total <= threshold and k < 99:
         k += 1
         term /= k

@@ -29,7 +29,8 @@ from learners.trees.nodes import (
 )
 from learners.trees.splits import NO_TEST, branch_of, hoeffding_bound, weigh
 
-TRIES, AGE = OWN, OWN + 1  # AGE: a leaf's rows since its last try; or a split's CLASSES when it was made
+TRIES = OWN
+AGE = OWN + 1  # a leaf's rows since its last try; or a split's CLASSES when it was made
 
 
 class AnytimeTree(NodeTree):
@@ -48,10 +49,12 @@ class AnytimeTree(NodeTree):
         self.period = settings[0]["review_period"]
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        reviewing, node = self.trees[i, ROWS] % self.period == 0, np.int64(0)
+        reviewing = self.trees[i, ROWS] % self.period == 0
+        node = np.int64(0)
         self.trees[i, ROWS] += 1
         while self.nodes[i, node, TEST] != NO_TEST:
-            child, fields = child_of(self, i, node, t), self.nodes[i, node]
+            child = child_of(self, i, node, t)
+            fields = self.nodes[i, node]
             if child == 0 and has_room(self, i, 1):  # a category that no row had at the split
                 branch = branch_of(fields[TEST], self.figures[i, node, MARK], self.x[t, fields[COLUMN]])
                 child = self.children[i, node, branch] = new_node(self, i)
@@ -93,7 +96,8 @@ def _try_to_split(tree: Any, i: int, node: int) -> None:
 def _review(tree: Any, i: int, node: int) -> bool:
     """True if the node has split anew."""
     _, _, column, test, value = _assess(tree, i, node)
-    fields, sums = tree.nodes[i, node], tree.sums[i, node]
+    fields = tree.nodes[i, node]
+    sums = tree.sums[i, node]
     if column < 0 or not has_room(tree, i, arity(test, value)):
         return False
     lead = sums[column] / fields[TRIES] - sums[fields[COLUMN]] / fields[TRIES]
@@ -101,7 +105,8 @@ def _review(tree: Any, i: int, node: int) -> bool:
     if not (lead > bound or (bound < tree.tie and lead > tree.tie / 2)):
         return False
     prune(tree, i, node, tree.period < 0)
-    tree.barred[i, node], tree.guesses[i, 0] = False, 0
+    tree.barred[i, node] = False
+    tree.guesses[i, 0] = 0
     _split(tree, i, node, column, test, value)
     return True
 

@@ -28,10 +28,8 @@ class JointTrees(RowModel):
         rules, self.rule_of = np.unique(np.array(pairs, float), axis=0, return_inverse=True)
         self.rule_of = self.rule_of.ravel()  # NumPy 2.0.0 gives it two axes
         leaves, self.leaf_of = np.unique([setting["leaf"] for setting in settings], return_inverse=True)
-        self.latest, self.answers = (
-            np.zeros((len(leaves), self.classes)),
-            np.zeros((len(rules), len(leaves), self.classes)),
-        )
+        self.latest = np.zeros((len(leaves), self.classes))
+        self.answers = np.zeros((len(rules), len(leaves), self.classes))
         inside = replace(placement, votes=self.latest, instances=len(rules))
         self.tree = Tree([settings[0] | {"leaf": leaf} for leaf in leaves.tolist()], inside)
         self.tree.rules = rules

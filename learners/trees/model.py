@@ -70,31 +70,45 @@ class Tree(RowModel):
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
-        first, schema = settings[0], placement.schema
-        self.most_leaves, classes, columns = max_leaves(first, schema), len(schema.classes), len(schema.columns)
+        first = settings[0]
+        schema = placement.schema
+        self.most_leaves = max_leaves(first, schema)
+        classes = len(schema.classes)
+        columns = len(schema.columns)
         leaves = min(self.most_leaves, placement.leaves or self.most_leaves)
-        self.grace, self.confidence, self.tie = first["grace_period"], first["split_confidence"], first["tie_threshold"]
-        self.rules, self.leaders = np.array([[self.confidence, self.tie]], float), np.zeros(0, np.int64)
-        self.key, self.draws = placement.key, placement.pool(dtype=np.int64)
-        self.layout, self.columns = column_layout(schema), np.arange(columns, dtype=np.uint32)
-        self.sizes, self.nodes = placement.pool(2, dtype=np.int64), placement.pool(2 * leaves, 6, dtype=np.int32)
-        self.marks, self.counts = placement.pool(2 * leaves), placement.pool(2 * leaves, classes)
+        self.grace = first["grace_period"]
+        self.confidence = first["split_confidence"]
+        self.tie = first["tie_threshold"]
+        self.rules = np.array([[self.confidence, self.tie]], float)
+        self.leaders = np.zeros(0, np.int64)
+        self.key = placement.key
+        self.draws = placement.pool(dtype=np.int64)
+        self.layout = column_layout(schema)
+        self.columns = np.arange(columns, dtype=np.uint32)
+        self.sizes = placement.pool(2, dtype=np.int64)
+        self.nodes = placement.pool(2 * leaves, 6, dtype=np.int32)
+        self.marks = placement.pool(2 * leaves)
+        self.counts = placement.pool(2 * leaves, classes)
         self.tables = placement.pool(leaves, classes, class_size(schema))
         used = max(1, math.floor(first["subspace"] * columns + 0.5))
         self.chosen = placement.pool(leaves, used if used < columns else 0, dtype=np.uint32)
-        self.width, self.gains = np.array([columns]), np.zeros((1, columns))
+        self.width = np.array([columns])
+        self.gains = np.zeros((1, columns))
         self.most_branches = max(2, *schema.sizes)
         self.branches = np.zeros((self.most_branches, classes + 1))
         self.searchers = min(32, 1 + 2**16 // self.branches.size)  # threads of a GPU that look for a split
         self.scratch = max(classes * (4 + 2 * columns), 3 * columns + self.searchers * self.branches.size)
 
         self.heads = np.array([_head(setting, placement) for setting in settings], np.int64)
-        self.most_learners, self.heads[:, 1] = self.heads[0, 1], np.minimum(self.heads[:, 1], leaves)
+        self.most_learners = self.heads[0, 1]
+        self.heads[:, 1] = np.minimum(self.heads[:, 1], leaves)
         self.adaptive = np.array([s["leaf"] == "nb-adaptive" or s.get("leaf_rule") == "adaptive" for s in settings])
         self.contests = reserve((len(settings), placement.instances, leaves, 2))
-        self.guesses, self.guessed = placement.pool(len(settings), dtype=np.int64), placement.pool(dtype=np.int64)
+        self.guesses = placement.pool(len(settings), dtype=np.int64)
+        self.guessed = placement.pool(dtype=np.int64)
         self.clock = np.zeros(1, np.int64)
-        self.learners, self.learner_of = ModelGroup(), np.cumsum(self.heads[:, 0] == LEARNER) - 1
+        self.learners = ModelGroup()
+        self.learner_of = np.cumsum(self.heads[:, 0] == LEARNER) - 1
         for (who, count), group in itertools.groupby(range(len(settings)), key=lambda k: tuple(self.heads[k])):
             if who == LEARNER:
                 run = list(group)
@@ -125,12 +139,15 @@ class Tree(RowModel):
     def vote(self, i: int, t: int) -> None:
         node, parent = _descend(self, i, t)
         node = parent if self.nodes[i, node, STAGE] == UNSEEN else node
-        fields, counts = self.nodes[i, node], self.counts[i, node]
-        leaf, answers = fields[LEAF], fields[TEST] == NO_TEST
+        fields = self.nodes[i, node]
+        counts = self.counts[i, node]
+        leaf = fields[LEAF]
+        answers = fields[TEST] == NO_TEST
         for m, model in enumerate(self.models):
             if answers and leaf < self.shares[m]:
                 vote(model, i * self.shares[m] + leaf, t)
-        bayes, outlier = -1, False  # an output that has the naive Bayes votes
+        bayes = -1  # an output that has the naive Bayes votes
+        outlier = False
         for k in range(len(self.heads)):
             if answers and self.heads[k, 0] == BAYES and fields[STAGE] == GROWING:
                 if bayes < 0:
@@ -154,12 +171,14 @@ class Tree(RowModel):
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         node, _ = _descend(self, i, t)
-        fields, counts = self.nodes[i, node], self.counts[i, node]
+        fields = self.nodes[i, node]
+        counts = self.counts[i, node]
         leaf = fields[LEAF]
         if fields[TEST] != NO_TEST:  # the row lacks the value that is tested here
             return
         if fields[STAGE] == UNSEEN:
-            fields[STAGE], self.guessed[i] = EMPTY, 0
+            fields[STAGE] = EMPTY
+            self.guessed[i] = 0
         for k in range(len(self.heads)):
             if self.adaptive[k]:
                 if self.guessed[i] != self.clock[0] + t:
@@ -183,11 +202,13 @@ class Tree(RowModel):
                 _try_to_split(self, i, node, total)
 
     def reset(self, i: int) -> None:
-        self.sizes[i], self.guessed[i] = 0, 0
+        self.sizes[i] = 0
+        self.guessed[i] = 0
         _plant(self, i, 0, 0, -1)
 
     def copy(self, i: int, j: int) -> None:
-        nodes, leaves = self.sizes[i, NODES] + 1, self.sizes[i, LEAVES] + 1
+        nodes = self.sizes[i, NODES] + 1
+        leaves = self.sizes[i, LEAVES] + 1
         self.guessed[j] = 0
         assign(self.sizes[j], self.sizes[i])
         assign(self.nodes[j], self.nodes[i][:nodes])
@@ -211,9 +232,13 @@ def _head(setting: Setting, placement: Placement) -> tuple[int, int]:
 @inline
 def _descend(tree: Any, i: int, t: int) -> tuple[int, int]:
     """The node where a row stops, and its parent."""
-    nodes, node, parent = tree.nodes[i], 0, 0
+    nodes = tree.nodes[i]
+    node = 0
+    parent = 0
     while nodes[node, TEST] != NO_TEST:
-        value, test, mark = tree.x[t, nodes[node, COLUMN]], nodes[node, TEST], tree.marks[i, node]
+        value = tree.x[t, nodes[node, COLUMN]]
+        test = nodes[node, TEST]
+        mark = tree.marks[i, node]
         if math.isnan(value):
             break
         node, parent = nodes[node, FIRST_CHILD] + branch_of(test, mark, value), node
@@ -227,7 +252,8 @@ def _columns(tree: Any, i: int, leaf: int) -> np.ndarray:
 
 @inline
 def _choose_columns(tree: Any, i: int, leaf: int) -> None:
-    chosen, count = tree.chosen[i, leaf], 0
+    chosen = tree.chosen[i, leaf]
+    count = 0
     for j in range(len(tree.columns)):
         if count < len(chosen) and uniform(tree.key, i, tree.draws) * (len(tree.columns) - j) < len(chosen) - count:
             chosen[count] = j
@@ -238,7 +264,8 @@ def _choose_columns(tree: Any, i: int, leaf: int) -> None:
 def _plant(tree: Any, i: int, node: int, leaf: int, source: int) -> None:
     """Make an empty leaf, whose learners are copies of those of the leaf `source`, or new if that is -1."""
     tree.nodes[i, node] = 0
-    tree.nodes[i, node, LEAF], tree.marks[i, node] = leaf, 0
+    tree.nodes[i, node, LEAF] = leaf
+    tree.marks[i, node] = 0
     tree.counts[i, node] = 0
     _clear_leaf(tree, i, leaf, source)
 
@@ -274,7 +301,8 @@ def _try_to_split(tree: Any, i: int, node: int, weight: float) -> None:
     room = tree.sizes[i, LEAVES] + arity <= tree.tables.shape[1] and tree.sizes[i, NODES] + arity < tree.nodes.shape[1]
     if not room:
         return
-    wanted, fork = _dares(tree, i if len(tree.leaders) else 0, fields[CLASSES], weight, best - second), 0
+    wanted = _dares(tree, i if len(tree.leaders) else 0, fields[CLASSES], weight, best - second)
+    fork = 0
     for j in range(i + 1, len(tree.leaders)):
         if tree.leaders[j] == i and _dares(tree, j, fields[CLASSES], weight, best - second) != wanted:
             tree.leaders[j] = fork = fork or j

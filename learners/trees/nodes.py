@@ -48,19 +48,27 @@ class NodeTree(RowModel):
     def __init__(self, settings: Sequence[Setting], placement: Placement, **own: tuple[int, Any]) -> None:
         """`own` has the length and type of each further array that a node needs."""
         super().__init__(settings, placement)
-        first, schema = settings[0], placement.schema
-        self.grace, self.confidence, self.tie = first["grace_period"], first["split_confidence"], first["tie_threshold"]
-        self.leaf, self.layout = LEAVES.index(first.get("leaf", "nb-adaptive")), column_layout(schema)
-        self.columns, self.width = np.arange(len(self.layout), dtype=np.uint32), np.array([len(self.layout)])
-        room, arity = max(1, int(first["memory"] * 1e6) // node_bytes(first, schema)), max(2, *schema.sizes)
+        first = settings[0]
+        schema = placement.schema
+        self.grace = first["grace_period"]
+        self.confidence = first["split_confidence"]
+        self.tie = first["tie_threshold"]
+        self.leaf = LEAVES.index(first.get("leaf", "nb-adaptive"))
+        self.layout = column_layout(schema)
+        self.columns = np.arange(len(self.layout), dtype=np.uint32)
+        self.width = np.array([len(self.layout)])
+        room = max(1, int(first["memory"] * 1e6) // node_bytes(first, schema))
+        arity = max(2, *schema.sizes)
         shapes = {"nodes": (OWN + 2, np.int32), "figures": (3, float), "counts": (self.classes, float)}
         shapes |= {"children": (arity, np.int32), **own}
         pools = {name: placement.pool(room, length, dtype=kind) for name, (length, kind) in shapes.items()}
         pools["tables"] = placement.pool(room, self.classes, class_size(schema))
         vars(self).update(pools, node_pools=list(pools))
         self.node_memory = np.array([(pool.ctypes.data, pool[0, 0].nbytes) for pool in pools.values()], np.int64)
-        self.trees, self.guesses = placement.pool(4, dtype=np.int64), placement.pool(4, dtype=np.int64)
-        self.branches, self.gains = np.zeros((arity, self.classes + 1)), np.zeros((1, len(self.layout)))
+        self.trees = placement.pool(4, dtype=np.int64)
+        self.guesses = placement.pool(4, dtype=np.int64)
+        self.branches = np.zeros((arity, self.classes + 1))
+        self.gains = np.zeros((1, len(self.layout)))
         self.clock = np.zeros(1, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -77,21 +85,25 @@ class NodeTree(RowModel):
         repeat_votes(self.votes)
 
     def reset(self, i: int) -> None:
-        self.trees[i], self.guesses[i, 0] = 0, 0
+        self.trees[i] = 0
+        self.guesses[i, 0] = 0
         clear(self, i, 0)
 
     def copy(self, i: int, j: int) -> None:
         assign(self.trees[j], self.trees[i])
-        self.guesses[j, 0], room = 0, self.nodes.shape[1]
+        self.guesses[j, 0] = 0
+        room = self.nodes.shape[1]
         for n in range(len(self.node_memory)):
-            start, size = self.node_memory[n, 0], self.node_memory[n, 1]
+            start = self.node_memory[n, 0]
+            size = self.node_memory[n, 1]
             copy_bytes(start + j * room * size, start + i * room * size, (self.trees[i, HIGHEST] + 1) * size)
 
 
 @inline
 def child_of(tree: Any, i: int, node: int, t: int) -> np.int64:
     """The node that a row goes to next: 0 if its branch has none, and -1 at a leaf or if it lacks the tested value."""
-    test, value = tree.nodes[i, node, TEST], tree.x[t, tree.nodes[i, node, COLUMN]]
+    test = tree.nodes[i, node, TEST]
+    value = tree.x[t, tree.nodes[i, node, COLUMN]]
     if test == NO_TEST or math.isnan(value):
         return np.int64(-1)
     return np.int64(tree.children[i, node, branch_of(test, tree.figures[i, node, MARK], value)])
@@ -111,16 +123,23 @@ def descend(tree: Any, i: int, t: int) -> tuple[np.int64, np.int64]:
 @routine
 def poll(tree: Any, i: int, node: int, t: int) -> None:
     """Put a node's votes in the first output, and note who won. As in MOA, naive Bayes says class 0 of an outlier."""
-    counts, votes, guesses, figures = tree.counts[i, node], tree.votes[0], tree.guesses[i], tree.figures[i, node]
-    guesses[0], guesses[1], guesses[2] = tree.clock[0] + t, node, winner(counts)
-    guesses[3], tree.outlier[0] = guesses[2], False
+    counts = tree.counts[i, node]
+    votes = tree.votes[0]
+    guesses = tree.guesses[i]
+    figures = tree.figures[i, node]
+    guesses[0] = tree.clock[0] + t
+    guesses[1] = node
+    guesses[2] = winner(counts)
+    guesses[3] = guesses[2]
+    tree.outlier[0] = False
     if tree.leaf != MAJORITY and tree.nodes[i, node, TEST] == NO_TEST and tree.nodes[i, node, GROWN]:
         outlier = bayes_votes(
             tree.tables[i, node], counts, tree.layout, tree.columns[: tree.width[0]], tree.x[t], votes
         )
         guesses[3] = 0 if outlier else winner(votes)
         if tree.leaf == BAYES or figures[MAJORITY_RIGHT] <= figures[BAYES_RIGHT]:
-            guesses[2], tree.outlier[0] = guesses[3], outlier
+            guesses[2] = guesses[3]
+            tree.outlier[0] = outlier
             return
     assign(votes, counts)
 
@@ -135,15 +154,19 @@ def guess(tree: Any, i: int, node: int, t: int) -> int:
 @routine
 def count_row(tree: Any, i: int, node: int, t: int, y: int, weight: float) -> None:
     """Add a row to a node's statistics, and at a leaf to its contest."""
-    fields, counts, figures = tree.nodes[i, node], tree.counts[i, node], tree.figures[i, node]
+    fields = tree.nodes[i, node]
+    counts = tree.counts[i, node]
+    figures = tree.figures[i, node]
     if fields[TEST] == NO_TEST:
         guess(tree, i, node, t)
         figures[MAJORITY_RIGHT] += weight * (fields[CLASSES] > 0 and winner(counts) == y)
         figures[BAYES_RIGHT] += weight * (tree.guesses[i, 3] == y)
         tree.guesses[i, 0] = 0
     counts[y] += weight
-    fields[CLASSES], fields[GROWN] = max(fields[CLASSES], y + 1), 1
-    table, columns = tree.tables[i, node], tree.columns[: tree.width[0]]
+    fields[CLASSES] = max(fields[CLASSES], y + 1)
+    fields[GROWN] = 1
+    table = tree.tables[i, node]
+    columns = tree.columns[: tree.width[0]]
     add_row(table, y, tree.layout, columns, tree.x[t], weight, fields[TEST] == NO_TEST)
 
 
@@ -187,11 +210,13 @@ def give_back(tree: Any, i: int, node: int) -> None:
 @routine
 def prune(tree: Any, i: int, top: int, alternates: bool) -> None:
     """Give back all below a node. With `alternates`, that includes the leaves that those nodes name under OWN."""
-    node, waiting = top, 0  # a list through LINK
+    node = top
+    waiting = 0  # a list through LINK
     while True:
         for child in tree.children[i, node]:
             if child:
-                tree.nodes[i, child, LINK], waiting = waiting, child
+                tree.nodes[i, child, LINK] = waiting
+                waiting = child
         tree.children[i, node] = 0
         if node != top:
             if alternates and tree.nodes[i, node, OWN]:
@@ -199,7 +224,8 @@ def prune(tree: Any, i: int, top: int, alternates: bool) -> None:
             give_back(tree, i, node)
         if not waiting:
             return
-        node, waiting = waiting, tree.nodes[i, waiting, LINK]
+        node = waiting
+        waiting = tree.nodes[i, waiting, LINK]
 
 
 @inline
@@ -216,7 +242,9 @@ def arity(test: int, value: float) -> int:
 @routine
 def split(tree: Any, i: int, node: int, column: int, test: int, value: float) -> None:
     """Give a node without children a test, and leaves with their estimated counts."""
-    tree.nodes[i, node, TEST], tree.nodes[i, node, COLUMN], tree.figures[i, node, MARK] = test, column, value
+    tree.nodes[i, node, TEST] = test
+    tree.nodes[i, node, COLUMN] = column
+    tree.figures[i, node, MARK] = value
     for b in range(divide(tree.tables[i, node], np.int64(tree.layout[column, 0]), test, value, tree.branches)):
         child = tree.children[i, node, b] = new_node(tree, i)
         tree.nodes[i, child, CLASSES] = tree.branches[b, -1]
@@ -228,8 +256,10 @@ def split(tree: Any, i: int, node: int, column: int, test: int, value: float) ->
 @inline
 def restart(tree: Any, i: int, node: int, weight: float) -> None:
     """As in MOA, a leaf with no candidate starts afresh, and keeps only its class counts."""
-    counts, classes = tree.branches[0][: tree.counts.shape[2]], tree.nodes[i, node, CLASSES]
+    counts = tree.branches[0][: tree.counts.shape[2]]
+    classes = tree.nodes[i, node, CLASSES]
     assign(counts, tree.counts[i, node])
     clear(tree, i, node)
     assign(tree.counts[i, node], counts)
-    tree.nodes[i, node, CLASSES], tree.figures[i, node, MARK] = classes, weight
+    tree.nodes[i, node, CLASSES] = classes
+    tree.figures[i, node, MARK] = weight

@@ -17,7 +17,8 @@ THRESHOLDS = 10
 MIN_BRANCH = 0.01  # two branches must each take more than this share of the weight
 # MOA takes a density off a branch's weight and adds it again. Above this peak, that would round the weight away.
 _MAX_PEAK = 2.0**20
-_ROOT_HALF, _ROOT_TWO_PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
+_ROOT_HALF = math.sqrt(0.5)
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
 # Moshier's rational approximations, which MOA uses. The last digits of a new leaf's counts decide whether a weight of
 # exactly the grace period is reached, and in `hat` a try that comes one row later changes all that follows.
 # fmt: off
@@ -51,10 +52,12 @@ def entropy(counts: np.ndarray) -> tuple[float, float]:
 @inline
 def _gain(before: float, branches: np.ndarray) -> float:
     total = after = 0.0
-    large, classes = 0, branches.shape[1] - 1
+    large = 0
+    classes = branches.shape[1] - 1
     for b in range(len(branches)):
         bits, weight = entropy(branches[b][:classes])
-        total, after = total + weight, after + weight * bits
+        total = total + weight
+        after = after + weight * bits
     for b in range(len(branches)):
         weight = 0.0
         for k in range(classes):
@@ -110,7 +113,8 @@ def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.nda
         elif value < own[LOW] or value >= own[HIGH]:
             _add(branches, int(value < own[LOW]), k, weight)
         else:
-            spread, offset = deviation(own), value - own[MEAN]
+            spread = deviation(own)
+            offset = value - own[MEAN]
             if spread > 0:
                 peak = 1 / (_ROOT_TWO_PI * spread)
                 equal = peak * exp(-(offset * offset / (2 * spread * spread))) * weight if peak <= _MAX_PEAK else 0.0
@@ -128,22 +132,27 @@ def best_test(
     table: np.ndarray, at: int, nominal: bool, before: float, branches: np.ndarray
 ) -> tuple[float, np.int64, float]:
     """The gain, test and value of a column's first best candidate. A constant numeric column has NO_TEST."""
-    low, high, length = np.inf, -np.inf, 0
+    low = np.inf
+    high = -np.inf
+    length = 0
     for k in range(len(table)):
         if table[k, at + WEIGHT] == 0:
             continue
         if nominal:
             length = max(length, int(table[k, at + LENGTH]))
         else:
-            low, high = min(low, table[k, at + LOW]), max(high, table[k, at + HIGH])
+            low = min(low, table[k, at + LOW])
+            high = max(high, table[k, at + HIGH])
     best = -np.inf, np.int64(NO_TEST), 0.0
     for n in range(length + 1 if nominal else THRESHOLDS):
         if nominal:
-            test, value = np.int64(EQUALS if n else MULTIWAY), float(n - 1 if n else length)
+            test = np.int64(EQUALS if n else MULTIWAY)
+            value = float(n - 1 if n else length)
             if test == EQUALS and length <= 2:  # the same as the multiway split
                 break
         else:
-            test, value = np.int64(THRESHOLD), (high - low) / (THRESHOLDS + 1.0) * (n + 1) + low
+            test = np.int64(THRESHOLD)
+            value = (high - low) / (THRESHOLDS + 1.0) * (n + 1) + low
             if not low < value < high:
                 continue
         gain = _gain(before, branches[: divide(table, at, test, value, branches)])
@@ -160,8 +169,13 @@ def best_split(
 
     `scratch` has room for a candidate, and gets each column's gain: NaN if it has none. The later column wins a tie.
     """
-    (branches, gains), (before, _) = scratch, entropy(counts)
-    best, second, column, test, value = -np.inf, -np.inf, np.int64(-1), np.int64(NO_TEST), 0.0
+    (branches, gains) = scratch
+    (before, _) = entropy(counts)
+    best = -np.inf
+    second = -np.inf
+    column = np.int64(-1)
+    test = np.int64(NO_TEST)
+    value = 0.0
     for j in columns:
         gain, its_test, its_value = best_test(table, np.int64(layout[j, 0]), layout[j, 1] > 0, before, branches)
         gains[0, j] = np.nan if its_test == NO_TEST else gain
@@ -186,7 +200,9 @@ def branch_of(test: int, mark: float, value: float) -> int:
 @inline
 def weigh(counts: np.ndarray) -> tuple[float, bool]:
     """The sum of a node's counts, and whether it has several classes."""
-    total, kinds = 0.0, 0
+    total = 0.0
+    kinds = 0
     for count in counts:
-        total, kinds = total + count, kinds + (count != 0)
+        total = total + count
+        kinds = kinds + (count != 0)
     return total, kinds > 1
