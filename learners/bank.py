@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from learners.gpu import to_host
 from learners.params import Setting
 from learners.schema import Schema
+from learners.targets import is_labelled
 
 # All that one setting has learned, as named host arrays.
 State = dict[str, np.ndarray]
@@ -23,11 +26,16 @@ class Chunk:
     """
 
     x: np.ndarray  # float64, events by columns: a category is its position, a missing value is NaN
-    y: np.ndarray  # int32: the class to learn, or -1
+    y: np.ndarray  # what to learn: a class as int32, or -1; a number as float64, or NaN
     new: np.ndarray  # bool: scalers, graphs and other label-free statistics observe this event
     asked: np.ndarray  # bool: a prediction is wanted
     lags: np.ndarray | None = None  # where labels come late: for each late one, the new rows since its own
     delay: int = 0  # the most that a lag can be
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        """For each event, whether `y` holds a label."""
+        return is_labelled(self.y)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -35,6 +43,9 @@ class Chunk:
     def __getitem__(self, events: slice | np.ndarray) -> "Chunk":
         lags = None if self.lags is None else self.lags[events]
         return Chunk(self.x[events], self.y[events], self.new[events], self.asked[events], lags, self.delay)
+
+    def copy(self) -> "Chunk":
+        return self[np.arange(len(self))]
 
     def pieces(self, size: int) -> Iterator[slice]:
         """Slices that cover the chunk, each with at most this many events, but at least one."""
@@ -74,15 +85,26 @@ class Record(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """A bank's answers for some events of a chunk."""
+    """A bank's answers for some events of a chunk. Its arrays are valid until the bank's next forecast.
+
+    Args:
+        events: Which of the chunk's events it answers.
+        predictions: Events by settings. Entries for events that were not asked are ignored.
+        probabilities: If they were asked for, events by classes by settings; NaN for a setting that has none.
+
+    >>> Forecast(slice(None), predictions=[[1]], probabilities=[[[0.2], [0.8]]]).predictions
+    [[1]]
+    """
 
     events: slice
-    predictions: np.ndarray  # events by settings
-    probabilities: np.ndarray  # events by classes by settings; NaN for a setting that has none. Valid until the next.
+    predictions: np.ndarray
+    probabilities: np.ndarray | None = None
 
 
 class Bank(ABC):
     """The base class of learners that advance many settings in one pass. Each must give the answer that it would alone.
+
+    A subclass defines `forecasts`, or just `advance` if it has no probabilities to give.
 
     Args:
         settings: A dict of parameters for each setting. A subclass declares their defaults in `params`.
@@ -99,20 +121,24 @@ class Bank(ABC):
     >>> check_learner(Grid(Constant, answer=[0, 1]))
     """
 
-    device = "cpu"  # a GPU bank returns its predictions as a CuPy array
+    device = "cpu"  # a GPU bank gives its forecasts as CuPy arrays
 
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         self.settings = list(settings)
         self.schema = schema
         self.seed = seed
-        self.records: list[Record] = []  # set by advance(): the same series for every chunk, even if empty
+        self.records: list[Record] = []  # set for each chunk: the same series every time, even if empty
 
-    @abstractmethod
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        """Predict each event, then learn from it if it has a label.
+    def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
+        """Predict each event, then learn from it if it has a label. Yields the answers in order, in one piece or more.
 
-        Returns int32 classes, events by settings. Entries for events that were not asked are ignored.
+        This is the one way in which a run, a model or another learner drives a bank.
         """
+        yield Forecast(slice(None), self.advance(chunk))
+
+    def advance(self, chunk: Chunk) -> np.ndarray:
+        """Go through a chunk as `forecasts` does, and return just the predictions, as events by settings."""
+        return np.concatenate([to_host(forecast.predictions) for forecast in self.forecasts(chunk)])
 
     @abstractmethod
     def get_state(self) -> list[State]:
@@ -129,22 +155,21 @@ class Bank(ABC):
         """For each setting, whether its model has stopped being finite."""
         return np.zeros(len(self.settings), bool)
 
-    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        """Advance as `advance` does, and yield the answers with their probabilities, in pieces on the host."""
-        shape = len(chunk), len(self.schema.classes), len(self.settings)
-        yield Forecast(slice(None), self.advance(chunk), np.broadcast_to(np.nan, shape))
-
-    def _device_forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        """For a GPU bank: the same, left on the device."""
-        raise NotImplementedError
-
-    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+    def take_seconds(self, costs: np.ndarray) -> np.ndarray:
         """Each setting's CPU seconds since the last call, as far as the bank has measured them apart from the others'.
 
         What only some settings share, those divide by their estimated `costs`.
         """
         return np.zeros(len(self.settings))
 
-    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+    def state_bytes(self, states: Sequence[State]) -> np.ndarray:
         """The size of each setting's state, as it would be in a bank of its own."""
         return np.array([sum(np.asarray(array).nbytes for array in state.values()) for state in states], float)
+
+
+class RevisableBank(Bank):
+    """A bank that can take rows out of what it has learned."""
+
+    @abstractmethod
+    def revise(self, x: np.ndarray, y: np.ndarray, sign: int) -> None:
+        """Remove labelled rows with a `sign` of -1, or put them back with 1."""

@@ -9,6 +9,8 @@ from learners.declaration import Cost, Learner
 from learners.params import Setting
 from learners.schema import Schema
 
+VOTES_AT_ONCE = 2**18
+
 
 class Baseline(Bank):
     """A bank whose prediction depends on the labels so far, and on nothing else."""
@@ -21,26 +23,29 @@ class Baseline(Bank):
     def answers_after(self, labels: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        labelled = chunk.y >= 0
-        labels = chunk.y[labelled]
+    def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
+        if not probabilities:
+            yield Forecast(slice(None), self._predict_and_learn(chunk))
+            return
+        for events in chunk.pieces(VOTES_AT_ONCE // len(self.counts)):
+            predictions = self._predict_and_learn(chunk[events])
+            votes = self.votes_before(chunk[events], predictions[:, 0])
+            votes = np.where(votes.any(axis=1, keepdims=True), votes, 1)
+            shares = votes / votes.sum(axis=1, keepdims=True)
+            yield Forecast(events, predictions, shares[:, :, None].repeat(len(self.settings), axis=2))
+
+    def _predict_and_learn(self, chunk: Chunk) -> np.ndarray:
+        labels = chunk.y[chunk.labelled]
         answers = np.concatenate([[self.answer], self.answers_after(labels)]).astype(np.int32)
         self.answer = answers[-1]
         self.counts += np.bincount(labels, minlength=len(self.counts))
-        return answers[np.cumsum(labelled) - labelled, None].repeat(len(self.settings), axis=1)
+        labels_before = np.cumsum(chunk.labelled) - chunk.labelled
+        return answers[labels_before, None].repeat(len(self.settings), axis=1)
 
     def votes_before(self, chunk: Chunk, predictions: np.ndarray) -> np.ndarray:
         """Each event's votes, by class, given the counts as they are after the chunk."""
         taught = chunk.y[:, None] == np.arange(len(self.counts))
         return self.counts - taught[::-1].cumsum(axis=0)[::-1]
-
-    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        for events in chunk.pieces(2**18 // len(self.counts)):
-            predictions = self.advance(chunk[events])
-            votes = self.votes_before(chunk[events], predictions[:, 0])
-            votes = np.where(votes.any(axis=1, keepdims=True), votes, 1)
-            shares = votes / votes.sum(axis=1, keepdims=True)
-            yield Forecast(events, predictions, shares[:, :, None].repeat(len(self.settings), axis=2))
 
     def get_state(self) -> list[State]:
         return [{"answer": np.array(self.answer), "counts": self.counts.copy()}] * len(self.settings)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from learners.bank import Bank
 from learners.params import Param, Setting
-from learners.schema import Schema
+from learners.schema import CLASSIFICATION, Schema
 
 
 class Cost(NamedTuple):
@@ -49,7 +49,8 @@ class Learner:
     required: tuple[str, ...] = ()  # parameters that have no default
     copies: Callable[[Setting], int] = lambda setting: 1  # how many it holds of each learner that is nested in it
     implied: Callable[[Setting], list[Setting]] = lambda setting: []  # the learners in it that a setting does not list
-    version: int | str = 1  # part of a cell's identity: raise it when predictions change, and see store/migrations.py
+    version: int | str = 1  # part of a cell's identity: raise it when predictions change, and see store/migrations
+    tasks: tuple[str, ...] = (CLASSIFICATION,)  # that it can do
 
     @cached_property
     def nested(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The error for bad input."""
+"""The errors for bad input, and for a learner without a state."""
 
 import difflib
 from collections.abc import Iterable
@@ -23,3 +23,7 @@ def suggest(name: object, known: Iterable[str]) -> str:
     if not names:
         return "There are none."
     return f"Choose from: {', '.join(names[:40])}{', ...' if len(names) > 40 else '.'}"
+
+
+class NoStateError(Exception):
+    """A user's learner cannot give its state. It can still be scored."""

@@ -7,11 +7,12 @@ from functools import cache, cached_property
 from typing import Any
 
 ONE_HOT_LIMIT = 256  # a column with more categories folds them onto this many inputs, by position
+CLASSIFICATION = "classification"
 
 
 @dataclass(frozen=True)
 class Column:
-    """A feature. A nominal one has categories, and its values are their positions."""
+    """A feature or a target. A nominal one has categories, and its values are their positions."""
 
     name: str
     categories: tuple[str, ...] | None = None
@@ -19,11 +20,16 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """The features and class names of a stream."""
+    """The features and the target of a stream."""
 
     columns: tuple[Column, ...]
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # the categories of the target, and none if that is a number
     weight: float = math.inf  # of all rows that a learner will get, where a plan knows it; only estimates use it
+    task: str = CLASSIFICATION
+
+    @property
+    def target(self) -> Column:
+        return Column("target", self.classes if self.classes or self.task == CLASSIFICATION else None)
 
     def weighing(self, weight: float) -> "Schema":
         schema = copy.copy(self)  # with what is cached
@@ -56,9 +62,12 @@ class Schema:
         return Schema(tuple(Column(f"z{i}") for i in range(columns)), classes)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": [[c.name, c.categories] for c in self.columns], "classes": self.classes}
+        """As JSON. It is hashed with a stream's content, so the usual task is left out."""
+        columns = [[column.name, column.categories] for column in self.columns]
+        task = {} if self.task == CLASSIFICATION else {"task": self.task}
+        return {"columns": columns, "classes": self.classes, **task}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Schema":
         columns = (Column(name, None if values is None else tuple(values)) for name, values in data["columns"])
-        return cls(tuple(columns), tuple(data["classes"]))
+        return cls(tuple(columns), tuple(data["classes"]), task=data.get("task", CLASSIFICATION))

@@ -9,7 +9,7 @@ import numpy as np
 from learners.bank import Chunk, Record, State, prefixed, recall
 from learners.committee import blend
 from learners.committee.voters import banks_of, family_of, gpu_path, voters_of
-from learners.gpu import DeviceArray, to_device
+from learners.gpu import DeviceArray, to_device, to_host
 from learners.params import Setting
 from learners.rows import declared
 from learners.schema import Schema
@@ -54,7 +54,7 @@ class CommitteeBank(ScoringBank):
             self.committees.append(_Seats(np.array([places[repr(voter)] for voter in voters]), families, state))
         self.stopwatch = Stopwatch(len(self.banks))
 
-    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray | DeviceArray]]:
+    def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray | DeviceArray]]:
         # A row that is learned without having been asked needs votes too, unless they are those of a late label.
         chunk = replace(chunk, asked=chunk.new | chunk.asked | (chunk.lags is None))
         sampled = chunk.new & ((self.rows + np.cumsum(chunk.new)) % TRACE_EVERY == 1)
@@ -82,9 +82,10 @@ class CommitteeBank(ScoringBank):
         named = np.empty((len(chunk), len(self.voters)), np.uint16)
         for i, bank in self.stopwatch.each(self.banks):
             group = self.groups[i]
-            own = chunk if type(bank).__module__.startswith("learners.") else chunk[np.arange(len(chunk))]
-            for events, predictions, probabilities in bank._forecasts(own):
-                predictions = np.where(chunk.asked[events, None], predictions, 0)
+            for forecast in bank.forecasts(chunk, probabilities=True):
+                events = forecast.events
+                probabilities = to_host(forecast.probabilities)
+                predictions = np.where(chunk.asked[events, None], to_host(forecast.predictions), 0)
                 if not ((predictions >= 0) & (predictions < classes)).all():
                     raise ValueError(f"The voter {bank.settings[0]['learner']} predicted something that is no class")
                 absent = np.isnan(probabilities[:, :1])
@@ -94,7 +95,7 @@ class CommitteeBank(ScoringBank):
                 named[events, group] = predictions
         return shares, named
 
-    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+    def take_seconds(self, costs: np.ndarray) -> np.ndarray:
         """The committees in which a bank's voters sit share its time."""
         by_voter = np.zeros(len(self.voters))
         for group, seconds in zip(self.groups, self.stopwatch.take(), strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 from learners.bank import State
 from learners.compiled.floats import exp
 from learners.compiled.jit import inline, kernel
-from learners.scores import winner
+from learners.decision import winner
 
 FIRST_WEIGHTS = 4.0  # of all voters together
 CORRECTION_STEP = 0.2  # of the weights' step

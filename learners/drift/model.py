@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from learners.compiled.jit import inline
+from learners.decision import winner
 from learners.drift import DETECTORS
 from learners.drift.adwin import SIZE, rises
 from learners.drift.detectors import DRIFT, FIELDS, NORMAL, WARNING, ddm, eddm, hddm_a, page_hinkley
@@ -24,7 +25,6 @@ from learners.rows.model import (
     reset,
     vote,
 )
-from learners.scores import winner
 
 DDM, EDDM, PAGE_HINKLEY, HDDM_A, ADWIN = range(5)  # in the order of DETECTORS
 SIDE, CALM = range(2)  # which of the two copies votes, and whether the detector has been normal since its last warning

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from learners.bank import Chunk, Record, State
+from learners.bank import Chunk, Record, RevisableBank, State
 from learners.elm import learns_once, partition_size
 from learners.elm.engine import Engine
 from learners.elm.hidden import WINDOW, FrozenScaler
@@ -21,7 +21,7 @@ _SCORES_AT_ONCE = 2**21
 _BLAS = ThreadpoolController()
 
 
-class ElmBank(ScoringBank):
+class ElmBank(ScoringBank, RevisableBank):
     """ELM settings that share a hidden layer. They learn a partition at a time, once it is full.
 
     A partition is a run of new rows, with the late labels that arrive among them.
@@ -41,7 +41,7 @@ class ElmBank(ScoringBank):
         widest = max(len(settings) * len(schema.classes), *self.engine.neurons, schema.inputs)
         self.most_events = max(1, _SCORES_AT_ONCE // widest)
 
-    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, Any]]:
+    def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, Any]]:
         new_rows = np.flatnonzero(chunk.new)
         start = 0
         learned: list[tuple[int, dict[str, np.ndarray]]] = []
@@ -57,7 +57,7 @@ class ElmBank(ScoringBank):
                 else:
                     scores = self.engine.xp.zeros((len(piece), len(self.schema.classes), len(self.settings)))
                 yield slice(start, stop), scores
-                if not self.finished and (kept := piece.new | (piece.y >= 0)).any():
+                if not self.finished and (kept := piece.new | piece.labelled).any():
                     self.waiting.append(piece[kept])
                     self.waiting_rows += int(piece.new.sum())
                     learned += [(stop - 1, series) for series in self._learn_full_partitions()]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from learners.bank import State
+from learners.decision import choose
 from learners.elm import uses_errors
 from learners.elm.forgetting import WATCHED, Forgetting
 from learners.elm.graph import laplacian, nearest, neighbour_count
@@ -15,7 +16,6 @@ from learners.elm.systems import SystemBatch
 from learners.gpu import to_host
 from learners.params import Setting
 from learners.schema import Schema
-from learners.scores import choose
 
 MAX_CLASS_WEIGHT = 50
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from learners.decision import winner
 from learners.drift.adwin import SIZE, mean, rises
 from learners.ensembles.members import Ensemble, add_member_votes, count_class, draw_weight, draw_weight_at
 from learners.params import Setting
 from learners.rows.model import Placement, StateArray, learn, raise_alarm, reset, vote
-from learners.scores import winner
 
 
 class Bagging(Ensemble):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from learners.decision import winner
 from learners.drift.adwin import SIZE, rises
 from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
 from learners.rows.model import BATCH, Placement, StateArray, learn, prepare, raise_alarm, reset, vote
-from learners.scores import winner
 
 # A member has two models. SIDE tells which one votes; the other is its successor while WARNED is set.
 SIDE, WARNED, RIGHT, SEEN = range(4)

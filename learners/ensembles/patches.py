@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from learners.compiled.jit import inline, routine
+from learners.decision import winner
 from learners.drift.adwin import rises
 from learners.ensembles.forest import DRIFT, RIGHT, SEEN, SIDE, WARNED, WARNING, Forest
 from learners.ensembles.members import add_member_votes, draw_weight
 from learners.params import Setting
 from learners.rows.guest import Guest
 from learners.rows.model import Placement, StateArray, assign, learn, raise_alarm, reset, uniform, vote
-from learners.scores import winner
 
 PROMOTED = 2  # under WARNED: the model that votes is still its own successor
 FEW_COLUMNS = 20  # up to which the first patches all differ, if they can

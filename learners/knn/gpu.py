@@ -35,7 +35,7 @@ class GpuKnn(GpuModel):
 
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
         library = cupy()
-        labelled = events.host.y >= 0
+        labelled = events.host.labelled
         rows, stride = x.shape
         old = self.history
         kept = min(self.seen, self.window)

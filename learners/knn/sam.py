@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from learners.compiled.jit import inline, routine
+from learners.decision import winner
 from learners.knn.memory import (
     CLASS,
     COUNT,
@@ -23,7 +24,6 @@ from learners.knn.memory import (
 )
 from learners.params import Setting
 from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, prefixes, repeat_votes
-from learners.scores import winner
 
 SHORT, LONG, BOTH = range(3)  # the memories, and the three voters
 FIRST, END, MISSES = range(3)  # of a trial, which has judged the rows from FIRST + k up to END. END is 0 for none.

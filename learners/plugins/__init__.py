@@ -24,6 +24,7 @@ from learners.errors import InputError
 from learners.params import Param, Setting, inner_settings, plain_value
 from learners.plugins import estimators
 from learners.plugins.adapters import OPTIONS, SEEDS, RiverBank, ScikitBank
+from learners.plugins.banks import UserBank
 from learners.plugins.objects import Description
 from learners.plugins.source import PEERS, files_digest, is_installed, root_of
 from learners.schema import Schema
@@ -89,7 +90,7 @@ class Plugin(Learner):
         checks = {param.name: param.check for param in self.params}  # a setting read from JSON has lists for tuples
         settings = [{k: checks[k](v, self.name) if k in checks else v for k, v in s.items()} for s in settings]
         if self.adapter is None:
-            return self.cls(settings, schema, seed)
+            return UserBank(settings, schema, seed, self.cls(settings, schema, seed))
         own = {param.name for param in self.params if param not in OPTIONS}
         options = {p.name: getattr(self.cls, p.name, None) for p in OPTIONS}
         options |= {name: value for name, value in settings[0].items() if name in options and name not in own}
@@ -212,6 +213,7 @@ def declare(name: str, cls: Any) -> Plugin:
         sharing=lambda setting: (tuple(setting.get(option.name) for option in options),),
         version=_version(cls),
         required=tuple(key for key, default in defaults.items() if default is inspect.Parameter.empty),
+        tasks=tuple(getattr(cls, "tasks", Learner.tasks)) if adapter is None else Learner.tasks,
         cls=cls,
         adapter=adapter,
     )
@@ -270,8 +272,11 @@ def _import(target: str) -> Any:
 
 def _adapter(name: str, cls: type) -> type[RiverBank] | type[ScikitBank] | None:
     if issubclass(cls, Bank):
-        if inspect.isabstract(cls):
-            raise InputError(f"The bank {name} lacks {', '.join(sorted(cls.__abstractmethods__))}. Define them.")
+        lacking = set(cls.__abstractmethods__)
+        if cls.advance is Bank.advance and cls.forecasts is Bank.forecasts:
+            lacking.add("advance")
+        if lacking:
+            raise InputError(f"The bank {name} lacks {', '.join(sorted(lacking))}. Define them.")
         return None
     if hasattr(cls, "predict_one") and hasattr(cls, "learn_one"):
         return RiverBank

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from learners.bank import Bank, Chunk, Forecast, Record, State
-from learners.errors import InputError
+from learners.errors import InputError, NoStateError
 from learners.features.encoding import OneHot
 from learners.params import Param, Setting
 from learners.plugins import estimators
+from learners.plugins.banks import as_probabilities
 from learners.schema import Schema
 from learners.stopwatch import Stopwatch
 
@@ -29,6 +30,7 @@ OPTIONS = (
     Param("unlabelled", bool, None, "Whether it also learns the rows that come without a label."),
 )
 _BOOLEAN = bool, np.bool_
+SCORES_AT_ONCE = 2**18
 CHECK_EVERY = 25  # labels, between two looks at a scikit-learn model's scores
 
 
@@ -54,10 +56,17 @@ class _Adapter(Bank):
         self.labels = self.schema.labels if spelled else list(range(len(self.schema.classes)))
         self.positions = {label: position for position, label in enumerate(self.labels)}
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        predictions = self.run(chunk, None)
+    def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
+        if probabilities:
+            classes = len(self.schema.classes)
+            for events in chunk.pieces(SCORES_AT_ONCE // (classes * len(self.models))):
+                piece = chunk[events]
+                weights = np.zeros((len(piece), classes, len(self.models)))
+                predictions = self.run(piece, weights)
+                yield Forecast(events, predictions, as_probabilities(weights))
+        else:
+            yield Forecast(slice(None), self.run(chunk, None))
         self._close_records()
-        return predictions
 
     def note(self, learned: bool) -> None:
         """End an event. If the models have learned from it, take their alarms and traces."""
@@ -81,27 +90,21 @@ class _Adapter(Bank):
         """Advance, and return the predictions. If given, fill in what the models say of each class."""
         raise NotImplementedError
 
-    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        for events in chunk.pieces(2**18 // (len(self.schema.classes) * len(self.models))):
-            weights = np.zeros((len(chunk.y[events]), len(self.schema.classes), len(self.models)))
-            predictions = self.run(chunk[events], weights)
-            if (weights < 0).any() or np.isinf(weights).any():
-                raise ValueError("The learner gave a probability that is negative or infinite")
-            weights = np.where((weights.sum(axis=1, keepdims=True) == 0), 1, weights)  # it knows nothing yet
-            yield Forecast(events, predictions, weights / weights.sum(axis=1, keepdims=True))
-        self._close_records()
-
     def get_state(self) -> list[State]:
         import cloudpickle
 
         spelled = {"spelled": np.zeros(0)} if self.spelled else {}  # a mark, which takes no room
-        return [spelled | {"pickle": np.frombuffer(cloudpickle.dumps(model), np.uint8)} for model in self.models]
+        try:
+            pickles = [cloudpickle.dumps(model) for model in self.models]
+        except Exception as error:
+            raise NoStateError(repr(error)) from error
+        return [spelled | {"pickle": np.frombuffer(pickled, np.uint8)} for pickled in pickles]
 
-    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+    def take_seconds(self, costs: np.ndarray) -> np.ndarray:
         return self.stopwatch.take()
 
-    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
-        rest = super()._state_bytes([{key: state[key] for key in state if key != "pickle"} for state in states])
+    def state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        rest = super().state_bytes([{key: state[key] for key in state if key != "pickle"} for state in states])
         return rest + np.array([_bytes_without_code(model) for model in self.models])
 
     def set_state(self, states: Sequence[State]) -> None:
@@ -162,10 +165,11 @@ class RiverBank(_Adapter):
 
     def _run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         out = np.zeros((len(chunk), len(self.models)), np.int32)
+        labelled = chunk.labelled.tolist()
         for t, (values, label) in enumerate(zip(self.encode(chunk.x).tolist(), chunk.y.tolist(), strict=True)):
             known = ((field, value) for field, value in zip(self.fields, values, strict=True) if not math.isnan(value))
             row = {name: texts[int(value)] if texts else value for (name, texts), value in known}
-            learning = label >= 0 or (self.unlabelled and chunk.new[t])
+            learning = labelled[t] or (self.unlabelled and chunk.new[t])
             asked = bool(chunk.asked[t])
             answers = out[t]
             for i, model in self.stopwatch.each(self.models):  # each call gets a copy, which it may keep or change
@@ -176,7 +180,7 @@ class RiverBank(_Adapter):
                     if probabilities is not None:
                         self._ask(model, row.copy(), probabilities[t, :, i])
                 if learning:
-                    model.learn_one(row.copy(), self.labels[label] if label >= 0 else None)
+                    model.learn_one(row.copy(), self.labels[label] if labelled[t] else None)
             self.note(learning)
             if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
                 raise ValueError(
@@ -220,7 +224,7 @@ class ScikitBank(_Adapter):
             if chunk.new[t]:
                 self.totals += [np.where(known, values, 0), known]
             row = np.where(known, values, self.totals[0] / np.maximum(self.totals[1], 1))[None]
-            learning = (chunk.y[t] >= 0 or (self.unlabelled and chunk.new[t])) and len(classes) > 1
+            learning = (chunk.labelled[t] or (self.unlabelled and chunk.new[t])) and len(classes) > 1
             for i, model in self.stopwatch.each(self.models):
                 if chunk.asked[t] and self.fitted:
                     with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
@@ -228,10 +232,10 @@ class ScikitBank(_Adapter):
                 if chunk.asked[t] and probabilities is not None:
                     probabilities[t, order, i] = self._ask(model, row.copy())
                 if learning:
-                    label = classes[[chunk.y[t]]] if chunk.y[t] >= 0 else np.array([-1])
+                    label = classes[[chunk.y[t]]] if chunk.labelled[t] else np.array([-1])
                     model.partial_fit(row.copy(), label, classes=classes.copy())
             self.note(learning)
-            if chunk.y[t] >= 0 and len(classes) > 1:
+            if chunk.labelled[t] and len(classes) > 1:
                 self.fitted += 1
                 if self.fitted % CHECK_EVERY == 0 and self.fitted >= max(100, 20 * len(classes)):
                     self._check_scores(row)

@@ -53,7 +53,7 @@ class RowBank(ScoringBank):
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
         self.resetting = np.array([raises_alarms(setting) for setting in settings])
 
-    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
+    def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         alarms = np.zeros((len(chunk), len(self.settings)), np.int32)
         buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms, self.driver.start
         timers = self.times.clock, self.times.root_seconds
@@ -61,7 +61,8 @@ class RowBank(ScoringBank):
         for piece in chunk.pieces(min(len(self.scores), READ_AT_ONCE) if self.driver.readers else len(self.scores)):
             for read in self.driver.readers:
                 read(chunk[piece])
-            events = tuple(np.ascontiguousarray(array[piece]) for array in (chunk.x, chunk.y, chunk.new, chunk.asked))
+            arrays = (chunk.x, chunk.y, chunk.new, chunk.asked, chunk.labelled)
+            events = tuple(np.ascontiguousarray(array[piece]) for array in arrays)
             scores = self.scores[: len(events[0])]
             with flush_subnormals():
                 _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece], timers)
@@ -92,7 +93,7 @@ class RowBank(ScoringBank):
     def diverged(self) -> np.ndarray:
         return np.array([model.diverged(k, _ROOT) for model, k in self.roots.owners])[self.outputs]
 
-    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+    def take_seconds(self, costs: np.ndarray) -> np.ndarray:
         return self.times.take(costs[self.order])[self.outputs]
 
 
@@ -113,7 +114,7 @@ def _drive(
     alarms_out: np.ndarray,
     timers: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    x, y, new, asked = events
+    x, y, new, asked, labelled = events
     batch, batch_new, votes, alarms, batch_start = buffers
     clock, seconds = timers
     began = cpu_seconds(clock)
@@ -135,7 +136,7 @@ def _drive(
                         own_votes = votes[first:last, c]
                         for k in range(len(columns)):
                             own_scores[np.uint64(columns[k])] = own_votes[k]
-                if y[start + t] >= 0:
+                if labelled[start + t]:
                     learn(model, 0, t, y[start + t], 1.0)
                     for k in range(first, last):
                         alarms_out[start + t, order[k]] = alarms[k]

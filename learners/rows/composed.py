@@ -47,9 +47,9 @@ class ComposedBank(GpuBank):
         self.widest = len(schema.columns)
         self.stamp = 1
 
-    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, DeviceArray]]:
+    def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, DeviceArray]]:
         self.alarms = [np.zeros((0, len(self.settings)), np.int32)]
-        yield from super().class_scores(chunk)
+        yield from super().score_chunk(chunk)
         self.records = alarm_records(np.concatenate(self.alarms), self.resetting) if self.resetting.any() else []
 
     def score_piece(self, piece: Chunk) -> DeviceArray:

@@ -61,7 +61,8 @@ class Guest(RowModel):
     def vote(self, i: int, t: int) -> None:
         self.votes[0] = 0
         if i in self.banks:
-            (forecast,) = self.banks[i]._forecasts(self._events(t, -1, [False]))
+            (forecast,) = self.banks[i].forecasts(self._events(t, -1, [False]), probabilities=True)
+            assert forecast.probabilities is not None
             shares = forecast.probabilities[0, :, 0]
             answer = forecast.predictions[0, 0]
             agrees = not np.isnan(shares).any() and shares.argmax() == answer

@@ -9,6 +9,7 @@ from learners.bank import Chunk, Record, State
 from learners.compiled.jit import kernel
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
 from learners.compiled.subnormals import flush_subnormals
+from learners.decision import winner
 from learners.drift.adwin import SIZE, rises
 from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer, draw_neurons
@@ -17,7 +18,7 @@ from learners.params import Setting
 from learners.probabilities import sigmoid_units
 from learners.rpl import momentum_of, unit_count
 from learners.schema import Schema
-from learners.scores import SCORES_AT_ONCE, ScoringBank, winner
+from learners.scores import SCORES_AT_ONCE, ScoringBank
 from learners.stopwatch import Stopwatch
 
 MATURE = 2  # reviews that a new neuron sits out
@@ -39,7 +40,7 @@ class AdaptiveBank(ScoringBank):
         self.networks = [Network(setting, schema, seed) for setting in settings]
         self.stopwatch = Stopwatch(len(settings))
 
-    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
+    def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         x = self.scaler.transform(chunk.x, chunk.new)
         count = len(self.networks)
         classes = len(self.schema.classes)
@@ -67,7 +68,7 @@ class AdaptiveBank(ScoringBank):
     def diverged(self) -> np.ndarray:
         return np.array([not np.isfinite(network.state["weights"]).all() for network in self.networks])
 
-    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
+    def take_seconds(self, costs: np.ndarray) -> np.ndarray:
         return self.stopwatch.take()
 
 

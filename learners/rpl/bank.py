@@ -44,7 +44,7 @@ class RplBank(ScoringBank):
         self.scores = np.zeros((round_up(piece + 1, B), *shape), np.float32)
         self._lay_out(np.array([lag_of(momentum_of(setting), setting["neurons"]) for setting in settings]))
 
-    def class_scores(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
+    def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         """The scores are the units' margins. With two classes, the first has a margin of 0."""
         x = self.scaler.transform(chunk.x, chunk.new)
         start = 0
@@ -90,8 +90,8 @@ class RplBank(ScoringBank):
         weights = np.logical_and.reduceat(finite.reshape(-1, LANES), self.packs.offsets[:-1] // LANES).ravel()
         return ~(steps & weights[self.lanes]).all(axis=1)
 
-    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
-        return super()._state_bytes(list(map(as_if_alone, states, self.settings)))
+    def state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        return super().state_bytes(list(map(as_if_alone, states, self.settings)))
 
     def _own_state(self, i: int) -> State:
         index = self._weights_of(i)

@@ -97,8 +97,8 @@ class GpuRplBank(GpuBank):
     def diverged(self) -> np.ndarray:
         return np.array([not np.isfinite(weights).all() for weights in self._split(to_host(self.weights))])
 
-    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
-        return super()._state_bytes(list(map(as_if_alone, states, self.settings)))
+    def state_bytes(self, states: Sequence[State]) -> np.ndarray:
+        return super().state_bytes(list(map(as_if_alone, states, self.settings)))
 
     def _split(self, flat: np.ndarray) -> list[np.ndarray]:
         """Each setting's part of a flat array, as a view of units by inputs."""

@@ -37,7 +37,7 @@ class GpuSgd(GpuModel):
         state = self.stride, self.steps, self.weights, self.biases
         launch(SOURCE, "descend", 32 * lanes, inputs, events.y, *inputs.shape, *shape, *state, margins)
         launch(SOURCE, "vote", len(x) * self.settings, margins, len(x), *shape, self.columns, *out.shape[1:], out)
-        self.steps += int((events.host.y >= 0).sum())
+        self.steps += int(events.host.labelled.sum())
 
     def upload(self) -> None:
         self.scaler.set_state(self.model.scaler.get_state())

@@ -7,11 +7,11 @@ import numpy as np
 from learners.compiled.floats import exp
 from learners.compiled.jit import inline
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
+from learners.decision import winner
 from learners.features import one_hot_widths
 from learners.features.scaler import STANDARD, Scaler, scale_rows
 from learners.params import Setting
 from learners.rows.model import BATCH, Placement, RowModel, StateArray, reserve
-from learners.scores import winner
 from learners.sgd import LOSSES, MULTICLASS
 
 HINGE, LOG, SQUARED = range(3)

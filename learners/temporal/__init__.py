@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from learners.bank import Bank
@@ -21,7 +21,7 @@ def _widened(schema: Schema, labels: int, differences: bool) -> Schema:
     """Labels go in front, as in MOA: the tree breaks ties by a column's place."""
     before = (Column(f"label {lag} before", schema.classes) for lag in range(labels, 0, -1))
     after = (Column(f"change in {one.name}") for one in schema.columns if differences and one.categories is None)
-    return Schema((*before, *schema.columns, *after), schema.classes, schema.weight)
+    return replace(schema, columns=(*before, *schema.columns, *after))
 
 
 def _sharing(setting: Setting) -> tuple[Hashable, ...]:

@@ -21,17 +21,8 @@ class TemporalBank(Bank):
         self.history = History(settings[0], schema)
         self.device = self.base.device
 
-    def advance(self, chunk: Chunk) -> np.ndarray:
-        predictions = self.base.advance(self._widened(chunk))
-        self.records = self.base.records
-        return predictions
-
-    def _forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        yield from self.base._forecasts(self._widened(chunk))
-        self.records = self.base.records
-
-    def _device_forecasts(self, chunk: Chunk) -> Iterator[Forecast]:
-        yield from self.base._device_forecasts(self._widened(chunk))
+    def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
+        yield from self.base.forecasts(self._widened(chunk), probabilities)
         self.records = self.base.records
 
     def get_state(self) -> list[State]:
@@ -45,12 +36,12 @@ class TemporalBank(Bank):
     def diverged(self) -> np.ndarray:
         return self.base.diverged()
 
-    def _take_seconds(self, costs: np.ndarray) -> np.ndarray:
-        return self.base._take_seconds(costs)
+    def take_seconds(self, costs: np.ndarray) -> np.ndarray:
+        return self.base.take_seconds(costs)
 
-    def _state_bytes(self, states: Sequence[State]) -> np.ndarray:
+    def state_bytes(self, states: Sequence[State]) -> np.ndarray:
         own = sum(array.nbytes for array in self.history.get_state().values())
-        return own + self.base._state_bytes([unprefixed("base.", state) for state in states])
+        return own + self.base.state_bytes([unprefixed("base.", state) for state in states])
 
     def _widened(self, chunk: Chunk) -> Chunk:
         labels, changes = np.hsplit(self.history.advance(chunk), [len(self.history.labels)])

@@ -18,7 +18,7 @@ class History:
 
     def advance(self, chunk: Chunk) -> np.ndarray:
         """For each event, the labels, oldest first, and then the changes. A late label gets those that its row had."""
-        labelled = chunk.y >= 0
+        labelled = chunk.labelled
         values = chunk.x[:, self.numeric]
         labels = np.concatenate([self.labels, chunk.y[labelled]])
         lagged = labels[(np.cumsum(labelled) - labelled)[:, None] + np.arange(len(self.labels))]

@@ -10,6 +10,7 @@ import numpy as np
 from learners.bayes import class_size
 from learners.bayes.statistics import add_row, bayes_votes, column_layout
 from learners.compiled.jit import inline, routine, view
+from learners.decision import winner
 from learners.params import Setting
 from learners.rows.model import (
     BATCH,
@@ -27,7 +28,6 @@ from learners.rows.model import (
     uniform,
     vote,
 )
-from learners.scores import winner
 from learners.trees import max_leaf_models, max_leaves
 from learners.trees.splits import MULTIWAY, NO_TEST, best_split, branch_of, divide, hoeffding_bound, weigh
 

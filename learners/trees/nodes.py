@@ -10,9 +10,9 @@ from learners.bayes import class_size
 from learners.bayes.statistics import add_row, bayes_votes, column_layout
 from learners.compiled.jit import inline, routine
 from learners.compiled.objects import copy_bytes
+from learners.decision import winner
 from learners.params import Setting
 from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, prefixes, repeat_votes
-from learners.scores import winner
 from learners.trees import LEAVES, node_bytes
 from learners.trees.splits import MULTIWAY, NO_TEST, best_split, branch_of, divide
 

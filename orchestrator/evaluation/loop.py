@@ -112,7 +112,7 @@ class Evaluation:
     def _counts(self, states: Sequence[State]) -> State:
         counts = self.scores.get_state() | self.traces.get_state()
         if len(states) == len(self.bank.settings):
-            counts["model_bytes"] = self.bank._state_bytes(states)
+            counts["model_bytes"] = self.bank.state_bytes(states)
         return counts | (self.probabilities.summary() if self.probabilities else {})
 
 

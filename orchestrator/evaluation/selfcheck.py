@@ -141,8 +141,8 @@ def _compare_scoring(probabilities: bool, seed: int) -> str | None:
 
 
 def _scored(device: str, dtype: type, probabilities: bool, seed: int) -> State:
+    from learners.decision import choose
     from learners.probabilities import VOTES, from_device_scores, from_scores
-    from learners.scores import choose
     from orchestrator.evaluation.lanes import BATCH
     from orchestrator.evaluation.probabilities import ProbabilityScores
     from orchestrator.evaluation.scores import Scores

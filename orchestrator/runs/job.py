@@ -224,7 +224,7 @@ class _BankRun:
         took = self.clock.read() - began
         if self.job.gpu:  # where a bank could time only its launches
             return
-        measured = self.evaluation.bank._take_seconds(self.job.costs)
+        measured = self.evaluation.bank.take_seconds(self.job.costs)
         timed_compiler = self.clock.compiler.seconds > compiling and measured.sum() > took
         if not timed_compiler:
             self.measured += measured

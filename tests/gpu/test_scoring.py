@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 from learners import probabilities as links
+from learners.decision import choose
 from learners.gpu import to_device, to_host
-from learners.scores import choose
 from orchestrator.evaluation import lanes
 from orchestrator.evaluation.probabilities import ProbabilityScores
 from orchestrator.evaluation.schedule import Schedule

@@ -152,5 +152,5 @@ def test_a_forests_planned_memory_covers_what_it_learns(learner):
     data = Stream.generate("rbf", rows=20_000).load()
     drive(bank := build([one := setting(learner)], data.schema), events(data.x, data.y))
     cost = find_learner(learner).cost(one, data.schema.weighing(20_000))
-    used = bank._state_bytes(bank.get_state())[0]
+    used = bank.state_bytes(bank.get_state())[0]
     assert used < cost.own_bytes + cost.shared_bytes < 50 * used

@@ -91,8 +91,8 @@ def test_shared_seconds_are_divided_and_a_guests_are_its_own():
     bank.times.root_seconds[:] = [100 if len(model.votes) == 3 else 7 for model in bank.roots.models]
     for guest, _ in bank.times.guests:
         guest.stopwatch.seconds[0] = 30 * guest.setting["cost"]
-    np.testing.assert_allclose(bank._take_seconds(np.array([3.0, 1, 1, 99])), [6, 30 + 2, 60 + 2, 7])
-    assert not bank._take_seconds(np.ones(4)).any()
+    np.testing.assert_allclose(bank.take_seconds(np.array([3.0, 1, 1, 99])), [6, 30 + 2, 60 + 2, 7])
+    assert not bank.take_seconds(np.ones(4)).any()
 
 
 @pytest.mark.slow
@@ -114,5 +114,5 @@ def test_more_work_takes_more_cpu_time_whatever_the_estimates(grid):
     bank, chunk = build(grid.settings(), data.schema), events(data.x, data.y)
     for rows in slice(250), slice(250, None):  # the first loads the kernels
         bank.advance(chunk[rows])
-        less, more = bank._take_seconds(np.ones(2))
+        less, more = bank.take_seconds(np.ones(2))
     assert 0 < less < more
