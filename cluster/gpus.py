@@ -28,7 +28,8 @@ def find_gpus(packages: tuple[str, ...] = ("cupy", "dask_cuda")) -> Gpus:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     named = granted_gpus() if visible is None else _devices_in(visible)
     if visible is not None and not named:
-        return Gpus([], f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU. Unset it, or name a GPU")
+        remedy = "Ask the scheduler for one" if in_batch_job() else "Unset it, or name a GPU"
+        return Gpus([], f"CUDA_VISIBLE_DEVICES={visible!r} hides every GPU. {remedy}")
     if absent := [name for name in packages if importlib.util.find_spec(name) is None]:
         return Gpus([], f"{absent[0]} is not installed. `streamsweep doctor` names the extra to install")
     if named and os.environ.get(NO_DEVICE_QUERIES, "0") != "0":

@@ -51,6 +51,8 @@ def check_destination(path: Path, inputs: Mapping[Path, str] | None = None) -> P
     for other, what in (inputs or {}).items():
         if _is_or_is_in(target, other.expanduser().resolve()):
             raise InputError(f"Writing {path} would replace {what}. Choose another name.")
+    if target.suffix.lower() == ".toml" and target.exists():
+        raise InputError(f"Writing {path} would replace a sweep or site file. Choose another name.")
     if run := _run_that_keeps(target):
         raise InputError(f"Writing {path} would replace part of the run in {run}. Choose another name.")
     return path

@@ -33,3 +33,11 @@ def command(*args, cwd=None, **environment):
         env=os.environ | environment,
         timeout=600,
     )
+
+
+def own_cluster():
+    """A Dask cluster as a user might start one: without TLS, and here on loopback, in this process."""
+    from distributed import LocalCluster
+
+    options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    return LocalCluster(**options, dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})

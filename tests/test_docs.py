@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and its examples run."""
 
+import json
 import os
 import pickle
 import re
@@ -17,12 +18,12 @@ import pandas as pd
 import pytest
 import typer
 
-from cluster.local import local_client
 from grids.grid import as_grid
 from orchestrator.cli import app
 from orchestrator.runs.sweep import Sweep
 from streamsweep import Stream, run
 from tests.conftest import ROOT
+from tests.support import own_cluster
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -95,7 +96,8 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples/study.toml", tmp_path)
     with ExitStack() as stack:
         if "scheduler.json" in code:
-            stack.enter_context(local_client(1)).write_scheduler_file("scheduler.json")
+            address = stack.enter_context(own_cluster()).scheduler_address
+            Path("scheduler.json").write_text(json.dumps({"address": address}))
         script = "import pickle, runpy; runpy.run_path('page.py', pickle.load(open('given', 'rb')), '__main__')"
         Path("given").write_bytes(pickle.dumps(given))
         done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=600)

@@ -13,6 +13,7 @@ import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,14 +30,21 @@ SCHEDULERS = {
 }
 COMMAND_TIMEOUT = 120  # seconds
 # What belongs to the job that we may be running in, and must not reach one that we submit.
-JOB_VARIABLES = "SLURM_.*|SLURMD_.*|LSB_JOB.*|TMPDIR|CUDA_VISIBLE_DEVICES"
+JOB_VARIABLES = (
+    "SLURM_.*|SLURMD_.*|LSB_D?JOB.*|PBS_(JOB.*|ARRAY.*|GPUFILE|NODEFILE)|NCPUS"
+    "|SGE_(HGR_.*|GPU|BINDING|TASK_.*)|NSLOTS|JOB_ID|TMPDIR|CUDA_VISIBLE_DEVICES"
+)
 # What tells a scheduler's commands where their site is.
 SITE_VARIABLES = (
     "SLURM_(CONF|CONF_SERVER|CLUSTERS)|PBS_(CONF_FILE|SERVER|DEFAULT|EXEC)"
     "|SGE_(ROOT|CELL|CLUSTER_NAME|QMASTER_PORT|EXECD_PORT)|LSF_(ENV|BIN|LIB|SERVER)DIR"
 )
 # The subjects of directives that matter beyond the header.
-NAME, CORES, MEMORY, GPUS = "name", "cores", "memory", "gpus"
+NAME = "name"
+ARRAY = "array"
+CORES = "cores"
+MEMORY = "memory"
+GPUS = "gpus"
 FAILED = "failed"  # the state of a job that is in the queue, but will never run
 
 
@@ -60,6 +68,8 @@ class Scheduler(ABC):
     warns: ClassVar[bool] = False  # whether it signals a job before the time limit
     getopt: ClassVar[bool] = True  # whether a short option has one letter, which its value may follow at once
     option_subjects: ClassVar[dict[str, str]]  # what options set. Any other option is a subject of its own.
+    time_limit: ClassVar[str]  # matches a directive's option and value if they set the time, which is its one group
+    several_hosts: ClassVar[str] = "(?!)"  # likewise, if they ask for several tasks or hosts
     single: ClassVar[str]  # sed's commands that turn an array's script into one job's
     come_back: ClassVar[str] = "[[ $why == time ]] && submit"  # the end of again.sh
 
@@ -67,6 +77,28 @@ class Scheduler(ABC):
         self.site = site
         self.directives = parse(site.directives, self.getopt)  # the site's own
         self.notes: list[str] = []  # on choices made for the header
+        for directive in self.directives:
+            self._heed(directive)
+
+    def _heed(self, directive: Directive) -> None:
+        """Take what a site's directive means for the job itself, and refuse one that would break it."""
+        if self.option_subjects.get(directive.option) == ARRAY:
+            raise ClusterError(f"The directive {directive.text} would lose shards. Set jobs or jobs_at_once instead.")
+        if directive.option == "-clear":
+            raise ClusterError("The directive -clear would drop our whole request. Remove it.")
+        words = f"{directive.option} {directive.value}"
+        limit = re.match(self.time_limit, words)
+        if limit and self._seconds_in(limit[1]):
+            self.site = replace(self.site, walltime=_clock(self._seconds_in(limit[1])))
+            if self.site.warning_seconds >= self.site.seconds:
+                raise ClusterError(f"The directive {directive.text} leaves no time before the warning. Shorten that.")
+        if not self.site.nodes and re.match(self.several_hosts, words):
+            self.notes.append(f"A job is one task on one host, so some of {directive.text} will be idle. Set cores.")
+
+    def _seconds_in(self, limit: str) -> int:
+        """A time limit as this scheduler writes it: by default [[hours:]minutes:]seconds."""
+        parts = reversed(limit.split(":"))
+        return sum(int(part or 0) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
 
     @staticmethod
     def of(site: Site) -> "Scheduler":

@@ -101,7 +101,9 @@ def script(scheduler: Scheduler, folder: Path, kernels: Path, args: Sequence[obj
         command = f"# It stops by itself shortly before the walltime: change the two together.\n{command}"
     threads = " ".join(f"{name}={value}" for name, value in ONE_THREAD.items())
     body = [_NODE.format(threads=threads, kernels=_word(kernels), spare=_word(folder.with_name("kernels")))]
-    body += ["\n".join([*_hooks("\n".join(site.setup)), _STRICT, *site.setup])] if site.setup else []
+    if site.setup:
+        enter = f"cd {_word(Path.cwd())} 2>/dev/null # where it was submitted, if this node sees that"
+        body.append("\n".join([enter, *_hooks("\n".join(site.setup)), _STRICT, *site.setup]))
     body += [command]
     if count is not None:
         codes = {"out_of_time": EXIT_OUT_OF_TIME, "stopped": EXIT_STOPPED}

@@ -2,17 +2,15 @@
 
 import importlib
 import inspect
-import os
 import pickle
 import pkgutil
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -25,7 +23,7 @@ from learners.params import Param, Setting, inner_settings, plain_value
 from learners.plugins import estimators
 from learners.plugins.adapters import OPTIONS, SEEDS, RiverBank, ScikitBank
 from learners.plugins.objects import Description
-from learners.plugins.source import PEERS, files_digest, is_installed, root_of
+from learners.plugins.source import PEERS, files_digest, importing_from, is_installed, root_of
 from learners.schema import Schema
 
 ENTRY_POINTS = "streamsweep.learners"
@@ -239,17 +237,6 @@ class PluginName:
 @cache
 def registered() -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
-
-
-@contextmanager
-def importing_from(folders: Iterable[str | os.PathLike[str]]) -> Iterator[None]:
-    """Let the files in these folders be imported for a while. They come last, so that they hide no package."""
-    added = [path for path in dict.fromkeys(str(Path(folder).absolute()) for folder in folders) if path not in sys.path]
-    sys.path += added
-    try:
-        yield
-    finally:
-        sys.path[:] = [path for path in sys.path if path not in added]
 
 
 def _import(target: str) -> Any:

@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from learners.plugins.source import is_installed, package_version
+from learners.plugins.source import is_installed, package_version, users_module
 
 _BOOKKEEPING = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl", "__warningregistry__")
+_BY_NAME = {"globals", "eval", "exec"}  # with which code reaches values that it does not name
 # Things that hold no value by which a learner could decide.
 _STATELESS = (
     *(types.MemberDescriptorType, types.GetSetDescriptorType, types.WrapperDescriptorType),
@@ -108,11 +109,17 @@ class Description:
         names, imported = _names(value.__code__)
         self.modules |= imported
         used = {name: value.__globals__[name] for name in names if name in value.__globals__}
+        attributes = _attribute_names(value.__code__)
+        extends_path = imported and "path" in attributes and "sys" in value.__code__.co_names
+        if extends_path or not _BY_NAME.isdisjoint(set(names) - set(used)):
+            raise LookupError("what this code reaches shows only as it runs")
         enclosed = _enclosed(value)
         own = value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)
         yield from self._describe((own, enclosed, used))
-        for module in (one for one in (*used.values(), *enclosed) if isinstance(one, types.ModuleType)):
-            yield from self._attributes(module, _attribute_names(value.__code__), set())
+        imported_later = [users_module(name, module) for name in sorted(imported)]
+        for reached in (*used.values(), *enclosed, *imported_later):
+            if isinstance(reached, types.ModuleType):
+                yield from self._attributes(reached, attributes, set())
 
     def _attributes(self, module: types.ModuleType, names: list[str], visited: set[str]) -> Iterator[str]:
         """Those that code may read from a module of the user's. They can differ from its file, as in a notebook."""

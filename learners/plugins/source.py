@@ -8,6 +8,7 @@ import importlib.metadata
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -39,6 +40,31 @@ def root_of(module: ModuleType) -> Path | None:
     if not (file := getattr(module, "__file__", None)):
         return None
     return Path(file).absolute().parents[module.__name__.count(".") + (Path(file).stem == "__init__")]
+
+
+@contextmanager
+def importing_from(folders: Iterable[str | os.PathLike[str]]) -> Iterator[None]:
+    """Let the files in these folders be imported for a while. They come last, so that they hide no package."""
+    added = [path for path in dict.fromkeys(str(Path(folder).absolute()) for folder in folders) if path not in sys.path]
+    sys.path += added
+    try:
+        yield
+    finally:
+        sys.path[:] = [path for path in sys.path if path not in added]
+
+
+def users_module(name: str, home: ModuleType | None) -> ModuleType | None:
+    """The user's own module of this name, imported as code in `home` will import it. None for any other."""
+    root = root_of(home) if home else None
+    with importing_from([root] if root else []):
+        path = _locate(name, sys.path)
+        if name not in sys.modules and (path is None or _is_installed(name, str(path))):
+            return None
+        try:
+            module = importlib.import_module(name)
+        except Exception:  # the learner will meet that too, or may be prepared for it
+            return None
+    return None if is_installed(module) else module
 
 
 def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:

@@ -52,7 +52,8 @@ def predict(
     model = Model.load(model_file)
     predictor = Predictor(model, learn, probabilities, say)
     options = {name: value for name, value in {"target": target, "id": id, "labels": labels}.items() if value}
-    _check_destinations(model_file, save, out, {"path": [] if piped else file} | options, predictor.encoder.options)
+    new_rows = {"path": "/dev/stdin" if piped else file} | options
+    _check_destinations(model_file, save, out, new_rows, predictor.encoder.options)
     if not piped:
         return label_file(predictor, file, out, kept, **options)
     with stop_on({signal.SIGINT, *ENDING, getattr(signal, "SIGHUP", signal.SIGTERM)}) as stop:

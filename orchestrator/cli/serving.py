@@ -103,6 +103,8 @@ class Server:
             say(f"The model is saved in {saved_in}")
         if live.skipped and not live.rows:
             raise InputError("No row could be answered. The lines above say why.")
+        if not live.rows and not source.stopped:
+            raise InputError("The input has no rows of data. Check the command that feeds it.")
 
     def _print(self, answers: list[Answer | None]) -> None:
         """The heading comes before the first line, and again if a new model changes it."""

@@ -22,6 +22,11 @@ class Input:
         self._stop, self._descriptor = stop, sys.stdin.fileno()
         self._start = b""
 
+    @property
+    def stopped(self) -> bool:
+        """Whether a signal has ended the reading."""
+        return bool(self._stop)
+
     def is_text(self, encoding: str | None) -> bool:
         """Wait for the first bytes, and tell by them."""
         while not self._stop and (start := self._read()) != b"":

@@ -206,7 +206,8 @@ def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]
 def _at_limit(setting: dict, name: str) -> bool:
     *path, last = name.split("__")
     for step in path:
-        setting = setting[step]
+        if setting["learner"] in LEARNERS:  # in a user's learner the rest is one name
+            setting = setting[step]
     params = LEARNERS[setting["learner"]].params if setting["learner"] in LEARNERS else ()  # a user's has no limits
     return any(param.name == last and setting[last] in (param.low, param.high) for param in params)
 

@@ -11,7 +11,7 @@ from rich.filesize import decimal
 from cluster.local import PROCESS_BYTES, LocalPool
 from cluster.pool import Capacity, InlinePool, Work
 from grids.partition import families
-from learners.plugins import importing_from
+from learners.plugins.source import importing_from
 from orchestrator.evaluation.metrics import CURVE_POINTS
 from orchestrator.runs.job import BankJob
 from orchestrator.runs.packing import GPU_SPEED

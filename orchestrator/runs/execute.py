@@ -11,7 +11,7 @@ from cluster.local import LocalPool
 from cluster.pool import Capacity, InlinePool, Lost, Pool, Work
 from cluster.signals import Stop, Stopped, stop_on
 from learners.params import Param
-from learners.plugins import importing_from
+from learners.plugins.source import importing_from
 from orchestrator.evaluation.selfcheck import gpu_banks, self_check
 from orchestrator.runs.activity import heartbeat
 from orchestrator.runs.devices import DEVICE, DeviceChoice, find_capacity

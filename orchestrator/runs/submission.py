@@ -22,7 +22,7 @@ from cluster.queues.site import Site
 from grids.identity import digest
 from learners.compiled.folders import kernels_root
 from learners.errors import InputError
-from learners.plugins import importing_from
+from learners.plugins.source import importing_from
 from orchestrator.runs.activity import live_activity
 from orchestrator.runs.execute import Options
 from orchestrator.runs.plan import Plan, Shards

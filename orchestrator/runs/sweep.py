@@ -11,7 +11,7 @@ from grids.grid import Grid, as_grid, tables_of
 from grids.starter import starter_grid
 from learners.errors import InputError
 from learners.params import Param, check_names, check_table, defaults_of
-from learners.plugins import importing_from
+from learners.plugins.source import importing_from
 from learners.randomness import MAX_SEED
 from orchestrator.evaluation.metrics import METRICS
 from orchestrator.files import read_toml

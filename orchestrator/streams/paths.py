@@ -4,6 +4,7 @@ import glob
 import itertools
 import os
 import re
+import statistics
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,13 @@ from orchestrator.streams.cache import file_digest
 _MARKERS = re.compile(r"_(SUCCESS|metadata|common_metadata|committed_.*|started_.*)")
 _RANDOM = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}")  # a UUID
 _NO_CHANCE = 6  # so many random names that were written in their own order have been copied
+_QUICKEST_WRITE = 500_000  # nanoseconds. Files that follow each other sooner have been copied too.
 
 
 class DataFile(NamedTuple):
     path: Path
     partition: tuple[tuple[str, str | None], ...] = ()  # the columns that its folders' names hold, with their values
+    by_time: bool = False  # whether only the time of its writing tells its place
 
     def digest(self) -> str:
         path = self.path
@@ -36,8 +39,8 @@ class DataFile(NamedTuple):
 
 
 def files_at(patterns: Iterable[str | Path]) -> list[DataFile]:
-    paths = (path for pattern in patterns for path in _as_written(_matches(Path(pattern))))
-    return [file for path in paths for file in (_parts_in(path) if os.path.isdir(path) else [DataFile(path)])]
+    found = (file for pattern in patterns for file in _as_written(_matches(Path(pattern))))
+    return [part for file in found for part in (_parts_in(file.path) if os.path.isdir(file.path) else [file])]
 
 
 def inputs_of(*streams: Mapping[str, Any]) -> dict[Path, str]:
@@ -82,35 +85,40 @@ def _parts_in(folder: Path) -> list[DataFile]:
     if not found:
         raise _no_data_file(folder)
     found.sort(key=lambda path: [(_as_number(part.partition("=")[2]), _by_numbers(part)) for part in path.parts])
-    found = [path.relative_to(folder) for path in _as_written([folder / path for path in found])]
-    return [DataFile(folder / path, tuple(_column(part) for part in path.parts[:-1] if "=" in part)) for path in found]
+    files = _as_written([folder / path for path in found])
+    return [file._replace(partition=_partition_of(file.path.relative_to(folder))) for file in files]
 
 
-def _as_written(paths: list[Path]) -> list[Path]:
+def _partition_of(path: Path) -> tuple[tuple[str, str | None], ...]:
+    return tuple(_column(part) for part in path.parent.parts if "=" in part)
+
+
+def _as_written(paths: list[Path]) -> list[DataFile]:
     """Sorted paths, with those of one folder put in the order of their writing where their names are random."""
-    return [path for _, own in itertools.groupby(paths, lambda path: path.parent) for path in _by_writes(list(own))]
+    return [file for _, own in itertools.groupby(paths, lambda path: path.parent) for file in _by_writes(list(own))]
 
 
-def _by_writes(paths: list[Path]) -> list[Path]:
+def _by_writes(paths: list[Path]) -> list[DataFile]:
     """Each write, such as an append, has one random name for all its files. It is as old as the first of them."""
     writes: dict[str, list[Path]] = {}
     for path in paths:
         random = _RANDOM.search(path.name)
         writes.setdefault(random[0] if random else "", []).append(path)
     if len(writes) == 1:
-        return paths
+        return [DataFile(path) for path in paths]
     rests = {_RANDOM.sub("", path.name): path for path in paths}
     if len(rests) == len(paths) and "" not in writes:  # the rest of each name tells its place
-        return [rests[rest] for rest in sorted(rests, key=_by_numbers)]
+        return [DataFile(rests[rest]) for rest in sorted(rests, key=_by_numbers)]
     times = {name: min(path.stat().st_mtime_ns for path in own) for name, own in writes.items()}
     order = sorted(writes, key=times.__getitem__)
-    copied = len(order) >= _NO_CHANCE and order == list(writes)
-    if copied or len(set(times.values())) < len(times):
+    gaps = [times[later] - times[earlier] for earlier, later in itertools.pairwise(order)]
+    by_name = len(order) >= _NO_CHANCE and order in (list(writes), sorted(writes))
+    if by_name or 0 in gaps or statistics.median(gaps) < _QUICKEST_WRITE:
         raise InputError(
             f"The files in {paths[0].parent} have random names, and their times do not show in which order they were "
             "written, as after a copy. Give them as a list in their order, or rename them part-0, part-1 and so on."
         )
-    return [path for name in order for path in writes[name]]
+    return [DataFile(path, by_time=True) for name in order for path in writes[name]]
 
 
 def _as_number(text: str) -> float:

@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.linear_model import SGDClassifier
 
 from grids.identity import setting_key
-from streamsweep import Grid, InputError, Model, Stream, predictions
+from streamsweep import Grid, InputError, Model, Stream, predictions, rank
 from tests.learners.test_plugins import quick
 from tests.support import command, setting
 
@@ -123,6 +123,36 @@ def test_any_value_that_it_can_reach_counts(make):
 def test_a_value_that_cannot_be_looked_into_always_runs_again():
     learner = in_a_notebook(ctypes.pointer(ctypes.c_int(2)))
     assert setting_key(setting(learner)) != setting_key(setting(learner))
+
+
+@pytest.mark.parametrize(
+    "body", ["return globals()['VALUE']", "return eval('VALUE')", "import sys; sys.path.append('x'); import extra"]
+)
+def test_code_that_does_not_name_what_it_reaches_always_runs_again(body):
+    space = {"__name__": "__main__", "VALUE": 1}
+    exec(LEARNER.format(top="", body=body, comment=""), space)
+    assert setting_key(setting(space["Mine"])) != setting_key(setting(space["Mine"]))
+
+
+def test_a_module_that_a_method_imports_counts_as_it_is_in_memory(tmp_path, monkeypatch):
+    (tmp_path / "late_settings.py").write_text("CUT = 2")
+    monkeypatch.syspath_prepend(tmp_path)
+    space = {"__name__": "__main__"}
+    exec(LEARNER.format(top="", body="import late_settings; return late_settings.CUT", comment=""), space)
+    before_import = setting_key(setting(space["Mine"]))
+    module = importlib.import_module("late_settings")
+    after_import = setting_key(setting(space["Mine"]))
+    module.CUT = 7
+    assert before_import == after_import != setting_key(setting(space["Mine"]))
+    del sys.modules["late_settings"]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_nested_parameter_whose_best_value_ends_its_axis_is_ranked(nested):
+    linear_model = pytest.importorskip("river.linear_model")
+    grid = Grid(linear_model.LogisticRegression(), optimizer__lr=[1e-5, 1e-3, 0.1])
+    results = quick(Stream.generate("hyperplane", rows=600), Grid("drift-reset", base=grid) if nested else grid)
+    assert any("optimizer__lr=0.1" in warning for warning in rank(results, select="hindsight").warnings)
 
 
 def test_a_change_after_the_grid_was_made_counts_too(tmp_path):

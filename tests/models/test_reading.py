@@ -200,6 +200,14 @@ def test_the_decimal_mark_and_the_unit_are_those_of_the_training_data(tmp_path):
     assert "in 'g', but the model learned it in 'kg'" in piped(model, "2000 g,1\n")[3][0]
 
 
+def test_bare_rows_that_fit_two_layouts_take_that_of_the_training_data_and_say_so(tmp_path):
+    model, _ = trained(tmp_path, "id,a,b,y\n7,1.5,2.5,0\n8,3.5,4.5,1\n", id="id")
+    x, _, ids, said = piped(model, "9,2.5,1\n")
+    assert (x.tolist(), ids) == ([[2.5, 1]], ["9"])
+    assert "give a header" in said[0]
+    assert not piped(model, "9,2.5,1.5\n")[3]
+
+
 def test_a_serial_number_is_no_date(tmp_path):
     model, _ = trained(tmp_path, "day,y\n2024-03-13,u\n2024-03-14,v\n")
     assert "'45364' is not one" in piped(model, "45364,u\n")[3][0]
@@ -244,6 +252,7 @@ def test_the_command_tells_by_its_status_that_it_answered_nothing_and_takes_pack
 
     trained(tmp_path, "a,b,y\n1,2,u\n3,4,v\n")
     assert predict(b"1,x\n2,y\n") == (2, "prediction\n\n\n")
+    assert predict(b"") == predict(b"a,b,y\n") == (2, "")
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr("rows.csv", "3,4\n")
     assert predict(gzip.compress(b"3,4\n")) == predict(packed.getvalue()) == (0, "prediction\nv\n")

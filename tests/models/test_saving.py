@@ -36,8 +36,10 @@ def test_out_never_replaces_an_input_or_a_runs_files(folder, call):
     (folder / "copy.nc").write_bytes((folder / "run/results.nc").read_bytes())
     (folder / "new.csv").write_text("a,b,c\n1,2,3\n")
     (folder / "new-labels.csv").write_text("y\n1\n")
+    (folder / "sweep.toml").write_text("seeds = 1")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     kept = ["rows.csv", "labels.csv", "link.csv", "twin.csv", "run/results.nc", "run/manifest.json.gz", "run/parts/x"]
+    kept.append("sweep.toml")
     predict = "predict", "m.npz", "new.csv", "--labels", "new-labels.csv"
     commands = [("export", "run", "--out", name) for name in kept] + [("export", "copy.nc", "--out", "copy.nc")]
     commands += [("predictions", "run", "--out", name) for name in kept[:4]] + [("report", "run", "--out", "link.html")]
@@ -47,6 +49,15 @@ def test_out_never_replaces_an_input_or_a_runs_files(folder, call):
         status, _, err = call(*arguments)
         assert (status, "would replace" in err) == (2, True), (arguments, err)
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.slow
+def test_save_never_replaces_the_file_on_standard_input(folder):
+    arguments = [sys.executable, "-m", "streamsweep", "predict", "m.npz", "-", "--learn", "--save", "new.csv"]
+    (folder / "new.csv").write_text("a,b,c,y\n1,2,3,1\n")
+    with (folder / "new.csv").open() as rows:
+        done = subprocess.run(arguments, stdin=rows, capture_output=True, text=True, cwd=folder)
+    assert (done.returncode, "would replace the data" in done.stderr) == (2, True)
 
 
 def test_saving_keeps_the_mode_follows_a_link_and_writes_to_a_pipe(folder):

@@ -1,8 +1,12 @@
 """A site's directive adds to our request, or replaces the one thing that it names."""
 
+import subprocess
+
 import pytest
 
 from cluster.queues.scheduler import GPUS
+from cluster.queues.scripts import script
+from streamsweep import ClusterError
 from tests.queues.test_scripts import header, plain
 
 SELECT, GRES = "-l select=1:ncpus=4:mem=8192MB:ngpus=2", "--gres=gpu:2"
@@ -14,6 +18,8 @@ gpu_type gt STRING == YES NO NONE 0
 gpu_c gc DOUBLE <= YES NO 0 0
 gpu_a100 a100 INT <= YES JOB 0 0
 gpu_mem gm MEMORY <= YES YES 0 0
+mem_free mf MEMORY <= YES YES 0 0
+s_vmem s_vmem MEMORY <= YES NO 0 0
 """
 CASES = [
     ("slurm", ["--gres=lscratch:100"], ["--gres=lscratch:100,gpu:2"], [GRES]),
@@ -34,6 +40,9 @@ CASES = [
         ['--comment="try -c 8 and --mem=1G"', "--nice -5"],
         [],
     ),
+    ("slurm", ["--gres=shard:1"], KEPT, [GRES]),
+    ("pbs", ["-l scratch_local=9gb"], [f"{SELECT}:scratch_local=9gb"], [SELECT]),
+    ("sge", ["-l s_vmem=2G"], KEPT, []),
     ("slurm", ["-c2"], KEPT, ["--cpus-per-task=4"]),
     ("pbs", ["-l mem=64gb"], ["-l select=1:ncpus=4:mem=64gb:ngpus=2"], [SELECT]),
     ("pbs", ["-lngpus=1"], ["-l select=1:ncpus=4:mem=8192MB:ngpus=1"], [SELECT]),
@@ -92,3 +101,46 @@ def test_lsfs_memory_limit_names_its_own_unit(line, tmp_path, command, monkeypat
     (tmp_path / "lsf.conf").write_text(f"{line}\n")
     monkeypatch.setenv("LSF_ENVDIR", str(tmp_path))
     assert [one for one in header("lsf", tmp_path) if one.startswith("-M")] == ["-M 8192MB"]
+
+
+@pytest.mark.parametrize(
+    ("name", "directive", "seconds"),
+    [
+        ("slurm", "-t 2", 120),
+        ("slurm", "--time=2:30", 150),
+        ("slurm", "--time=1:02:03", 3723),
+        ("slurm", "-t1-2", 93_600),
+        ("slurm", "-t 1-2:03", 93_780),
+        ("slurm", "--time=UNLIMITED", 3600),
+        ("pbs", "-l host=a,walltime=00:10:00", 600),
+        ("sge", "-l h_rt=900", 900),
+        ("sge", "-l h_rt=2::", 7200),
+        ("lsf", "-W 1:30", 5400),
+    ],
+)
+def test_a_jobs_own_clock_follows_a_directive_for_the_time(name, directive, seconds, command):
+    assert plain(name, directives=[directive]).site.seconds == seconds
+
+
+@pytest.mark.parametrize(
+    ("name", "directive"), [("slurm", "--array=0-1"), ("pbs", "-J 1-2"), ("sge", "-t 1-2"), ("sge", "-clear")]
+)
+def test_a_directive_that_would_lose_shards_or_the_request_is_refused(name, directive):
+    with pytest.raises(ClusterError, match="would"):
+        plain(name, directives=[directive])
+
+
+@pytest.mark.parametrize(
+    ("name", "several", "one"),
+    [("slurm", "-n 8", "-N1"), ("pbs", "-l select=12", "-l select=1:ncpus=8"), ("lsf", "-R span[ptile=4]", "-n 8")],
+)
+def test_a_request_for_several_tasks_or_hosts_gets_a_note(name, several, one):
+    assert "will be idle" in plain(name, directives=[several]).notes[0]
+    assert not plain(name, directives=[one]).notes
+
+
+def test_the_setup_runs_in_the_folder_that_was_submitted_from(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.sh").write_text("echo sourced")
+    text = script(plain("slurm", setup=["source ./own.sh"]), tmp_path / "job", tmp_path / "kernels", ["-c", "pass"])
+    assert subprocess.run(["bash", "-c", text], capture_output=True, text=True, cwd="/").stdout == "sourced\n"

@@ -82,7 +82,7 @@ def test_a_worker_script_is_one_job_for_all_its_gpus(name, tmp_path, command):
         ("slurm", "--gres=gpu:a100:1", "--gres=gpu:1"),
         ("slurm", "--mem-per-cpu=2G", "--mem=8192M"),
         ("slurm", "--qos=a --mem-per-gpu 2G", "--mem=8192M"),
-        ("slurm", "--time=10", "-t 01:00:00"),
+        ("slurm", "--time=20", "-t 01:00:00"),
         ("slurm", "--mem-bind=local", None),
         ("slurm", "--time-min=5", None),
         ("slurm", "--qos=a-prime", None),

@@ -7,7 +7,7 @@ import time
 import pytest
 import xarray as xr
 
-from tests.support import command
+from tests.support import command, own_cluster
 
 STREAM = '[streams]\nsea = { generator = "sea", rows = 500 }\n'
 GRID = '[[grid]]\nlearner = "rpl"\n'
@@ -24,10 +24,11 @@ def test_run_prints_a_ranking_that_rank_repeats(tmp_path, call):
     assert call("rank", "runs/first") == (0, done.stdout, "")
 
 
-def test_run_on_a_scheduler_with_a_stream_from_elsewhere(tmp_path, call, client):
+def test_run_on_a_scheduler_with_a_stream_from_elsewhere(tmp_path, call):
     (tmp_path / "s.toml").write_text('[streams]\na = { path = "gone.csv", rows = 2 }\n' + GRID)
     (tmp_path / "here.csv").write_text("x,y\n1,a\n2,b\n3,a\n")
-    status, out, _ = call("run", "s.toml", "--scheduler", client.scheduler.address, "--stream", "a=here.csv")
+    with own_cluster() as cluster:
+        status, out, _ = call("run", "s.toml", "--scheduler", cluster.scheduler_address, "--stream", "a=here.csv")
     assert status == 0
     assert "a: 2 rows" in out
 

@@ -35,7 +35,7 @@ def test_scores_are_the_same_alone_in_a_grid_and_on_any_workers(client, monkeypa
 
 
 def test_the_callers_client_may_be_the_default_one(client, tmp_path):
-    with Client(client.scheduler.address) as default:
+    with Client(client.scheduler.address, security=client.security) as default:
         first, again = (quick(SEA, Grid("rpl"), out=tmp_path, client=default) for _ in range(2))
         xr.testing.assert_equal(first, again)
     assert (tmp_path / "results.nc").exists()

@@ -39,9 +39,11 @@ def test_parts_with_random_names_come_in_the_order_of_their_writing(tmp_path, na
     parts(tmp_path, names, 1e9 + np.arange(8))
     for path in tmp_path, tmp_path / "*.parquet":
         assert Stream(path).load().x[:, 0].tolist() == list(range(8))
-    parts(tmp_path, names, [1e9] * 8)
-    with pytest.raises(InputError, match="Give them as a list in their order"):
-        Stream(tmp_path).load()
+        assert "in the order of their modification times" in Stream(path).load().notices[0]
+    for gap in 0, 1e-4:  # seconds, as a copy leaves them
+        parts(tmp_path, names, 1e9 + gap * np.arange(8))
+        with pytest.raises(InputError, match="Give them as a list in their order"):
+            Stream(tmp_path).load()
 
 
 def test_a_copy_made_in_the_order_of_the_names_is_noticed_and_numbered_parts_need_no_times(tmp_path):

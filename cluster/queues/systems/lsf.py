@@ -18,6 +18,8 @@ class Lsf(Scheduler):
     job_id, index = "$LSB_JOBID", "$((LSB_JOBINDEX - 1))"
     single = r"/^#BSUB -J /s/\[.*\][%0-9]*//"
     getopt = False
+    time_limit = r"-W ([\d:]+)"
+    several_hosts = r"-R .*\bspan\[(ptile|block|hosts=(?!1\b))"
     option_subjects: ClassVar = {"-J": NAME, "-n": CORES, "-gpu": GPUS, "-oo": "-o", "-rn": "-r"}
 
     def subjects(self, directive: Directive) -> set[str]:
@@ -61,6 +63,10 @@ class Lsf(Scheduler):
                 directive = directive._replace(value=value, text=f'-gpu "{value}"')
             completed.append(directive)
         return completed
+
+    def _seconds_in(self, limit: str) -> int:
+        """[Hours:]minutes."""
+        return super()._seconds_in(f"{limit}:0")
 
     def _options(self, memory: int) -> dict[str, Any]:
         """The limit on memory is left to `_directives`, where it names its unit and so needs none from lsf.conf."""

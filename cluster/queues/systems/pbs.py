@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from cluster.queues.directives import Directive, pairs_in
-from cluster.queues.scheduler import GPUS, NAME, Queued, Scheduler, call, megabytes
+from cluster.queues.scheduler import ARRAY, GPUS, NAME, Queued, Scheduler, call, megabytes
 
 # Resources of a node, which PBS refuses beside a select. It takes them only within one.
-_OF_A_NODE = re.compile(r"v?mem|arch|host|vnode|mpiprocs|ompthreads|n?accelerator\w*|(?!p?cput$)\w*[cg]pu\w*")
+_OF_A_NODE = re.compile(
+    r"v?mem|arch|host|vnode|model|scratch_\w+|mpiprocs|ompthreads|n?accelerator\w*|(?!p?cput$)\w*[cg]pu\w*"
+)
 _NEWER_NAMES = {"ppn": "ncpus", "gpus": "ngpus"}
 
 
@@ -17,7 +19,9 @@ class Pbs(Scheduler):
     job_class, prefix = "PBS", "#PBS"
     job_id, index = "${PBS_JOBID%%.*}", "$PBS_ARRAY_INDEX"
     single = "/^#PBS -J /d"
-    option_subjects: ClassVar = {"-N": NAME}
+    time_limit = r"-l (?:.*,)?walltime=([\d:]+)"
+    several_hosts = r"-l (?:.*,)?(select|nodes)=((?!1\b)\d|.*\+)"
+    option_subjects: ClassVar = {"-N": NAME, "-J": ARRAY}
 
     def subjects(self, directive: Directive) -> set[str]:
         if directive.option != "-l":

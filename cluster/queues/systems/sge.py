@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from cluster.errors import ClusterError
 from cluster.queues.directives import Directive, pairs_in
-from cluster.queues.scheduler import CORES, FAILED, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
+from cluster.queues.scheduler import ARRAY, CORES, FAILED, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
 
 _GPU_RESOURCES = ("gpu", "gpus", "ngpus", "gpu_card", "num_gpu", "num_gpus")
 _MEMORY_RESOURCE = re.compile(r"(?!.*(gpu|cuda|^gmem))(\w*mem\w*|h_data|h_rss|virtual_free|mf|vf)", re.IGNORECASE)
@@ -21,7 +21,8 @@ class Sge(Scheduler):
     job_id, index = "$JOB_ID", "$((SGE_TASK_ID - 1))"
     single = r"/^#\$ -tc\{0,1\} /d"
     getopt = False
-    option_subjects: ClassVar = {"-N": NAME, "-pe": CORES}
+    time_limit = r"-l (?:.*,)?h_rt=([\d:]+)"
+    option_subjects: ClassVar = {"-N": NAME, "-pe": CORES, "-t": ARRAY}
 
     def subjects(self, directive: Directive) -> set[str]:
         if self._is_a_wish(directive):
@@ -64,7 +65,8 @@ class Sge(Scheduler):
 
     def _subject_of(self, resource: str) -> str:
         if _MEMORY_RESOURCE.fullmatch(resource):
-            return MEMORY
+            only_limits = self._consumables.get(resource) == "NO" and self._consumables.get("mem_free", "NO") != "NO"
+            return f"resource {resource}" if only_limits else MEMORY
         if resource in _GPU_RESOURCES:
             return GPUS
         of_gpus = re.search("gpu|cuda", resource, re.IGNORECASE) and "mem" not in resource.lower()

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from cluster.errors import ClusterError
 from cluster.queues.directives import Directive
-from cluster.queues.scheduler import CORES, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
+from cluster.queues.scheduler import ARRAY, CORES, GPUS, MEMORY, NAME, Queued, Scheduler, call, megabytes
 
 _COME_BACK = """\
 # The plain id of an array's last job also stands for the whole array.
@@ -29,7 +29,10 @@ class Slurm(Scheduler):
     job_class, prefix, warns = "SLURM", "#SBATCH", True
     job_id, index = "$SLURM_JOB_ID", "$SLURM_ARRAY_TASK_ID"
     single, come_back = "/^#SBATCH --array/d", _COME_BACK
+    time_limit = r"(?:-t|--time) ((?:\d+-)?[\d:]+)$"
+    several_hosts = r"(-n|-N|--ntasks|--nodes|--ntasks-per-node) (?!1\b)"
     option_subjects: ClassVar = {
+        **dict.fromkeys(["-a", "--array"], ARRAY),
         **dict.fromkeys(["-J", "--job-name"], NAME),
         **dict.fromkeys(["-c", "--cpus-per-task", "--cpus-per-gpu"], CORES),
         **dict.fromkeys(["--mem", "--mem-per-cpu", "--mem-per-gpu"], MEMORY),
@@ -48,7 +51,7 @@ class Slurm(Scheduler):
         if directive.option not in ("--gres", "--tres-per-task"):
             return super().subjects(directive)
         names = {re.split("[:=]", re.sub("^gres[/:]", "", item))[0] for item in directive.value.split(",")}
-        return {{"gpu": GPUS, "cpu": CORES}.get(name, f"resource {name}") for name in names}
+        return {{"gpu": GPUS, "shard": GPUS, "mps": GPUS, "cpu": CORES}.get(name, f"resource {name}") for name in names}
 
     def array(self, name: str, count: int) -> list[str]:
         return [f"--array=0-{count - 1}{self._throttle}"] if count > 1 else []
@@ -75,6 +78,12 @@ class Slurm(Scheduler):
             items += [] if self.site_sets(GPUS) else [f"gpu:{gpus}"]
         joined = lists[-1].with_value(",".join(items))
         return [joined if one is lists[-1] else one for one in theirs if one is lists[-1] or one not in lists]
+
+    def _seconds_in(self, limit: str) -> int:
+        """Minutes[:seconds], hours:minutes:seconds, or days-hours[:minutes[:seconds]]."""
+        days, dash, rest = limit.rpartition("-")
+        lacking = 2 - rest.count(":") if dash else int(":" not in rest)
+        return int(days or 0) * 86400 + super()._seconds_in(rest + ":0" * lacking)
 
     def _where(self) -> list[str]:
         clusters = self._site_values("--clusters")[-1:]

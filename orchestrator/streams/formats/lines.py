@@ -309,10 +309,26 @@ class LineReader:
         doubts, _, trial, row = min(tried)
         if doubts < math.inf and (self.begun or not self._may_be_a_title(row, text)):
             assert trial.layout
+            if not doubts and self._has_another_reading(number, text, row):
+                self.file.note(
+                    "Rows without a header are taken as the training data's columns, less the class. If their last "
+                    "cell is the class, give a header."
+                )
             self.layout, self.decimal, self._decimal_known = trial.layout, trial.decimal, trial._decimal_known
             if any(places.id is not None for places in trial.layout.places.values()):
                 self.id = self.id or self.reading.like_id or str(self.reading.id)
         return row
+
+    def _has_another_reading(self, number: int, text: str, row: Row) -> bool:
+        """Whether a row that was taken to have no class could as well be other features and a class."""
+        if not row.cells or row.cells[-1] is not None:
+            return False
+        for layout, cells in self._candidates(text):
+            trial = self._trial(layout)
+            other = trial._placed(number, cells)
+            if other and other.cells and other.cells[-1] and not trial._doubts(other):
+                return True
+        return False
 
     def _candidates(self, text: str) -> Iterator[tuple[Layout, Cells]]:
         """Below a header, only R's rows, which start with their names. Else each way to take a row by position."""

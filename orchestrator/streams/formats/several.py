@@ -24,6 +24,8 @@ def open_several(
                 whole = replace(part, fields=[replace(field) for field in part.fields], notices=[], rows=None, gaps=[])
             _merge(whole, part)
     assert whole is not None
+    if any(file.by_time for file in paths):
+        whole.notices.append("The files have random names, and are taken in the order of their modification times.")
     name = f"{whole.name} (with {len(paths) - 1:,} more)"
 
     own = replace(whole)  # whose fields stay these, if more are added to the whole

@@ -225,7 +225,7 @@ class _Conversion:
             elif reader.field.expected and (more := reader.categories.names[reader.categories.expected :]):
                 remarks.append(f"{column} holds {more[0]!r}, which is not among the values declared for it.")
             elif reader.field.kind == "date" and reader.field.date_format == CLOCK:
-                remarks.append(f"{column} holds times of day, which become shares of a day.")
+                remarks.append(f"{column} holds times, which are read as hours and minutes, and become days.")
             elif reader.field.kind == "number" and reader.field.joined:
                 spellings = " and ".join(map(repr, reader.field.joined))
                 remarks.append(f"{column} holds {spellings}, which are joined as one number. Name codes in nominal.")
