@@ -23,6 +23,11 @@ class Input:
         self._descriptor = sys.stdin.fileno()
         self._start = b""
 
+    @property
+    def stopped(self) -> bool:
+        """Whether a signal has ended the reading."""
+        return bool(self._stop)
+
     def is_text(self, encoding: str | None) -> bool:
         """Wait for the first bytes, and tell by them."""
         while not self._stop and (start := self._read()) != b"":
