@@ -68,7 +68,7 @@ def accuracies(data: StreamData, condition: dict[str, Any]) -> list[float]:
         evaluation.step()
     right = 100 * (np.concatenate(bank.answers) == np.array(data.y)[:, None]).mean(axis=0)
     of = {voter["learner"]: score for voter, score in zip(bank.voters, right, strict=True)}
-    lagged, plain = 100 * evaluation.scores.get_state()["hits"].sum(axis=(1, 2)) / rows
+    lagged, plain = 100 * evaluation.counts()["hits"].sum(axis=(1, 2)) / rows
     return [lagged, right.max(), plain, right[bank.committees[1].voters].max(), of["arf"], of["srp"], of["no-change"]]
 
 

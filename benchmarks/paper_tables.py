@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.measure import ROOT, arguments, streamsweep
 from benchmarks.peers import moa_row
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from streamsweep import Grid, Stream, rank, run
 
 SWEEPS = ("table2", "table2-defaults", "table5", "table6", "figure5", "spread", "no-resets", "resets-in-moa")

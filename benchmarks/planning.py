@@ -13,11 +13,11 @@ from benchmarks.measure import PAPER_GRID, arguments, measure
 from cluster.pool import Capacity, InlinePool
 from grids.grid import Grid
 from orchestrator.evaluation import loop
-from orchestrator.runs.estimate import estimate
-from orchestrator.runs.execute import Options, Run, write_results
+from orchestrator.runs.execution.estimate import estimate
+from orchestrator.runs.execution.execute import Options, Run, write_results
+from orchestrator.runs.monitoring.progress import Progress
 from orchestrator.runs.plan import Plan, Shards
-from orchestrator.runs.progress import Progress
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.ledger import Ledger
 

@@ -46,6 +46,8 @@ class Grid:
     4
     """
 
+    __module__ = "streamsweep"
+
     def __init__(self, learner: Any, **params: Any) -> None:
         declared = load_learner(learner)
         self._plugins = {declared.name: declared} if isinstance(declared, Plugin) else {}

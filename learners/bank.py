@@ -101,6 +101,9 @@ class Forecast(NamedTuple):
     probabilities: np.ndarray | None = None
 
 
+Forecast.__module__ = "streamsweep"
+
+
 class Bank(ABC):
     """The base class of learners that advance many settings in one pass. Each must give the answer that it would alone.
 
@@ -120,6 +123,8 @@ class Bank(ABC):
     ...     def set_state(self, states): ...
     >>> check_learner(Grid(Constant, answer=[0, 1]))
     """
+
+    __module__ = "streamsweep"
 
     device = "cpu"  # a GPU bank gives its forecasts as CuPy arrays
 

@@ -9,8 +9,10 @@ class InputError(ValueError):
 
     >>> Grid("rlp")
     Traceback (most recent call last):
-    learners.errors.InputError: There is no learner 'rlp'. Did you mean 'rpl'?
+    streamsweep.InputError: There is no learner 'rlp'. Did you mean 'rpl'?
     """
+
+    __module__ = "streamsweep"
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

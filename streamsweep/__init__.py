@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from cluster.errors import ClusterError as ClusterError
     from grids.grid import Grid as Grid
     from learners.bank import Bank as Bank
+    from learners.bank import Forecast as Forecast
     from learners.errors import InputError as InputError
     from orchestrator.evaluation.contract import check_learner as check_learner
     from orchestrator.models.export import export as export
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Bank": "learners.bank",
     "ClusterError": "cluster.errors",
+    "Forecast": "learners.bank",
     "Grid": "grids.grid",
     "InputError": "learners.errors",
     "Model": "orchestrator.models.model",

@@ -4,10 +4,12 @@ import os
 import subprocess
 import sys
 
+from learners.bank import Forecast
 from learners.registry import find_learner
 from orchestrator.evaluation.contract import drive as drive
 from orchestrator.evaluation.contract import mixed_rows as mixed_rows
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.scoring.scorer import Truth
 from streamsweep import Grid
 
 
@@ -41,3 +43,8 @@ def own_cluster():
 
     options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1"}
     return LocalCluster(**options, dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})
+
+
+def tally_probabilities(tally, probabilities, y, rows):
+    """Give a tally these probabilities for these rows, all in one bin."""
+    tally.add(Forecast(slice(None), None, probabilities), Truth(y, y >= 0, rows, 0 * rows))

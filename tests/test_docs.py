@@ -20,7 +20,7 @@ import typer
 
 from grids.grid import as_grid
 from orchestrator.cli import app
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from streamsweep import Stream, run
 from tests.conftest import ROOT
 from tests.support import own_cluster

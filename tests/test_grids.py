@@ -4,7 +4,7 @@ import pytest
 from grids.grid import as_grid, settings_by_json
 from grids.identity import setting_key, to_json
 from grids.partition import families, split
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from streamsweep import Grid, InputError
 from tests.conftest import ROOT
 from tests.support import mixed_rows, setting

@@ -3,8 +3,6 @@
 import functools
 import hashlib
 import os
-import re
-from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,11 +22,6 @@ def own_kernels() -> Path:
     return Path(f"streamsweep-{version('streamsweep')}", f"{llvm.get_host_cpu_name()}-{features}")
 
 
-def kernels_by_version() -> dict[str, list[Path]]:
-    """Other programs may share the root. Release 0.1.0 named its folders by a digest alone."""
-    found = defaultdict(list)
-    for path in kernels_root().glob("*"):
-        named = re.fullmatch(r"streamsweep-(.+)|[0-9a-f]{16}", path.name)
-        if named:
-            found[named[1] or "0.1.0"].append(path)
-    return found
+def kernels_by_version() -> dict[str, Path]:
+    """Other programs may share the root."""
+    return {path.name.removeprefix("streamsweep-"): path for path in kernels_root().glob("streamsweep-*")}

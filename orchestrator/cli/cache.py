@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
@@ -102,22 +101,16 @@ def _kernels() -> list[_Item]:
     from learners.compiled.folders import kernels_by_version, kernels_root
     from orchestrator.streams.cache import remove
 
-    def remove_all(folders: list[Path]) -> None:
-        for folder in folders:
-            remove(folder)
-
     items = []
-    for release, folders in sorted(kernels_by_version().items()):
+    for release, folder in sorted(kernels_by_version().items()):
         size = 0
         used = 0.0
         own = release == version("streamsweep")
-        for path in (path for folder in folders for path in folder.rglob("*.nb?")):
+        for path in folder.rglob("*.nb?"):
             with suppress(OSError):  # removed meanwhile
                 status = path.stat()
                 size = size + status.st_size
                 used = max(used, status.st_atime, status.st_mtime)
         about = f"compiled by {'this' if own else 'another'} version, in {kernels_root()}"
-        items.append(
-            _Item(_OWN_KERNELS if own else f"kernels-{release}", size, used, about, partial(remove_all, folders))
-        )
+        items.append(_Item(_OWN_KERNELS if own else f"kernels-{release}", size, used, about, partial(remove, folder)))
     return items

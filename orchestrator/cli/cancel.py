@@ -8,8 +8,8 @@ import typer
 
 def cancel(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]) -> None:
     """End this sweep's batch jobs, and no others. Running jobs save their work first."""
-    from orchestrator.runs.progress import count
-    from orchestrator.runs.submission import submissions
+    from orchestrator.runs.batch.submission import submissions
+    from orchestrator.runs.monitoring.progress import count
     from orchestrator.store.folder import RunFolder
 
     run_folder = RunFolder(folder)

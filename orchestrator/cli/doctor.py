@@ -62,8 +62,8 @@ def _try_site(file: Path, minutes: float) -> bool:
     from cluster.queues.probe import probe
     from cluster.queues.scheduler import Scheduler
     from learners.compiled.folders import kernels_root
-    from orchestrator.runs.progress import Progress
-    from orchestrator.runs.site_file import read_site
+    from orchestrator.runs.batch.site_file import read_site
+    from orchestrator.runs.monitoring.progress import Progress
     from orchestrator.store.folder import RunFolder
 
     site = read_site(file)

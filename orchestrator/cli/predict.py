@@ -38,8 +38,8 @@ def predict(
     from orchestrator.cli.stdin import Input
     from orchestrator.models.keeping import ModelFile
     from orchestrator.models.live import Live
-    from orchestrator.models.model import Model
     from orchestrator.models.predictor import Predictor
+    from orchestrator.models.trained import Trained
 
     piped = str(file) == "-"
     if save and not learn:
@@ -49,7 +49,7 @@ def predict(
     save = save or (model_file if piped and learn else None)
     import_trusted(trusted or ())
     kept = ModelFile(save) if save else None
-    model = Model.load(model_file)
+    model = Trained.load(model_file)
     predictor = Predictor(model, learn, probabilities, say)
     options = {name: value for name, value in {"target": target, "id": id, "labels": labels}.items() if value}
     new_rows = {"path": "/dev/stdin" if piped else file} | options

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cluster.signals import Stopped
-from learners.errors import InputError, suggest
+from learners.errors import InputError
 from orchestrator.cli.rank import Metric
 from orchestrator.cli.startup import import_xarray
 
 if TYPE_CHECKING:
-    from orchestrator.runs.execute import Run
-    from orchestrator.runs.sweep import Sweep
+    from orchestrator.runs.execution.execute import Run
+    from orchestrator.runs.planning.sweep import Sweep
     from orchestrator.store.ledger import PerCell
 
 # What `submit` takes too.
@@ -56,13 +56,14 @@ def run(
 ) -> None:
     """Run the cells of a sweep that its folder lacks, and print a ranking."""
     try:
+        from orchestrator.evaluation.scoring import check_metric
         from orchestrator.runs.api import choose_pool, one_place
-        from orchestrator.runs.execute import Options, Run
+        from orchestrator.runs.batch.site_file import one_partition, read_site
+        from orchestrator.runs.batch.submission import elastic
+        from orchestrator.runs.execution.execute import Options, Run
+        from orchestrator.runs.execution.shards import parse_shard, run_share, share_of
+        from orchestrator.runs.monitoring.progress import Progress
         from orchestrator.runs.plan import Plan
-        from orchestrator.runs.progress import Progress
-        from orchestrator.runs.shards import parse_shard, run_share, share_of
-        from orchestrator.runs.site_file import one_partition, read_site
-        from orchestrator.runs.submission import elastic
         from orchestrator.store.folder import RunFolder
 
         folder = RunFolder(out_path(file, out))
@@ -74,8 +75,8 @@ def run(
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
         sweep = read_sweep(file, stream, target, labels)
-        _check_metric(metric, sweep)
         plan = Plan.of(sweep, progress.say, folder)
+        check_metric(plan.manifest.task.resolve_metric(metric), plan.manifest.scorers)
         share = share_of(plan, *place, device) if place else None
         name = submission.path.name if submission else None
         index = place[0] if place else None
@@ -101,7 +102,7 @@ def out_path(file: Path, out: Path | None) -> Path:
 
 
 def read_sweep(file: Path, streams: list[str] | None, target: str | None, labels: Path | None) -> "Sweep":
-    from orchestrator.runs.sweep import Sweep
+    from orchestrator.runs.planning.sweep import Sweep
 
     files = {}
     for entry in streams or []:
@@ -112,18 +113,10 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None, labels
     return Sweep.from_file(file, files, target=target, labels=labels)
 
 
-def _check_metric(metric: str, sweep: "Sweep") -> None:
-    from orchestrator.evaluation.metrics import METRICS
-
-    if metric not in METRICS:
-        raise InputError(f"There is no metric {metric!r}. {suggest(metric, METRICS)}")
-    if METRICS[metric].of_probabilities and not sweep.evaluation["probabilities"]:
-        raise InputError(f"{metric} needs probabilities. Set probabilities = true under [evaluation].")
-
-
 def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
+    from learners.tasks import DEFAULT_METRIC
     from orchestrator.ranking.api import overview, rank
-    from orchestrator.runs.progress import count
+    from orchestrator.runs.monitoring.progress import count
 
     import_xarray()
     results = this.whole()
@@ -133,7 +126,7 @@ def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
     except Exception as error:  # the results are stored, whatever becomes of showing them
         say(f"The ranking could not be printed: {error!r}")
     say(f"Results are in {this.folder.results}")
-    if metric != "accuracy":
+    if metric != DEFAULT_METRIC:
         say(f"Give --metric {metric} to `rank`, `report` and `export` too.")
     errors = results["error"].values[results["status"].values == "failed"]
     for cause, cells in Counter(errors).most_common(5):
@@ -145,9 +138,9 @@ def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
 
 def _dry_run(this: "Run", share: "PerCell | None") -> None:
     from cluster.queues.pools import SitePool
-    from orchestrator.runs.devices import find_capacity
-    from orchestrator.runs.estimate import estimate
-    from orchestrator.runs.notices import opening_notices
+    from orchestrator.runs.execution.devices import find_capacity
+    from orchestrator.runs.execution.estimate import estimate
+    from orchestrator.runs.execution.notices import opening_notices
     from orchestrator.store.ledger import Ledger
 
     capacity = find_capacity(this.pool, this.options.device)

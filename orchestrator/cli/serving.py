@@ -13,11 +13,13 @@ from typing import Any
 import typer
 
 from learners.errors import InputError
+from learners.targets import is_labelled
 from orchestrator import files
 from orchestrator.cli.stdin import Input
 from orchestrator.models.keeping import ModelFile
 from orchestrator.models.live import Answer, Live
 from orchestrator.models.predictor import Predictor
+from orchestrator.models.reading import read_for
 from orchestrator.models.summary import summary
 from orchestrator.ranking.tables import csv_text
 
@@ -29,19 +31,19 @@ def say(text: str) -> None:
 
 def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFile | None, **options: Any) -> None:
     """`options` are those of the file's stream."""
-    data = predictor.model._read(file, **options)
+    data = read_for(predictor.encoder, file, predictor.trained.seed, **options)
     predicted, shares = predictor.answer(data.x, data.y, lambda t: f"Row {t + 1:,}")
     ids = data.beside("id")
     answers = map(Answer, [""] * data.rows if ids is None else ids.to_pylist(), predicted.tolist(), shares.tolist())
     table = _Table(data.details.get("id"), data.schema.classes, predictor.probabilities)
     text = table.heading + table.lines(_with_gaps(answers, data.details["gaps"]))
-    if kept and not kept.save(predictor.model):
-        say(f"{kept.path} has been replaced meanwhile, so the model is saved in {kept.save_beside(predictor.model)}")
+    if kept and not kept.save(predictor.trained):
+        say(f"{kept.path} has been replaced meanwhile, so the model is saved in {kept.save_beside(predictor.trained)}")
     if out is None:
         sys.stdout.write(text)
     else:
         files.save(out, text.encode())
-    if (data.y >= 0).any():
+    if is_labelled(data.y).any():
         say(summary(data.y, predicted, data.schema, predictor.learn))
 
 
@@ -69,7 +71,8 @@ class _Table:
 
     def _cells(self, answer: Answer) -> list[Any]:
         id = [] if self.id is None else [csv_text(answer.id or "")]
-        return [*id, self._names[answer.predicted], *answer.probabilities]
+        predicted = self._names[int(answer.predicted)] if self._names else answer.predicted
+        return [*id, predicted, *answer.probabilities]
 
 
 def _csv(rows: Iterable[list[Any]]) -> str:
@@ -100,16 +103,22 @@ class Server:
             self._print(live.answer([], ending=True))
         finally:
             saved_in = self._save_at_the_end()
-        accuracy = (
-            f", {live.right / live.labelled:.2%} right of the {live.labelled:,} with a label" if live.labelled else ""
-        )
-        say(f"Answered {live.rows:,} rows{accuracy}; skipped {live.skipped:,}.")
+        say(f"Answered {live.rows:,} rows{self._score()}; skipped {live.skipped:,}.")
         if saved_in:
             say(f"The model is saved in {saved_in}")
         if live.skipped and not live.rows:
             raise InputError("No row could be answered. The lines above say why.")
         if not live.rows and not source.stopped:
             raise InputError("The input has no rows of data. Check the command that feeds it.")
+
+    def _score(self) -> str:
+        """A clause on how the model has done, if any row had a label."""
+        live = self.live
+        if not live.labelled:
+            return ""
+        mean_loss = live.loss / live.labelled
+        figure = f"a mean loss of {mean_loss:.4g} on" if live.task.numeric else f"{1 - mean_loss:.2%} right of"
+        return f", {figure} the {live.labelled:,} with a label"
 
     def _print(self, answers: list[Answer | None]) -> None:
         """The heading comes before the first line, and again if a new model changes it."""
@@ -134,7 +143,7 @@ class Server:
                 say(f"{self.kept.path} holds a newer model, which answers and learns from here on.")
             elif self.live.rows > self._saved_rows and time.monotonic() - self._saved_at >= self.save_every:
                 self._saved_at = time.monotonic()
-                if self.kept.save(self.live.predictor.model):
+                if self.kept.save(self.live.predictor.trained):
                     self._saved_rows = self.live.rows
         except InputError as error:
             if str(error) != self._trouble:
@@ -144,7 +153,7 @@ class Server:
     def _save_at_the_end(self) -> Path | None:
         if not self.kept or not self.live.rows:
             return None
-        model = self.live.predictor.model
+        model = self.live.predictor.trained
         if self.live.rows == self._saved_rows or self.kept.save(model):
             return self.kept.path
         say(f"{self.kept.path} has been replaced meanwhile, and stays as it is.")

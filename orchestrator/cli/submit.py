@@ -22,7 +22,7 @@ from orchestrator.cli.run import (
 )
 
 if TYPE_CHECKING:
-    from orchestrator.runs.submission import Submission
+    from orchestrator.runs.batch.submission import Submission
 
 
 def submit(
@@ -39,12 +39,12 @@ def submit(
 ) -> None:
     """Queue the cells of a sweep that its folder lacks, and return at once."""
     from cluster.queues.scheduler import GPUS
-    from orchestrator.runs.execute import Options, run_baselines, write_results
-    from orchestrator.runs.notices import opening_notices
+    from orchestrator.runs.batch.site_file import read_site
+    from orchestrator.runs.batch.submission import Submission, clear_queue, partitions
+    from orchestrator.runs.execution.execute import Options, run_baselines, write_results
+    from orchestrator.runs.execution.notices import opening_notices
+    from orchestrator.runs.monitoring.progress import Progress
     from orchestrator.runs.plan import Plan
-    from orchestrator.runs.progress import Progress
-    from orchestrator.runs.site_file import read_site
-    from orchestrator.runs.submission import Submission, clear_queue, partitions
     from orchestrator.store.folder import RunFolder
     from orchestrator.store.ledger import Ledger
 
@@ -90,7 +90,7 @@ def submit(
 
 def _queue(frozen: "list[Submission]") -> None:
     """Queue all of them, or none."""
-    from orchestrator.runs.progress import count
+    from orchestrator.runs.monitoring.progress import count
 
     ids: list[str] = []
     try:

@@ -42,7 +42,7 @@ def mixed_rows(
 def drive(bank: Bank, chunk: Chunk, size: int | None = None) -> np.ndarray:
     """The predictions that were asked for, events by settings."""
     size = size or len(chunk)
-    pieces = [to_host(bank.advance(chunk[start : start + size])) for start in range(0, len(chunk), size)]
+    pieces = [bank.advance(chunk[start : start + size]) for start in range(0, len(chunk), size)]
     return np.concatenate(pieces)[chunk.asked]
 
 
@@ -61,7 +61,7 @@ class Trial:
 
     @cached_property
     def expected(self) -> np.ndarray:
-        return drive(self.bank(), self.chunk[np.arange(len(self.chunk))])
+        return drive(self.bank(), self.chunk.copy())
 
     def require(self, holds: Any, fault: str) -> None:
         if not holds:
@@ -85,7 +85,7 @@ def trials(grid: Grid, gpu: bool = False, numeric: bool = False) -> list[Trial]:
 
 
 def gives_classes_and_repeats_itself(trial: Trial) -> None:
-    copy = trial.chunk[np.arange(len(trial.chunk))]
+    copy = trial.chunk.copy()
     found = drive(trial.bank(), copy)
     trial.require(found.shape == (ROWS, len(trial.settings)), "must return predictions as events by settings")
     trial.require(np.isin(found, range(len(trial.schema.classes))).all(), "predicts something that is not a class")
@@ -101,7 +101,7 @@ def never_looks_ahead(trial: Trial) -> None:
         y = chunk.y.copy()
         kept = chunk.asked[: cut + 1].sum()
         x[cut + 1 :, :4] = x[cut + 1 :, :4] * -50 + 9
-        y[cut:] = np.where(y[cut:] >= 0, (y[cut:] + 1) % len(trial.schema.classes), -1)
+        y[cut:] = np.where(chunk.labelled[cut:], (y[cut:] + 1) % len(trial.schema.classes), -1)
         found = drive(trial.bank(), replace(chunk, x=x, y=y))
         trial.same(found[:kept], trial.expected[:kept], "when a row's own label or later rows change: it looks ahead")
 
@@ -155,7 +155,10 @@ def gives_sound_probabilities(trial: Trial) -> None:
     """If it gives any. A user's learner may have a rule of its own for making a prediction of them."""
     bank = trial.bank()
     asked = trial.chunk.asked
-    pieces = [(one.predictions, one.probabilities.copy()) for one in bank._forecasts(trial.chunk)]
+    pieces = [
+        (to_host(forecast.predictions).copy(), to_host(forecast.probabilities).copy())
+        for forecast in bank.forecasts(trial.chunk, probabilities=True)
+    ]
     predictions, probabilities = (np.concatenate(arrays)[asked] for arrays in zip(*pieces, strict=True))
     trial.same(predictions, trial.expected, "when it is also asked for probabilities")
     built_in = trial.settings[0]["learner"] in LEARNERS

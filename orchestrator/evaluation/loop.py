@@ -6,9 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from learners.bank import Bank, Chunk, Forecast, State, prefixed, unprefixed
+from learners.errors import NoStateError
 from learners.gpu import Backlog
+from learners.targets import is_labelled, no_label
+from learners.tasks import find_task
 from orchestrator.evaluation.schedule import Schedule
-from orchestrator.evaluation.scores import Scores
+from orchestrator.evaluation.scoring import SCORERS
+from orchestrator.evaluation.scoring.scorer import Truth
 from orchestrator.evaluation.traces import Traces, blank, series_in
 from orchestrator.streams import StreamData
 
@@ -18,26 +22,27 @@ MIN_ROWS = 48
 MAX_ROWS = 8192
 COUNTS = ("counts.", "support")  # how the names start that `counts_in` needs of a state
 
+Listener = Callable[[Chunk, np.ndarray, Forecast], None]  # gets a forecast's events and their rows too
+
 
 class Evaluation:
-    """Feeds a stream to a bank chunk by chunk, and counts its predictions."""
+    """Feeds a stream to a bank chunk by chunk, and has the task's scorers and the `extra_scorers` tally its answers."""
 
-    def __init__(self, bank: Bank, data: StreamData, schedule: Schedule, probabilities: bool = False) -> None:
+    def __init__(self, bank: Bank, data: StreamData, schedule: Schedule, extra_scorers: Sequence[str] = ()) -> None:
         self.bank = bank
         self.data = data
         self.schedule = schedule
         self.bin_starts = schedule.bin_starts
-        self.scores = Scores(len(bank.settings), len(self.bin_starts), len(data.schema.classes), bank.device)
-        self.traces = Traces(len(bank.settings), self.bin_starts)
-        self.probabilities = None
-        if probabilities:
-            from orchestrator.evaluation.probabilities import ProbabilityScores
-
-            self.probabilities = ProbabilityScores(len(bank.settings), len(data.schema.classes), schedule, bank.device)
-        self.listen: Callable[[Chunk, np.ndarray, Forecast], None] | None = None  # gets the events and their rows too
+        self.scorers = [SCORERS[name] for name in (*find_task(data.schema.task).scorers, *extra_scorers)]
+        settings = len(bank.settings)
+        self.tallies = [scorer.start(settings, data.schema, schedule, bank.device) for scorer in self.scorers]
+        self.traces = Traces(settings, self.bin_starts)
+        self.support = np.zeros((len(self.bin_starts), len(data.schema.classes) or 1), np.int64)  # the scored rows
+        self.probabilities = any(scorer.needs_probabilities for scorer in self.scorers)  # whether the bank is asked
+        self.listen: Listener | None = None
         self.row = 0
         self.backlog = Backlog()
-        row_values = len(data.schema.columns) + len(bank.settings)
+        row_values = len(data.schema.columns) + settings
         self._most_rows = min(MAX_ROWS, max(1, CHUNK_VALUES[bank.device] // row_values))
         self._rows = min(MIN_ROWS, self._most_rows)
 
@@ -50,82 +55,100 @@ class Evaluation:
         began = time.perf_counter()
         stop = min(self.row + self._rows, until or self.schedule.rows)
         chunk, rows = self.schedule.events(self.data.x, self.data.y, self.row, stop)
-        truth = np.where(chunk.asked, self.data.y[rows], np.int32(-1))
-        bins = np.searchsorted(self.bin_starts, rows, "right") - 1
-        if self.probabilities:
-            forecasts = self.bank._device_forecasts if self.bank.device == "gpu" else self.bank._forecasts
-            for forecast in forecasts(chunk):
-                events = forecast.events
-                self.scores.add(forecast.predictions, truth[events], bins[events])
-                self.probabilities.add(forecast.probabilities, truth[events], rows[events])
-                if self.listen:
-                    self.listen(chunk[events], rows[events], forecast)
-            self.probabilities.reach(min(stop, self.schedule.rows - 1))  # the last period may yet get more rows
-        else:
-            self.scores.add(self.bank.advance(chunk), truth, bins)
+        truth = self._truth(chunk, rows)
+        self._add_support(truth)
+        for forecast in self.bank.forecasts(chunk, self.probabilities):
+            answered = Truth(*(array[forecast.events] for array in truth))
+            for tally in self.tallies:
+                tally.add(forecast, answered)
+            if self.listen:
+                self.listen(chunk[forecast.events], answered.rows, forecast)
+        for tally in self.tallies:
+            tally.reach(min(stop, self.schedule.rows - 1))  # the last period may yet get more rows
         for record in self.bank.records:
             self.traces.add(record, np.maximum.accumulate(rows))
         if self.bank.device == "gpu":
             self.backlog.add_chunk()
-        took = time.perf_counter() - began
         self.row = stop
-        wanted = 2 * self._rows if took < CHUNK_SECONDS / 2 else self._rows // 2 if took > 2 * CHUNK_SECONDS else 0
-        self._rows = min(self._most_rows, max(MIN_ROWS, wanted or self._rows))
+        self._resize_chunks(time.perf_counter() - began)
 
     def counts(self) -> State:
         """The counts to store. All but `support` and `bin_starts` have the settings as their first axis.
 
         At the end of the stream this closes its last period, so a state that is to go on must be taken before.
         """
-        if self.probabilities:
-            self.probabilities.reach(self.row)
+        for tally in self.tallies:
+            tally.reach(self.row)
         try:
             states = self.bank.get_state()
-        except Exception:  # a user's learner that cannot give its state has no size, but it has its scores
+        except NoStateError:  # it has no size then, but it has its scores
             states = []
-        return self._counts(states) | {"bin_starts": self.bin_starts}
+        return self._by_setting(states) | {"support": self.support.copy(), "bin_starts": self.bin_starts}
 
     def get_state(self) -> list[State]:
         """For each setting, all that is needed to carry on. Pending labels follow from the row and the schedule."""
-        states = self.bank.get_state()
-        counts = self._counts(states)
-        sketches = self.probabilities.get_state() if self.probabilities else [{} for _ in states]
-        shared = {"row": np.array(self.row), "support": counts.pop("support")}
-        return [
-            shared
-            | prefixed("counts.", {name: array[i] for name, array in counts.items()})
-            | prefixed("bank.", state)
-            | prefixed("sketch.", sketches[i])
-            for i, state in enumerate(states)
-        ]
+        bank_states = self.bank.get_state()
+        counts = self._by_setting(bank_states)
+        shared = {"row": np.array(self.row), "support": self.support.copy()}
+        states = []
+        for i, bank_state in enumerate(bank_states):
+            own_counts = {name: array[i] for name, array in counts.items()}
+            states.append(shared | prefixed("counts.", own_counts) | prefixed("bank.", bank_state))
+        for tally in self.tallies:
+            for state, tally_state in zip(states, tally.get_state(), strict=False):
+                state |= tally_state
+        return states
 
     def set_state(self, states: Sequence[State]) -> None:
         """Restore the settings' states, which must be from one row, but need not be from one bank."""
         self.bank.set_state([unprefixed("bank.", state) for state in states])
-        counts = _with_bins(counts_in(states), len(self.bin_starts))
-        self.scores.set_state(counts)
+        counts = self._with_all_bins(counts_in(states))
+        self.support = counts["support"].astype(np.int64)
         self.traces.set_state(counts)
-        if self.probabilities:
-            self.probabilities.set_state([unprefixed("sketch.", state) for state in states])
+        for tally in self.tallies:
+            tally.set_state(counts, states)
         self.row = int(states[0]["row"])
 
-    def _counts(self, states: Sequence[State]) -> State:
-        counts = self.scores.get_state() | self.traces.get_state()
-        if len(states) == len(self.bank.settings):
-            counts["model_bytes"] = self.bank.state_bytes(states)
-        return counts | (self.probabilities.summary() if self.probabilities else {})
+    def _truth(self, chunk: Chunk, rows: np.ndarray) -> Truth:
+        y = np.where(chunk.asked, self.data.y[rows], no_label(self.data.y.dtype))
+        bins = np.searchsorted(self.bin_starts, rows, "right") - 1
+        return Truth(y, is_labelled(y), rows, bins)
 
+    def _add_support(self, truth: Truth) -> None:
+        classes = truth.y[truth.scored] if self.data.schema.classes else 0
+        np.add.at(self.support, (truth.bins[truth.scored], classes), 1)
 
-def _with_bins(counts: State, bins: int) -> State:
-    """Counts from a stream that has grown since, with empty bins for its new rows."""
-    more = bins - len(counts["support"])
-    if not more:
+    def _resize_chunks(self, seconds: float) -> None:
+        """Double or halve the chunks, if the last took far less or far more than CHUNK_SECONDS."""
+        rows = self._rows
+        if seconds < CHUNK_SECONDS / 2:
+            rows *= 2
+        elif seconds > 2 * CHUNK_SECONDS:
+            rows //= 2
+        self._rows = min(self._most_rows, max(MIN_ROWS, rows))
+
+    def _by_setting(self, bank_states: Sequence[State]) -> State:
+        """The arrays of all tallies and traces, and the size of each setting's state."""
+        counts = self.traces.get_state()
+        for tally in self.tallies:
+            counts |= tally.arrays()
+        if len(bank_states) == len(self.bank.settings):
+            counts["model_bytes"] = self.bank.state_bytes(bank_states)
         return counts
-    longer = {name: np.pad(counts[name], [(0, 0), (0, more), (0, 0)]) for name in ("hits", "predicted")}
-    longer |= {
-        name: np.hstack([table, blank(len(table), more)]) for name, table in counts.items() if series_in({name: table})
-    }
-    return counts | longer | {"support": np.pad(counts["support"], [(0, more), (0, 0)])}
+
+    def _with_all_bins(self, counts: State) -> State:
+        """Counts from a stream that may have grown since, with empty bins for its new rows."""
+        more = len(self.bin_starts) - len(counts["support"])
+        if not more:
+            return counts
+        longer = {"support": np.pad(counts["support"], [(0, more), (0, 0)])}
+        for name in (name for scorer in self.scorers for name in scorer.binned):
+            further_axes = [(0, 0)] * (counts[name].ndim - 2)
+            longer[name] = np.pad(counts[name], [(0, 0), (0, more), *further_axes])
+        for name, table in counts.items():
+            if series_in({name: table}):
+                longer[name] = np.hstack([table, blank(len(table), more)])
+        return counts | longer
 
 
 def counts_in(states: Sequence[State]) -> State:

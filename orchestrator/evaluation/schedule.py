@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from learners.bank import Chunk
+from learners.targets import is_labelled, no_label
 
 BEFORE_DRIFT = 1000  # rows
 AFTER_DRIFT = np.concatenate(
@@ -85,19 +86,20 @@ class Schedule:
         asked = np.ones(len(rows), bool)
         labels = self._labels(y, max(start - self.delay, 0), max(stop - self.delay, 0))
         if self.delay:
-            late = np.flatnonzero(labels >= 0)
+            late = np.flatnonzero(is_labelled(labels))
             after = late + len(rows) - len(labels) + 1
             rows = np.insert(rows, after, late + max(start - self.delay, 0))
-            labels = np.insert(np.full(len(asked), -1, np.int32), after, labels[late])
+            labels = np.insert(np.full(len(asked), no_label(labels.dtype)), after, labels[late])
             asked = np.insert(asked, after, False)
         lags = np.where(asked, 0, np.minimum(self.delay, self.first_held - 1 - rows)) if self.delay else None
         values = np.asarray(x[rows]) if self.delay else np.array(x[start:stop], order="C")
         return Chunk(values, labels, asked & (rows < self.first_held), asked, lags, self.delay), rows
 
     def _labels(self, y: np.ndarray, start: int, stop: int) -> np.ndarray:
-        labels = np.array(y[start:stop], np.int32)
+        labels = np.array(y[start:stop], float if y.dtype.kind == "f" else np.int32)
+        hidden = no_label(labels.dtype)
         if self.labelled < 1:  # one uniform number for each row, so that smaller shares nest in larger ones
             random = np.random.Generator(np.random.PCG64([self.seed, 1]).advance(start))
-            labels[random.random(stop - start) >= self.labelled] = -1
-        labels[max(self.first_held - start, 0) :] = -1
+            labels[random.random(stop - start) >= self.labelled] = hidden
+        labels[max(self.first_held - start, 0) :] = hidden
         return labels

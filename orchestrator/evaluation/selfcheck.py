@@ -9,13 +9,16 @@ import numpy as np
 from grids.grid import Grid, as_grid
 from grids.identity import to_json
 from grids.partition import families
-from learners.bank import Bank, State
+from learners.bank import Bank, Forecast, State
 from learners.declaration import GpuPath
 from learners.gpu import cupy, own_stream, to_device, to_host
 from learners.params import Setting, inner_settings, map_inner
 from learners.registry import LEARNERS, find_learner
 from learners.schema import Column, Schema
+from learners.tasks import Classification
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.scoring import SCORERS
+from orchestrator.evaluation.scoring.scorer import Truth
 
 ROWS = 140  # past the ELMs' scaling window
 LABELS = 115
@@ -26,6 +29,7 @@ TOLERANCE = 1e-3
 _AT_MOST = {"members": 24, "neurons": 40, "ratio": 10.0, "window": 33, "grace_period": 25}
 _AT_LEAST = {"split_confidence": 0.2, "tie_threshold": 0.3}
 _EVERY_PART = ("naive-bayes", "ht-knn", "arf", "stacked")  # compositions that together hold each row learner's code
+_EVERY_SCORER = (*Classification.scorers, *Classification.optional_scorers)
 
 
 class SelfCheckError(RuntimeError):
@@ -37,14 +41,14 @@ class GpuBanks(NamedTuple):
 
     fixed: list[str]  # "module:Class" of the banks whose `samples` reach all their kernels
     composed: list[Setting]  # one for each kernel that is compiled for a composition
-    probabilities: bool
+    scorers: tuple[str, ...]
 
 
-def gpu_banks(settings: Iterable[Setting] | None = None, probabilities: bool = False) -> GpuBanks:
+def gpu_banks(settings: Iterable[Setting] | None = None, scorers: Iterable[str] = ("classes",)) -> GpuBanks:
     """The GPU banks that these settings use, or some of each kind."""
     if settings is None:
         every = gpu_banks(Grid(name).settings()[0] for name in LEARNERS)
-        return GpuBanks(every.fixed, [_shrunk(Grid(name).settings()[0]) for name in _EVERY_PART], probabilities=True)
+        return GpuBanks(every.fixed, [_shrunk(Grid(name).settings()[0]) for name in _EVERY_PART], _EVERY_SCORER)
     largest: dict[GpuPath, Setting] = {}
     for setting in settings:
         path = find_learner(setting["learner"]).gpu(setting)
@@ -52,7 +56,7 @@ def gpu_banks(settings: Iterable[Setting] | None = None, probabilities: bool = F
             largest[path] = max(largest.get(path, setting), setting, key=_members)
     fixed = {bank for path in largest if not path.exact for bank in (path.bank, *path.others)}
     composed = [_shrunk(setting) for path, setting in largest.items() if path.exact]
-    return GpuBanks(sorted(fixed), sorted(composed, key=to_json), probabilities)
+    return GpuBanks(sorted(fixed), sorted(composed, key=to_json), tuple(scorers))
 
 
 def self_check(banks: GpuBanks, seed: int = 0) -> str:
@@ -69,7 +73,7 @@ def self_check(banks: GpuBanks, seed: int = 0) -> str:
                 if difference:
                     learner = settings[0]["learner"]
                     raise SelfCheckError(f"{learner} on the {name} differs from the CPU in its {difference}")
-        difference = _compare_scoring(banks.probabilities, seed)
+        difference = _compare_scoring(banks.scorers, seed)
         if difference:
             raise SelfCheckError(f"the {name} differs from the CPU in the {difference} that it scores")
     return name
@@ -118,7 +122,8 @@ def _probabilities(bank: Bank, x: np.ndarray, y: np.ndarray, seed: int) -> np.nd
     pieces = []
     for start, stop in (0, 110), (110, ROWS):
         chunk, _ = schedule.events(x, y, start, stop)
-        pieces += [forecast.probabilities[chunk.asked[forecast.events]] for forecast in bank._forecasts(chunk)]
+        for forecast in bank.forecasts(chunk, probabilities=True):
+            pieces.append(to_host(forecast.probabilities)[chunk.asked[forecast.events]])
     return np.concatenate(pieces)
 
 
@@ -130,41 +135,46 @@ def _differing_array(expected: State, found: State) -> str | None:
     return None
 
 
-def _compare_scoring(probabilities: bool, seed: int) -> str | None:
+def _compare_scoring(scorers: tuple[str, ...], seed: int) -> str | None:
     """Score the same random votes on both devices, and name what differs."""
     for dtype in np.float32, np.float64:
-        expected, found = (_scored(device, dtype, probabilities, seed) for device in ("cpu", "gpu"))
+        expected, found = (_scored(device, dtype, scorers, seed) for device in ("cpu", "gpu"))
         for name, array in expected.items():
             if not np.array_equal(found[name], array, equal_nan=True):
                 return name
     return None
 
 
-def _scored(device: str, dtype: type, probabilities: bool, seed: int) -> State:
+def _scored(device: str, dtype: type, scorers: tuple[str, ...], seed: int) -> State:
+    """What these scorers make of random votes on one device."""
     from learners.decision import choose
     from learners.probabilities import VOTES, from_device_scores, from_scores
-    from orchestrator.evaluation.lanes import BATCH
-    from orchestrator.evaluation.probabilities import ProbabilityScores
-    from orchestrator.evaluation.scores import Scores
+    from orchestrator.evaluation.scoring.probabilities.lanes import BATCH
 
-    rows = BATCH + 50
-    classes = 2
-    settings = 2  # a period that outgrows its batch takes every kernel
+    rows = BATCH + 50  # a period that outgrows its batch takes every kernel
+    settings = 2
+    schema = Schema((), ("0", "1"))
     random = np.random.default_rng(seed)
+    y = random.integers(2, size=rows).astype(np.int32)
+    truth = Truth(y, np.ones(rows, bool), np.arange(rows), np.zeros(rows, np.int64))
+
     place = to_device if device == "gpu" else np.asarray
-    truth = random.integers(classes, size=rows).astype(np.int32)
-    votes: np.ndarray = place(random.random((rows, classes, settings)).astype(dtype))
+    votes: np.ndarray = place(random.random((rows, 2, settings)).astype(dtype))
     predictions = place(np.zeros((rows, settings), np.int32))
     choose(votes, predictions)
-    counts = Scores(settings, 1, classes, device)
-    counts.add(predictions, truth, np.zeros(rows, np.int64))
-    if not probabilities:
-        return counts.get_state()
-    if device == "gpu":
-        shares = from_device_scores(VOTES, votes, predictions)
-    else:
-        shares = from_scores(VOTES, votes, predictions, np.empty(votes.shape))
-    areas = ProbabilityScores(settings, classes, Schedule(rows, seed, periods=1), device)
-    areas.add(shares, truth, np.arange(rows))
-    areas.reach(rows)
-    return counts.get_state() | areas.summary() | {"probabilities": to_host(shares)}
+    forecast = Forecast(slice(None), predictions)
+    scored = {}
+    if any(SCORERS[name].needs_probabilities for name in scorers):
+        if device == "gpu":
+            probabilities = from_device_scores(VOTES, votes, predictions)
+        else:
+            probabilities = from_scores(VOTES, votes, predictions, np.empty(votes.shape))
+        forecast = forecast._replace(probabilities=probabilities)
+        scored["probabilities"] = to_host(probabilities)
+
+    for name in scorers:
+        tally = SCORERS[name].start(settings, schema, Schedule(rows, seed, periods=1), device)
+        tally.add(forecast, truth)
+        tally.reach(rows)
+        scored |= tally.arrays()
+    return scored

@@ -1,6 +1,6 @@
 """Handing the arrays, frames and dicts that a model is given to the reader of streams, which makes numbers of them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from learners.errors import InputError, suggest
 from learners.schema import Schema
+from learners.targets import as_targets
 from orchestrator.streams import StreamData
 from orchestrator.streams.data import scale
 from orchestrator.streams.options import Reading
 from orchestrator.streams.origin import Origin
-from orchestrator.streams.tables.categories import Categories, are_codes, tidy
-from orchestrator.streams.tables.columns import with_rereading
+from orchestrator.streams.tables.categories import Categories, tidy
 from orchestrator.streams.tables.frames import array_table
-from orchestrator.streams.tables.matching import MatchedTable, fit_columns
+from orchestrator.streams.tables.matching import MatchedTable
 from orchestrator.streams.tables.numbers import MISSING
 from orchestrator.streams.tables.table import Table, fold
 
@@ -102,24 +102,6 @@ class Encoder:
             origin,
         )
 
-    @classmethod
-    def fit(cls, cells: Cells, labels: Sequence[Any], nominal: Collection[str | int]) -> "Encoder":
-        """An encoder for these rows and classes."""
-        names = cells.column_names
-        if not names:
-            raise InputError("The rows have no features. Give at least one column.")
-        present = [one for one in nominal if not cells.sparse or one in names or one in range(len(names))]
-
-        def read(reading: Reading) -> "Encoder":
-            table = cells.table()
-            columns, origin = fit_columns(table, reading)
-            date_formats = [one.date_format for one in table.fields if one.date_format]
-            return cls(
-                Schema(columns, tuple(map(tidy, labels))), list(labels), date_formats=date_formats, origin=origin
-            )
-
-        return with_rereading(read, Reading(nominal=present))
-
     @property
     def learned(self) -> dict[str, Any]:
         """What a Reading of new rows takes from the training data, beside the schema and the target's name."""
@@ -167,21 +149,24 @@ class Encoder:
             notices.append(f"The model has no column {new[0]!r}, so it is left out.")
         return x, notices
 
-    def classes(self, y: np.ndarray) -> np.ndarray:
-        """Each label's position, -1 where there is none, and -2 for a class that is not known."""
+    def targets(self, y: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+        """The labels as an array of targets, and those that are no target of this model, which count as missing."""
         missing = self.options.get("missing", MISSING)
-        names = pa.array(list(map(str, y)), pa.string())
-        codes = Categories(self.schema.classes, missing, lenient=True).encode(names)
-        for t in np.flatnonzero(np.isnan(codes)):
-            codes[t] = -1 if pd.isna(y[t]) or tidy(y[t]) in missing else -2
-        return np.where(pd.isna(y), -1, codes).astype(np.int32)
+        if self.schema.target.categories is None:
+            values = np.array(pd.to_numeric(y, errors="coerce"), float)
+            values[np.isinf(values)] = np.nan
+        else:
+            names = pa.array(list(map(str, y)), pa.string())
+            values = Categories(self.schema.classes, missing, lenient=True).encode(names)
+            values = np.where(pd.isna(y), np.nan, values)
+        unknown = [label for label in y[np.isnan(values)] if not (pd.isna(label) or tidy(label) in missing)]
+        return as_targets(values, self.schema.target), unknown
+
+    def decoded(self, predictions: np.ndarray) -> np.ndarray:
+        """Predictions as the user knows them: numbers, or classes as they were spelled."""
+        return predictions if self.schema.target.categories is None else label_array(self.labels)[predictions]
 
 
-def in_order(labels: Iterable[Any]) -> list[Any]:
-    """The distinct labels that are not missing, sorted as a stream's classes are."""
-    distinct = [label for label in pd.unique(np.fromiter(labels, object)) if not pd.isna(label)]
-    by_name = {tidy(label): label.item() if isinstance(label, np.generic) else label for label in distinct}
-    codes = {"NA"} if are_codes(by_name.keys() - MISSING) else set()
-    categories = Categories(None, MISSING - codes)
-    categories.encode(pa.array(list(by_name), pa.string()))
-    return [by_name[name] for name in categories.ordered()[0]]
+def label_array(labels: Sequence[Any]) -> np.ndarray:
+    """An array of their one type, or else of objects."""
+    return np.array(labels, None if len(set(map(type, labels))) == 1 else object)

@@ -8,8 +8,9 @@ from orchestrator.files import check_destination
 from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
 from orchestrator.models.extent import extent_of
-from orchestrator.models.model import Model, restored
+from orchestrator.models.model import Model, model_of
 from orchestrator.models.replay import Replay
+from orchestrator.models.trained import Trained
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
 from orchestrator.ranking.study import Study
@@ -56,7 +57,8 @@ def export(
     (state,) = evaluation.bank.get_state()
     rows = evaluation.schedule.first_held
     extent = encoder.unscaled(extent_of(evaluation.data.x[:rows]))
-    model = restored(storage.StoredModel(replay.setting, replay.seed, rows, encoder, state, extent))
+    saved = storage.StoredModel(replay.setting, replay.seed, rows, encoder, state, extent)
+    model = model_of(Trained.restored(saved))
     if path:
         model.save(path)
     return model

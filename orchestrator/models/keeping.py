@@ -6,8 +6,7 @@ from pathlib import Path
 from learners.errors import InputError
 from orchestrator import files
 from orchestrator.models import storage
-from orchestrator.models.model import Model, stored
-from orchestrator.models.predictor import diverged
+from orchestrator.models.trained import Trained
 
 
 class ModelFile:
@@ -22,24 +21,24 @@ class ModelFile:
         """Whether another program has written the file since this one last did."""
         return self._present() not in (self._known, None)
 
-    def take(self) -> Model:
+    def take(self) -> Trained:
         """The file's present model, which may from now on be saved over."""
         present = self._present()
-        model = Model.load(self.path)
+        model = Trained.load(self.path)
         self._known = present
         return model
 
-    def save(self, model: Model) -> bool:
+    def save(self, model: Trained) -> bool:
         """Save the model, unless the file is newer. Returns whether it was saved."""
-        if diverged(model):
+        if model.diverged:
             raise InputError(f"The model has diverged, so {self.path} stays as it was. Try a lower learning rate.")
-        content = storage.to_bytes(stored(model))
+        content = storage.to_bytes(model.stored())
         saved = files.save(self.path, content, unless=self.is_newer)
         if saved:
             self._known = hashlib.sha256(content).hexdigest()
         return saved
 
-    def save_beside(self, model: Model) -> Path:
+    def save_beside(self, model: Trained) -> Path:
         """Keep a model that cannot have the file, under a name that nothing has yet."""
         names = (self.path.with_stem(f"{self.path.stem}-unsaved{n or ''}") for n in range(1_000_000))
         beside = next(path for path in names if not path.exists())

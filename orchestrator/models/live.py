@@ -1,69 +1,37 @@
 """Answering lines of text as they come, and learning from the rows that have a label."""
 
 import io
-import math
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from learners.errors import InputError
+from learners.targets import is_labelled
+from learners.tasks import find_task
 from orchestrator.models.encoding import Met
-from orchestrator.models.model import Model
+from orchestrator.models.error_watch import ErrorWatch
 from orchestrator.models.predictor import Predictor
+from orchestrator.models.trained import Trained
 from orchestrator.streams.formats.lines import LineReader, Row
 from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.tables.matching import MatchedTable
+from orchestrator.streams.tables.places import ID
 
 _NAME = "The input"
 
 
 class Answer(NamedTuple):
     id: str
-    predicted: int
+    predicted: int | float  # a class is its position
     probabilities: list[float]
-
-
-class ErrorWatch:
-    """Tells when the error in the latest labelled rows is clearly above that in the rows before them."""
-
-    WINDOW = 200
-    MEMORY = 5000  # rows
-    SIGMAS = 4.5
-    RISE = 0.1  # both of which the difference must exceed
-
-    def __init__(self) -> None:
-        self.latest: deque[bool] = deque()
-        self.wrong = 0
-        self.earlier_rows = 0
-        self.earlier_error = 0.0
-
-    def add(self, wrong: bool) -> str | None:
-        self.latest.append(wrong)
-        self.wrong += wrong
-        if len(self.latest) <= self.WINDOW:
-            return None
-        oldest = self.latest.popleft()
-        self.wrong -= oldest
-        self.earlier_rows = min(self.earlier_rows + 1, self.MEMORY)
-        self.earlier_error += (oldest - self.earlier_error) / self.earlier_rows
-        now = self.wrong / self.WINDOW
-        before = self.earlier_error
-        both = (self.wrong + before * self.earlier_rows) / (self.WINDOW + self.earlier_rows)
-        deviation = math.sqrt(both * (1 - both) * (1 / self.WINDOW + 1 / self.earlier_rows))
-        if self.earlier_rows < self.WINDOW / 2 or now - before <= max(self.RISE, self.SIGMAS * deviation):
-            return None
-        self.latest.clear()
-        self.wrong = self.earlier_rows = 0
-        return f"the error has risen to {now:.1%} in the last {self.WINDOW} labelled rows, from {before:.1%} before."
 
 
 class Live:
     """However the lines are batched, the answers are the same."""
 
     def __init__(
-        self, model: Model, learn: bool, probabilities: bool, say: Callable[[str], None], **options: Any
+        self, model: Trained, learn: bool, probabilities: bool, say: Callable[[str], None], **options: Any
     ) -> None:
         """`options` may name the `target` and `id` columns."""
         self.learn = learn
@@ -71,16 +39,18 @@ class Live:
         self.say = say
         self._options = options
         self.text = TextFile(_NAME, io.StringIO(), {})
-        self.lines = self.rows = self.skipped = self.labelled = self.right = 0
+        self.lines = self.rows = self.skipped = self.labelled = 0
+        self.loss = 0.0  # summed over the labelled rows
         self._said: set[str] = set()
         self._reader: LineReader | None = None
         self.take_up(model)
 
-    def take_up(self, model: Model) -> None:
+    def take_up(self, model: Trained) -> None:
         """Go on with this model, under the latest header."""
         self.predictor = Predictor(model, self.learn, self.probabilities, self.say)
         self.predictor.warm_up()
-        self._watch = ErrorWatch()
+        self.task = find_task(model.encoder.schema.task)
+        self._watch = None if self.task.numeric else ErrorWatch()
         self._met = Met()
         self._reading = self.predictor.encoder.reading(**self._options)
         earlier = self._reader
@@ -146,16 +116,19 @@ class Live:
                 yield from self._answer(rows[len(rows) // 2 :])
             return
         self._say_once(matched.notices(self._met))
-        predicted, shares = self.predictor.answer(x, y, lambda t: f"Line {rows[t].line}")
+        predictions, probabilities = self.predictor.answer(x, y, lambda t: f"Line {rows[t].line}")
         self.rows += len(rows)
-        for row, true, guess, own in zip(rows, y.tolist(), predicted.tolist(), shares.tolist(), strict=True):
-            if true >= 0:
-                self._score(row.line, guess == true)
-            yield Answer(((row.cells or [None])[0] or "").strip(), guess, own)
+        losses = self.task.loss(predictions, y).tolist()
+        labelled = is_labelled(y).tolist()
+        for t, row in enumerate(rows):
+            if labelled[t]:
+                self._score(row.line, losses[t])
+            id = row.cells[ID] if row.cells else None
+            yield Answer((id or "").strip(), predictions[t].item(), probabilities[t].tolist())
 
-    def _score(self, line: int, right: bool) -> None:
+    def _score(self, line: int, loss: float) -> None:
         self.labelled += 1
-        self.right += right
-        alarm = self._watch.add(not right)
+        self.loss += loss
+        alarm = self._watch.add(loss) if self._watch else None
         if alarm:
             self.say(f"Line {line}: {alarm}")

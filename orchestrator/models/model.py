@@ -3,35 +3,30 @@
 import copy
 import os
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from grids.grid import Grid, with_defaults
+from grids.grid import Grid
 from grids.identity import version_of
-from learners.bank import Bank, Chunk
+from learners.bank import RevisableBank
 from learners.errors import InputError
 from learners.params import Param, Setting, listed
 from learners.plugins import plugins_in, remember
 from learners.randomness import MAX_SEED
-from learners.registry import find_learner
-from orchestrator.evaluation.schedule import Schedule
-from orchestrator.files import check_destination
-from orchestrator.models import storage
-from orchestrator.models.encoding import Cells, Encoder, Met, in_order
-from orchestrator.models.extent import extent_of
-from orchestrator.store.migrations import first_version, upgrade_pickled_encoder, upgrade_state
-from orchestrator.streams import Stream, StreamData, recipe_of
-from orchestrator.streams.data import block_rows
-from orchestrator.streams.paths import inputs_of
+from learners.targets import is_labelled
+from orchestrator.models.encoding import Cells, Encoder, Met, label_array
+from orchestrator.models.guessing import OPEN_ROWS, SchemaGuess, as_python, classes_in
+from orchestrator.models.reading import read_for
+from orchestrator.models.storage import StoredModel
+from orchestrator.models.trained import Trained
+from orchestrator.store.migrations import upgrade_pickled_model
+from orchestrator.streams import Stream, recipe_of
 
 SEED = Param("seed", int, 0, "The seed of the learner.", low=0, high=MAX_SEED)
-OPEN_ROWS = 1000  # kept by a new model, which learns them again if it meets a new class, category or column
 
 
 class Model:
@@ -51,6 +46,8 @@ class Model:
     'up'
     """
 
+    __module__ = "streamsweep"
+
     def __init__(
         self,
         learner: Any,
@@ -63,18 +60,14 @@ class Model:
         settings = Grid(learner, **params).settings()
         if len(settings) > 1:
             raise InputError(f"A model has one setting, but these values make {len(settings):,}. Give one of each.")
-        self._configure(settings[0], seed, _declared(classes), listed(nominal))
+        self._configure(settings[0], SEED.check(seed, "Model"), SchemaGuess(_declared(classes), listed(nominal)))
 
-    def _configure(self, setting: Setting, seed: int, classes: list[Any], nominal: list[str | int]) -> None:
+    def _configure(self, setting: Setting, seed: int, guess: SchemaGuess) -> None:
         self._setting = setting
-        self.seed = SEED.check(seed, "Model")
-        self.rows = 0
-        self._declared = classes
-        self._nominal = nominal
+        self.seed = seed
+        self._guess = guess
         self._plugins = plugins_in([setting])  # whose names may come to stand for other classes
-        self._fitted: tuple[Encoder, Bank] | None = None
-        self._kept: list[tuple[Cells, np.ndarray]] | None = []  # None once the schema is fixed
-        self._extent: np.ndarray | None = None  # of the rows that it has seen, unscaled
+        self._trained: Trained | None = None  # until the first label
         self._met: Met = {}
 
     def __repr__(self) -> str:
@@ -84,72 +77,88 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         """The model with its bank's state in place of the bank, which holds addresses of compiled code."""
         remember(*self._plugins)
-        fitted = self._fitted and (self._fitted[0], self._fitted[1].get_state())
-        return vars(self) | {"_fitted": fitted, "_version": version_of(self._setting)}
+        trained = self._trained
+        return {
+            "_plugins": self._plugins,
+            "_setting": self._setting,
+            "_version": version_of(self._setting),
+            "seed": self.seed,
+            "rows": self.rows,
+            "_declared": self._guess.classes,
+            "_nominal": self._guess.nominal,
+            "_kept": self._guess.batches,
+            "_met": self._met,
+            "_fitted": trained and (trained.encoder, trained.bank.get_state()),
+            "_extent": trained and trained.extent,
+        }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        setting = with_defaults(state["_setting"])
-        self._extent = None
-        self._met = {}
-        vars(self).update(state, _kept=copy.copy(state["_kept"]), _setting=setting, _plugins=plugins_in([setting]))
-        version = vars(self).pop("_version", first_version(setting))
-        if state["_fitted"]:
-            encoder, (arrays,) = state["_fitted"]
-            self._start(upgrade_pickled_encoder(encoder)).set_state(
-                [upgrade_state(arrays, setting, version, "The pickle")]
-            )
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        fields = upgrade_pickled_model(pickled)
+        guess = SchemaGuess(fields["_declared"], fields["_nominal"], fields["_kept"])
+        self._configure(fields["_setting"], fields["seed"], guess)
+        self._met = copy.copy(fields["_met"])
+        if fields["_fitted"]:
+            encoder, (state,) = fields["_fitted"]
+            saved = StoredModel(self._setting, self.seed, fields["rows"], encoder, state, fields["_extent"])
+            self._trained = Trained.restored(saved, self._plugins)
 
     @property
     def setting(self) -> Setting:
+        """The learner and its parameters."""
         return copy.deepcopy(self._setting)
 
     @property
     def classes(self) -> list[Any]:
-        return list(self._fitted[0].labels if self._fitted else self._declared)
+        """The classes that are known, in their order."""
+        return list(self._trained.encoder.labels if self._trained else self._guess.classes)
+
+    @property
+    def rows(self) -> int:
+        """How many rows the model has seen, with or without a label."""
+        return self._trained.rows if self._trained else self._guess.rows
 
     def predict(self, X: Any) -> np.ndarray:
         """A class for each row, taken as held out: the model stays as it is, and no row affects another."""
-        if self._fitted is None:
-            if _is_stream(X) or not self.classes:
-                raise InputError("The model has learned nothing yet. Call partial_fit first.")
-            return self._labels([np.zeros(len(Cells.of(X).values), np.int32)])
-        x = self._read(X).x if _is_stream(X) else self._features(Cells.of(X))
-        return self._labels(self._steps(x, None))
+        if self._trained:
+            return self._trained.encoder.decoded(self._trained.answer(self._held_out(self._trained, X)).predictions)
+        if _is_stream(X) or not self.classes:
+            raise InputError("The model has learned nothing yet. Call partial_fit first.")
+        return self._first_class(len(Cells.of(X).values))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probabilities, in the order of `classes`. The rows are held out, as for `predict`."""
-        if self._fitted is None:
-            return np.full((len(self.predict(X)), len(self.classes)), 1 / len(self.classes))
-        x = self._read(X).x if _is_stream(X) else self._features(Cells.of(X))
-        return self._forecast(x, None)[1]
+        if self._trained:
+            return self._trained.answer(self._held_out(self._trained, X), probabilities=True).probabilities
+        return np.full((len(self.predict(X)), len(self.classes)), 1 / len(self.classes))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Iterable[Any] | None = None) -> Self:
         """Learn from the rows, in order."""
-        if classes is not None and self._fitted is None:
-            self._declared = _declared(classes)
+        if classes is not None and self._trained is None:
+            self._guess.classes = _declared(classes)
         self._learn(X, y)
         return self
 
     def test_then_train(self, X: Any, y: Any = None) -> np.ndarray:
         """Predict each row and then learn from it, exactly as a run does. Returns the predictions."""
-        return self._labels([self._learn(X, y)])
+        predictions = self._learn(X, y)
+        return self._trained.encoder.decoded(predictions) if self._trained else self._first_class(len(predictions))
 
     def predict_one(self, x: Any) -> Any:
         """The class that a run would predict if this row came next, or None if none is known yet.
 
         Unlike `predict`, this lets the running scaler see the row, and then puts the model back as it was.
         """
-        if self._fitted is None:
+        if self._trained is None:
             return next(iter(self.classes), None)
-        with self._as_next(x) as (bank, chunk):
-            return self.classes[bank.advance(chunk)[0, 0]]
+        answers = self._trained.answer_as_next(self._next_row(self._trained, x))
+        return as_python(self._trained.encoder.decoded(answers.predictions)[0])
 
     def predict_proba_one(self, x: Any) -> dict[Any, float]:
         """The probability of each class that is known, if this row came next, as for `predict_one`."""
-        if self._fitted is None:
+        if self._trained is None:
             return {label: 1 / len(self.classes) for label in self.classes}
-        with self._as_next(x) as (bank, chunk):
-            return dict(zip(self.classes, self._answers(bank, chunk)[1][0].tolist(), strict=True))
+        answers = self._trained.answer_as_next(self._next_row(self._trained, x), probabilities=True)
+        return dict(zip(self.classes, answers.probabilities[0].tolist(), strict=True))
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row, given as a dict or a sequence, and its label."""
@@ -165,194 +174,128 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as plain arrays and JSON."""
-        if self._fitted is None:
+        if self._trained is None:
             raise InputError("The model has learned nothing yet, so there is nothing to save. Call partial_fit first.")
-        storage.write(check_destination(Path(path), inputs_of(self._fitted[0].options)), stored(self))
+        self._trained.save(Path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Read what `save` or `streamsweep export` wrote. No code in the file is run."""
-        return restored(storage.read(Path(path)))
+        return model_of(Trained.load(Path(path)))
 
-    def _read(self, source: Stream | str | os.PathLike[str], **options: Any) -> StreamData:
-        """A file or stream in the model's columns, read as the training data was."""
-        assert self._fitted
-        encoder = self._fitted[0]
-        if not isinstance(source, Stream):
-            alike = Path(source).suffixes[-1:] == Path(str(encoder.options.get("path", "?.?"))).suffixes[-1:]
-            source = Stream(
-                source, **{name: encoder.options.get(name) for name in ("format", "sheet") * alike} | options
-            )
-        recipe = recipe_of(source)
-        if recipe.follows_seed:
-            recipe = recipe.with_options(seed=self.seed)
-        if recipe.options.get("normalize") and encoder.ranges is None:
-            warnings.warn("This model learned from raw values, so the stream is not normalized for it.", stacklevel=3)
-        data = recipe.load_like(encoder.schema, encoder.target, **encoder.learned)
-        for notice in data.notices:
-            warnings.warn(notice, stacklevel=3)
-        return data
+    def _first_class(self, rows: int) -> np.ndarray:
+        """The predictions of a model that knows nothing yet."""
+        return label_array(self.classes or [None])[np.zeros(rows, int)]
 
-    @contextmanager
-    def _as_next(self, x: Any) -> Iterator[tuple[Bank, Chunk]]:
-        """A row as an event without a label. The bank is put back afterwards."""
-        assert self._fitted
-        (encoder, bank) = self._fitted
-        row = self._features(Cells.one(x), quiet=self._kept is not None)
-        state = bank.get_state()
-        try:
-            yield bank, Schedule(1, self.seed).events(encoder.scaled(row), np.array([-1]), 0, 1)[0]
-        finally:
-            bank.set_state(state)
+    def _held_out(self, trained: Trained, X: Any) -> np.ndarray:
+        if _is_stream(X):
+            return read_for(trained.encoder, X, self.seed).x
+        return self._features(trained, Cells.of(X))
 
-    def _chunks(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[tuple[Bank, Chunk]]:
-        """The rows as events for the bank. With `y`, they are learned as a run would learn them."""
-        assert self._fitted
-        (encoder, bank) = self._fitted
-        step = min(8192, block_rows(x.shape[1]))
-        if y is None:
-            y = np.full(len(x), -1, np.int32)
-            labels = {"holdout": 1.0}
-        schedule = Schedule(len(x), self.seed, **labels)
-        for start in range(0, len(x), step):
-            chunk, _ = schedule.events(x, y, start, min(start + step, len(x)))
-            yield bank, replace(chunk, x=encoder.scaled(chunk.x))
-            self.rows += int(chunk.new.sum())
-            if chunk.new.any():
-                self._extent = extent_of(chunk.x[chunk.new], self._extent)
+    def _next_row(self, trained: Trained, x: Any) -> np.ndarray:
+        """A new model says nothing about a row that it will take in whole once it learns it."""
+        cells = Cells.one(x)
+        return self._encoded(trained, cells)[0] if self._guess.is_open else self._features(trained, cells)
 
-    def _steps(self, x: np.ndarray, y: np.ndarray | None, **labels: Any) -> Iterator[np.ndarray]:
-        """Positions of predicted classes, block by block."""
-        return (bank.advance(chunk)[chunk.asked, 0] for bank, chunk in self._chunks(x, y, **labels))
+    def _encoded(self, trained: Trained, cells: Cells) -> tuple[np.ndarray, list[str]]:
+        return trained.encoder.features(cells, self._guess.is_open, self._met if cells.sparse else None)
 
-    def _forecast(self, x: np.ndarray, y: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Positions of predicted classes, and the probabilities."""
-        blocks = [self._answers(bank, chunk) for bank, chunk in self._chunks(x, y)]
-        return _joined(one for one, _ in blocks), np.vstack([np.empty((0, len(self.classes))), *(p for _, p in blocks)])
-
-    def _answers(self, bank: Bank, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        pieces = [(one.predictions[:, 0], one.probabilities[..., 0].copy()) for one in bank._forecasts(chunk)]
-        predicted, probabilities = map(np.concatenate, zip(*pieces, strict=True))
-        if np.isnan(probabilities).any():
-            raise InputError(
-                f"{self._setting['learner']} gives no probabilities. "
-                "A learner of your own gives them through predict_proba_one or predict_proba."
-            )
-        return predicted, probabilities
+    def _features(self, trained: Trained, cells: Cells) -> np.ndarray:
+        """Rows that are not learned, with a warning on what is new in them."""
+        x, notices = self._encoded(trained, cells)
+        for notice in notices:
+            if cells.sparse or not notice.startswith("The model has no column"):
+                warnings.warn(notice, stacklevel=4)
+        return x
 
     def _learn(self, X: Any, y: Any) -> np.ndarray:
+        """Learn from rows or a stream. Returns the predictions, with a class as its position."""
         if not _is_stream(X):
             cells = Cells.of(X)
             return self._learn_cells(cells, _one_each(y, cells))
         if y is not None:
             raise InputError("A file or stream brings its own labels. Leave out y.")
         stream = recipe_of(X)
-        several = [name for name, value in stream.labels.items() if isinstance(value, list)]
-        if several:
-            raise InputError(f"A model learns from one stream, but {several[0]} has several values. Give one.")
-        if self._fitted is None:
-            self._start(Encoder.like(stream.load(self.seed), stream.options))
-        data = self._read(X)
-        self._kept = None
-        return _joined(self._steps(data.x, data.y, **stream.labels))
+        for name, value in stream.labels.items():
+            if isinstance(value, list):
+                raise InputError(f"A model learns from one stream, but {name} has several values. Give one.")
+        trained = self._trained or self._start(Encoder.like(stream.load(self.seed), stream.options))
+        data = read_for(trained.encoder, X, self.seed)
+        self._guess.close()
+        return trained.answer(data.x, data.y, **stream.labels).predictions
 
     def _learn_cells(self, cells: Cells, y: np.ndarray) -> np.ndarray:
         if not len(y):
-            return _joined([])
-        fits = False
-        if not (self._fitted or self._declared or in_order(y)):  # these rows wait for the first label
-            self._kept = [*(self._kept or []), (cells, y)]
-            self.rows = self.rows + len(y)
+            return np.empty(0, np.int32)
+        if not (self._trained or self._guess.classes or classes_in(y)):  # these rows wait for the first label
+            self._guess.keep((cells, y))
             return np.zeros(len(y), np.int32)
-        if self._fitted:
-            x, notices = self._fitted[0].features(cells, self._kept is not None, self._met if cells.sparse else None)
-            classes = self._fitted[0].classes(y)
-            fits = classes.min() >= -1 and (not notices or self._kept is None)
-            if not fits and self._kept is None:
-                raise InputError(
-                    f"The model has no class {y[classes.argmin()]!r}, and its classes are fixed by now. "
-                    "Name them all from the start, with Model(..., classes=[...])."
-                )
-            for notice in notices if fits else ():
-                warnings.warn(notice, stacklevel=3)
-        predicted = _joined(self._steps(x, classes)) if fits else self._learn_again([*(self._kept or []), (cells, y)])
-        if self._kept is not None:
-            self._kept = [*self._kept, (cells, y)] if self.rows < OPEN_ROWS else None
-        return predicted
+        predictions = self._learn_if_they_fit(self._trained, cells, y) if self._trained else None
+        if predictions is None:
+            predictions = self._learn_afresh(cells, y)
+        self._guess.keep((cells, y))
+        if self.rows >= OPEN_ROWS:
+            self._guess.close()
+        return predictions
 
-    def _learn_again(self, batches: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
-        """Start afresh with a schema that fits all these rows. Returns the predictions for the last batch."""
-        met = in_order(label for _, y in batches for label in y)
-        cells = Cells.join([cells for cells, _ in batches])
-        encoder = Encoder.fit(cells, self._declared or met, self._nominal)
-        x = encoder.features(cells)[0]
-        labels = np.concatenate([y for _, y in batches])
-        classes = encoder.classes(labels)
-        if classes.min() < -1:
+    def _learn_if_they_fit(self, trained: Trained, cells: Cells, y: np.ndarray) -> np.ndarray | None:
+        """Returns None, and learns nothing, if the schema is still open and the rows hold something new."""
+        x, notices = self._encoded(trained, cells)
+        targets, unknown = trained.encoder.targets(y)
+        if self._guess.is_open and (notices or unknown):
+            return None
+        if unknown and not self.classes:
+            raise InputError(f"The label {unknown[0]!r} is no number. Correct it, or give None.")
+        if unknown:
             raise InputError(
-                f"The label {labels[classes.argmin()]!r} is not among the model's classes. Add it to them."
+                f"The model has no class {unknown[0]!r}, and its classes are fixed by now. "
+                "Name them all from the start, with Model(..., classes=[...])."
             )
-        self._start(encoder)
-        self.rows = 0
-        self._extent = None
-        return _joined(self._steps(x, classes))[-len(batches[-1][1]) :]
+        for notice in notices:
+            warnings.warn(notice, stacklevel=4)
+        return trained.answer(x, targets).predictions
 
-    def _revise(self, X: Any, labels_by_sign: dict[int, Any]) -> Self:
-        if self._fitted is None:
+    def _learn_afresh(self, cells: Cells, y: np.ndarray) -> np.ndarray:
+        """Start again with a schema that fits the kept rows and these. Returns the predictions for these."""
+        all_cells, all_labels = batch = self._guess.with_batch((cells, y))
+        encoder = self._guess.encoder_for(batch)
+        x, _ = encoder.features(all_cells)
+        targets, unknown = encoder.targets(all_labels)
+        if unknown:
+            raise InputError(f"The label {unknown[0]!r} is not among the model's classes. Add it to them.")
+        return self._start(encoder).answer(x, targets).predictions[-len(y) :]
+
+    def _start(self, encoder: Encoder) -> Trained:
+        self._trained = Trained(self._setting, self.seed, encoder, self._plugins)
+        return self._trained
+
+    def _revise(self, X: Any, labels_by_sign: Mapping[int, Any]) -> Self:
+        trained = self._trained
+        if trained is None:
             raise InputError("The model has learned nothing yet, so it has no rows to remove.")
-        (encoder, bank) = self._fitted
-        cells = Cells.of(X)
-        if not hasattr(bank, "revise"):
+        if not isinstance(trained.bank, RevisableBank):
             raise InputError(f"{self._setting['learner']} cannot take rows out again. Only an os-elm can.")
-        classes = {sign: encoder.classes(_one_each(y, cells)) for sign, y in labels_by_sign.items()}
-        if any((y < 0).any() for y in classes.values()):
+        cells = Cells.of(X)
+        targets = {sign: trained.encoder.targets(_one_each(y, cells))[0] for sign, y in labels_by_sign.items()}
+        if not all(is_labelled(y).all() for y in targets.values()):
             raise InputError(f"Each of these rows needs a label among the model's classes: {self.classes}.")
-        x = encoder.scaled(self._features(cells))
-        for sign, y in classes.items():
-            bank.revise(x, y, sign)
-        self._kept = None  # learning them again would bring the rows back
+        trained.revise(self._features(trained, cells), targets)
+        self._guess.close()  # learning the kept rows again would bring these back
         return self
 
-    def _start(self, encoder: Encoder) -> Bank:
-        remember(*self._plugins)
-        bank = find_learner(self._setting["learner"]).build([self._setting], encoder.schema, self.seed)
-        self._fitted = encoder, bank
-        return bank
 
-    def _features(self, cells: Cells, quiet: bool = False) -> np.ndarray:
-        """A new model is `quiet` about a row that it will take in whole once it learns it."""
-        assert self._fitted
-        x, notices = self._fitted[0].features(cells, self._kept is not None, self._met if cells.sparse else None)
-        for notice in notices:
-            if not quiet and (cells.sparse or not notice.startswith("The model has no column")):
-                warnings.warn(notice, stacklevel=3)
-        return x
-
-    def _labels(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        classes = self.classes or [None]
-        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)[_joined(blocks)]
-
-
-def restored(saved: storage.StoredModel) -> Model:
+def model_of(trained: Trained) -> Model:
+    """A model with a fixed schema, around what has been trained."""
     model = Model.__new__(Model)
-    model._configure(saved.setting, saved.seed, [], [])
-    model.rows = saved.rows
-    model._kept = None
-    model._extent = saved.extent
-    model._start(saved.encoder).set_state([saved.state])
+    model._configure(trained.setting, trained.seed, SchemaGuess(batches=None))
+    model._trained = trained
     return model
 
 
-def stored(model: Model) -> storage.StoredModel:
-    assert model._fitted
-    encoder, bank = model._fitted
-    return storage.StoredModel(model._setting, model.seed, model.rows, encoder, bank.get_state()[0], model._extent)
-
-
 def _declared(classes: Iterable[Any] | None) -> list[Any]:
-    """In the order given, which decides ties."""
+    """The distinct classes in the order given, which decides ties."""
     given = [] if classes is None else listed(classes)
-    return list(dict.fromkeys(one.item() if isinstance(one, np.generic) else one for one in given if not pd.isna(one)))
+    return list(dict.fromkeys(as_python(label) for label in given if not pd.isna(label)))
 
 
 def _one_each(y: Any, cells: Cells) -> np.ndarray:
@@ -364,7 +307,3 @@ def _one_each(y: Any, cells: Cells) -> np.ndarray:
 
 def _is_stream(X: Any) -> bool:
     return isinstance(X, Stream | str | os.PathLike)
-
-
-def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0, np.int32), *blocks])

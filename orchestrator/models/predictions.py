@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from learners.bank import Chunk, Forecast
-from orchestrator.models.encoding import Encoder
+from learners.schema import Schema
+from learners.targets import is_labelled
 from orchestrator.models.replay import Replay
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
@@ -42,28 +43,29 @@ def predictions(
     """
     how = {"metric": metric, "select": select, "prefix": prefix, "by": by}
     replay = Replay.of(Study(results, metric), stream, learner, config, seed, **how)
-    evaluation = replay.start(data, probabilities=True)
+    evaluation = replay.start(data)
     truth = np.array(evaluation.data.y)
     classes = evaluation.data.schema.classes
-    predicted = np.zeros(len(truth), np.int32)
+    predicted = np.zeros_like(truth)
     revealed = np.zeros(len(truth), bool)
     probabilities = np.empty((len(truth), len(classes)))
 
     def keep(events: Chunk, rows: np.ndarray, forecast: Forecast) -> None:
         predicted[rows[events.asked]] = forecast.predictions[events.asked, 0]
-        probabilities[rows[events.asked]] = forecast.probabilities[events.asked, :, 0]
-        revealed[rows[events.y >= 0]] = True
+        revealed[rows[events.labelled]] = True
+        if forecast.probabilities is not None:
+            probabilities[rows[events.asked]] = forecast.probabilities[events.asked, :, 0]
 
+    evaluation.probabilities = bool(classes)
     evaluation.listen = keep
     replay.finish(evaluation)
     if np.isnan(probabilities).any():
         probabilities[:] = np.nan
         warnings.warn(f"{replay.setting['learner']} gives no probabilities, so they are NaN.", stacklevel=2)
-    labels = pd.Series(Encoder.like(evaluation.data, {}).labels)
-    labels = labels.convert_dtypes() if (truth < 0).any() else labels  # so that whole numbers stay whole
     frame = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in classes], copy=False)
-    frame.insert(0, "true", labels.reindex(truth).array)
-    frame.insert(1, "predicted", labels.reindex(predicted).array)
+    complete = bool(is_labelled(truth).all())
+    frame.insert(0, "true", _spelled(truth, evaluation.data.schema, complete))
+    frame.insert(1, "predicted", _spelled(predicted, evaluation.data.schema, complete))
     frame.insert(2, "revealed", revealed)
     ids = evaluation.data.beside("id")
     if ids is not None:
@@ -73,3 +75,11 @@ def predictions(
     label = replay.stream.study.settings.label(replay.position)
     frame.attrs = {"stream": replay.stream.name, "config": config, "setting": label, "seed": replay.seed}
     return frame.rename_axis("row")
+
+
+def _spelled(targets: np.ndarray, schema: Schema, complete: bool) -> Any:
+    """Targets as the data spells them. Unless every row has a label, whole numbers take a type that allows gaps."""
+    if not schema.classes:
+        return targets
+    labels = pd.Series(schema.labels)
+    return (labels if complete else labels.convert_dtypes()).reindex(targets).array

@@ -12,14 +12,15 @@ from learners.plugins import check_imported
 from learners.registry import find_learner
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.scoring import scorer_of
+from orchestrator.evaluation.scoring.bins import Bins
+from orchestrator.ranking.layout import with_sign
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.standings import BY, Standings
 from orchestrator.ranking.study import StreamScores, Study
 from orchestrator.store.migrations import corrections_since, explain
 from orchestrator.streams import Recipe, Stream, recipe_of
 from orchestrator.streams.options import labels_in
-
-_STORED = ("accuracy", "rows")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Replay:
     def seed(self) -> int:
         return self.stream.study.seeds[self.at]
 
-    def start(self, data: Any, probabilities: bool = False) -> Evaluation:
+    def start(self, data: Any) -> Evaluation:
         """The cell before its first row. `data` is its stream, if that has moved or came from memory."""
         learner = find_learner(self.setting["learner"])
         source = _source(self.stream, data)
@@ -73,27 +74,38 @@ class Replay:
                 "Give the original with --data (data= in Python), or run the sweep again."
             )
         schedule = Schedule(rows.rows, self.seed, **labels_in(self.stream.options) | self.stream.spacing)
-        return Evaluation(learner.build([self.setting], rows.schema, self.seed), rows, schedule, probabilities)
+        return Evaluation(learner.build([self.setting], rows.schema, self.seed), rows, schedule)
 
     def finish(self, evaluation: Evaluation) -> None:
         """Run to the end, and warn unless the score is the stored one. A pruned cell's is on the rows that it saw."""
         while not evaluation.done:
             evaluation.step()
-        counts = evaluation.scores.get_state()
-        stored, rows = (self.stream.array(name, "config", "seed")[self.position, self.at] for name in _STORED)
-        seen = counts["support"].sum(1).cumsum() <= rows
-        accuracy = counts["hits"][0, seen].sum() / max(1, rows)
-        if abs(accuracy - stored) > 1e-12:
+        metric = self.stream.study.task.metric
+        stored = self._stored(metric)
+        found = self._score_on_stored_rows(evaluation, metric)
+        if abs(found - stored) > 1e-12 * max(1, abs(stored)):
             version = self.stream.study.array("learner_version", "config")[self.position]
             corrections = corrections_since(self.setting, version)
             cause = "The run may have used another device, processor or version."
             warnings.warn(
-                f"Trained again, the model scores {accuracy:.2%} where the run has {stored:.2%}. "
-                + (f"In the run, {explain(corrections)}." if corrections else cause),
+                f"Trained again, the model scores {with_sign(found, metric)} where the run has "
+                f"{with_sign(stored, metric)}. " + (f"In the run, {explain(corrections)}." if corrections else cause),
                 stacklevel=3,
             )
         if evaluation.bank.diverged().any():
             warnings.warn("This model has diverged, so its predictions are of no use.", stacklevel=3)
+
+    def _stored(self, name: str) -> float:
+        return self.stream.array(name, "config", "seed")[self.position, self.at]
+
+    def _score_on_stored_rows(self, evaluation: Evaluation, metric: str) -> float:
+        """The metric over as many periods as the run has scored of this cell."""
+        schedule = evaluation.schedule
+        rows_so_far = Bins(schedule, evaluation.support, schedule.periods).period_rows.cumsum()
+        reached = int((rows_so_far <= self._stored("rows")).sum())
+        scorer = scorer_of(metric)
+        assert scorer
+        return scorer.score(metric, evaluation.counts(), Bins(schedule, evaluation.support, reached))[0]
 
 
 def _choose(selection: Selection, learner: str | None, by: str) -> int:

@@ -14,7 +14,7 @@ from orchestrator.ranking import layout, tables
 from orchestrator.ranking.selection import PREFIX, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import Comparison
-from orchestrator.ranking.study import BASELINES, Study, Where
+from orchestrator.ranking.study import Study, Where
 from orchestrator.results.netcdf import Results
 
 FORMATS = ("table", "csv", "markdown", "latex")
@@ -98,7 +98,13 @@ class Ranking:
         names = {key: str(name) for key, name in (names or {}).items()}
         if format not in FORMATS:
             raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")
-        known = [*standings.study.settings.of, *standings.entrants, *BASELINES, *standings.data_sets, *self.across]
+        known = [
+            *standings.study.settings.of,
+            *standings.entrants,
+            *standings.study.task.baselines,
+            *standings.data_sets,
+            *self.across,
+        ]
         unknown = [name for name in names if name not in known]
         if unknown:
             raise InputError(f"There is no learner or stream {unknown[0]!r} to name. {suggest(unknown[0], known)}")
@@ -202,7 +208,8 @@ class Ranking:
             for row in rows + (selection.baselines() if baselines else [])
         ]
         columns = ["stream", "rank", "config", "learner", "setting", "select", "chosen_by", standings.metric, "spread"]
-        columns += ["accuracy", "kappa_t", "seeds", "rows", "note", *(f"{status}_cells" for status in counted)]
+        columns += [*standings.study.task.shown_metrics, "seeds", "rows", "note"]
+        columns += [f"{status}_cells" for status in counted]
         frame = pd.DataFrame(records, columns=list(dict.fromkeys([*columns, *standings.study.conditions])))
         return frame.astype(dict.fromkeys(["rank", "config"], "Int64" if baselines else int))
 

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from orchestrator.evaluation.metrics import metric_named
+from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.study import StreamScores, over_seeds
 
 
-def blind_periods(support: np.ndarray, edges: np.ndarray, delay: int) -> int:
-    """How many periods end before the learners can have had labels of two classes, or 0 if there is only one class.
+def blind_periods(support: np.ndarray, edges: np.ndarray, delay: int, needed: int = 2) -> int:
+    """How many periods end before the learners can have had labels of `needed` classes, or 0 if they never do.
 
     `support` is periods by classes, and `edges` holds each period's first row and the row after its last.
     """
     classes_seen = (support.cumsum(axis=0) > 0).sum(axis=1)
-    if classes_seen[-1] < 2:
+    if classes_seen[-1] < needed:
         return 0
-    first_mixed = int(np.argmax(classes_seen > 1))
+    first_mixed = int(np.argmax(classes_seen >= needed))
     return int(np.searchsorted(edges[1], edges[0, first_mixed] + delay, "right"))
 
 
@@ -32,7 +32,7 @@ class Boundaries:
         self.share = share
         self.before = np.append(0, stream.period_rows.sum(0).cumsum())  # the scored rows before each
         self.inner = np.flatnonzero((self.before > 0) & (self.before < self.before[-1])).tolist()
-        self.stored = stream.splits if metric_named(metric).needs == "splits" else []
+        self.stored = stream.splits if metric_named(metric).stored_at_splits else []
         allowed = [boundary for boundary in self.inner if not self.stored or boundary in self.stored]
         self.usual = self._nearest_first(allowed or self.stored or [1], 0)[0]
         blind = self._blind_periods()
@@ -70,7 +70,8 @@ class Boundaries:
         edges = self.stream.period_edges()
         delay = self.stream.options.get("delay", 0)
         by_seed = self.stream.array("period_support", "seed", "period", "label")
-        return min(blind_periods(support, edges, delay) for support in by_seed)
+        needed = 1 if self.stream.study.task.numeric else 2  # a numeric target counts as one class
+        return min(blind_periods(support, edges, delay, needed) for support in by_seed)
 
 
 def _differ(scores: np.ndarray) -> bool:

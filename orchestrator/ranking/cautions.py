@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from learners.registry import LEARNERS
-from orchestrator.evaluation.metrics import metric_named
+from orchestrator.evaluation.scoring import metric_named
+from orchestrator.evaluation.scoring.probabilities import ProbabilityScorer
 from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.statistics import streams_needed
-from orchestrator.ranking.study import BASELINES, StreamScores, Study
+from orchestrator.ranking.study import StreamScores, Study
 from orchestrator.results.conditions import shown
 from orchestrator.streams.inspection import GIVES_AWAY
 
@@ -76,7 +77,7 @@ def _probability_gaps(selections: list[Selection]) -> Iterator[str]:
     metric = selections[0].metric
     lacking = []
     common = []
-    for stream in (selection.stream for selection in selections if metric_named(metric).of_probabilities):
+    for stream in (selection.stream for selection in selections if metric in ProbabilityScorer.metrics):
         absent = np.isnan(stream.array("brier", "config", "seed")) & stream.scored & bool(stream.rows())
         lacking += [learner for learner, own in stream.study.settings.of.items() if absent[own].any()]
         support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
@@ -161,17 +162,19 @@ def imbalance(selections: list[Selection]) -> Iterator[str]:
 
 def judged_by(selection: Selection) -> str:
     """The metric in which learners are held against the baselines: the ranking's own, if those have it."""
-    return "accuracy" if np.isnan([row[selection.metric] for row in selection.baselines()]).all() else selection.metric
+    unknown = np.isnan([row[selection.metric] for row in selection.baselines()]).all()
+    return selection.task.metric if unknown else selection.metric
 
 
 def baselines_unbeaten(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]:
-    for i, name in enumerate(BASELINES):
+    baselines = selections[0].task.baselines
+    for i, name in enumerate(baselines):
         streams: dict[str, list[str]] = defaultdict(list)  # by who lost there
         learners: dict[str, list[str]] = defaultdict(list)
         for selection, rows in zip(selections, chosen, strict=True):
             metric = judged_by(selection)
             baseline = selection.baselines()[i]
-            rivals = [row for row in rows if row["learner"] not in BASELINES]
+            rivals = [row for row in rows if row["learner"] not in baselines]
             about = metric_named(metric)
             losers = [row["learner"] for row in rivals if about.sign * (row[metric] - baseline[metric]) <= 0]
             if losers:
@@ -224,12 +227,12 @@ def _at_limit(setting: dict, name: str) -> bool:
 
 
 def idle_parameters(study: Study) -> Iterator[str]:
-    """Warnings for parameters whose values all give equal accuracy in every period and seed."""
+    """Warnings for parameters whose values all give equal scores in every period and seed."""
     settings = study.settings
     prints = []
     sentences = []
     for stream in study.streams:
-        curves = np.nan_to_num(stream.array("period_accuracy", "config", "seed", "period")).reshape(len(settings), -1)
+        curves = np.nan_to_num(stream.by_period(study.task.metric, None)).reshape(len(settings), -1)
         prints.append((curves * np.random.default_rng(0).random(curves.shape[1])).sum(1))
     for learner, own in settings.of.items():
         for name in settings.varied[learner]:

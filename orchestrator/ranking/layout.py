@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.evaluation.metrics import metric_named
+from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.cautions import absent_learners, listed
 from orchestrator.ranking.selection import Row, Selection, averaged
 from orchestrator.ranking.standings import Standings
@@ -28,9 +28,16 @@ def number(value: float, metric: str) -> str:
         return "n/a"
     if metric_named(metric).fraction:
         return f"{round(100 * value, 2) + 0:.2f}"
-    if metric_named(metric).of_probabilities:
-        return f"{value:.4f}"
+    decimals = metric_named(metric).decimals
+    if decimals is not None:
+        return f"{value:.{decimals}f}"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def with_sign(value: float, metric: str) -> str:
+    """A number for a sentence, where a percentage needs its sign."""
+    is_percentage = metric_named(metric).fraction and not math.isnan(value)
+    return number(value, metric) + ("%" if is_percentage else "")
 
 
 def score(row: Row, metric: str) -> str:
@@ -63,11 +70,12 @@ def key(standings: Standings) -> str:
     """How to read the numbers."""
     metric = standings.metric
     seeds = len(standings.study.seeds)
-    units = (
-        "Scores are in percent"
-        if metric_named(metric).fraction
-        else f"Ranked by {with_unit(metric)}; the rest is in percent"
-    )
+    if metric_named(metric).fraction:
+        units = "Scores are in percent"
+    elif all(metric_named(name).fraction for name in standings.study.task.shown_metrics):
+        units = f"Ranked by {with_unit(metric)}; the rest is in percent"
+    else:
+        units = f"Ranked by {with_unit(metric)}"
     return f"{units}, as the mean ± standard deviation of {seeds} seeds." if seeds > 1 else f"{units}, from one seed."
 
 
@@ -154,7 +162,7 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
         lines.append([*cells, renamed(name, names)])
     figures = ["avg rank", *["W/T/L"] * bool(reference), *["p"] * bool(tests)]
     header = [*(renamed(name, names) for name in data_sets), *figures, standings.entrant]
-    for i in range(2):
+    for i in range(len(standings.study.task.baselines)):
         means = [averaged([selection.baselines()[i] for selection in own], metric) for own in data_sets.values()]
         if not all(math.isnan(row[metric]) for row in means):
             cells = [score(row, metric) for row in means]

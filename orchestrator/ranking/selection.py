@@ -9,9 +9,9 @@ import pandas as pd
 
 from learners.errors import InputError, suggest
 from learners.params import Param
-from orchestrator.evaluation.metrics import metric_named
+from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.boundaries import Boundaries
-from orchestrator.ranking.study import BASELINES, StreamScores, Study, over_seeds
+from orchestrator.ranking.study import StreamScores, Study, over_seeds
 
 METHODS = ("prefix", "online", "other-streams", "hindsight")
 PREFIX = Param("prefix", float, 0.2, "The share of each stream on which `prefix` chooses.", above=0, below=1)
@@ -61,6 +61,8 @@ class Selection:
         if method is not None and method not in METHODS:
             raise InputError(f"There is no selection {method!r}. {suggest(method, METHODS)}")
         prefix = PREFIX.check(prefix, "rank")
+        self.task = stream.study.task
+        metric = self.task.resolve_metric(metric)
         self.stream = stream
         self.metric = metric
         self.settings = stream.study.settings
@@ -118,8 +120,8 @@ class Selection:
 
     @cached_property
     def scores(self) -> dict[str, np.ndarray]:
-        """The reported scores, settings by seeds, for the metric, accuracy and kappa_t."""
-        return {name: self.stream.score(name, self.start) for name in (self.metric, "accuracy", "kappa_t")}
+        """The reported scores, settings by seeds, for the metric and those that every ranking shows."""
+        return {name: self.stream.score(name, self.start) for name in (self.metric, *self.task.shown_metrics)}
 
     @cached_property
     def reported(self) -> np.ndarray:
@@ -179,7 +181,7 @@ class Selection:
         return [
             self._summary({metric: self.stream.baseline(name, metric, self.start) for metric in self.scores})
             | {"learner": name, "setting": f"{name} (baseline)", "note": ""}
-            for name in BASELINES
+            for name in self.task.baselines
         ]
 
     def _row(self, config: int, scores: dict[str, np.ndarray]) -> Row:
@@ -210,12 +212,12 @@ class Selection:
 
     def _obstacle(self, method: str | None) -> str:
         """Why the stream cannot be split in time, if it cannot."""
-        needs = metric_named(self.metric).needs
-        if needs == "splits" and method == "online":
+        metric = metric_named(self.metric)
+        if metric.stored_at_splits and method == "online":
             return f"{self.metric} cannot be pooled over the periods of several settings"
         if not self.stream.has_periods(self.metric):
-            too_large = ", as this run's class counts by period were not kept" * (needs == "classes")
-            return f"{self.metric} is known only for the whole stream{too_large}"
+            reason = metric.pooling.why_unknown if metric.pooling else ""
+            return f"{self.metric} is known only for the whole stream{reason}"
         return "there is only one period with scored rows" if self.stream.period_rows.any(0).sum() == 1 else ""
 
     def _prefix_rows(self) -> str:

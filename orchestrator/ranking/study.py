@@ -2,22 +2,23 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from learners.errors import InputError, suggest
-from orchestrator.evaluation.metrics import Counts, compute, metric_named, ratio
+from learners.tasks import DEFAULT_METRIC
+from orchestrator.evaluation.scoring import metric_named, scorer_of
+from orchestrator.evaluation.scoring.metric import Pooling, ratio
 from orchestrator.ranking.settings import Settings
 from orchestrator.results.cells import CELL
 from orchestrator.results.conditions import array_of, described, matching, values_of, varying
-from orchestrator.results.dataset import baseline_variable
+from orchestrator.results.dataset import baseline_variable, task_of
 from orchestrator.results.netcdf import Results, opened
 
 Where = Mapping[str, Any] | None
-BASELINES = ("no-change", "majority")
 
 
 def over_seeds(scores: np.ndarray) -> np.ndarray:
@@ -29,8 +30,12 @@ def over_seeds(scores: np.ndarray) -> np.ndarray:
 class Study:
     """Results that have been checked for ranking, with a `StreamScores` for each stream."""
 
-    def __init__(self, results: Results, metric: str = "accuracy", detail: bool = False, where: Where = None) -> None:
-        results = opened(results, detail or metric_named(metric).needs not in ("hits", None))
+    def __init__(
+        self, results: Results, metric: str = DEFAULT_METRIC, detail: bool = False, where: Where = None
+    ) -> None:
+        pooling = metric_named(metric).pooling
+        results = opened(results, detail or (pooling is not None and pooling.needs_detail))
+        self.task = task_of(results)
         if where:
             kept = matching(results, where)
             results = results.isel(stream=kept) if "stream" in results.dims else results
@@ -43,14 +48,7 @@ class Study:
             raise InputError("The results hold no cells. Select at least one stream, setting, seed and period.")
         if not all(isinstance(one, str) for one in set(status.ravel())):
             raise InputError("Some cells of the results are masked. Take a subset with .sel or .isel instead.")
-        metrics = [name for name in map(str, results.data_vars) if self._is_metric(name)]
-        if metric not in metrics and metric_named(metric).of_probabilities:
-            raise InputError(
-                f"The results have no {metric}, as the run kept no probabilities. Run the sweep again with "
-                "probabilities = true under [evaluation], or run(probabilities=True)."
-            )
-        if metric not in metrics:
-            raise InputError(f"The results have no metric {metric!r}. {suggest(metric, metrics)}")
+        self._check_metric(self.task.resolve_metric(metric))
         self.configs, self.seeds, self.periods = map(self._labels, ("config", "seed", "period"))
         self.streams = [StreamScores(self, i, str(name)) for i, name in enumerate(self._labels("stream"))]
 
@@ -94,6 +92,18 @@ class Study:
             raise InputError(f"{problem} {suggest(name, by_name)}")
         return by_name[name]
 
+    def _check_metric(self, metric: str) -> None:
+        held = [name for name in map(str, self.results.data_vars) if self._is_metric(name)]
+        if metric in held:
+            return
+        scorer = scorer_of(metric)
+        if scorer and scorer.name in self.task.optional_scorers:
+            raise InputError(
+                f"The results have no {metric}, as the run kept no {scorer.name}. Run the sweep again with "
+                f"{scorer.name} = true under [evaluation], or run({scorer.name}=True)."
+            )
+        raise InputError(f"The results have no metric {metric!r}. {suggest(metric, held)}")
+
     def _is_metric(self, name: str) -> bool:
         variable = self.results.variables[name]
         cell = self.results.variables["status"]
@@ -119,7 +129,8 @@ class StreamScores:
         self.period_rows = self.array("period_rows", "seed", "period")
         self.periods = self.period_rows.shape[1]
         self.options = json.loads(self.array("options").item())
-        self._summable: dict[tuple[str | None, str | None], list[np.ndarray]] = {}
+        self._terms: dict[tuple[Hashable, str | None], list[np.ndarray]] = {}  # by pooling and baseline
+        self._shared_sums: dict[Hashable, dict[str, np.ndarray]] = {}  # by pooling
         self.hashes = self.array("content_hash", "seed").tolist()
         self.conditions = {name: values[index] for name, values in study.conditions.items()}
         self.data_set = str(self.conditions.get("data_set", name))
@@ -138,21 +149,30 @@ class StreamScores:
         same_source = any(self.options.get(key, 0) == other.options.get(key) for key in ("path", "dataset"))
         return self.data_set == other.data_set or same_source or bool((set(self.hashes) - {""}) & set(other.hashes))
 
+    @property
+    def has_all_classes(self) -> bool:
+        """Whether the results, which may be a subset, still have each class of this stream."""
+        return self.study.results.sizes.get("label", 1) >= self.array("classes").item()
+
+    def holds(self, name: str) -> bool:
+        return name in self.study.results
+
+    def by_period(self, name: str, baseline: str | None, *dims: str) -> np.ndarray:
+        """The variable period_<name>: by setting, unless it is a baseline's, then seed, period and `dims`."""
+        if baseline:
+            return self.array(baseline_variable(f"period_{name}", baseline), "seed", "period", *dims)
+        return self.array(f"period_{name}", "config", "seed", "period", *dims)
+
     def has_periods(self, metric: str) -> bool:
         """Whether the metric is known for a part of the stream."""
-        results = self.study.results
-        needs = metric_named(metric).needs
-        if needs == "classes":
-            return "period_hits" in results and results.sizes.get("label", 1) >= self.array("classes").item()
-        if needs == "splits":
-            return bool(self.splits)
-        return needs == "hits" or (needs == "means" and f"period_{metric}" in results)
+        pooling = metric_named(metric).pooling
+        return pooling is not None and pooling.is_known(self)
 
     @cached_property
     def splits(self) -> list[int]:
-        """The periods at which the stream can be split for AUC and average precision."""
-        results = self.study.results
-        if "rest_auc" not in results or self.study.periods[: self.all_periods] != list(range(self.all_periods)):
+        """The periods at which some metrics are also stored for the rows before, and for the rest."""
+        stored = any(str(name).startswith("rest_") for name in self.study.results.data_vars)
+        if not stored or self.study.periods[: self.all_periods] != list(range(self.all_periods)):
             return []
         return [period for period in self.study.array("split", "split").tolist() if period < self.all_periods]
 
@@ -185,102 +205,83 @@ class StreamScores:
         return np.ceil(numbers * rows / self.all_periods)
 
     def score(self, metric: str, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """The metric over these periods, or over the whole stream if it is not known by period.
-
-        Where AUC and average precision are not stored for just these periods, they are the mean of those that have one.
-        """
-        areas = metric_named(metric).needs == "splits"
-        if areas and not (start and stop) and (start or stop) in self.splits:
-            name, split = (f"rest_{metric}", start) if start else (f"prefix_{metric}", stop)
-            scores = self.array(name, "config", "seed", "split")[..., self.splits.index(split or 0)]
-        elif self.has_periods(metric) and (start or stop or not areas):
-            totals = [np.einsum("csp...->cs...", counts[:, :, start:stop]) for counts in self._counts(metric)]
-            scores = self._metric(metric, totals, start, stop)
+        """The metric over these periods, or over the whole stream if it is not known by period."""
+        at_splits = metric_named(metric).stored_at_splits
+        if at_splits and start in self.splits and not stop:
+            scores = self.array(f"rest_{metric}", "config", "seed", "split")[..., self.splits.index(start)]
+        elif at_splits and stop in self.splits and not start:
+            scores = self.array(f"prefix_{metric}", "config", "seed", "split")[..., self.splits.index(stop or 0)]
+        elif self.has_periods(metric) and (start or stop or not at_splits):
+            totals = [np.einsum("csp...->cs...", terms[:, :, start:stop]) for terms in self._terms_of(metric)]
+            scores = self._pooled(metric, totals, start, stop)
         else:
             scores = self.array(metric, "config", "seed")
         return np.where(self.scored, scores, np.nan)
 
     def running(self, metric: str, configs: np.ndarray) -> Iterator[np.ndarray]:
         """The scores of these settings so far, after each period."""
-        totals: list[Any] = [0 for _ in self._counts(metric)]
+        all_terms = self._terms_of(metric)
+        totals: list[Any] = [0] * len(all_terms)
         for period in range(self.periods):
-            totals = [t + counts[configs, :, period] for t, counts in zip(totals, self._counts(metric), strict=True)]
-            yield np.where(self.scored[configs], self._metric(metric, totals, 0, period + 1), np.nan)
+            totals = [total + terms[configs, :, period] for total, terms in zip(totals, all_terms, strict=True)]
+            yield np.where(self.scored[configs], self._pooled(metric, totals, 0, period + 1), np.nan)
 
     def following(self, metric: str, leaders: np.ndarray) -> np.ndarray:
         """By seed, the score over the last periods when each takes the predictions of its own setting."""
         start = self.periods - len(leaders)
-        totals = [counts[leaders, :, np.arange(start, self.periods)].sum(0) for counts in self._counts(metric)]
-        return np.where(self.scored[leaders].all(0), self._metric(metric, totals, start, None), np.nan)
+        totals = [terms[leaders, :, np.arange(start, self.periods)].sum(0) for terms in self._terms_of(metric)]
+        return np.where(self.scored[leaders].all(0), self._pooled(metric, totals, start, None), np.nan)
 
     def baseline(self, name: str, metric: str, start: int = 0) -> np.ndarray:
         """A baseline's score by seed, or NaN for a metric that is not known of it."""
-        needs = metric_named(metric).needs
+        at_splits = metric_named(metric).stored_at_splits
         try:
-            if needs == "splits" and start in self.splits:
+            if at_splits and start in self.splits:
                 by_split = self.array(baseline_variable(f"rest_{metric}", name), "seed", "split")
                 return by_split[:, self.splits.index(start)]
-            if (needs == "splits" and not start) or not self.has_periods(metric):
+            if (at_splits and not start) or not self.has_periods(metric):
                 return self.array(baseline_variable(metric, name), "seed")
-            totals = [counts[:, start:].sum(1) for counts in self._counts(metric, name)]
-            return self._metric(metric, totals, start, None)
+            totals = [terms[:, start:].sum(1) for terms in self._terms_of(metric, name)]
+            return self._pooled(metric, totals, start, None)
         except InputError:  # these results do not hold it
             return np.full(len(self.period_rows), np.nan)
 
     def by_window(self, metric: str, weights: np.ndarray, who: np.ndarray | str) -> np.ndarray:
         """The metric of some settings, or of a baseline, with the periods weighted by each row of `weights`.
 
-        It is windows by settings by seeds. AUC and average precision are the mean of the periods that have one.
+        It is windows by settings by seeds.
         """
-        baseline = who if isinstance(who, str) else None
-        counts = [array[None] if baseline else array[who] for array in self._counts(metric, baseline)]
-        totals = [np.einsum("wp,csp...->wcs...", weights, array) for array in counts]
+        if isinstance(who, str):
+            chosen = [terms[None] for terms in self._terms_of(metric, who)]
+        else:
+            chosen = [terms[who] for terms in self._terms_of(metric)]
+        totals = [np.einsum("wp,csp...->wcs...", weights, terms) for terms in chosen]
+        pooling = _pooling_of(metric)
         shared = {
-            name: np.einsum("wp,sp...->ws...", weights, np.diff(sums, axis=1)) for name, sums in self._shared.items()
+            name: np.einsum("wp,sp...->ws...", weights, terms)[:, None]
+            for name, terms in pooling.shared_terms(self).items()
         }
-        return _from_totals(metric, totals, {name: array[:, None] for name, array in shared.items()})
+        return pooling.pooled(totals, shared)
 
-    def _counts(self, metric: str, baseline: str | None = None) -> list[np.ndarray]:
-        """What is summed over periods to give the metric: by setting, unless for a baseline, then seed and period."""
-        needs = metric_named(metric).needs
-        key = (needs if needs in ("hits", "classes") else metric, baseline)
-        if key not in self._summable:
+    def _terms_of(self, metric: str, baseline: str | None = None) -> list[np.ndarray]:
+        """What is summed over periods to give the metric."""
+        pooling = _pooling_of(metric)
+        if (pooling.key, baseline) not in self._terms:
+            self._terms[pooling.key, baseline] = pooling.terms(self, baseline)
+        return self._terms[pooling.key, baseline]
 
-            def array(name: str, *more: str) -> np.ndarray:
-                if baseline:
-                    return self.array(baseline_variable(name, baseline), "seed", "period", *more)
-                return self.array(name, "config", "seed", "period", *more)
-
-            rows = self.period_rows
-            if needs == "classes":
-                found = [array("period_hits", "label"), array("period_predicted", "label")]
-            elif needs == "hits":
-                found = [np.where(rows > 0, np.rint(array("period_accuracy") * rows), 0)]
-            else:
-                values = array(f"period_{metric}")
-                weights = rows * (~np.isnan(values) if needs == "splits" else np.ones_like(values))
-                found = [np.where(weights > 0, values * weights, 0), weights]
-            self._summable[key] = found
-        return self._summable[key]
-
-    @cached_property
-    def _shared(self) -> dict[str, np.ndarray]:
-        """Counts that are the same for every setting, as totals before each period and after the last."""
-        counts = {name: self._counts("accuracy", name)[0] for name in BASELINES}
-        counts |= {"rows": self.period_rows, "support": self.array("period_support", "seed", "period", "label")}
-        return {name: np.insert(array.cumsum(1), 0, 0, axis=1) for name, array in counts.items()}
-
-    def _metric(self, metric: str, totals: list[np.ndarray], start: int, stop: int | None) -> np.ndarray:
-        shared = {name: sums[:, -1 if stop is None else stop] - sums[:, start] for name, sums in self._shared.items()}
-        return _from_totals(metric, totals, shared)
+    def _pooled(self, metric: str, totals: list[np.ndarray], start: int, stop: int | None) -> np.ndarray:
+        """The metric over these periods, given the sums of its terms over them."""
+        pooling = _pooling_of(metric)
+        if pooling.key not in self._shared_sums:  # as totals before each period, and after the last
+            terms = pooling.shared_terms(self).items()
+            self._shared_sums[pooling.key] = {name: np.insert(own.cumsum(1), 0, 0, axis=1) for name, own in terms}
+        end = -1 if stop is None else stop
+        shared = {name: sums[:, end] - sums[:, start] for name, sums in self._shared_sums[pooling.key].items()}
+        return pooling.pooled(totals, shared)
 
 
-def _from_totals(metric: str, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
-    if metric_named(metric).of_probabilities:
-        return ratio(*totals)
-    no_change, majority = (ratio(shared[name], shared["rows"]) for name in BASELINES)
-    if metric_named(metric).needs == "classes":
-        return compute(metric, Counts(totals[0], totals[1], shared["support"], no_change, majority))
-    hits = totals[0][..., None]
-    rows = shared["rows"][..., None]  # as if there were one class
-    return compute(metric, Counts(hits, rows, rows, no_change, majority))
+def _pooling_of(metric: str) -> Pooling:
+    pooling = metric_named(metric).pooling
+    assert pooling, f"{metric} is not known by period"
+    return pooling

@@ -15,7 +15,7 @@ from orchestrator.ranking.layout import renamed, with_unit
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
-from orchestrator.ranking.study import BASELINES, over_seeds
+from orchestrator.ranking.study import over_seeds
 from orchestrator.report import style
 from orchestrator.report.timeline import Timeline
 from orchestrator.report.voters import VOTERS
@@ -32,7 +32,7 @@ def leading(selection: Selection, top: int) -> np.ndarray:
     """The best learners' chosen settings, or the best settings of the only learner."""
     if not len(selection.order) or not selection.stream.rows():
         raise InputError(f"No setting has a score on {selection.stream.name!r}, so there is nothing to draw.")
-    firsts = [row["position"] for row in selection.leaders() if row["learner"] not in BASELINES]
+    firsts = [row["position"] for row in selection.leaders() if row["learner"] not in selection.task.baselines]
     return np.array((firsts if len(firsts) > 1 else selection.order)[:top])
 
 
@@ -52,7 +52,7 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     stream = selection.stream
     settings = selection.settings
     configs = leading(selection, top)
-    metric = selection.metric if stream.has_periods(selection.metric) else "accuracy"
+    metric = selection.metric if stream.has_periods(selection.metric) else selection.task.metric
     traces = {
         name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
         for name in sorted(map(str, stream.study.results.data_vars))
@@ -101,7 +101,7 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         panel.set_ylabel(style.plain(kind))
         own = {name: values for name, values in traces.items() if name.split("_")[0] == kind}
         entries |= _draw_traces(panel, line.at(middles), own)
-    for name, look in style.BASELINE.items():
+    for name, look in zip(selection.task.baselines, style.BASELINE.values(), strict=False):
         if not np.isnan(stream.baseline(name, metric)).all():
             (entries[f"{name} (baseline)"],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
     if selection.method == "prefix":

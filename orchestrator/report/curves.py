@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from learners.errors import InputError
-from orchestrator.evaluation.metrics import ratio
+from orchestrator.evaluation.scoring.metric import ratio
 from orchestrator.ranking.layout import number
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.study import over_seeds

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from orchestrator.evaluation.metrics import metric_named
+from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking import layout
 from orchestrator.ranking.cautions import judged_by, listed
 from orchestrator.ranking.selection import Row, Selection
@@ -30,10 +30,6 @@ def findings(standings: Standings, chosen: Standings | None = None) -> list[str]
     found += _baselines(chosen)
     found += [sentence for name in standings.study.varied for sentence in _effect(standings, name)]
     return found[:MOST_FINDINGS] or ["No setting has a score on every stream."]
-
-
-def _figure(value: float, metric: str) -> str:
-    return layout.number(value, metric) + "%" * (metric_named(metric).fraction and not math.isnan(value))
 
 
 def _leaders(ranks: pd.Series) -> list[str]:
@@ -64,9 +60,11 @@ def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> s
         return f"On {name}, no setting has a score."
     best = rows[0]
     unit = "%" * (metric_named(metric).fraction and not math.isnan(rows[0][metric]))
-    own = "" if judged == metric else f" and {judged} {_figure(best[judged], judged)}"
+    own = "" if judged == metric else f" and {judged} {layout.with_sign(best[judged], judged)}"
     role = f"the best of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
-    others = " and ".join(f"{row['learner']} has {_figure(row[judged], judged)}" for row in selection.baselines())
+    others = " and ".join(
+        f"{row['learner']} has {layout.with_sign(row[judged], judged)}" for row in selection.baselines()
+    )
     figures = f"with {metric} {layout.score(best, metric)}{unit}{own}; {others}"
     return " ".join([f"On {name}, {role} is {best['setting']}, {figures}.", *standings.passed_over(selection)])
 
@@ -75,7 +73,7 @@ def _chosen(standings: Standings) -> Iterator[str]:
     """The first of each stream's table."""
     won: dict[str, list[str]] = {}
     for first in (rows[0] for rows in standings.rows if rows):
-        figure = _figure(first[standings.metric], standings.metric)
+        figure = layout.with_sign(first[standings.metric], standings.metric)
         won.setdefault(first["setting"], []).append(f"{first['stream']} ({figure})")
     if won:
         role = "The best learners" if standings.by == "learner" else "The chosen settings"
@@ -94,7 +92,7 @@ def _winners(standings: Standings) -> Iterator[str]:
         for name in _leaders(ranks):
             row = standings.row(name, standings.data_sets[str(data_set)])
             won.setdefault(name, []).append(
-                f"{data_set} ({_figure(row[standings.metric] if row else math.nan, standings.metric)})"
+                f"{data_set} ({layout.with_sign(row[standings.metric] if row else math.nan, standings.metric)})"
             )
     if won:
         yield f"Best {standings.metric}, averaged over conditions: {_most_won(won)}."
@@ -123,7 +121,7 @@ def _effect(standings: Standings, condition: str) -> Iterator[str]:
     for name, part in standings.within([condition]).items():
         if not part.ranks.empty:
             leader = _leaders(part.ranks.mean(axis=1))[0]
-            mean = _figure(float(part.across.loc[leader].mean()), standings.metric)
+            mean = layout.with_sign(float(part.across.loc[leader].mean()), standings.metric)
             parts.append(f"with {name} it is {leader} (mean {standings.metric} {mean})")
     if parts:
         yield f"The best average rank by {condition}: {listed(parts)}."

@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from orchestrator.evaluation.metrics import metric_named
+from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.tables import one_line
 

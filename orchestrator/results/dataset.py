@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from orchestrator.evaluation.metrics import CALIBRATION_BINS, CURVE_POINTS, METRICS
-from orchestrator.evaluation.schedule import split_periods
+from learners.schema import CLASSIFICATION
+from learners.tasks import Task, find_task
+from orchestrator.evaluation.scoring import METRICS, SCORERS
 from orchestrator.results.cells import CASE, CellArrays
 from orchestrator.results.conditions import with_conditions
 from orchestrator.results.coordinates import config_coordinates
@@ -21,6 +22,7 @@ _OPTIONAL = (
     "drift",
     "drift_row",
     "reading_notices",
+    "stream_task",
     "period_start_time",
     "end_time",
     "time_is_date",
@@ -31,17 +33,19 @@ _OPTIONAL = (
     "period_hits",
     "period_predicted",
 )
-_OF_BASELINES = (
-    *(name for name, metric in METRICS.items() if metric.needs and not name.startswith("kappa_")),
-    *("period_accuracy", "period_hits", "period_predicted", "period_log_loss", "period_brier"),
-    *("period_auc", "period_average_precision", "rest_auc", "rest_average_precision"),
-)
 
 
 def baseline_variable(name: str, baseline: str) -> str:
     """The name under which the results hold a variable for a baseline, such as period_no_change_accuracy."""
     kind = next((kind for kind in ("period_", "rest_") if name.startswith(kind)), "")
     return f"{kind}{baseline.replace('-', '_')}_{name.removeprefix(kind)}"
+
+
+def task_of(results: xr.Dataset) -> Task:
+    """The task of the results' streams."""
+    if "stream_task" not in results.variables:
+        return find_task(CLASSIFICATION)
+    return find_task(next(iter(results.variables["stream_task"].values.flat), CLASSIFICATION))
 
 
 def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
@@ -54,13 +58,10 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
             arrays.add(part)
     for arrays in baselines.values():  # a stream's rows are known from whichever cell has come to its end
         cells.support = np.maximum(cells.support, arrays.support)
-    references = baselines["no-change"], baselines["majority"]
-    variables = cells.variables(*references) | _case_variables(manifest, cells.support)
+    variables = cells.variables(baselines)
+    variables |= _case_variables(manifest, cells.support)
     variables |= _stream_variables(manifest, sizes["label"])
-    for baseline, arrays in baselines.items():
-        for name, (dims, values) in arrays.variables(*references).items():
-            if name in _OF_BASELINES:
-                variables[baseline_variable(name, baseline)] = ((*CASE, *dims[3:]), values[:, 0])
+    variables |= _baseline_variables(manifest, baselines)
     for name in variables.keys() & METRICS:
         variables[name] += ({"description": METRICS[name].description},)
     coordinates["learner_version"] = ("config", np.array(manifest.learner_versions, str))
@@ -83,17 +84,21 @@ def _axes(manifest: Manifest) -> dict[str, Any]:
         "config": np.arange(len(manifest.keys)),
         "seed": manifest.sweep["seeds"],
         "period": np.arange(manifest.periods),
-        "label": np.arange(max(len(stream["classes"]) for stream in manifest.streams.values())),
+        "label": np.arange(max(len(stream["classes"]) or 1 for stream in manifest.streams.values())),
     }
-    if manifest.probabilities:
-        steps = np.linspace(0, 1, CURVE_POINTS)
-        axes |= {
-            "split": split_periods(manifest.periods, manifest.period_rows),
-            "false_positive_rate": steps**2,
-            "recall_level": steps,
-        }
-        axes["probability_bin"] = (np.arange(CALIBRATION_BINS) + 0.5) / CALIBRATION_BINS
+    for scorer in manifest.scorers:
+        axes |= SCORERS[scorer].axes(manifest.periods, manifest.period_rows)
     return axes
+
+
+def _baseline_variables(manifest: Manifest, baselines: dict[str, CellArrays]) -> dict[str, Any]:
+    variables = {}
+    for baseline, arrays in baselines.items():
+        for scorer in manifest.scorers:
+            for name, (dims, values) in arrays.scored(scorer, baselines).items():
+                if SCORERS[scorer].of_baselines(name):
+                    variables[baseline_variable(name, baseline)] = ((*CASE, *dims), values[:, 0])
+    return variables
 
 
 def _case_variables(manifest: Manifest, support: np.ndarray) -> dict[str, Any]:
@@ -116,6 +121,8 @@ def _stream_variables(manifest: Manifest, labels: int) -> dict[str, Any]:
     notices = ["\n".join(shape.get("notices", ())) for shape in shapes]
     if any(notices):
         optional["reading_notices"] = ("stream", np.array(notices, object))
+    if manifest.task.name != CLASSIFICATION:
+        optional["stream_task"] = ("stream", np.array([manifest.task.name] * len(shapes), object))
     return (
         optional
         | _time_variables(manifest)

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from grids.grid import with_defaults
 from grids.identity import learners_in, to_json
 from learners.errors import InputError
 from learners.registry import LEARNERS
+from orchestrator.evaluation.scoring import optional_scorers
 from orchestrator.results.cells import CASE, CELL
 from orchestrator.results.conditions import with_conditions
 from orchestrator.results.coordinates import config_coordinates
+from orchestrator.results.dataset import task_of
 from orchestrator.results.netcdf import Results, opened
-from orchestrator.store.migrations import RESULTS
+from orchestrator.store.migrations import RESULTS, is_current
+from orchestrator.store.sameness import StreamIdentity, setting_text
 from orchestrator.streams.options import labels_in
 
 _WORTH = {"pending": 0, "failed": 1, "pruned": 2, "diverged": 3, "ok": 3}
@@ -52,6 +54,8 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
         raise InputError("merge takes a list of results, as in merge([first, second]).")
     runs = [_open(one, i) for i, one in enumerate(given)]
     for run in runs[1:]:
+        if task_of(run.results) is not task_of(runs[0].results):
+            raise InputError(f"{runs[0].name} and {run.name} have different tasks, so they cannot be joined.")
         periods = _periods(run)
         first = _periods(runs[0])
         if periods != first:
@@ -102,57 +106,50 @@ def _periods(run: _Run) -> tuple[str, list[int]]:
     return f"periods = {stated.get('periods') or len(periods)}", periods
 
 
-def _protocol(run: _Run, i: int) -> dict[str, Any]:
+def _identity(run: _Run, i: int) -> StreamIdentity:
+    """Of a run's stream at this position."""
+    options = json.loads(run["options"][i])
     drifts = run["drift_row"][i] if "drift_row" in run.results else []
-    return labels_in(json.loads(run["options"][i])) | {"drifts": [int(row) for row in drifts if row == row]}
+    protocol = labels_in(options) | {"drifts": [int(row) for row in drifts if not np.isnan(row)]}
+    hashes = zip(run["seed"].tolist(), run["content_hash"][i], strict=True)
+    return StreamIdentity(options, protocol, {seed: digest for seed, digest in hashes if digest})
 
 
-def _same_rows(one: _Run, i: int, other: _Run, j: int) -> bool:
-    """A generator gives other rows for each seed."""
-    first, second = (
-        {seed: digest for seed, digest in zip(run["seed"].tolist(), run["content_hash"][k], strict=True) if digest}
-        for run, k in ((one, i), (other, j))
-    )
-    shared = first.keys() & second.keys()
-    if shared:
-        return all(first[seed] == second[seed] for seed in shared)
-    options = [json.loads(run["options"][k]) for run, k in ((one, i), (other, j))]
-    rest = [{name: value for name, value in own.items() if name not in _protocol(one, i)} for own in options]
-    generated = "generator" in rest[0] and rest[0] == rest[1]
-    return generated or not set(first.values()).isdisjoint(second.values())
+def _check_same(name: str, both: str, first: StreamIdentity, second: StreamIdentity) -> None:
+    """Refuse two streams of one name that differ. `both` names their runs."""
+    if not first.has_rows_of(second):
+        raise InputError(f"{both} hold different data under the name {name!r}. Rename one of the streams.")
+    for option, value in first.protocol.items():
+        if second.protocol[option] != value:
+            raise InputError(
+                f"{both} scored {name!r} with {option} = {value} and {second.protocol[option]}. "
+                "Rename one of the streams, and they will be two conditions."
+            )
 
 
 def _join_streams(runs: list[_Run]) -> list[str]:
     """The names. A stream that an earlier run has under another name takes that."""
-    known: dict[str, list[tuple[_Run, int]]] = {}
+    known: dict[str, list[tuple[_Run, StreamIdentity]]] = {}
     for run in runs:
         names = run["stream"].tolist()
         earlier = dict(known)
         for i, name in enumerate(names):
-            for other, j in earlier.get(name, []):
-                both = f"{other.name} and {run.name}"
-                if not _same_rows(other, j, run, i):
-                    raise InputError(f"{both} hold different data under the name {name!r}. Rename one of the streams.")
-                for option, value in _protocol(other, j).items():
-                    own = _protocol(run, i)[option]
-                    if own != value:
-                        raise InputError(
-                            f"{both} scored {name!r} with {option} = {value} and {own}. Rename one of the streams, "
-                            "and they will be two conditions."
-                        )
-            for twin, ((other, j), *_) in earlier.items() if name not in earlier else ():
-                if twin not in names and _protocol(other, j) == _protocol(run, i) and _same_rows(other, j, run, i):
-                    warnings.warn(f"{name!r} of {run.name} is the same stream as {twin!r}, and joins it.", stacklevel=3)
-                    names[i] = twin
-                    break
-            known[names[i]] = [*known.get(names[i], []), (run, i)]
+            identity = _identity(run, i)
+            for other, its_identity in earlier.get(name, []):
+                _check_same(name, f"{other.name} and {run.name}", its_identity, identity)
+            twins = (twin for twin, held in earlier.items() if twin not in names and held[0][1].is_same(identity))
+            twin = None if name in earlier else next(twins, None)
+            if twin is not None:
+                warnings.warn(f"{name!r} of {run.name} is the same stream as {twin!r}, and joins it.", stacklevel=3)
+                names[i] = twin
+            known[names[i]] = [*known.get(names[i], []), (run, identity)]
         run.places["stream"] = np.array([list(known).index(name) for name in names])
     return list(known)
 
 
 def _join_settings(runs: list[_Run]) -> dict[str, str]:
     """The version of each setting. Cells of a learner that has since been corrected give way to the new ones."""
-    texts = [[to_json(with_defaults(json.loads(text))) for text in run["setting"]] for run in runs]
+    texts = [[setting_text(text) for text in run["setting"]] for run in runs]
     versions: dict[str, str] = {}
     for run, own in zip(runs, texts, strict=True):
         for text, version in zip(own, run["learner_version"].tolist(), strict=True):
@@ -160,10 +157,8 @@ def _join_settings(runs: list[_Run]) -> dict[str, str]:
                 versions[text] = _later(json.loads(text), versions[text], version, run.name)
     places = {text: i for i, text in enumerate(versions)}
     for run, own in zip(runs, texts, strict=True):
-        current = [  # 0.1.0 did not record the version of a user's learner
-            all(then in ("", now) for then, now in zip(version.split(" "), versions[text].split(" "), strict=True))
-            for text, version in zip(own, run["learner_version"].tolist(), strict=True)
-        ]
+        stored = zip(own, run["learner_version"].tolist(), strict=True)
+        current = [is_current(version, versions[text]) for text, version in stored]
         stale = len(own) - sum(current)
         if stale:
             warnings.warn(
@@ -190,8 +185,10 @@ def _join_variables(runs: list[_Run], sizes: dict[str, int]) -> dict[str, Any]:
     worths = []
     best = np.full([sizes[dim] for dim in CELL], -1.0)
     for i, run in enumerate(runs):
-        worth = np.vectorize(_WORTH.get, otypes=[float])(run["status"]) * 2**42 + run["rows"] * 2.0
-        worth += ~np.isnan(run["brier"]) if "brier" in run.results else 0
+        worth = np.vectorize(_WORTH.get, otypes=[float])(run["status"]) * 2**42 + run["rows"] * 16.0
+        for scorer in optional_scorers():
+            if scorer.witness in run.results:
+                worth += ~np.isnan(run[scorer.witness])
         worths.append(worth + 0.5 - i / 2 / len(runs))
         at = np.ix_(*(run.places[dim] for dim in CELL))
         best[at] = np.maximum(best[at], worths[-1])

@@ -10,7 +10,7 @@ import xarray as xr
 
 from cluster.files import retrying_stale, write_atomically
 from learners.errors import InputError
-from orchestrator.results.cells import PROBABILITY_DIMS
+from orchestrator.evaluation.scoring import SCORERS
 from orchestrator.results.conditions import with_conditions
 from orchestrator.results.dataset import build_dataset
 from orchestrator.store.archive import DAMAGE
@@ -21,7 +21,6 @@ from orchestrator.store.migrations import RESULTS, corrections_since, explain
 
 Results = xr.Dataset | str | os.PathLike[str]
 _PACKED = {"zlib": True, "complevel": 1, "shuffle": True}
-_DETAIL = ("period_hits", "period_predicted", "confusion", *(name for name, dims in PROBABILITY_DIMS.items() if dims))
 
 
 def load(path: str | os.PathLike[str], *, all: bool = False) -> xr.Dataset:
@@ -98,8 +97,9 @@ def _stored(folder: RunFolder, manifest: Manifest, detail: bool) -> xr.Dataset |
 
 
 def _read(path: Path, detail: bool) -> xr.Dataset:
+    large = tuple(name for scorer in SCORERS.values() for name in scorer.detail)
     try:
-        results = _load(path, () if detail else _DETAIL)
+        results = _load(path, () if detail else large)
         version = results.attrs["format_version"]
     except (OSError, *DAMAGE):
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None

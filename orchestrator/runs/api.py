@@ -10,10 +10,10 @@ from cluster.pool import InlinePool, Pool
 from cluster.remote import RemotePool
 from learners.errors import InputError
 from learners.params import Param
-from orchestrator.runs.execute import CHECKPOINT_EVERY, Options, Run
+from orchestrator.runs.execution.execute import CHECKPOINT_EVERY, Options, Run
+from orchestrator.runs.monitoring.progress import Progress
 from orchestrator.runs.plan import Plan
-from orchestrator.runs.progress import Progress
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from orchestrator.store.folder import RunFolder
 
 if TYPE_CHECKING:

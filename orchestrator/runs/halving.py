@@ -11,24 +11,30 @@ import numpy as np
 from learners.bank import State
 from learners.errors import InputError
 from learners.params import Param, check_table, defaults_of
-from orchestrator.evaluation.metrics import METRICS, Counts, compute, ratio
-from orchestrator.evaluation.schedule import Schedule
+from learners.tasks import DEFAULT_METRIC
+from orchestrator.evaluation.scoring import METRICS, metric_named, scorer_of
+from orchestrator.evaluation.scoring.bins import Bins
 
-# The kappas against a baseline order settings as accuracy does.
-_METRICS = ("accuracy", *(name for name, metric in METRICS.items() if metric.needs not in ("hits", None)))
-PARAMS = (
+
+def _metric_param() -> Param:
+    """Its choices are the metrics that are known by period. One against a baseline orders settings as another does."""
+    choices = tuple(name for name, metric in METRICS.items() if metric.pooling and not metric.against_baseline)
+    return Param("metric", str, DEFAULT_METRIC, "What settings are compared by.", choices=choices)
+
+
+_RUNGS = (
     Param("first", float, 0.01, "The share of the stream that every setting sees.", above=0, below=1),
     Param("factor", float, 16.0, "One in this many goes on, to a rung this many times as far.", low=1.1, high=1000),
     Param("keep", int, 8, "At least this many go on.", low=1),
-    Param("metric", str, "accuracy", "What settings are compared by.", choices=_METRICS),
 )
+PARAMS = (*_RUNGS, _metric_param())
 
 
-def is_blind(support: np.ndarray, schedule: Schedule, periods: int) -> bool:
-    """Whether the first periods end before the learners can have had labels of two classes. `support` is by bins."""
-    last_taught = schedule.period_starts[periods] - schedule.delay
-    classes = support[schedule.bin_starts < last_taught].any(axis=0)
-    return bool(classes.sum() < 2)
+def is_blind(bins: Bins) -> bool:
+    """Whether the periods that count end before learners can have had a label, or with classes labels of two."""
+    last_taught = bins.schedule.period_starts[bins.reached] - bins.schedule.delay
+    taught = bins.support[bins.starts < last_taught].any(axis=0)
+    return bool(taught.sum() < min(2, len(taught)))
 
 
 @dataclass(frozen=True)
@@ -46,23 +52,16 @@ class Halving:
         if given is not True and not isinstance(given, Mapping):
             raise InputError(f"halving must be true, false or a table such as {{ factor = 3 }}, not {given!r}.")
         table = {} if given is True else given
-        halving = cls(**defaults_of(PARAMS) | check_table(table, PARAMS, "halving"))
+        halving = cls(**defaults_of(PARAMS) | check_table(table, (*_RUNGS, _metric_param()), "halving"))
         if not halving.rungs(periods):
             raise InputError(f"halving decides where a period ends, and {periods} leave it no place. Raise periods.")
         return halving
 
-    def merit(self, counts: State, schedule: Schedule, periods: int) -> np.ndarray:
-        """Each setting's score on the first periods, signed so that higher is better.
-
-        AUC and average precision are taken as the mean of the periods in which they are defined.
-        """
-        metric = METRICS[self.metric]
-        if metric.of_probabilities:
-            values = counts[f"period_{self.metric}"][:, :periods]
-            return metric.sign * ratio(np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1))
-        early = schedule.bin_starts < schedule.period_starts[periods]
-        sums = [counts[name][..., early, :].sum(axis=-2) for name in ("hits", "predicted", "support")]
-        return metric.sign * compute(self.metric, Counts(*sums))
+    def merit(self, counts: State, bins: Bins) -> np.ndarray:
+        """Each setting's score on the periods that count, signed so that higher is better."""
+        scorer = scorer_of(self.metric)
+        assert scorer
+        return metric_named(self.metric).sign * scorer.score(self.metric, counts, bins)
 
     def survivors(self, scores: np.ndarray, keys: list[str], learners: np.ndarray) -> np.ndarray:
         """For each setting, whether it goes on. A failed one scores minus infinity, and `learners` are numbers.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,27 +18,27 @@ from grids.partition import Family, families
 from learners.declaration import Cost, GpuPath
 from learners.errors import InputError
 from learners.params import Setting
-from learners.plugins import plugins_in, renew, same_files
+from learners.plugins import plugins_in, renew
 from learners.registry import find_learner
 from learners.schema import Schema
-from orchestrator.evaluation.schedule import Schedule
-from orchestrator.runs.growth import with_ancestors
+from orchestrator.evaluation.scoring import SCORERS, check_metric
+from orchestrator.evaluation.scoring.scorer import Price
 from orchestrator.runs.halving import Halving
-from orchestrator.runs.job import BankJob
-from orchestrator.runs.packing import PlannedBank, banks_for, deal
-from orchestrator.runs.sweep import PERIODS, Sweep
+from orchestrator.runs.jobs.job import BankJob
+from orchestrator.runs.planning.cases import check_task, read_streams
+from orchestrator.runs.planning.growth import with_ancestors
+from orchestrator.runs.planning.packing import PlannedBank, banks_for, deal
+from orchestrator.runs.planning.sweep import Sweep
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.history import with_stored_keys
 from orchestrator.store.ledger import Ledger, PerCell
-from orchestrator.store.manifest import Case, Manifest, case_key
+from orchestrator.store.manifest import Case, Manifest
+from orchestrator.store.migrations import has_same_code
 from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
-from orchestrator.streams.inspection import suspicions
 
-BASELINES: list[Setting] = [{"learner": "no-change"}, {"learner": "majority"}]
 FILLS_A_GPU = 64  # settings of one kind
-LANE_COST = Cost(own=30, own_bytes=60_000)  # of scoring one class's probabilities
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
 
 
@@ -59,53 +59,31 @@ class Plan:
         self.data = data  # the data by case
         self.cases = {case.key: case for case in manifest.cases}  # two names for one stream are computed once
         self.halving = Halving.of(manifest.sweep["halving"], manifest.periods)
+        if self.halving:
+            self.halving = replace(self.halving, metric=manifest.task.resolve_metric(self.halving.metric))
+            check_metric(self.halving.metric, manifest.scorers)
         self._families: dict[tuple[Schema, bool], list[Family]] = {}
 
     @classmethod
     def of(cls, sweep: Sweep, say: Callable[[str], None], folder: RunFolder | None = None) -> "Plan":
         by_json = settings_by_json(sweep.grid)
         renew(plugins_in(by_json.values()))
-        cases = []
-        shapes = {}
-        loaded = []
-        for name, stream in sweep.streams.items():
-            for seed in sweep.seeds:
-                if stream.follows_seed or seed == sweep.seeds[0]:
-                    try:
-                        data = stream.load(seed)
-                    except InputError as error:
-                        raise InputError(f"Stream {name!r}: {error}") from None
-                schedule = Schedule(
-                    data.rows,
-                    seed,
-                    **stream.labels,
-                    **_periods(name, data.rows, sweep.evaluation),
-                    drifts=stream.drifts(data),
-                    growing=stream.growing,
-                )
-                cases.append(Case(name, case_key(data.content_hash, schedule), data.content_hash, schedule))
-                loaded.append(data)
-            shapes[name] = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
-            shapes[name] |= {"columns": data.schema.to_dict()["columns"]} if stream.growing else {}
-            shapes[name] |= _times(name, data, schedule, say)
-            notices = [*data.notices, *suspicions(data)]
-            shapes[name] |= {"notices": notices}
-            for notice in notices:
-                say(f"{name}: {notice}")
+        streams = read_streams(sweep, say)
+        check_task(streams.task, by_json.values(), sweep)
         versions = [version_of(setting) for setting in by_json.values()]
         manifest = Manifest(
             sweep.describe(),
-            shapes,
-            cases,
+            streams.shapes,
+            streams.cases,
             settings=list(by_json),
             keys=list(map(setting_key, by_json.values(), by_json, versions)),
             learner_versions=versions,
-            baselines={setting["learner"]: setting_key(setting) for setting in BASELINES},
+            baselines={name: setting_key(setting) for name, setting in streams.task.baselines.items()},
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         )
         earlier = list(folder.manifests()) if folder else []
         manifest = with_stored_keys(manifest, earlier)
-        data_by_case = {case.key: data for case, data in zip(manifest.cases, loaded, strict=True)}
+        data_by_case = {case.key: data for case, data in zip(manifest.cases, streams.data, strict=True)}
         if folder and any(stream.growing for stream in sweep.streams.values()):
             manifest = with_ancestors(manifest, data_by_case, earlier, folder.cases_with_states(), say)
         return cls(manifest, list(by_json.values()), data_by_case)
@@ -115,9 +93,7 @@ class Plan:
         """The plan that a manifest was made from, with no need of the sweep file."""
         settings = list(map(with_defaults, json.loads(f"[{','.join(manifest.settings)}]")))
         for setting, key, then in zip(settings, manifest.keys, manifest.learner_versions, strict=True):
-            if not same_files(then, version_of(setting)) and key != setting_key(
-                setting
-            ):  # 0.1.0 kept only the key of a user's
+            if not has_same_code(setting, key, then):
                 raise InputError(f"{setting['learner']} has changed since this sweep was submitted. Submit it again.")
         return cls(manifest, settings, data)
 
@@ -160,13 +136,13 @@ class Plan:
         return dict.fromkeys(self.cases, np.array([key not in baselines for key in self.manifest.keys]))
 
     def baseline_jobs(self, ledger: Ledger) -> list[BankJob]:
-        probabilities = self.manifest.probabilities
-        return [
-            BankJob(case, self.data[case.key].folder, [setting], [key], np.ones(1), probabilities=probabilities)
-            for case in self.cases.values()
-            for setting, key in zip(BASELINES, self.manifest.baselines.values(), strict=True)
-            if ledger.status[case.key][ledger.columns[key]] != Status.OK
-        ]
+        """A job for each baseline of each case that lacks it."""
+        jobs = []
+        for case in self.cases.values():
+            for name, key in self.manifest.baselines.items():
+                if ledger.status[case.key][ledger.columns[key]] != Status.OK:
+                    jobs.append(self._job_for(case, [self.manifest.task.baselines[name]], [key], np.ones(1)))
+        return jobs
 
     def jobs(
         self, wanted: PerCell, capacity: Capacity, ledger: Ledger | None = None, on_gpu: np.ndarray | None = None
@@ -226,13 +202,17 @@ class Plan:
                         own = family.only(sources == source) if saved else family
                         yield PlannedBank(self.cases[key], own, starts[source])
 
+    def price(self, case: Case) -> Price:
+        """Of scoring one cell of this case, with all of the sweep's scorers."""
+        schema = self.data[case.key].schema
+        prices = [SCORERS[name].price(schema, case.schedule.periods) for name in self.manifest.scorers]
+        return Price(*map(sum, zip(*prices, strict=True)))
+
     def _families_of(self, case: Case, gpu: bool) -> list[Family]:
         schema = self.data[case.key].schema.weighing(case.schedule.rows)
         if (schema, gpu) not in self._families:
-            classes = len(schema.classes)
-            counts = 4 * classes * (2 * case.schedule.periods + classes)
-            lanes = (classes if classes > 2 else 1) * self.manifest.probabilities
-            extra = Cost(own=LANE_COST.own * lanes, own_bytes=counts + LANE_COST.own_bytes * lanes)
+            price = self.price(case)
+            extra = Cost(own=price.nanoseconds, own_bytes=price.memory)
             self._families[schema, gpu] = families(self.settings, schema, extra, gpu)
         return self._families[schema, gpu]
 
@@ -242,36 +222,9 @@ class Plan:
         settings = [self.settings[i] for i in members]
         keys = [self.manifest.keys[i] for i in members]
         costs = family.shares * family.cost * bank.scale
-        folder = self.data[bank.case.key].folder
-        job = BankJob(bank.case, folder, settings, keys, costs, family.gpu, bank.start, plugins_in(settings))
-        return replace(job, probabilities=self.manifest.probabilities)
+        return replace(self._job_for(bank.case, settings, keys, costs), gpu=family.gpu, start=bank.start)
 
-
-def _periods(name: str, rows: int, evaluation: dict[str, Any]) -> dict[str, Any]:
-    length = evaluation.get("period_rows")
-    if not length:
-        return {"periods": evaluation["periods"]}
-    periods = -(-rows // length)
-    most = int(PERIODS.high or 0)
-    if periods > most:
-        raise InputError(
-            f"Stream {name!r} would have {periods:,} periods, and the limit is {most:,}. "
-            f"Raise period_rows to {-(-rows // most):,} or more."
-        )
-    return {"periods": periods, "period_rows": length}
-
-
-def _times(name: str, data: StreamData, schedule: Schedule, say: Callable[[str], None]) -> dict[str, Any]:
-    """The time at the start of each period and of the last row, if the stream has times and they rise."""
-    column = data.beside("time")
-    if column is None:
-        return {}
-    values = column.to_numpy()
-    known = np.flatnonzero(~np.isnan(values))
-    rows = np.append(schedule.period_starts, data.rows - 1)
-    times = np.maximum.accumulate(np.interp(rows, known, values[known])) if len(known) else np.zeros(2)
-    late = (np.maximum.accumulate(values[known]) - values[known]).max(initial=0)
-    if times[-1] == times[0] or late > (times[-1] - times[0]) / 20:
-        say(f"{name}: Column {data.details['time']!r} does not rise. The rows keep their order, and plots count them.")
-        return {}
-    return {"times": times.tolist(), "time_is_date": data.details["time_is_date"]}
+    def _job_for(self, case: Case, settings: list[Setting], keys: list[str], costs: np.ndarray) -> BankJob:
+        folder = self.data[case.key].folder
+        job = BankJob(case, folder, settings, keys, costs, plugins=plugins_in(settings))
+        return replace(job, task=self.manifest.task, extra_scorers=self.manifest.extra_scorers)

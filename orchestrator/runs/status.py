@@ -8,9 +8,9 @@ import numpy as np
 
 from cluster.errors import ClusterError
 from cluster.queues.scheduler import FAILED, Queued
-from orchestrator.runs.activity import Activity, live_activity
-from orchestrator.runs.progress import count, seconds_left
-from orchestrator.runs.submission import Submission, submissions
+from orchestrator.runs.batch.submission import Submission, submissions
+from orchestrator.runs.monitoring.activity import Activity, live_activity
+from orchestrator.runs.monitoring.progress import count, seconds_left
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.ledger import Ledger
 from orchestrator.store.parts import Status

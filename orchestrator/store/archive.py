@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.evaluation.scoring import optional_scorers
 from orchestrator.store.migrations import Format
 
 # What reading a damaged file can raise, beside OSError.
@@ -55,3 +56,12 @@ class Archive:
             if about["format"] != f"streamsweep {self.format.name}":
                 raise ValueError(f"it is not a streamsweep {self.format.name}")
             yield self.format.upgrade(about, about["format_version"], source), arrays
+
+
+def scorer_flags(extra_scorers: Collection[str]) -> dict[str, bool]:
+    """How parts, checkpoints and sweeps say which optional scorers they have: by a flag under the name of each."""
+    return {scorer.name: scorer.name in extra_scorers for scorer in optional_scorers()}
+
+
+def flagged_scorers(flags: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(scorer.name for scorer in optional_scorers() if flags.get(scorer.name))

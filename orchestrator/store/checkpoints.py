@@ -11,7 +11,7 @@ import numpy as np
 
 from cluster.files import retrying_stale
 from learners.bank import State
-from orchestrator.store.archive import Archive
+from orchestrator.store.archive import Archive, flagged_scorers, scorer_flags
 from orchestrator.store.migrations import CHECKPOINT
 
 ARCHIVE = Archive(CHECKPOINT, compressed=False)  # time may be short
@@ -34,12 +34,12 @@ class Checkpoint:
     keys: list[str]
     seconds: np.ndarray  # that each has taken so far
     states: list[State]
-    probabilities: bool = False  # whether the states score those too
+    extra_scorers: tuple[str, ...] = ()  # whose tallies the states hold, beside those of the task's own
 
     def to_bytes(self) -> bytes:
         layout, arrays = _pack(self.states)
         about = {"case": self.case, "row": self.row, "device": self.device, "layout": layout}
-        about["probabilities"] = self.probabilities
+        about |= scorer_flags(self.extra_scorers)
         return ARCHIVE.to_bytes(about, arrays | {"keys": np.array(self.keys, "S"), "seconds": self.seconds})
 
     @classmethod
@@ -50,7 +50,7 @@ class Checkpoint:
             keys = file["keys"].astype(str).tolist()
             unpacked = _unpack(about["layout"], file, prefixes) if prefixes else []
             return cls(
-                about["case"], about["row"], about["device"], keys, file["seconds"], unpacked, about["probabilities"]
+                about["case"], about["row"], about["device"], keys, file["seconds"], unpacked, flagged_scorers(about)
             )
 
 

@@ -25,17 +25,16 @@ class Ledger:
         self.folder = folder
         self.settings = len(manifest.keys)
         self.halving = bool(manifest.sweep["halving"])
-        self.probabilities = manifest.probabilities
+        self.manifest = manifest
         self.columns = {key: i for i, key in enumerate(manifest.keys)}
         self.baselines = [self.columns.setdefault(key, len(self.columns)) for key in manifest.baselines.values()]
         self.status: PerCell = {case.key: np.zeros(len(self.columns), np.int8) for case in manifest.cases}
-        # The cells that have run, but must run again for their probabilities.
+        # The cells that have run, but must run again for a scorer that they lack.
         self.lacking: PerCell = {case: np.zeros(len(self.columns), bool) for case in self.status}
         self.causes: dict[str, dict[int, str]] = defaultdict(dict)  # of failures, by case and setting
         self.ran_on = {device: np.zeros(len(self.columns), bool) for device in ("cpu", "gpu")}  # by setting
-        self.saved: dict[str, dict[int, CheckpointFile]] = defaultdict(
-            dict
-        )  # the latest checkpoints, by case and setting
+        # The latest checkpoints, by case and setting.
+        self.saved: dict[str, dict[int, CheckpointFile]] = defaultdict(dict)
         self.others: dict[str, set[str]] = defaultdict(set)  # by case, the keys of settings that are not in this sweep
         self._needed: Counter[Path] = Counter()  # by how many cells
         self._read_parts(verify)
@@ -43,7 +42,11 @@ class Ledger:
 
     def missing(self, retry_failed: bool = False) -> PerCell:
         """Which settings are left to run. Baselines are not: they run apart."""
-        again = [Status.PENDING, *[Status.FAILED] * retry_failed, *[Status.PRUNED] * (not self.halving)]
+        again = [Status.PENDING]
+        if retry_failed:
+            again.append(Status.FAILED)
+        if not self.halving:
+            again.append(Status.PRUNED)
         left = {case: np.isin(status, again) for case, status in self.status.items()}
         for wanted in left.values():
             wanted[self.baselines] = False
@@ -93,7 +96,7 @@ class Ledger:
             columns = self._columns_of(part.case, part.keys)
             status = self.status[part.case]
             own = columns[columns >= 0]
-            if self.probabilities and not (part.probabilities or part.error):
+            if not (part.error or self.manifest.is_served_by(part.extra_scorers)):
                 self.lacking[part.case][own] = True
                 continue
             status[own] = np.maximum(status[own], part.status[columns >= 0])
@@ -112,7 +115,7 @@ class Ledger:
             unfinished = (columns >= 0) & (self.status[case][columns] <= Status.PRUNED)  # or run again
             own = [column for column in columns[unfinished].tolist() if column not in latest]
             self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those
-            if self.probabilities and not checkpoint.probabilities:  # kept until its cells are done, in either way
+            if not self.manifest.is_served_by(checkpoint.extra_scorers):  # it stays until its cells are done
                 self.lacking[case][own] = True
             else:
                 latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))

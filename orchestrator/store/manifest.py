@@ -10,7 +10,10 @@ from typing import Any
 
 from cluster.files import read_bytes
 from grids.identity import digest, to_json
+from learners.schema import CLASSIFICATION
+from learners.tasks import Task, find_task
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.store.archive import flagged_scorers
 from orchestrator.store.migrations import MANIFEST
 
 # As with parameters, a later option of the schedule is no part of a key while it is at its default.
@@ -37,7 +40,7 @@ def case_key(content_hash: str, schedule: Schedule) -> str:
 @dataclass(frozen=True)
 class Manifest:
     sweep: dict[str, Any]  # as the tables of a sweep file
-    streams: dict[str, dict[str, Any]]  # rows, features and classes; any times; the columns of one that is growing
+    streams: dict[str, dict[str, Any]]  # rows, features and classes; any task, times, notices, or growing columns
     cases: list[Case]  # stream by stream, and within each seed by seed
     settings: list[str]  # as JSON
     keys: list[str]  # of the settings
@@ -60,8 +63,22 @@ class Manifest:
         return f"period_rows = {self.period_rows}" if self.period_rows else f"periods = {self.periods}"
 
     @property
-    def probabilities(self) -> bool:
-        return self.sweep["evaluation"]["probabilities"]
+    def task(self) -> Task:
+        """The one task of its streams."""
+        return find_task(next(iter(self.streams.values())).get("task", CLASSIFICATION))
+
+    @property
+    def extra_scorers(self) -> tuple[str, ...]:
+        """The optional scorers that the sweep asks for."""
+        return flagged_scorers(self.sweep["evaluation"])
+
+    @property
+    def scorers(self) -> tuple[str, ...]:
+        return (*self.task.scorers, *self.extra_scorers)
+
+    def is_served_by(self, extra_scorers: Sequence[str]) -> bool:
+        """Whether a part or checkpoint with these optional scorers has all that the sweep asks for."""
+        return set(self.extra_scorers) <= set(extra_scorers)
 
     def to_bytes(self) -> bytes:
         return self._bytes

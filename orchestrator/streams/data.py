@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +17,7 @@ import numpy as np
 from cluster.files import read_bytes, retrying_stale, write_atomically
 from learners.errors import InputError
 from learners.schema import Schema
+from learners.targets import target_type
 from orchestrator.streams.limits import check_shape
 
 FORMAT_VERSION = 2
@@ -26,10 +28,10 @@ BLOCK_CELLS = 1 << 19
 _FLUSH_CELLS = 1 << 21
 _DESCRIPTION = "stream.json"
 _X = "x.f64"
-_Y = "y.i32"
+_Y = {np.dtype("<i4"): "y.i32", np.dtype("<f8"): "y.f64"}  # by the type of the target
+_UNNAMED_Y = "y"  # while it is being written
 BESIDE = "beside.arrow"  # the columns `time` and `id`, if the stream has either
 _X_TYPE = np.dtype("<f8")
-_Y_TYPE = np.dtype("<i4")
 
 Rows = tuple[np.ndarray, np.ndarray]  # features and labels
 
@@ -59,8 +61,8 @@ class StreamData:
     """The arrays of a stream, memory-mapped and read-only. The folder can be copied to another machine.
 
     `x` is float64, rows by columns; a nominal value is its category's position and a missing one is NaN.
-    `y` is int32: the class's position, or -1 for a row with no label.
-    `target` is the name of the class column. `source` and `details` tell people what was read, and how.
+    `y` is int32: the class's position, or -1 for a row with no label. For a numeric target it is float64, with NaN.
+    `target` is the name of the target's column. `source` and `details` tell people what was read, and how.
     `ranges` is None, or the lows and the highs that `normalize` used: 2 by columns, NaN where it scaled nothing.
     `drifts` are the rows at which the source is known to change.
     """
@@ -80,7 +82,9 @@ class StreamData:
             self.details: dict[str, Any] = description["details"]
             self.drifts: tuple[int, ...] = tuple(description["drifts"])
             self.ranges = None if description["ranges"] is None else np.array(description["ranges"], float)
-            for name, row_bytes in (_X, _X_TYPE.itemsize * len(self.schema.columns)), (_Y, _Y_TYPE.itemsize):
+            self._y_type = target_type(self.schema.target)
+            sizes = {_X: _X_TYPE.itemsize * len(self.schema.columns), _Y[self._y_type]: self._y_type.itemsize}
+            for name, row_bytes in sizes.items():
                 if retrying_stale(Path.stat)(self.folder / name).st_size < self.rows * row_bytes:
                     raise ValueError(f"{name} is cut short")
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -95,7 +99,7 @@ class StreamData:
     @cached_property
     @retrying_stale
     def y(self) -> np.ndarray:
-        return np.memmap(self.folder / _Y, _Y_TYPE, "r", shape=(self.rows,))
+        return np.memmap(self.folder / _Y[self._y_type], self._y_type, "r", shape=(self.rows,))
 
     def beside(self, role: str) -> Any:
         """The column that the option `time` or `id` named, as Arrow's floats or text; or None."""
@@ -128,12 +132,13 @@ class DataWriter:
         self.rows = 0
         self._source = source
         self.folder = folder
+        self.target_type = np.dtype("<i4")  # to be set before the first rows, if the target is a number
         self._width = 0
         self._ranges: list[list[float | None]] | None = None
-        for name in _X, _Y:
+        for name in _X, _UNNAMED_Y:
             (folder / name).touch(PRIVATE_FILE)
         self._x = (folder / _X).open("w+b")
-        self._y = (folder / _Y).open("w+b")
+        self._y = (folder / _UNNAMED_Y).open("w+b")
         self._threads = ThreadPoolExecutor(2)  # while a block is read, the last is written and those before are flushed
         self._writing: Future[None] | None = None
         self._flushing: Future[None] | None = None
@@ -141,13 +146,13 @@ class DataWriter:
         self._x_digest = hashlib.sha256()
 
     def close(self) -> None:
-        with self._x, self._y:
+        with closing(self._x), closing(self._y):
             self._threads.shutdown()
 
     def expect(self, rows: int, width: int) -> None:
         """Refuse at once a stream that is known to be too large."""
         check_shape(self._source, width, rows)
-        needed = rows * (width * _X_TYPE.itemsize + _Y_TYPE.itemsize)
+        needed = rows * (width * _X_TYPE.itemsize + self.target_type.itemsize)
         free = shutil.disk_usage(self.folder).free
         if needed > free > 0:  # some filesystems report nothing
             raise OSError(errno.ENOSPC, f"the stream needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free")
@@ -174,10 +179,12 @@ class DataWriter:
         """Replace each label by its entry in `positions`."""
         self._wait()
         for start in range(0, self.rows, BLOCK_CELLS):
-            self._y.seek(start * _Y_TYPE.itemsize)
-            y = np.frombuffer(self._y.read(min(BLOCK_CELLS, self.rows - start) * _Y_TYPE.itemsize), _Y_TYPE)
-            self._y.seek(start * _Y_TYPE.itemsize)
-            self._y.write(positions[y].astype(_Y_TYPE).data)
+            self._y.seek(start * self.target_type.itemsize)
+            y = np.frombuffer(
+                self._y.read(min(BLOCK_CELLS, self.rows - start) * self.target_type.itemsize), self.target_type
+            )
+            self._y.seek(start * self.target_type.itemsize)
+            self._y.write(positions[y].astype(self.target_type).data)
 
     def rewrite(self, change: Callable[[np.ndarray, np.ndarray], Rows]) -> None:
         """Replace each block by `change(x, y)`, in place. Columns may be removed but not added."""
@@ -215,7 +222,7 @@ class DataWriter:
             self.rewrite(lambda x, y: (x, y))  # for the digest of fewer rows
         if self._flushing:
             self._flushing.result()
-        for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, _Y_TYPE.itemsize):
+        for file, row_bytes in (self._x, self._width * _X_TYPE.itemsize), (self._y, self.target_type.itemsize):
             file.truncate(self.rows * row_bytes)
             file.seek(0)
             os.fsync(file.fileno())
@@ -231,6 +238,8 @@ class DataWriter:
             "ranges": self._ranges,
             "schema": schema.to_dict(),
         }
+        self._y.close()
+        (self.folder / _UNNAMED_Y).rename(self.folder / _Y[self.target_type])
         write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode(), private=True)
 
     def add_details(self, **details: Any) -> None:
@@ -252,8 +261,8 @@ class DataWriter:
         if not start:  # blocks always come in order, so this begins a new pass
             self._x_digest = hashlib.sha256()
         self._x_digest.update(x.data)
-        self._y.seek(start * _Y_TYPE.itemsize)
-        self._y.write(np.ascontiguousarray(y, _Y_TYPE).data)
+        self._y.seek(start * self.target_type.itemsize)
+        self._y.write(np.ascontiguousarray(y, self.target_type).data)
 
     def _blocks(self) -> Iterator[tuple[int, Rows]]:
         self._wait()
@@ -261,7 +270,7 @@ class DataWriter:
         for start in range(0, self.rows, step):
             count = min(step, self.rows - start)
             x = np.empty((count, self._width), _X_TYPE)
-            y = np.empty(count, _Y_TYPE)
+            y = np.empty(count, self.target_type)
             for file, array in (self._x, x), (self._y, y):
                 file.seek(start * array[:1].nbytes)
                 file.readinto(array.data)

@@ -7,6 +7,7 @@ import numpy as np
 from learners.bank import Chunk
 from learners.baselines import Majority, NoChange
 from learners.schema import Column
+from learners.targets import is_labelled
 from orchestrator.streams.data import StreamData, block_rows
 
 _SAMPLE_ROWS = 20_000  # for finding columns that give the class away
@@ -69,10 +70,12 @@ def suspicions(data: StreamData) -> list[str]:
 
 def giveaways(data: StreamData) -> list[str]:
     """The columns by which rows can be sorted so that the class hardly changes more often than it must."""
+    if not data.schema.classes:
+        return []
     random = np.random.default_rng(0)
     count = min(data.rows, _SAMPLE_ROWS, _SAMPLE_CELLS // len(data.schema.columns))
     rows = random.choice(data.rows, count, replace=False)  # shuffled, so that the stream's order breaks no ties
-    rows = rows[data.y[rows] >= 0]
+    rows = rows[is_labelled(data.y[rows])]
     x = np.asarray(data.x[rows])
     y = np.asarray(data.y[rows])
     shares = np.unique_counts(y).counts / len(y)

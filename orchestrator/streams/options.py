@@ -10,7 +10,8 @@ from typing import Any
 
 from learners.errors import InputError
 from learners.params import Param, listed, matching
-from learners.schema import Schema
+from learners.schema import CLASSIFICATION, Schema
+from learners.tasks import TASKS
 from orchestrator.streams.origin import Origin
 
 
@@ -21,6 +22,7 @@ class Reading:
     rows: int | None = None
     normalize: bool = False
     target: str | int | None = None
+    task: str = CLASSIFICATION
     drop: Sequence[str | int] = ()
     nominal: Sequence[str | int] = ()
     classes: Sequence[str] = ()
@@ -67,6 +69,10 @@ class Reading:
     def class_column(self) -> str | int | None:
         """That of the table, if the user has named it. With `labels`, `target` is about their file."""
         return -1 if self.labels else self.target
+
+
+def _is_task(value: Any) -> bool:
+    return isinstance(value, str) and value in TASKS
 
 
 def _is_column(value: Any) -> bool:
@@ -148,6 +154,7 @@ COMMON = (
 TABLE = (
     *COMMON,
     Param("target", object, None, "one column's name or position", accepts=_is_column),
+    Param("task", str, CLASSIFICATION, "the name of a task, such as 'classification'", accepts=_is_task),
     Param("drop", object, (), "a list of column names or positions", accepts=_is_column, many=True),
     Param("nominal", object, (), "a list of column names or positions", accepts=_is_column, many=True),
     Param("classes", str, (), "a list of the classes", accepts=_is_value, many=True),

@@ -27,6 +27,8 @@ class Stream:
     (1000, 10)
     """
 
+    __module__ = "streamsweep"
+
     def __init__(self, path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]], **options: Any) -> None:
         self._recipe = Recipe(_files(path, None), options)
 

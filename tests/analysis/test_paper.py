@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from streamsweep import rank
 from tests.analysis.conftest import quick
 

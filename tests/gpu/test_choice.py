@@ -15,9 +15,10 @@ from cluster.local import local_client
 from cluster.pool import Capacity, InlinePool
 from cluster.roster import Worker
 from learners.rows.composed import ComposedBank
-from orchestrator.runs import devices, gpu_benchmark
-from orchestrator.runs.devices import Times, gpu_shares
-from orchestrator.runs.pilot import Pilot, Timing
+from orchestrator.runs import gpu_benchmark
+from orchestrator.runs.execution import devices
+from orchestrator.runs.execution.devices import Times, gpu_shares
+from orchestrator.runs.jobs.pilot import Pilot, Timing
 from streamsweep import Grid, Stream, run
 from tests.conftest import ROOT
 from tests.gpu.test_runs import needs_dask_cuda
@@ -42,7 +43,7 @@ def auto(pretend_gpu, monkeypatch):
         return run(SEA, grid, workers=0, out=out, halving=halving, periods=20)
 
     speeds = {}
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", lambda banks: "")
     monkeypatch.setattr(Pilot, "run", probe)
     monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
     return go

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from learners.gpu import to_host
 from learners.registry import find_learner
 from learners.rows import composed
 from streamsweep import Grid
@@ -25,7 +26,9 @@ def banks_of(grid):
 
 
 def scores(bank, chunk):
-    found = [one.probabilities.copy() for piece in chunk.pieces(211) for one in bank._forecasts(chunk[piece])]
+    found = [
+        to_host(one.probabilities).copy() for piece in chunk.pieces(211) for one in bank.forecasts(chunk[piece], True)
+    ]
     return np.concatenate(found)[chunk.asked]
 
 

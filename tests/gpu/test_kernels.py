@@ -14,7 +14,7 @@ from learners.registry import LEARNERS
 from learners.rows import composed, composed_path
 from learners.rows.bank import RowBank
 from learners.rpl.gpu import REGISTERS
-from orchestrator.evaluation import scores
+from orchestrator.evaluation.scoring.classes import tally
 from tests.conftest import ROOT
 from tests.support import mixed_rows, setting
 
@@ -122,6 +122,6 @@ def test_the_real_cupy_has_every_name_that_the_double_offers(pretend_gpu):
 def test_the_double_refuses_wrong_arguments(pretend_gpu, spoil, message):
     array, bins = to_device(np.zeros(4, np.int32)), to_device(np.zeros(4, np.int64))
     with pytest.raises(AssertionError, match=message):
-        launch(scores.SOURCE, "count", 1, spoil(array), array, bins, 1, 1, 1, 0, array, array, array)
+        launch(tally.SOURCE, "count", 1, spoil(array), array, bins, 1, 1, 1, 0, array, array, array)
     with pytest.raises(TypeError):
         np.zeros(4) + array

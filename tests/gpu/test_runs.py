@@ -31,7 +31,7 @@ def here(*args, **options):
 @pytest.fixture
 def checked(pretend_gpu, monkeypatch):
     """A pretend GPU that skips the self-check, which has tests of its own."""
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", lambda banks: "")
     return pretend_gpu
 
 
@@ -53,7 +53,7 @@ def test_the_self_check_has_launched_every_kernel_of_the_sweep_and_nothing_spins
         checked.update(pretend_gpu.kernels)
 
     checked = set()
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", checking)
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", checking)
     grid = Grid("arf", members=2) + Grid("stacked", ensemble={"learner": "bagging", "members": 2}, neurons=9)
     grid += Grid("ht-knn") + Grid("temporal", base="naive-bayes") + Grid("committee", voters=Grid("knn", k=[1, 3]))
     assert (here(Stream.generate("sea", rows=60), grid, probabilities=True, periods=2).device == "gpu").all()
@@ -82,7 +82,7 @@ def test_launches_do_not_grow_with_rows_and_pieces_change_nothing(pretend_gpu, m
     whole = build(GRID.settings()[:4], schema, gpu=True).advance(events(x, y))
     assert pretend_gpu.launches == ["scale", "project", "train", "gather", "choose_float32"]
     monkeypatch.setattr(scores, "VALUES_AT_ONCE", 3000)
-    np.testing.assert_array_equal(build(GRID.settings()[:4], schema, gpu=True).advance(events(x, y)).host, whole.host)
+    np.testing.assert_array_equal(build(GRID.settings()[:4], schema, gpu=True).advance(events(x, y)), whole)
 
 
 @pytest.mark.parametrize("warned", [True, False])
@@ -146,7 +146,7 @@ def test_doctor_without_a_gpu():
 SCRIPT = """
 import sys
 from streamsweep import Grid, Stream, run
-from orchestrator.runs import devices
+from orchestrator.runs.execution import devices
 devices.WORTH_A_GPU, devices.gpu_shares = 0, lambda kinds, *_: [1] * len(kinds)
 grid = Grid("rpl", activation=["sigmoid", "relu", "relu-inc"], neurons=10)
 results = run(Stream.generate("sea", rows=300), grid)

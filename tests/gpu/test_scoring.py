@@ -7,11 +7,12 @@ from scipy.special import expit
 from learners import probabilities as links
 from learners.decision import choose
 from learners.gpu import to_device, to_host
-from orchestrator.evaluation import lanes
-from orchestrator.evaluation.probabilities import ProbabilityScores
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.scoring.probabilities import lanes
+from orchestrator.evaluation.scoring.probabilities.tally import ProbabilityTally
 from streamsweep import Grid, Stream
 from tests.gpu.test_runs import here
+from tests.support import tally_probabilities
 
 
 def awkward_probabilities(rows, classes):
@@ -31,14 +32,14 @@ def test_every_figure_is_the_cpus_and_the_state_moves_between_devices(any_gpu, r
     def figures(*devices):
         state = None
         for device, part in zip(devices, np.array_split(np.arange(rows), len(devices)), strict=True):
-            scores = ProbabilityScores(4, classes, Schedule(rows, 0, periods=periods), device)
+            scores = ProbabilityTally(4, classes, Schedule(rows, 0, periods=periods), device)
             if state:
-                scores.set_state(state)
-            scores.add(to_device(shares[part]) if device == "gpu" else shares[part], truth[part], part)
+                scores.set_state({}, state)
+            tally_probabilities(scores, to_device(shares[part]) if device == "gpu" else shares[part], truth[part], part)
             state = scores.get_state()
-        so_far = scores.summary()
+        so_far = scores.arrays()
         scores.reach(rows)
-        return so_far, scores.summary(), scores.by_period, scores.get_state()
+        return so_far, scores.arrays(), scores.by_period, scores.get_state()
 
     np.testing.assert_equal(figures("gpu", "cpu", "gpu"), figures("cpu"))
 
@@ -57,7 +58,7 @@ def test_each_link_gives_the_cpus_probabilities(any_gpu, link, dtype):
 
 
 def test_a_gpu_bank_leaves_the_host_no_probability_to_sort(pretend_gpu, monkeypatch):
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", lambda banks: "")
     sorted_here, score_run = [], lanes.Lanes.score_run
     monkeypatch.setattr(
         lanes.Lanes, "score_run", lambda one, *rows: sorted_here.append(one.count) or score_run(one, *rows)

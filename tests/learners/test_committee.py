@@ -46,7 +46,9 @@ def plain_committee(shares, y, revealed, delay, step=0.15, fade=0.9999):
 def test_it_follows_its_formulas_from_the_votes_that_were_cast(labelled, delay):
     x, y, schema = mixed_rows(700)
     chunk = events(x, y, labelled=labelled, delay=delay)
-    alone = [[one.probabilities.copy() for one in build([voter], schema)._forecasts(chunk)] for voter in FEW.settings()]
+    alone = [
+        [one.probabilities.copy() for one in build([voter], schema).forecasts(chunk, True)] for voter in FEW.settings()
+    ]
     shares = np.stack([np.concatenate(pieces)[chunk.asked, :, 0] for pieces in alone], axis=1)
     expected, _ = plain_committee(shares, y, events(x, y, labelled=labelled).y >= 0, delay)
     assert drive(build([setting("committee", voters=FEW)], schema), chunk, 90)[:, 0].tolist() == expected

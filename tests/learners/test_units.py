@@ -95,7 +95,7 @@ def test_naive_bayes_spreads_a_lasting_only_value_over_the_columns_resolution(un
     varied = unit * (only + np.array([0, 2, 0, -3]))  # its first step is 2
     x = np.concatenate([np.full(rows, only * unit), varied, [only * unit]])[:, None]
     y = np.repeat([0, 1, 0], [rows, 4, 1])
-    (forecast,) = build([setting("naive-bayes")], Schema.numeric(1, ("no", "yes")))._forecasts(events(x, y))
+    (forecast,) = build([setting("naive-bayes")], Schema.numeric(1, ("no", "yes"))).forecasts(events(x, y), True)
     density = 1 / (2 * unit) if lasting else 1
     votes = np.array([rows * density, 4 * norm.pdf(only * unit, varied.mean(), varied.std(ddof=1))])
     np.testing.assert_allclose(forecast.probabilities[-1, :, 0], votes / votes.sum(), atol=1e-6)

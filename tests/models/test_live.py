@@ -7,7 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from orchestrator.models.live import ErrorWatch, Live
+from orchestrator.models.error_watch import ErrorWatch
+from orchestrator.models.live import Live
+from orchestrator.models.trained import Trained
 from streamsweep import InputError, Model, Stream
 from tests.runs.support import wait_for
 
@@ -26,7 +28,7 @@ def saved(tmp_path):
 
 def answers(saved, lines, size=1000):
     said = []
-    live = Live(Model.load(saved), True, False, said.append)
+    live = Live(Trained.load(saved), True, False, said.append)
     found = [one for at in range(0, len(lines), size) for one in live.answer(lines[at : at + size])]
     return [one and one.predicted for one in found], said
 

@@ -22,6 +22,7 @@ from cluster.signals import Stop
 from orchestrator.cli.stdin import Input
 from orchestrator.models.live import Live
 from orchestrator.models.predictor import Predictor
+from orchestrator.models.reading import read_for
 from streamsweep import InputError, Model, Stream
 
 
@@ -46,7 +47,7 @@ def piped(model, content, size=10**6):
     with open(reading) as stdin, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "stdin", stdin)
         patch.setattr(Predictor, "answer", lambda one, x, y, place: blocks.append((x, y)) or answer(one, x, y, place))
-        live, source = Live(model, False, False, said.append), Input(Stop())
+        live, source = Live(model._trained, False, False, said.append), Input(Stop())
         encoding = live.predictor.encoder.reading().text_encoding
         assert source.is_text(encoding)
         lines = [line for batch in source.lines(encoding, live.text) for line in batch]
@@ -59,7 +60,7 @@ def piped(model, content, size=10**6):
 def from_file(model, tmp_path, content):
     (tmp_path / "new.txt").write_bytes(content.encode() if isinstance(content, str) else content)
     with warnings.catch_warnings(action="ignore"):
-        data = model._read(tmp_path / "new.txt")
+        data = read_for(model._trained.encoder, tmp_path / "new.txt", model.seed)
     return data.x, data.y
 
 

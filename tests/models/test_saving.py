@@ -77,13 +77,13 @@ def test_saving_keeps_the_mode_follows_a_link_and_writes_to_a_pipe(folder):
 
 def test_a_file_that_another_has_replaced_is_not_saved_over_and_nor_is_a_good_one_by_a_diverged_model(folder):
     kept, model = ModelFile(folder / "m.npz"), Model.load(folder / "m.npz")
-    assert kept.save(model.partial_fit(X[:1], Y[:1]))
+    assert kept.save(model.partial_fit(X[:1], Y[:1])._trained)
     assert not kept.is_newer()
     Model("majority").partial_fit(X[:9], Y[:9]).save(folder / "m.npz")
-    assert not kept.save(model)
+    assert not kept.save(model._trained)
     assert kept.take().rows == 9
     with pytest.raises(InputError, match="has diverged"):
-        kept.save(model.partial_fit([[1e200, 0, 0]], [1]))
+        kept.save(model.partial_fit([[1e200, 0, 0]], [1])._trained)
     assert Model.load(folder / "m.npz").rows == 9
     assert not list(folder.glob(".*.tmp"))
 
@@ -94,17 +94,17 @@ def test_one_wild_value_does_not_ruin_a_learning_model(learner, wild):
     x, said = X[500:1000].copy(), []
     x[-1, 0] = wild
     model = Model(learner).partial_fit(X[:500], Y[:500])
-    Predictor(model, True, False, said.append).answer(x, Y[500:1000], str)
+    Predictor(model._trained, True, False, said.append).answer(x, Y[500:1000], str)
     assert (model.predict(X[1000:]) == Y[1000:]).mean() > 0.94
     assert all("499 is answered but not learned" in one for one in said)
 
 
 def test_harmless_outliers_and_a_new_size_of_values_are_learned():
     harmless, said = Model("no-change").partial_fit(X[:500], Y[:500]), []
-    Predictor(harmless, True, False, said.append).answer(X[:3] * 1e5, Y[:3], str)
+    Predictor(harmless._trained, True, False, said.append).answer(X[:3] * 1e5, Y[:3], str)
     assert (harmless.rows, said) == (503, [])
     model = Model("sgd").partial_fit(X[:500], Y[:500])
-    Predictor(model, True, False, said.append).answer(X[500:] * [1e4, 1, 1], Y[500:], str)
+    Predictor(model._trained, True, False, said.append).answer(X[500:] * [1e4, 1, 1], Y[500:], str)
     assert 1500 - PATIENCE <= model.rows == 1500 - len(said)
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from orchestrator.runs.submission import submissions
+from orchestrator.runs.batch.submission import submissions
 from orchestrator.store.folder import RunFolder
 from tests.runs.conftest import call, plugins  # noqa: F401
 from tests.runs.support import wait_for

@@ -21,7 +21,7 @@ from cluster.queues import elastic
 from cluster.queues.scheduler import Queued, Scheduler, job_name
 from cluster.queues.scripts import EXIT_OUT_OF_TIME, EXIT_STOPPED, again_script, script, worker_script
 from cluster.queues.site import Site
-from orchestrator.runs.site_file import read_site, site_of
+from orchestrator.runs.batch.site_file import read_site, site_of
 from tests.conftest import ROOT
 from tests.runs.support import Dawdling, saved_row, wait_for
 
@@ -319,13 +319,10 @@ def test_submitting_for_gpus_loads_no_cuda_library(site, tmp_path, command):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("plugins")
-@pytest.mark.parametrize("flag", ["--exit-to-resubmit", ""], ids=["now", "0.1.0"])
-def test_a_job_with_no_warning_stops_by_its_own_clock(flag, site, tmp_path, call, command, monkeypatch):
+def test_a_job_with_no_warning_stops_by_its_own_clock(site, tmp_path, call, command, monkeypatch):
     slow, submitted = Dawdling(tmp_path, monkeypatch, rows=60_000), command("qsub", "echo 1.server")
     assert call("submit", slow.sweep, "--cluster", site(scheduler="pbs"), "--out", slow.out)[0] == 0
     (path,) = slow.out.glob("jobs/*/job.sh")
-    if not flag:  # its scripts ended with the program
-        path.write_text(path.read_text().replace("--exit-to-resubmit", "").partition("case $status")[0])
     monkeypatch.setenv("PATH", f"{submitted.parent}:{os.defpath}")
     with subprocess.Popen(["/bin/bash", path], stderr=subprocess.PIPE, text=True) as job:
         wait_for(slow.rows_seen)

@@ -62,7 +62,7 @@ def test_an_array_needs_only_its_folder_and_a_lost_shard_alone_runs_again(sweep,
 @needs_dask_cuda
 @pytest.mark.usefixtures("pretend_gpu")
 def test_a_submitted_job_uses_the_gpu_that_it_is_granted(sweep, site, out, call, monkeypatch):
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", lambda banks: "")
     expected = quick(sweep, device="gpu")
     monkeypatch.setenv("PYTHONPATH", str(DOUBLE))
     assert call("submit", sweep, "--cluster", site(gpus=1, cores=2), "--out", out)[0] == 0
@@ -87,7 +87,7 @@ def test_one_allocation_has_workers_on_each_node(sweep, site, out, call):
 @needs_dask_cuda
 @pytest.mark.usefixtures("pretend_gpu")
 def test_elastic_gpu_workers_come_from_one_job_over_tls(sweep, site, out, monkeypatch):
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", lambda banks: "")
     expected = quick(sweep, device="gpu")
     monkeypatch.setenv("PYTHONPATH", str(DOUBLE))
     with started("run", sweep, "--cluster", site(gpus=2, cores=2), "--out", out, "--device", "gpu") as process:

@@ -7,7 +7,7 @@ import pytest
 from cluster.local import local_client
 from learners.registry import LEARNERS
 from orchestrator import cli
-from orchestrator.runs.job import BankJob
+from orchestrator.runs.jobs.job import BankJob
 from tests.conftest import ROOT
 from tests.runs import faulty
 

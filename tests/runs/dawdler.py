@@ -11,12 +11,12 @@ from learners.rpl.bank import RplBank
 class Dawdler(RplBank):
     """Takes a millisecond a row if DAWDLER_LOG names a file, and notes there the process and rows of each chunk."""
 
-    def advance(self, chunk):
+    def forecasts(self, chunk, probabilities=False):
         if log := os.environ.get("DAWDLER_LOG"):
             time.sleep(chunk.new.sum() / 1000)
             with open(log, "a") as file:
                 file.write(f"{os.getpid()} {chunk.new.sum()}\n")
-        return super().advance(chunk)
+        return super().forecasts(chunk, probabilities)
 
     def get_state(self):
         trap = Path(os.environ.get("DAWDLER_LOG", "") + ".die-while-saving")

@@ -14,7 +14,7 @@ from learners.rpl import RPL
 class Faulty(NoChange):
     rows = 0
 
-    def advance(self, chunk):
+    def forecasts(self, chunk, probabilities=False):
         self.rows += len(chunk)
         faults = {setting["fault"] for setting in self.settings} if self.rows > 50 else ()
         if "raise" in faults:
@@ -25,9 +25,9 @@ class Faulty(NoChange):
             time.sleep(len(chunk) / 1000)
         if "sleep in a kernel" in faults:
             _sleep_in_a_kernel()
-        predictions = super().advance(chunk)
+        for forecast in super().forecasts(chunk, probabilities):
+            yield forecast._replace(predictions=forecast.predictions + 99 * ("nonsense" in faults))
         chunk.x[:], chunk.y[:] = 0, 0  # which must not reach any other bank
-        return predictions + 99 * ("nonsense" in faults)
 
 
 def _sleep_in_a_kernel():

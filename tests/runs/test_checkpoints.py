@@ -97,7 +97,7 @@ def test_checkpoints_are_picked_up_by_other_banks_and_seconds_add_up(tmp_path, c
     assert rows[0] == row
     assert path.exists()  # for the settings that this grid lacks
 
-    monkeypatch.setattr("orchestrator.runs.packing.SHORTEST", 0)
+    monkeypatch.setattr("orchestrator.runs.planning.packing.SHORTEST", 0)
     found = quick(LATE, ONE_BANK, out=tmp_path, client=client)
     assert_same_scores(found, expected)
     assert ((found.seconds > 1000) & (found.seconds < 1100)).all()
@@ -151,7 +151,7 @@ def test_a_bank_that_cannot_save_still_finishes(monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_a_cell_resumed_on_the_other_kind_of_device_is_mixed(pretend_gpu, monkeypatch, tmp_path):
-    monkeypatch.setattr("orchestrator.runs.execute.self_check", lambda banks: "")
+    monkeypatch.setattr("orchestrator.runs.execution.execute.self_check", lambda banks: "")
     stream, grid = Stream.generate("sea", rows=300), Grid("rpl", neurons=10, learning_rate=0.001)
     killed(stream, grid, tmp_path, row=90, device="gpu")
     found = quick(stream, grid, out=tmp_path, device="cpu", checkpoint_every=1e-9)

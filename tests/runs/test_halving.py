@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from orchestrator.runs.halving import Halving
-from orchestrator.runs.job import BankJob
+from orchestrator.runs.jobs.job import BankJob
 from streamsweep import Grid, InputError, Stream, rank, run
 from tests.conftest import ROOT
 from tests.runs.support import assert_same_scores

@@ -11,10 +11,11 @@ from scipy.special import expit
 from learners.compiled.simd import aligned_zeros
 from learners.compiled.sorting import COLUMNS, merge_runs
 from learners.registry import LEARNERS
-from orchestrator.evaluation.probabilities import ProbabilityScores
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.scoring.probabilities.tally import ProbabilityTally
 from streamsweep import Grid, InputError, Model, Stream, check_learner, load, plots, predictions, rank, report
 from tests.runs.support import SEA, assert_same_scores, quick
+from tests.support import tally_probabilities
 
 sklearn = pytest.importorskip("sklearn.metrics")
 NEW = ["auc", "average_precision", "log_loss", "brier"]
@@ -68,10 +69,10 @@ def test_scores_that_crowd_tie_or_drift(rows, periods, share):
     y = (random.random(rows) < share).astype(np.int32)
     z = random.normal(size=rows) + 2 * y - 1
     shares = expit([60 * z, 1e3 * z, 1e-9 * z, z - 300, z.round(), z.round(2), z + 6 * np.sin(9 * time)]).T
-    both, scores = np.stack([1 - shares, shares], axis=1), ProbabilityScores(7, 2, Schedule(rows, 0, periods=periods))
-    scores.add(both, y, np.arange(rows))
+    both, scores = np.stack([1 - shares, shares], axis=1), ProbabilityTally(7, 2, Schedule(rows, 0, periods=periods))
+    tally_probabilities(scores, both, y, np.arange(rows))
     scores.reach(rows)
-    found, last, split = scores.summary(), rows - rows // periods, scores.splits.tolist().index(periods // 5)
+    found, last, split = scores.arrays(), rows - rows // periods, scores.splits.tolist().index(periods // 5)
     for i in range(7):
         for name in NEW[:2]:
             parts = {name: slice(None), f"prefix_{name}": slice(rows // 5), f"rest_{name}": slice(rows // 5, None)}
@@ -265,7 +266,7 @@ def test_the_gpu_gives_the_same_metrics(any_gpu):
         counts = []
         for gpu in False, True:
             bank = build(grid.settings(), data.schema, gpu=gpu)
-            evaluation = Evaluation(bank, data, Schedule(400, 0, 0.7, delay=5, periods=4), probabilities=True)
+            evaluation = Evaluation(bank, data, Schedule(400, 0, 0.7, delay=5, periods=4), ["probabilities"])
             while not evaluation.done:
                 evaluation.step()
             counts.append(evaluation.counts())

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.runs import progress
-from orchestrator.runs.activity import Activity
+from orchestrator.runs.monitoring import progress
+from orchestrator.runs.monitoring.activity import Activity
 from orchestrator.runs.status import _seconds_left
 from streamsweep import Grid
 from tests.runs.support import SEA, quick

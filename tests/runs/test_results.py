@@ -93,7 +93,7 @@ def test_one_class_one_row_and_unlabelled_rows():
 
 def test_detail_is_dropped_when_it_is_too_large(folder, monkeypatch):
     expected = load(folder)
-    monkeypatch.setattr("orchestrator.results.cells.DETAIL_BYTES", 10)
+    monkeypatch.setattr("orchestrator.evaluation.scoring.classes.DETAIL_BYTES", 10)
     monkeypatch.setattr("orchestrator.results.netcdf._stored", lambda *_: None)
     by_class = [name for name in expected if name.startswith("period_") and name.endswith(("_hits", "_predicted"))]
     xr.testing.assert_equal(load(folder), expected.drop_vars([*by_class, "confusion"]))

@@ -25,7 +25,7 @@ class Register(WorkerPlugin):
 def test_scores_are_the_same_alone_in_a_grid_and_on_any_workers(client, monkeypatch):
     streams = {"late": Stream.generate("led", rows=3000, labelled=0.8, delay=9)} | SEA
     expected = quick(streams, CHAOTIC, seeds=[0, 1])
-    monkeypatch.setattr("orchestrator.runs.packing.SHORTEST", 0)
+    monkeypatch.setattr("orchestrator.runs.planning.packing.SHORTEST", 0)
     assert_same_scores(quick(streams, CHAOTIC, seeds=[0, 1], client=client), expected)
     assert_same_scores(quick(streams, CHAOTIC, seeds=[0, 1], workers=1), expected)
     for config, setting in list(enumerate(CHAOTIC.settings()))[3::4]:
@@ -83,7 +83,7 @@ def test_a_run_leaves_its_host_process_as_it_was(tmp_path):
     script = f"""
 import cloudpickle, csv, gc, os, ssl, sys
 import distributed, streamsweep
-from orchestrator.runs.progress import Progress
+from orchestrator.runs.monitoring.progress import Progress
 
 def process():
     return dict(os.environ), __spec__, ssl.SSLContext.sslsocket_class, gc.get_threshold(), csv.field_size_limit(), (
@@ -167,7 +167,7 @@ def test_an_interrupt_frees_the_callers_workers(client, tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     client.register_plugin(Register())
-    monkeypatch.setattr("orchestrator.runs.progress.Progress.listen", interrupt)
+    monkeypatch.setattr("orchestrator.runs.monitoring.progress.Progress.listen", interrupt)
     with pytest.raises(KeyboardInterrupt):
         quick(
             {"sea": {"generator": "sea", "rows": 900_000}}, Grid("faulty", fault="dawdle"), client=client, out=tmp_path

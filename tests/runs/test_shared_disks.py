@@ -15,7 +15,7 @@ from dataclasses import asdict
 import pytest
 
 from cluster import files
-from orchestrator.runs.activity import Activity, live_activity
+from orchestrator.runs.monitoring.activity import Activity, live_activity
 from orchestrator.runs.status import read_status
 from orchestrator.store import packs
 from orchestrator.store.folder import RunFolder

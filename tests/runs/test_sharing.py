@@ -13,7 +13,7 @@ import xarray as xr
 from cluster.local import local_client
 from cluster.pool import Capacity
 from orchestrator.runs.plan import Plan
-from orchestrator.runs.sweep import Sweep
+from orchestrator.runs.planning.sweep import Sweep
 from streamsweep import Grid, load
 from tests.conftest import ROOT
 from tests.runs.faulty import Faulty
@@ -147,7 +147,7 @@ def test_the_pilot_scales_what_it_has_timed_to_the_whole_stream(tmp_path, call, 
         return advance(bank, chunk)
 
     monkeypatch.setattr(Faulty, "advance", count_rows)
-    monkeypatch.setattr("orchestrator.runs.job.Clock.read", lambda clock: rows[0] / 100)  # ten milliseconds a row
+    monkeypatch.setattr("orchestrator.runs.jobs.job.Clock.read", lambda clock: rows[0] / 100)  # ten milliseconds a row
     (tmp_path / "s.toml").write_text('streams.a = { generator = "sea", rows = 720_000 }\ngrid = "faulty"')
     assert "CPU time   2.0 hours" in call("run", "s.toml", "--dry-run")[1]
     assert rows[0] < 2000

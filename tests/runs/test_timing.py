@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from orchestrator.runs import job
+from orchestrator.runs.jobs import job
 from streamsweep import Grid, Stream, run
 from tests.support import build, events
 

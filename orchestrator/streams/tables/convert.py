@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -11,17 +12,26 @@ import numpy as np
 from learners.errors import InputError
 from learners.features import ONE_HOT_LIMIT
 from learners.schema import Column, Schema
+from learners.targets import as_targets, is_labelled, target_type
+from learners.tasks import find_task
 from orchestrator.streams.data import DataWriter, Rows
-from orchestrator.streams.limits import MAX_CATEGORIES, MAX_CLASSES, check_shape
+from orchestrator.streams.limits import MAX_CATEGORIES, check_shape
 from orchestrator.streams.options import Reading
 from orchestrator.streams.origin import Origin
 from orchestrator.streams.tables.beside import columns_beside, writing_beside
 from orchestrator.streams.tables.columns import ColumnReader, read_columns
 from orchestrator.streams.tables.dates import CLOCK
-from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers, plain_number
+from orchestrator.streams.tables.numbers import looks_like_number, mostly_numbers
 from orchestrator.streams.tables.table import Table, fold
+from orchestrator.streams.tables.target import (
+    TargetError,
+    check_class_count,
+    class_remarks,
+    mostly_distinct,
+    target_column,
+    target_reader,
+)
 
-_FEW_VALUES = 20  # a column with no more than this is never taken for identifiers
 _MANY_REMARKS = 20
 _DETECTED = ("format", "separator", "quote", "header")  # what an Origin keeps of that
 _CLASS_NAMES = ("class", "label", "target")
@@ -70,23 +80,41 @@ class _Conversion:
         table.fields[self._target].expected += tuple(reading.classes)
         self._features = [i for i in range(len(table.fields)) if i != self._target and i not in dropped]
         self._require_features(self._features, [])
-        if table.fields[self._target].kind == "date":
-            raise self._not_classes("holds dates")
-        self._readers = {
-            i: ColumnReader(table.fields[i], reading, i in self._nominal or i == self._target, i)
-            for i in (*self._features, self._target)
-        }
-        self._readers[self._target].categories.counting = True
+        self._readers = {i: ColumnReader(table.fields[i], reading, i in self._nominal, i) for i in self._features}
+        with self._naming_the_target():
+            self._readers[self._target] = target_reader(table.fields[self._target], reading, self._target)
+        self._numeric = find_task(reading.task).numeric
+        self._labelled_rows = 0
         self._first_words: dict[int, tuple[str, str]] = {}  # by column: a place in the source, and the word there
+
+    @contextmanager
+    def _naming_the_target(self) -> Iterator[None]:
+        """Turn a complaint about the target into one that names it, with the remedy."""
+        try:
+            yield
+        except TargetError as error:
+            name = self.target_name
+            wanted = "numbers" if find_task(self._reading.task).numeric else "classes"
+            message = f"{self._table.name}: the target, column {name!r}, {error}. Set target to the column of {wanted}."
+            if error.may_be_classes:
+                message += f' If these really are classes, set nominal = ["{name}"].'
+            raise InputError(message) from None
+
+    def _check_class_count(self) -> None:
+        with self._naming_the_target():
+            check_class_count(self._readers[self._target])
 
     def read(self, writer: DataWriter) -> None:
         self._check_class_count()
+        target = Column(self.target_name, None if self._numeric else ())
+        writer.target_type = target_type(target)
         rows = self._table.rows
         if rows:
             writer.expect(min(rows, self._reading.limit or rows), len(self._features))
         # For columns that may prove numeric: how many categories each had before this block.
         known = {i: 0 for i, reader in self._readers.items() if reader.guessed}
-        known |= {} if self._target in self._nominal else {self._target: 0}
+        if not (self._numeric or self._target in self._nominal):
+            known[self._target] = 0
         known = {i: 0 for i in known if not (self._table.fields[i].text or self._table.fields[i].expected)}
         rank = {i: n for n, i in enumerate(self._readers)}
         for values, positions in read_columns(self._table, self._readers, self._reading):
@@ -96,7 +124,9 @@ class _Conversion:
                     self._note_first_word(i, count, values[rank[i]], positions)
                     known[i] = len(reader.categories.names)
             self._check_class_count()
-            writer.append(values[:-1].T, np.nan_to_num(values[-1], nan=-1))
+            y = as_targets(values[-1], target)
+            self._labelled_rows += int(is_labelled(y).sum())
+            writer.append(values[:-1].T, y)
 
     def settle(self, writer: DataWriter) -> Schema:
         """Judge each column as a whole, and rewrite the arrays with the final columns and category positions."""
@@ -104,7 +134,8 @@ class _Conversion:
             reader = self._readers[i]
             if not reader.categories.declared and mostly_numbers(reader.categories.names, reader.categories.counts):
                 raise InputError(self._reading.text_columns.get(i) or f"{place} {reader.complaint(word)}")
-        self._check_target()
+        with self._naming_the_target():
+            target = target_column(self._readers[self._target], self._target in self._nominal)
         reasons = {i: self._reason_to_leave_out(i) for i in self._features}
         kept = [i for i in self._features if not reasons[i]]
         left_out = [f"Column {self._table.fields[i].name!r} is left out: {why}." for i, why in reasons.items() if why]
@@ -138,9 +169,8 @@ class _Conversion:
         if moved or left_out:
             writer.rewrite(put_right)
         # A nominal column without a single value has nothing to encode, and is as good as an empty numeric one.
-        return Schema(
-            tuple(Column(self._table.fields[i].name, names.get(i) or None) for i in kept), names[self._target]
-        )
+        columns = tuple(Column(self._table.fields[i].name, names.get(i) or None) for i in kept)
+        return Schema(columns, target.categories or (), task=self._reading.task)
 
     def _origin(self, kept: list[int], forms: list[dict[str, Any]]) -> Origin:
         table = self._table
@@ -178,29 +208,6 @@ class _Conversion:
                 f'and drop the others, as with target = "{self._table.fields[chosen].name}" and drop = {listed}.'
             )
 
-    def _check_target(self) -> None:
-        reader = self._readers[self._target]
-        names = reader.categories.names
-        if reader.empty:
-            raise self._not_classes("holds no labels")
-        if reader.categories.declared or reader.field.expected or self._target in self._nominal:
-            return
-        values = [plain_number(name.replace(",", ".")) for name in names]
-        fractions = [name for name, value in zip(names, values, strict=True) if value and not value.is_integer()]
-        remedy = f' If these really are classes, set nominal = ["{reader.field.name}"].'
-        if fractions and None not in values:
-            raise self._not_classes(f"looks continuous, with values such as {fractions[0]}", remedy)
-        if _mostly_distinct(reader):
-            raise self._not_classes(
-                f"looks continuous or like identifiers, with {len(names):,} distinct values", remedy
-            )
-
-    def _check_class_count(self) -> None:
-        reader = self._readers[self._target]
-        if len(reader.categories.names) > MAX_CLASSES:
-            kind = "" if reader.categories.declared else "looks continuous or like identifiers: it "
-            raise self._not_classes(f"{kind}has over {MAX_CLASSES:,} values, which is the limit on classes")
-
     def _missing_cells(self, i: int, rows: int) -> tuple[str, int]:
         reader = self._readers[i]
         counted = reader.field.kind == "nominal" and reader.categories.counting
@@ -212,7 +219,7 @@ class _Conversion:
             return "the file does not list it among its inputs"
         if reader.overflowed:
             return f"it has over {MAX_CATEGORIES:,} distinct values"
-        if reader.guessed and _mostly_distinct(reader):
+        if reader.guessed and mostly_distinct(reader):
             return "it looks like identifiers or free text (name it in nominal to keep it)"
         if i == 0 and reader.field.name in ("", "Unnamed: 0") and i not in self._nominal:
             return "a first column without a name is taken for a row index"
@@ -269,18 +276,10 @@ class _Conversion:
                 f"{which} column is called {name!r}, but the last, {self.target_name!r}, is taken as the target. "
                 f'If that is wrong, set target = "{name}".'
             )
-        counts = readers[-1].categories.counts
-        unlabelled = rows - counts.sum()
+        unlabelled = rows - self._labelled_rows
         if unlabelled:
             remarks.append(f"Rows without a label, which are not scored: {unlabelled:,} of {rows:,}.")
-        if self._target not in self._nominal and _like_a_quantity(readers[-1]):
-            remarks.append(
-                f"Column {readers[-1].field.name!r} is taken for {len(counts):,} classes, though it looks like a "
-                "quantity. If it is one, set target to the column of classes."
-            )
-        if np.count_nonzero(counts) == 1:
-            remarks.append(f"Only one class occurs in column {readers[-1].field.name!r}.")
-        return remarks
+        return remarks + class_remarks(readers[-1], self._target in self._nominal)
 
     def _require_features(self, features: list[int], notices: list[str]) -> None:
         if not features:
@@ -288,21 +287,3 @@ class _Conversion:
                 " ".join([f"{self._table.name} has no usable feature beside the target.", *notices])
                 + " A stream needs at least one column of numbers, dates or categories."
             )
-
-    def _not_classes(self, problem: str, remedy: str = "") -> InputError:
-        name = self._table.fields[self._target].name
-        return InputError(
-            f"{self._table.name}: the target, column {name!r}, {problem}. Set target to the column of classes.{remedy}"
-        )
-
-
-def _like_a_quantity(reader: ColumnReader) -> bool:
-    """Whether the values are many numbers, and not just a numbering from 0 or 1."""
-    names = reader.categories.names
-    if reader.categories.declared or len(names) <= _FEW_VALUES or None in map(plain_number, names):
-        return False
-    return not set(names) <= set(map(str, range(len(names) + 1)))
-
-
-def _mostly_distinct(reader: ColumnReader) -> bool:
-    return len(reader.categories.names) > max(_FEW_VALUES, reader.categories.counts.sum() / 2)

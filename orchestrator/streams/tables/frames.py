@@ -11,6 +11,7 @@ from pandas.api import types
 
 from learners.errors import InputError
 from learners.schema import Column
+from learners.targets import is_labelled
 from orchestrator.streams.data import StreamData, block_rows
 from orchestrator.streams.limits import check_shape
 from orchestrator.streams.tables.categories import tidy
@@ -78,7 +79,7 @@ def array_table(values: np.ndarray, names: Sequence[str], declared: Mapping[str,
 
 def data_table(data: StreamData, name: str) -> Table:
     """Arrays that have been written, as a table again."""
-    columns = [*data.schema.columns, Column(data.target, data.schema.classes)]
+    columns = [*data.schema.columns, Column(data.target, data.schema.target.categories)]
 
     def cells(column: Column, values: np.ndarray) -> pa.Array:
         array = pa.array(values, from_pandas=True)
@@ -91,7 +92,7 @@ def data_table(data: StreamData, name: str) -> Table:
         step = block_rows(len(columns))
         for start in rows[::step]:
             part = slice(start, start + step)
-            values = [*data.x[part].T, np.where(data.y[part] < 0, np.nan, data.y[part])]
+            values = [*data.x[part].T, np.where(is_labelled(data.y[part]), data.y[part], np.nan)]
             yield Block(list(map(cells, columns, values)), rows[part])
 
     fields = [Field(c.name, "number" if c.categories is None else "nominal", c.categories) for c in columns]

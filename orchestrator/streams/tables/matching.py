@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from learners.schema import Column
+from learners.targets import as_targets, target_type
 from orchestrator.streams.data import DataWriter, Rows
 from orchestrator.streams.options import Reading
 from orchestrator.streams.origin import Origin
@@ -45,11 +44,12 @@ class MatchedTable:
         forms = reading.origin.forms or unknown
         for i, (column, form) in enumerate(zip(columns, forms, strict=True), 1):
             self.readers[i].expect(column.categories, form)
-        self.readers[self.target].expect(reading.like.classes)
+        self.readers[self.target].expect(reading.like.target.categories)
 
     def blocks(self) -> Iterator[Rows]:
+        assert self.reading.like
         for values, _ in read_columns(self.table, self.readers, self.reading):
-            yield values[:-1].T, np.nan_to_num(values[-1], nan=-1).astype(np.int32)
+            yield values[:-1].T, as_targets(values[-1], self.reading.like.target)
 
     @property
     def unknown(self) -> dict[int, set[str]]:
@@ -74,6 +74,7 @@ def write_like(table: Table, reading: Reading, writer: DataWriter) -> None:
     assert reading.like
     matched = MatchedTable(table, reading)
     table = matched.table
+    writer.target_type = target_type(reading.like.target)
     beside = {"id": ID} if table.fields[ID].name else {}
     with writing_beside(table, beside, replace(reading, time=None), writer.folder) as details:
         for x, y in matched.blocks():

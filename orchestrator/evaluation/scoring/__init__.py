@@ -1,0 +1,52 @@
+"""Every scorer and metric, by name."""
+
+from learners.errors import InputError, suggest
+from orchestrator.evaluation.scoring.classes import ClassScorer
+from orchestrator.evaluation.scoring.metric import Metric, cost
+from orchestrator.evaluation.scoring.probabilities import ProbabilityScorer
+from orchestrator.evaluation.scoring.scorer import Scorer
+
+ECHO_ROWS = 1000  # after a detection, in which further alarms belong to it
+
+SCORERS: dict[str, Scorer] = {}
+METRICS: dict[str, Metric] = {  # those of every task come first
+    "model_bytes": cost("size of the setting's state at the end"),
+    "seconds": cost("the setting's share of its bank's time"),
+    "drift_detection_delay": cost("rows after a drift until the first alarm"),
+    "missed_drifts": cost("drifts with no alarm before the next one"),
+    "false_alarms": cost(f"alarms before the first drift, or more than {ECHO_ROWS} rows after a detection"),
+}
+
+
+def register(scorer: Scorer) -> None:
+    """Make a scorer and its metrics known by their names."""
+    SCORERS[scorer.name] = scorer
+    METRICS.update(scorer.metrics)
+
+
+register(ClassScorer())
+register(ProbabilityScorer())
+
+
+def optional_scorers() -> list[Scorer]:
+    """Those that run only if a sweep asks for them."""
+    return [scorer for scorer in SCORERS.values() if scorer.option]
+
+
+def metric_named(name: str) -> Metric:
+    """The table's entry, or one for a variable that a user has added to the results."""
+    return METRICS.get(name, Metric(name, fraction=False))
+
+
+def scorer_of(metric: str) -> Scorer | None:
+    return next((scorer for scorer in SCORERS.values() if metric in scorer.metrics), None)
+
+
+def check_metric(metric: str, scorers: tuple[str, ...]) -> None:
+    """Refuse a metric that a run with these scorers would not give."""
+    scorer = scorer_of(metric)
+    if scorer and scorer.name not in scorers and scorer.option:
+        raise InputError(f"{metric} needs {scorer.name}. Set {scorer.name} = true under [evaluation].")
+    if metric not in METRICS or (scorer and scorer.name not in scorers):
+        given = [name for name in METRICS if (owner := scorer_of(name)) is None or owner.name in scorers]
+        raise InputError(f"There is no metric {metric!r}. {suggest(metric, given)}")

@@ -1,0 +1,148 @@
+"""The metrics of predicted classes, all of which follow from counts."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from orchestrator.evaluation.scoring.classes.drift import LOSS_ROWS
+from orchestrator.evaluation.scoring.metric import Metric, Periods, Pooling, cost, ratio
+
+BASELINES = ("no-change", "majority")  # against which the kappas are taken
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What metrics are computed from. The first three have classes as their last axis."""
+
+    hits: np.ndarray
+    predicted: np.ndarray
+    support: np.ndarray
+    no_change: Any = np.nan  # the baselines' accuracies on the same rows
+    majority: Any = np.nan
+
+    @cached_property
+    def accuracy(self) -> np.ndarray:
+        return ratio(self.hits.sum(-1), self.support.sum(-1))
+
+    @cached_property
+    def recall(self) -> np.ndarray:
+        return self.hits / np.where(self.support > 0, self.support, 1)
+
+    def kappa(self, baseline: Any) -> np.ndarray:
+        return ratio(self.accuracy - baseline, 1 - baseline)
+
+    def class_mean(self, values: np.ndarray) -> np.ndarray:
+        """The mean over the classes that occur."""
+        return ratio(np.where(self.support > 0, values, 0).sum(-1), (self.support > 0).sum(-1))
+
+
+def _cohens_kappa(counts: Counts) -> np.ndarray:
+    support = counts.support.astype(float)
+    return counts.kappa(ratio((counts.predicted * support).sum(-1), support.sum(-1) ** 2))
+
+
+def _g_mean(counts: Counts) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.exp(counts.class_mean(np.log(counts.recall)))
+
+
+def _macro_f1(counts: Counts) -> np.ndarray:
+    mentions = counts.predicted + counts.support
+    return ratio((2.0 * counts.hits / np.where(mentions > 0, mentions, 1)).sum(-1), (mentions > 0).sum(-1))
+
+
+def _min_recall(counts: Counts) -> np.ndarray:
+    return np.fmin.reduce(np.where(counts.support > 0, counts.recall, np.nan), axis=-1)
+
+
+def _hits(stream: Periods, baseline: str | None) -> np.ndarray:
+    rows = stream.period_rows
+    return np.where(rows > 0, np.rint(stream.by_period("accuracy", baseline) * rows), 0)
+
+
+@dataclass(frozen=True)
+class FromHits(Pooling):
+    """For a metric that needs only the number of right predictions."""
+
+    formula: Callable[[Counts], np.ndarray]
+    needs_detail = False
+
+    @property
+    def key(self) -> Hashable:
+        return type(self)
+
+    def is_known(self, stream: Periods) -> bool:
+        return True
+
+    def terms(self, stream: Periods, baseline: str | None) -> list[np.ndarray]:
+        return [_hits(stream, baseline)]
+
+    def shared_terms(self, stream: Periods) -> dict[str, np.ndarray]:
+        return {"rows": stream.period_rows} | {name: _hits(stream, name) for name in BASELINES}
+
+    def pooled(self, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
+        accuracies = [ratio(shared[name], shared["rows"]) for name in BASELINES]
+        rows = shared["rows"][..., None]  # as if there were one class
+        return self.formula(Counts(totals[0][..., None], rows, rows, *accuracies))
+
+
+@dataclass(frozen=True)
+class FromClassCounts(Pooling):
+    """For a metric that needs the counts of each class."""
+
+    formula: Callable[[Counts], np.ndarray]
+    why_unknown = ", as this run's class counts by period were not kept"
+
+    @property
+    def key(self) -> Hashable:
+        return type(self)
+
+    def is_known(self, stream: Periods) -> bool:
+        return stream.holds("period_hits") and stream.has_all_classes
+
+    def terms(self, stream: Periods, baseline: str | None) -> list[np.ndarray]:
+        return [stream.by_period(name, baseline, "label") for name in ("hits", "predicted")]
+
+    def shared_terms(self, stream: Periods) -> dict[str, np.ndarray]:
+        return {"support": stream.array("period_support", "seed", "period", "label")}
+
+    def pooled(self, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
+        return self.formula(Counts(totals[0], totals[1], shared["support"]))
+
+
+FORMULAS: dict[str, Callable[[Counts], np.ndarray]] = {
+    "accuracy": lambda counts: counts.accuracy,
+    "kappa": _cohens_kappa,
+    "kappa_t": lambda counts: counts.kappa(counts.no_change),
+    "kappa_m": lambda counts: counts.kappa(counts.majority),
+    "balanced_accuracy": lambda counts: counts.class_mean(counts.recall),
+    "g_mean": _g_mean,
+    "macro_f1": _macro_f1,
+    "min_recall": _min_recall,
+}
+
+
+def _of_classes(name: str, description: str) -> dict[str, Metric]:
+    return {name: Metric(description, FromClassCounts(FORMULAS[name]))}
+
+
+def _of_hits(name: str, description: str, against_baseline: bool = False) -> dict[str, Metric]:
+    return {name: Metric(description, FromHits(FORMULAS[name]), against_baseline=against_baseline)}
+
+
+METRICS = {
+    **_of_hits("accuracy", "share of scored rows predicted right"),
+    **_of_classes("kappa", "Cohen's kappa"),
+    **_of_hits("kappa_t", "kappa against repeating the latest label", against_baseline=True),
+    **_of_hits("kappa_m", "kappa against the majority class so far", against_baseline=True),
+    **_of_classes("balanced_accuracy", "mean recall of the classes that occur"),
+    **_of_classes("g_mean", "geometric mean of the recalls of the classes that occur"),
+    **_of_classes("macro_f1", "mean F1 of the classes that occur or are predicted"),
+    **_of_classes("min_recall", "lowest recall of any class that occurs"),
+    "holdout_accuracy": Metric("accuracy on the rows that are held out"),
+    "drift_loss": Metric(f"accuracy before a drift, less that of the {LOSS_ROWS} rows after it", sign=-1),
+    "drift_recovery": cost("rows after a drift until accuracy is within 5 points of what it was"),
+}

@@ -1,0 +1,112 @@
+"""What is known about a metric: which way is better, how it prints, and how it is pooled over periods."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+
+def ratio(top: Any, bottom: Any) -> np.ndarray:
+    """The quotient, which is NaN where it is undefined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(bottom != 0, np.divide(top, bottom), np.nan)
+
+
+class Periods(Protocol):
+    """The results of one stream, as a pooling reads them."""
+
+    period_rows: np.ndarray  # the scored rows, as seeds by periods
+
+    @property
+    def splits(self) -> list[int]:
+        """The periods at which some metrics are also stored for the rows before, and for the rest."""
+
+    @property
+    def has_all_classes(self) -> bool:
+        """Whether the results, which may be a subset, still have each class."""
+
+    def holds(self, name: str) -> bool:
+        """Whether the results have this variable."""
+
+    def array(self, name: str, *dims: str) -> np.ndarray:
+        """A variable of this stream, with these dimensions."""
+
+    def by_period(self, name: str, baseline: str | None, *dims: str) -> np.ndarray:
+        """The variable period_<name>: by setting, unless it is a baseline's, then seed, period and `dims`."""
+
+
+class Pooling(ABC):
+    """How a metric is found for a part of a stream: from terms that add up over its periods."""
+
+    needs_detail: ClassVar[bool] = True  # whether it reads variables that are loaded only on demand
+    stored_at_splits: ClassVar[bool] = False  # whether it is exact only on each side of a split, and else a mean
+    why_unknown: ClassVar[str] = ""  # to end a sentence, for results that lack its terms
+
+    @property
+    @abstractmethod
+    def key(self) -> Hashable:
+        """What poolings with the same terms have in common."""
+
+    @abstractmethod
+    def is_known(self, stream: Periods) -> bool:
+        """Whether the results hold its terms."""
+
+    @abstractmethod
+    def terms(self, stream: Periods, baseline: str | None) -> list[np.ndarray]:
+        """The terms of each setting, or of a baseline, with the axes that `Periods.by_period` gives."""
+
+    def shared_terms(self, stream: Periods) -> dict[str, np.ndarray]:
+        """The terms that are the same for every setting, by seed and period."""
+        return {}
+
+    @abstractmethod
+    def pooled(self, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
+        """The metric, from both kinds of terms summed over some periods."""
+
+
+@dataclass(frozen=True)
+class MeanOverRows(Pooling):
+    """For a mean over rows, which the results hold for each period as period_<name>."""
+
+    name: str
+
+    @property
+    def key(self) -> Hashable:
+        return self.name
+
+    def is_known(self, stream: Periods) -> bool:
+        return stream.holds(f"period_{self.name}")
+
+    def terms(self, stream: Periods, baseline: str | None) -> list[np.ndarray]:
+        means = stream.by_period(self.name, baseline)
+        weights = stream.period_rows * self.counted(means)
+        return [np.where(weights > 0, means * weights, 0), weights]
+
+    def counted(self, means: np.ndarray) -> np.ndarray:
+        """For each period's mean, whether it counts."""
+        return np.ones_like(means)
+
+    def pooled(self, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
+        return ratio(*totals)
+
+
+class Metric(NamedTuple):
+    """A number by which settings can be ranked. Where it is undefined, it is NaN."""
+
+    description: str
+    pooling: Pooling | None = None  # None if it is known only for the whole stream
+    fraction: bool = True  # whether it is shown in percent
+    sign: int = 1  # -1 if lower is better
+    decimals: int | None = None  # that are shown of one that is no fraction; by default three significant digits
+    against_baseline: bool = False  # whether it only restates another metric, in terms of a baseline's
+
+    @property
+    def stored_at_splits(self) -> bool:
+        return self.pooling is not None and self.pooling.stored_at_splits
+
+
+def cost(description: str) -> Metric:
+    """A metric of the whole stream, of which less is better."""
+    return Metric(description, fraction=False, sign=-1)

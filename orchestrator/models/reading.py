@@ -1,0 +1,32 @@
+"""Reading a file or a stream for a model, as its training data was read."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from orchestrator.models.encoding import Encoder
+from orchestrator.streams import Stream, StreamData, recipe_of
+
+
+def read_for(encoder: Encoder, source: Stream | str | os.PathLike[str], seed: int, **options: Any) -> StreamData:
+    """The source in the model's columns, with its notices as warnings. `options` go with a path."""
+    if not isinstance(source, Stream):
+        source = Stream(source, **_options_of_its_kind(encoder, Path(source)) | options)
+    recipe = recipe_of(source)
+    if recipe.follows_seed:
+        recipe = recipe.with_options(seed=seed)
+    if recipe.options.get("normalize") and encoder.ranges is None:
+        warnings.warn("This model learned from raw values, so the stream is not normalized for it.", stacklevel=4)
+    data = recipe.load_like(encoder.schema, encoder.target, **encoder.learned)
+    for notice in data.notices:
+        warnings.warn(notice, stacklevel=4)
+    return data
+
+
+def _options_of_its_kind(encoder: Encoder, path: Path) -> dict[str, Any]:
+    """The training data's format and sheet, if this file's name ends as that one's did."""
+    trained_on = Path(str(encoder.options.get("path", "?.?")))
+    if path.suffixes[-1:] != trained_on.suffixes[-1:]:
+        return {}
+    return {name: encoder.options.get(name) for name in ("format", "sheet")}

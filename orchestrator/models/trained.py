@@ -1,0 +1,133 @@
+"""One setting with all that it has learned. It works on rows that have been read as numbers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from learners.bank import Chunk, RevisableBank
+from learners.errors import InputError
+from learners.params import Setting
+from learners.plugins import Plugin, plugins_in, remember
+from learners.registry import find_learner
+from learners.targets import no_label, target_type
+from orchestrator.evaluation.schedule import Schedule
+from orchestrator.files import check_destination
+from orchestrator.models import storage
+from orchestrator.models.encoding import Encoder
+from orchestrator.models.extent import extent_of
+from orchestrator.streams.data import block_rows
+from orchestrator.streams.paths import inputs_of
+
+_MOST_ROWS = 8192  # in a chunk
+
+
+class Answers(NamedTuple):
+    predictions: np.ndarray  # one for each row; a class is its position
+    probabilities: np.ndarray  # rows by classes, or by none unless they were asked for
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Answers"]) -> "Answers":
+        return cls(*(np.concatenate(arrays) for arrays in zip(*blocks, strict=True)))
+
+
+class Trained:
+    """`plugins` are the user's learners in the setting, whose names may since have come to stand for others."""
+
+    def __init__(self, setting: Setting, seed: int, encoder: Encoder, plugins: Sequence[Plugin] | None = None) -> None:
+        self.setting = setting
+        self.seed = seed
+        self.encoder = encoder
+        self.plugins = plugins_in([setting]) if plugins is None else plugins
+        self.rows = 0  # that it has seen
+        self.extent: np.ndarray | None = None  # of those rows, unscaled
+        remember(*self.plugins)
+        self.bank = find_learner(setting["learner"]).build([setting], encoder.schema, seed)
+
+    @classmethod
+    def restored(cls, saved: storage.StoredModel, plugins: Sequence[Plugin] | None = None) -> "Trained":
+        trained = cls(saved.setting, saved.seed, saved.encoder, plugins)
+        trained.rows = saved.rows
+        trained.extent = saved.extent
+        trained.bank.set_state([saved.state])
+        return trained
+
+    @classmethod
+    def load(cls, path: Path) -> "Trained":
+        return cls.restored(storage.read(path))
+
+    def stored(self) -> storage.StoredModel:
+        (state,) = self.bank.get_state()
+        return storage.StoredModel(self.setting, self.seed, self.rows, self.encoder, state, self.extent)
+
+    def save(self, path: Path) -> None:
+        storage.write(check_destination(path, inputs_of(self.encoder.options)), self.stored())
+
+    def copy(self) -> "Trained":
+        return self.restored(self.stored(), self.plugins)
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.bank.diverged().any())
+
+    def answer(self, x: np.ndarray, y: np.ndarray | None = None, probabilities: bool = False, **labels: Any) -> Answers:
+        """Predict rows. With `y` they are also learned, as in a run whose stream has these options for its `labels`."""
+        blocks = [self._no_answers(probabilities)]
+        for chunk in self._chunks(x, y, labels):
+            blocks.append(self._answer(chunk, probabilities))
+            if chunk.new.any():
+                self.rows += int(chunk.new.sum())
+                self.extent = extent_of(chunk.x[chunk.new], self.extent)
+        return Answers.joined(blocks)
+
+    def answer_as_next(self, row: np.ndarray, probabilities: bool = False) -> Answers:
+        """Predict one row as a run would if it came next, and then put the bank back as it was."""
+        states = self.bank.get_state()
+        try:
+            (chunk,) = self._chunks(row, self._no_labels(1), {})
+            return self._answer(chunk, probabilities)
+        finally:
+            self.bank.set_state(states)
+
+    def revise(self, x: np.ndarray, labels_by_sign: Mapping[int, np.ndarray]) -> None:
+        """Take the rows out with the labels under -1, and put them back with those under 1."""
+        assert isinstance(self.bank, RevisableBank)
+        for sign, y in labels_by_sign.items():
+            self.bank.revise(self.encoder.scaled(x), y, sign)
+
+    def _no_labels(self, rows: int) -> np.ndarray:
+        return np.full(rows, no_label(target_type(self.encoder.schema.target)))
+
+    def _no_answers(self, probabilities: bool) -> Answers:
+        classes = len(self.encoder.schema.classes) if probabilities else 0
+        return Answers(self._no_labels(0), np.empty((0, classes)))
+
+    def _chunks(self, x: np.ndarray, y: np.ndarray | None, labels: Mapping[str, Any]) -> Iterator[Chunk]:
+        """The rows as events, still unscaled. Without `y` they are held out."""
+        if y is None:
+            y = self._no_labels(len(x))
+            labels = {"holdout": 1.0}
+        schedule = Schedule(len(x), self.seed, **labels)
+        step = min(_MOST_ROWS, block_rows(x.shape[1]))
+        for start in range(0, len(x), step):
+            chunk, _ = schedule.events(x, y, start, min(start + step, len(x)))
+            yield chunk
+
+    def _answer(self, chunk: Chunk, probabilities: bool) -> Answers:
+        blocks = []
+        for forecast in self.bank.forecasts(replace(chunk, x=self.encoder.scaled(chunk.x)), probabilities):
+            asked = chunk.asked[forecast.events]
+            predictions = forecast.predictions[asked, 0]
+            if forecast.probabilities is None:
+                blocks.append(Answers(predictions, np.empty((len(predictions), 0))))
+            else:
+                blocks.append(Answers(predictions, forecast.probabilities[asked, :, 0]))
+        answers = Answers.joined(blocks)
+        if np.isnan(answers.probabilities).any():
+            raise InputError(
+                f"{self.setting['learner']} gives no probabilities. A learner of your own gives them through "
+                "predict_proba_one, predict_proba, or a bank's forecasts."
+            )
+        return answers

@@ -1,0 +1,176 @@
+"""Carrying out successive halving. Who goes on follows from stored counts alone, so a resumed run chooses alike."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from learners.bank import State
+from learners.registry import find_learner
+from orchestrator.evaluation.loop import COUNTS, counts_in
+from orchestrator.evaluation.scoring.bins import Bins
+from orchestrator.runs.halving import Halving, is_blind
+from orchestrator.runs.jobs.job import BankJob, Finished, Paused
+from orchestrator.runs.plan import Plan
+from orchestrator.store.checkpoints import Checkpoint
+from orchestrator.store.folder import RunFolder
+from orchestrator.store.ledger import Ledger, PerCell
+from orchestrator.store.parts import Part, Status
+
+REPACKED_BYTES = 128 * 2**20  # of one checkpoint of survivors
+_UNDEFINED = -1e300  # in place of such a score: below any other, and above a failure
+
+
+class HalvingRun:
+    """Decides at each rung which settings go on: for each stream apart, by their mean score over the seeds."""
+
+    def __init__(self, halving: Halving, plan: Plan, folder: RunFolder, retry_failed: bool) -> None:
+        self.halving = halving
+        self.plan = plan
+        self.done_rungs = 0
+        self.rungs = halving.rungs(plan.manifest.periods)
+        self.columns = {key: i for i, key in enumerate(plan.manifest.keys)}
+        count = len(plan.settings)
+        self.scores = {case: np.full((len(self.rungs), count), np.nan) for case in plan.cases}  # NaN: not there yet
+        self.blind = {case: np.zeros(len(self.rungs), bool) for case in plan.cases}  # whose rows can tell nothing
+        self.learners = np.unique([setting["learner"] for setting in plan.settings], return_inverse=True)[1]
+        for part in folder.read_parts(plan.cases):
+            if plan.manifest.is_served_by(part.extra_scorers):
+                self._score_part(part)
+        for _, checkpoint in folder.read_checkpoints(plan.cases, COUNTS):
+            if plan.manifest.is_served_by(checkpoint.extra_scorers):
+                self._score_checkpoint(checkpoint)
+        self.ledger = Ledger(folder, plan.manifest)  # now that anything damaged has been set aside
+        ended = [Status.OK, Status.DIVERGED, *([] if retry_failed else [Status.FAILED])]
+        self.over = {case: np.isin(status[:count], ended) for case, status in self.ledger.status.items()}
+
+    def observe(self, job: BankJob, outcome: object) -> None:
+        """Take note of a job that has reached its rung or the end, or has failed."""
+        if isinstance(outcome, Paused):
+            self._score_checkpoint(Checkpoint.read(io.BytesIO(outcome.checkpoint), COUNTS))
+            return
+        if isinstance(outcome, Finished):
+            self._score_part(Part.read(io.BytesIO(outcome.part)))
+        self.over[job.case.key][[self.columns[key] for key in job.keys]] = True
+
+    def next_jobs(self, plan_jobs: Callable[[PerCell], list[BankJob]], say: Callable[[str], None]) -> list[BankJob]:
+        """Store the cells that have lost, and return the jobs that take the others to the next rung or the end."""
+        alive = self.plan.everything()
+        for rung in range(len(self.rungs) + 1):
+            last = rung == len(self.rungs)
+            behind = {
+                case: cells & ~self.over[case] & (last or np.isnan(self.scores[case][rung]))
+                for case, cells in alive.items()
+            }
+            if any(cells.any() for cells in behind.values()):
+                going = sum(int(cells.sum()) for cells in alive.values())
+                say(f"Halving: {going:,} cells go on to {'the end' if last else f'period {self.rungs[rung]}'}.")
+                return [
+                    job if last else replace(job, stop_at=self._row(job.case.key, rung)) for job in plan_jobs(behind)
+                ]
+            if not last:
+                alive = self._survivors(alive, rung)
+                if rung >= self.done_rungs:
+                    self.done_rungs = rung + 1
+                    for case, cells in alive.items():
+                        self._repack(case, cells, self._row(case, rung))
+        return []
+
+    def _row(self, case: str, rung: int) -> int:
+        return int(self.plan.cases[case].schedule.period_starts[self.rungs[rung]])
+
+    def _survivors(self, alive: PerCell, rung: int) -> PerCell:
+        by_stream = defaultdict(list)
+        survivors = {case: np.zeros_like(cells) for case, cells in alive.items()}
+        for one in self.plan.manifest.cases:
+            by_stream[one.stream].append(one.key)
+        for cases in by_stream.values():
+            runners = np.flatnonzero(alive[cases[0]])
+            scores = np.nan_to_num(np.mean([self.scores[case][rung, runners] for case in cases], axis=0), nan=-np.inf)
+            if all(self.blind[case][rung] for case in cases):
+                going = scores > -np.inf
+            else:
+                keys = [self.plan.manifest.keys[i] for i in runners]
+                going = self.halving.survivors(scores, keys, self.learners[runners])
+            for case in cases:
+                survivors[case][runners[going]] = True
+        return survivors
+
+    def _score_part(self, part: Part) -> None:
+        if part.arrays:
+            self._score(part.case, part.keys, int(part.arrays.get("row", 2**62)), part.arrays)
+
+    def _score_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self._score(checkpoint.case, checkpoint.keys, checkpoint.row, counts_in(checkpoint.states))
+
+    def _score(self, case: str, keys: list[str], row: int, counts: State) -> None:
+        """Note the settings' scores at each rung up to `row`. An undefined one is lowest but for failures."""
+        columns = np.array([self.columns.get(key, -1) for key in keys])
+        for rung in range(len(self.rungs)):
+            if self._row(case, rung) <= row:
+                bins = Bins(self.plan.cases[case].schedule, counts["support"], self.rungs[rung])
+                self.blind[case][rung] = is_blind(bins)
+                scores = self.halving.merit(counts, bins)
+                self.scores[case][rung, columns[columns >= 0]] = np.nan_to_num(scores, nan=_UNDEFINED)[columns >= 0]
+
+    def _repack(self, case: str, alive: np.ndarray, row: int) -> None:
+        """Store the dropped settings as parts, and merge the checkpoints of survivors that can share a bank."""
+        saved = {column: one for column, one in self.ledger.saved[case].items() if column < len(alive)}
+        groups: dict[Any, dict[Path, list[int]]] = defaultdict(dict)
+        for column, one in saved.items():
+            if one.row == row or not alive[column]:
+                setting = self.plan.settings[column]
+                learner = find_learner(setting["learner"])
+                groups[learner.bank, learner.sharing(setting)[0]].setdefault(one.path, []).append(column)
+        for files in groups.values():
+            for merged in _merged(
+                self._prune(Checkpoint.read(path), columns, alive) for path, columns in files.items()
+            ):
+                self.ledger.add_checkpoint(case, merged.keys, merged.row, merged.to_bytes())
+
+    def _prune(self, checkpoint: Checkpoint, columns: list[int], alive: np.ndarray) -> Checkpoint:
+        """Store the losers among these settings of a checkpoint, and return the others."""
+        places = {key: i for i, key in enumerate(checkpoint.keys)}
+        lost, kept = (
+            [places[self.plan.manifest.keys[c]] for c in columns if alive[c] == side] for side in (False, True)
+        )
+        if lost:
+            losers = _some(checkpoint, lost)
+            starts = self.plan.cases[losers.case].schedule.bin_starts
+            arrays = counts_in(losers.states) | {
+                "seconds": losers.seconds,
+                "bin_starts": starts,
+                "row": np.array(losers.row),
+            }
+            status = np.full(len(lost), Status.PRUNED, np.int8)
+            part = Part(losers.case, losers.keys, status, losers.device, "", arrays, losers.extra_scorers)
+            self.ledger.add_part(part.case, part.keys, part.to_bytes())
+        return _some(checkpoint, kept)
+
+
+def _some(checkpoint: Checkpoint, places: list[int]) -> Checkpoint:
+    keys = [checkpoint.keys[i] for i in places]
+    states = [checkpoint.states[i] for i in places]
+    return replace(checkpoint, keys=keys, seconds=checkpoint.seconds[places], states=states)
+
+
+def _merged(checkpoints: Iterator[Checkpoint]) -> Iterator[Checkpoint]:
+    merged = None
+    size = 0
+    for one in (checkpoint for checkpoint in checkpoints if checkpoint.keys):
+        alike = merged and (merged.device, merged.extra_scorers) == (one.device, one.extra_scorers)
+        if merged and (size > REPACKED_BYTES or not alike):
+            yield merged
+            merged = None
+            size = 0
+        size += sum({id(array): array.nbytes for state in one.states for array in state.values()}.values())
+        if merged:
+            seconds = np.concatenate([merged.seconds, one.seconds])
+            one = replace(one, keys=merged.keys + one.keys, seconds=seconds, states=merged.states + one.states)
+        merged = one
+    if merged:
+        yield merged

@@ -1,0 +1,134 @@
+"""What to run, from Python values or a sweep file, checked whole."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from grids.axes import axis
+from grids.grid import Grid, as_grid, tables_of
+from grids.starter import starter_grid
+from learners.errors import InputError
+from learners.params import Param, check_names, check_table, defaults_of
+from learners.plugins.source import importing_from
+from learners.randomness import MAX_SEED
+from orchestrator.evaluation.scoring import optional_scorers, scorer_of
+from orchestrator.files import read_toml
+from orchestrator.runs.halving import Halving
+from orchestrator.streams import Recipe, Stream, recipe_of
+
+SEEDS = Param("seeds", int, 0, "The seeds of the learners, generators and hidden labels.", low=0, high=MAX_SEED)
+PERIODS = Param("periods", int, 100, "How many equal parts of each stream are also scored.", low=1, high=10_000)
+PERIOD_ROWS = Param("period_rows", int, None, "The rows of each period, in place of their number.", low=1)
+_SECTIONS = ("seeds", "streams", "evaluation", "halving", "grid")
+
+
+def evaluation_params() -> tuple[Param, ...]:
+    """The options of [evaluation]: the periods, and a switch for each optional scorer."""
+    switches = (Param(scorer.name, bool, False, scorer.option) for scorer in optional_scorers())
+    return (PERIODS, *switches, PERIOD_ROWS)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    streams: dict[str, Recipe]
+    grid: Grid
+    seeds: list[int]
+    evaluation: dict[str, Any]  # with period_rows only if it is given, and periods is then None
+    halving: Halving | None = None
+
+    @classmethod
+    def of(
+        cls, streams: Any, grid: Any, seeds: Any = 0, halving: Any = None, base: Path | None = None, **evaluation: Any
+    ) -> "Sweep":
+        given = check_table(evaluation, evaluation_params(), "[evaluation]")
+        evaluation = defaults_of(evaluation_params()[:-1]) | given
+        if "period_rows" in given:
+            if "periods" in given:
+                raise InputError("[evaluation] has both periods and period_rows. Remove one of them.")
+            if Halving.of(halving, PERIODS.default):
+                raise InputError("halving needs as many periods in each stream. Remove it, or period_rows.")
+            evaluation["periods"] = None
+        rules = Halving.of(halving, evaluation["periods"])
+        scorer = scorer_of(rules.metric) if rules else None
+        if rules and scorer and scorer.option and not evaluation[scorer.name]:
+            raise InputError(
+                f"halving by {rules.metric} needs {scorer.name}. Set {scorer.name} = true in [evaluation]."
+            )
+        named = _named_streams(streams, base)
+        for name in (name for name, stream in named.items() if stream.growing and "period_rows" not in given):
+            raise InputError(
+                f"Stream {name!r} is growing, so its periods need a fixed length. "
+                "Set period_rows under [evaluation], such as period_rows = 1000."
+            )
+        return cls(named, as_grid(grid), axis(SEEDS, seeds, "The sweep"), evaluation, rules)
+
+    def changed(self, seeds: Any = None, halving: Any = None, **evaluation: Any) -> "Sweep":
+        """The same streams and grid with other options. None keeps an option as it is."""
+        given = {name: value for name, value in evaluation.items() if value is not None}
+        spacing = {"periods": None, "period_rows": None}
+        evaluation = self.evaluation | (spacing if given.keys() & spacing else {}) | given
+        halving = self.describe()["halving"] if halving is None else halving
+        return self.of(self.streams, self.grid, self.seeds if seeds is None else seeds, halving, **evaluation)
+
+    @classmethod
+    def from_file(cls, path: Path, files: Mapping[str, Path] | None = None, **options: Any) -> "Sweep":
+        """A sweep file, or the starter grid over a data file with these options."""
+        if path.suffix.lower() == ".toml":
+            for name in (name for name, value in options.items() if value is not None):
+                raise InputError(f"--{name} goes with a data file. In {path}, give the stream its own {name}.")
+            return cls.read(path, files)
+        streams = {path.name.split(".")[0]: path, **(files or {})}
+        return cls.of(
+            {name: Stream(file, **options) for name, file in streams.items()}, starter_grid(), probabilities=True
+        )
+
+    @classmethod
+    def read(cls, path: Path, files: Mapping[str, Path] | None = None) -> "Sweep":
+        """Read a sweep file. `files` gives other paths for its streams, which keep their options, or adds streams."""
+        with read_toml(path, "sweep") as tables:
+            check_names(tables, _SECTIONS, "A sweep", "section")
+            for name in ("streams", "evaluation"):
+                if not isinstance(tables.setdefault(name, {}), dict):
+                    raise InputError(f"{name} must be a table. Write [{name}] above its entries.")
+            for name, file in (files or {}).items():
+                entry = tables["streams"].get(name)
+                options = dict(entry) if isinstance(entry, dict) and "generator" not in entry else {}
+                options.pop("dataset", None)
+                tables["streams"][name] = options | {"path": str(file.expanduser().absolute())}
+            evaluation = check_table(tables["evaluation"], evaluation_params(), "[evaluation]")
+            grid = tables.get("grid", [])
+            seeds = tables.get("seeds", SEEDS.default)
+            with importing_from([path.parent]):
+                return cls.of(
+                    tables["streams"], grid, seeds, halving=tables.get("halving"), base=path.parent, **evaluation
+                )
+
+    def describe(self) -> dict[str, Any]:
+        """The sweep as the tables of a sweep file."""
+        return {
+            "seeds": self.seeds,
+            "streams": {name: stream.options for name, stream in self.streams.items()},
+            "evaluation": self.evaluation,
+            "halving": asdict(self.halving) if self.halving else False,
+            "grid": tables_of(self.grid),
+        }
+
+
+def _named_streams(given: Any, base: Path | None) -> dict[str, Recipe]:
+    """A mapping keeps its names. A lone stream, or each of a list, is named after its file."""
+    if not isinstance(given, Mapping):
+        items = given if isinstance(given, list) else [given]
+        names = [Path(i).name.split(".")[0] if isinstance(i, str | os.PathLike) else "stream" for i in items]
+        unique = [f"{name}-{i + 1}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+        given = dict(zip(unique, items, strict=True))
+    if not given:
+        raise InputError('There are no streams. Add one under [streams], such as elec = "elec.arff".')
+    streams: dict[str, Recipe] = {}
+    for name, spec in given.items():
+        try:
+            streams |= recipe_of(spec, base).variants(str(name))
+        except InputError as error:
+            raise InputError(f"Stream {name!r}: {error}") from None
+    return streams
