@@ -7,7 +7,7 @@ To change a file's format, add a step to its `Format`, whose version then rises 
 import io
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +71,8 @@ def upgrade_pickled_encoder(encoder: Any) -> Any:
     """That of a pickled Model. Before version 3 of the models it had no origin."""
     if "origin" in vars(encoder):
         return encoder
-    return type(encoder)(**vars(encoder), origin=Origin(**_origin_in(encoder.options)))
+    given = {field.name: vars(encoder)[field.name] for field in fields(encoder) if field.name in vars(encoder)}
+    return type(encoder)(**given, origin=Origin(**_origin_in(encoder.options)))
 
 
 def _without_probabilities(about: dict[str, Any]) -> dict[str, Any]:

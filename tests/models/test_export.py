@@ -93,7 +93,8 @@ def test_a_diverged_setting_is_passed_over():
 def test_export_saves_what_is_printed_as_rank_1(tmp_path):
     """On this stream the learner that leads on the prefix is not the one that scores best on the rest."""
     data = Stream.generate("sea", rows=1500).load()
-    x = np.column_stack([data.x, np.where(np.arange(1500) < 300, data.y, 0.5)])
+    noise = np.random.default_rng(0).normal(size=1500) * 1000
+    x = np.column_stack([data.x, np.where(np.arange(1500) < 300, data.y, noise)])
     np.savez(tmp_path / "d.npz", X=x, y=data.y)
     printed = command("run", "d.npz", "--workers=0", cwd=tmp_path).stdout
     assert "Too few streams" not in printed

@@ -67,8 +67,8 @@ def test_any_cuts_and_kills_give_the_scores_of_a_fresh_run(cuts, labels, period_
         stream = Stream(log, growing=True, **DECLARED, **labels)
         options = {"period_rows": period_rows, "probabilities": probabilities}
 
-        def dying(*args):
-            path, left[0] = add(*args), left[0] - 1
+        def dying(*args, **options):
+            path, left[0] = add(*args, **options), left[0] - 1
             if left[0] == 0:
                 raise Killed
             return path

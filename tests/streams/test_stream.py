@@ -145,7 +145,7 @@ def test_a_full_disk_is_reported(read, monkeypatch):
 def test_a_killed_build_is_never_taken_for_an_entry(read):
     script = (
         "import os; from orchestrator.streams import Stream, data; "
-        "data.write_atomically = lambda *_: os.kill(os.getpid(), 9); Stream.generate('sea', rows=99).load()"
+        "data.write_atomically = lambda *_, **__: os.kill(os.getpid(), 9); Stream.generate('sea', rows=99).load()"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
     assert [path.suffix for path in cache_folder().iterdir()] == [".tmp"]
