@@ -3,6 +3,7 @@
 They name `Model`, `Encoder`, `Cells`, `Origin`, `Schema`, `Column` and `PluginName` by their modules, which must stay.
 """
 
+import dataclasses
 from typing import Any
 
 from grids.grid import with_defaults
@@ -25,6 +26,8 @@ def upgrade_pickled_model(pickled: dict[str, Any]) -> dict[str, Any]:
     if fields["_fitted"]:
         encoder, (state,) = fields["_fitted"]
         if "origin" not in vars(encoder):
-            encoder = type(encoder)(**vars(encoder), origin=Origin(**origin_in(encoder.options)))
+            declared = {field.name for field in dataclasses.fields(encoder)}  # and not what it had cached
+            given = {name: value for name, value in vars(encoder).items() if name in declared}
+            encoder = type(encoder)(**given, origin=Origin(**origin_in(encoder.options)))
         fields["_fitted"] = encoder, [upgrade_state(state, setting, fields["_version"], "The pickle")]
     return fields
