@@ -33,6 +33,27 @@ def pytest_ignore_collect(collection_path, config):
     return None
 
 
+def _failed_if_it_may_not_skip(report):
+    """Where STREAMSWEEP_TEST_MAY_SKIP is set, as in CI, a skip is a failure unless that pattern finds its reason."""
+    allowed = os.environ.get("STREAMSWEEP_TEST_MAY_SKIP")
+    if allowed is not None and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if not (allowed and re.search(allowed, reason)):
+            report.outcome = "failed"
+            report.longrepr = f"This test must run here. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_it_may_not_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_it_may_not_skip((yield))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -17,7 +17,7 @@ from cluster.errors import ClusterError
 from cluster.processes import collect_garbage_rarely
 from learners.errors import InputError
 
-# Each is a function in the module of the same name.
+# Each is a function in the module of the same name, or in the one given below.
 COMMANDS = (
     "run",
     "submit",
@@ -33,10 +33,11 @@ COMMANDS = (
     "learners",
     "doctor",
 )
+_MODULES = {"predictions": "export"}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:
-    command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+    command = getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}"), name)
     app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 

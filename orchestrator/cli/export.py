@@ -1,10 +1,11 @@
-"""`streamsweep export`."""
+"""`streamsweep export` and `streamsweep predictions`, which both compute one cell of a run again."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from learners.errors import InputError
 from orchestrator.cli.rank import All, By, Folder, Metric, Prefix, Select, results_in
 from orchestrator.cli.startup import import_xarray
 
@@ -13,6 +14,9 @@ Learner = Annotated[str | None, typer.Option(metavar="NAME", help="Choose among 
 Config = Annotated[int | None, typer.Option(metavar="N", help="Take this setting instead of choosing.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="One of the run's seeds. [default: the first]")]
 Data = Annotated[Path | None, typer.Option(metavar="FILE", help="The stream's file, if it has moved.")]
+PredictionsFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A .csv or .parquet. [default: DIR/predictions.csv]")
+]
 Import = Annotated[
     list[str] | None, typer.Option("--import", metavar="MODULE", help="Import a learner's module, which you trust.")
 ]
@@ -34,17 +38,65 @@ def export(
     trusted: Import = None,
 ) -> None:
     """Train the setting that `rank` chooses, and save it as a model."""
-    from learners.plugins import import_trusted
-    from orchestrator.files import is_descriptor
-    from orchestrator.models import export as exporting
-
     import_xarray()
+    from orchestrator.models.export import export as export_model
+    from orchestrator.models.replay import Choice
+
+    out = _prepare(folder, out, "model.npz", trusted)
+    choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
+    model = export_model(results_in(folder, all), out, data=data, **choice._asdict())
+    _report(f"Trained {model!r} on {model.rows:,} rows.", out)
+
+
+def predictions(
+    folder: Folder,
+    out: PredictionsFile = None,
+    stream: StreamName = None,
+    learner: Learner = None,
+    config: Config = None,
+    seed: Seed = None,
+    metric: Metric = "accuracy",
+    select: Select = None,
+    prefix: Prefix = 0.2,
+    data: Data = None,
+    by: By = "setting",
+    all: All = False,
+    trusted: Import = None,
+) -> None:
+    """Write each row's class, prediction and probabilities, for the setting that `rank` chooses."""
+    import_xarray()
+    from orchestrator import files
+    from orchestrator.models import predictions as replayed
+    from orchestrator.models.replay import Choice
+    from orchestrator.ranking.tables import one_line
+    from orchestrator.results.netcdf import opened
+    from orchestrator.results.sources import sources_of
+
+    if out and out.suffix.lower() not in (".csv", ".parquet") and (out.is_file() or not out.exists()):
+        raise InputError(f"Predictions are written as CSV or Parquet. End the name {out} with .csv or .parquet.")
+    out = _prepare(folder, out, "predictions.csv", trusted)
+    given = results_in(folder, all)
+    results = opened(given, detail=True)
+    files.check_destination(out, sources_of(given, results, data))
+    choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
+    frame = replayed.predictions(results, data=data, **choice._asdict())
+    files.save(out, replayed.as_file(frame, out))
+    about = frame.attrs
+    cell = f"{about['stream']}, by config {about['config']} with seed {about['seed']}"
+    _report(one_line(f"{len(frame):,} rows of {cell}: {about['setting']}"), out)
+
+
+def _prepare(folder: Path, out: Path | None, default_name: str, trusted: list[str] | None) -> Path:
+    """Import the modules that the user trusts, and return the file to write."""
+    from learners.plugins import import_trusted
+
     import_trusted(trusted or ())
-    out = out or (folder.parent if folder.is_file() else folder) / "model.npz"
-    chosen_by: dict[str, Any] = {"metric": metric, "select": select, "prefix": prefix, "by": by}
-    model = exporting.export(
-        results_in(folder, all), out, stream=stream, learner=learner, config=config, seed=seed, data=data, **chosen_by
-    )
-    typer.echo(f"Trained {model!r} on {model.rows:,} rows.", err=True)
+    return out or (folder.parent if folder.is_file() else folder) / default_name
+
+
+def _report(sentence: str, out: Path) -> None:
+    from orchestrator.files import is_descriptor
+
+    typer.echo(sentence, err=True)
     if not is_descriptor(out):
         print(out)

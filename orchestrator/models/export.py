@@ -9,7 +9,7 @@ from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
 from orchestrator.models.extent import extent_of
 from orchestrator.models.model import Model, model_of
-from orchestrator.models.replay import Replay
+from orchestrator.models.replay import Choice, Replay
 from orchestrator.models.trained import Trained
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
@@ -48,7 +48,7 @@ def export(
     """
     study = Study(results, metric)
     path = None if out is None else check_destination(Path(out), sources_of(results, study.results, data))
-    replay = Replay.of(study, stream, learner, config, seed, metric=metric, select=select, prefix=prefix, by=by)
+    replay = Replay.of(study, Choice(stream, learner, config, seed, metric, select, prefix, by))
     if path:
         storage.check_plain(replay.setting)
     evaluation = replay.start(data)

@@ -1,6 +1,8 @@
 """`streamsweep.predictions`: what a cell of a run said of each row."""
 
+import io
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,11 @@ import pandas as pd
 from learners.bank import Chunk, Forecast
 from learners.schema import Schema
 from learners.targets import is_labelled
-from orchestrator.models.replay import Replay
+from orchestrator.models.replay import Choice, Replay
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
 from orchestrator.ranking.study import Study
+from orchestrator.ranking.tables import csv_text
 from orchestrator.results.netcdf import Results
 
 
@@ -41,8 +44,7 @@ def predictions(
     >>> predictions(results).columns.tolist()
     ['true', 'predicted', 'revealed', 'p_0', 'p_1']
     """
-    how = {"metric": metric, "select": select, "prefix": prefix, "by": by}
-    replay = Replay.of(Study(results, metric), stream, learner, config, seed, **how)
+    replay = Replay.of(Study(results, metric), Choice(stream, learner, config, seed, metric, select, prefix, by))
     evaluation = replay.start(data)
     truth = np.array(evaluation.data.y)
     classes = evaluation.data.schema.classes
@@ -75,6 +77,20 @@ def predictions(
     label = replay.stream.study.settings.label(replay.position)
     frame.attrs = {"stream": replay.stream.name, "config": config, "setting": label, "seed": replay.seed}
     return frame.rename_axis("row")
+
+
+def as_file(frame: pd.DataFrame, path: Path) -> bytes:
+    """The predictions as Parquet if the path says so, and else as CSV in which no text passes for a formula."""
+    content = io.BytesIO()
+    if path.suffix.lower() == ".parquet":
+        frame.to_parquet(content)
+        return content.getvalue()
+    frame = frame.copy(deep=False)
+    for name in frame.columns[: frame.columns.get_loc("revealed")]:
+        if frame[name].dtype.kind != "f":
+            frame[name] = frame[name].map({label: csv_text(str(label)) for label in frame[name].dropna().unique()})
+    frame.to_csv(content, header=list(map(csv_text, frame.columns)), lineterminator="\n")
+    return content.getvalue()
 
 
 def _spelled(targets: np.ndarray, schema: Schema, complete: bool) -> Any:

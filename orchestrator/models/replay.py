@@ -3,7 +3,7 @@
 import json
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from grids.grid import with_defaults
 from learners.errors import InputError, suggest
@@ -23,30 +23,44 @@ from orchestrator.streams import Recipe, Stream, recipe_of
 from orchestrator.streams.options import labels_in
 
 
+class Choice(NamedTuple):
+    """The options by which `export` and `predictions` name a cell."""
+
+    stream: str | None
+    learner: str | None
+    config: int | None
+    seed: int | None
+    metric: str
+    select: str | None
+    prefix: float
+    by: str
+
+
 @dataclass(frozen=True)
 class Replay:
+    """One cell of a run, to be computed again."""
+
     stream: StreamScores
     position: int  # of the setting
     at: int  # the position of the seed
 
     @classmethod
-    def of(
-        cls, study: Study, stream: str | None, learner: str | None, config: int | None, seed: int | None, **how: Any
-    ) -> "Replay":
-        """The cell that is named, or else chosen. `how` has the metric, select, prefix and by of `rank`."""
-        scores = study.stream(stream)
-        if seed is not None and seed not in study.seeds:
-            raise InputError(f"The run has no seed {seed!r}. Choose from: {', '.join(map(str, study.seeds))}.")
-        if config is None:
-            selection = Selection(scores, how["metric"], how["select"], how["prefix"])
-            position = _choose(selection, learner, BY.check(how["by"], "rank"))
-        elif learner is not None:
+    def of(cls, study: Study, choice: Choice) -> "Replay":
+        """The cell that is named, or else chosen as `rank` would."""
+        scores = study.stream(choice.stream)
+        if choice.seed is not None and choice.seed not in study.seeds:
+            seeds = ", ".join(map(str, study.seeds))
+            raise InputError(f"The run has no seed {choice.seed!r}. Choose from: {seeds}.")
+        if choice.config is None:
+            selection = Selection(scores, choice.metric, choice.select, choice.prefix)
+            position = _choose(selection, choice.learner, BY.check(choice.by, "rank"))
+        elif choice.learner is not None:
             raise InputError("Give either a learner to choose within, or a config, not both.")
-        elif config in study.configs:
-            position = study.configs.index(config)
+        elif choice.config in study.configs:
+            position = study.configs.index(choice.config)
         else:
-            raise InputError(f"The results have no config {config!r}. `rank --format csv` lists each setting's.")
-        return cls(scores, position, 0 if seed is None else study.seeds.index(seed))
+            raise InputError(f"The results have no config {choice.config!r}. `rank --format csv` lists each setting's.")
+        return cls(scores, position, 0 if choice.seed is None else study.seeds.index(choice.seed))
 
     @property
     def setting(self) -> Setting:

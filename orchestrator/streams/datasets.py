@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -124,8 +125,8 @@ def _fault(path: Path, dataset: Dataset) -> str | None:
         with blaming(path.name), unpacked(path) as file:
             while content := file.read(1 << 20):
                 digest.update(content)
-                lines = lines + content.count(b"\n")
-                commas = commas + content.count(b",")
+                lines += content.count(b"\n")
+                commas += content.count(b",")
     except InputError:
         return "the file is damaged or cut short"
     shaped = dataset.shape and (lines, commas) == (dataset.shape[0], dataset.shape[0] * (dataset.shape[1] - 1))
@@ -133,24 +134,15 @@ def _fault(path: Path, dataset: Dataset) -> str | None:
 
 
 def _download(url: str, path: Path, name: str) -> str | None:
-    """What went wrong, if anything did."""
-    import requests
-    from rich import console, progress
+    """Download a file, and return what went wrong, if anything did.
 
-    columns = "{task.description}", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
-    with path.open("wb") as file, progress.Progress(*columns, console=console.Console(stderr=True)) as display:
-        response = None
-        try:
-            with requests.get(url, stream=True, timeout=_TIMEOUT) as response:
-                if not response.ok:
-                    return f"the server answered {response.status_code} {response.reason}"
-                bar = display.add_task(
-                    f"Downloading {name}", total=int(response.headers.get("content-length", 0)) or None
-                )
-                for content in response.iter_content(1 << 16):
-                    display.advance(bar, file.write(content))
-        except (requests.RequestException, ValueError):
-            return "there is no connection" if response is None else f"the connection broke after {file.tell():,} bytes"
-        file.flush()
-        os.fsync(file.fileno())
+    The checksums are those of the unpacked content, which pooch cannot check.
+    """
+    import pooch
+
+    print(f"Downloading {name} from {url}", file=sys.stderr)
+    try:
+        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT)(url, str(path), None)
+    except (OSError, ValueError) as error:
+        return f"the download failed ({error})"
     return None

@@ -218,3 +218,13 @@ def test_a_file_and_its_frame_are_read_alike(name, tmp_path, request):
         assert model.predict(frame).tolist() == expected
         assert model.predict(frame.iloc[:, :-1].to_numpy()).tolist() == expected
         assert [model.predict_one(row) for row in frame.to_dict("records")] == expected
+
+
+def test_labels_are_held_to_the_checks_of_a_streams_target():
+    X = np.zeros((1000, 1))
+    with pytest.raises(InputError, match=r"y looks continuous, with values such as 0.5.*classes=\["):
+        Model("majority").learn_one([0], 0.5)
+    with pytest.raises(InputError, match="1,000 distinct values"):
+        Model("majority").partial_fit(X, np.arange(1000) * 7)
+    assert Model("majority", classes=[0.5, 1.5]).partial_fit(X[:1], [1.5]).predict_one([0]) == 1.5
+    assert len(Model("majority").partial_fit(X[:30], range(30)).classes) == 30  # too few rows to tell

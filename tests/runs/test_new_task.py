@@ -17,7 +17,7 @@ from learners.tasks import TASKS, Task
 from orchestrator.evaluation.scoring import METRICS, SCORERS, register
 from orchestrator.evaluation.scoring.metric import MeanOverRows, Metric, ratio
 from orchestrator.evaluation.scoring.scorer import Scorer, Tally, Variable
-from streamsweep import Grid, Model, Stream, export, predictions, rank, run
+from streamsweep import Grid, InputError, Model, Stream, export, predictions, rank, run
 from tests.conftest import ROOT
 
 
@@ -126,6 +126,14 @@ def test_it_is_killed_and_resumed_with_the_scores_of_a_plain_loop(tmp_path, caps
     results = sweep(tmp_path)
     assert "Resuming 5 cells" in capsys.readouterr().err
     np.testing.assert_allclose(results.mae.values.ravel(), [np.nanmean(abs(plain_predictions(r) - Y)) for r in RATES])
+
+
+def test_what_cannot_do_it_is_refused_before_any_work():
+    stream = Stream.from_arrays(**STREAM)
+    with pytest.raises(InputError, match="ht cannot do numbers"):
+        run(stream, Grid("ht"))
+    with pytest.raises(InputError, match="has one task"):
+        run([stream, Stream.generate("sea", rows=9)], Grid("running-mean"))
 
 
 def test_it_halves_ranks_and_exports(tmp_path):

@@ -64,11 +64,11 @@ def test_a_data_set_is_fetched_once_and_credited(server, capsys):
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
-        ("cut", "the connection broke"),
+        ("cut", "the download failed.*Connection broken"),
         ("short", "damaged or cut short"),
         ("wrong", "not that of the data set"),
         ("page", "not that of the data set"),
-        ("gone", "answered 404"),
+        ("gone", "the download failed .404"),
     ],
 )
 def test_a_failed_download_leaves_nothing(server, kind, message):

@@ -15,7 +15,8 @@ from xopen import xopen
 from learners.errors import InputError
 from orchestrator.streams.limits import MAX_LINE
 
-# Release 0.1.0 read each byte that is not UTF-8 as Windows-1252, and so such files must go on giving the same arrays.
+# Each byte that is not UTF-8 is read as Windows-1252 where it stands, so that a pipe or a long file needs no second
+# pass. A statistical detector cannot do that, and takes some short UTF-8 tables for UTF-16.
 _WESTERN = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)}
 
 
