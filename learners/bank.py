@@ -84,7 +84,7 @@ class Record(NamedTuple):
     values: np.ndarray  # events by settings; NaN where a setting has no such series
 
 
-class Forecast(NamedTuple):
+class Forecast:
     """A bank's answers for some events of a chunk. Its arrays are valid until the bank's next forecast.
 
     Args:
@@ -96,12 +96,12 @@ class Forecast(NamedTuple):
     [[1]]
     """
 
-    events: slice
-    predictions: np.ndarray
-    probabilities: np.ndarray | None = None
+    __module__ = "streamsweep"
 
-
-Forecast.__module__ = "streamsweep"
+    def __init__(self, events: slice, predictions: np.ndarray, probabilities: np.ndarray | None = None) -> None:
+        self.events = events
+        self.predictions = predictions
+        self.probabilities = probabilities
 
 
 class Bank(ABC):

@@ -26,7 +26,9 @@ class UserBank(Bank):
             if start != answered:
                 break
             answered = stop
-            yield self._completed(forecast, stop - start, probabilities)
+            predictions = self._checked(forecast.predictions, stop - start)
+            completed = self._completed(forecast.probabilities, stop - start) if probabilities else None
+            yield Forecast(forecast.events, predictions, completed)
         if answered != len(chunk):
             raise ValueError("forecasts() must answer all events of a chunk, in their order")
         self.records = self.bank.records
@@ -43,23 +45,22 @@ class UserBank(Bank):
     def diverged(self) -> np.ndarray:
         return self.bank.diverged()
 
-    def _completed(self, forecast: Forecast, events: int, probabilities: bool) -> Forecast:
-        """The forecast, with NaN for probabilities that are wanted and that it lacks."""
-        if np.shape(forecast.predictions) != (events, len(self.settings)):
-            found = np.shape(forecast.predictions)
+    def _checked(self, predictions: np.ndarray, events: int) -> np.ndarray:
+        if np.shape(predictions) != (events, len(self.settings)):
+            found = np.shape(predictions)
             raise ValueError(f"A bank must return predictions as events by settings, not the shape {found}")
-        if not probabilities:
-            return forecast._replace(probabilities=None)
+        return predictions
+
+    def _completed(self, probabilities: np.ndarray | None, events: int) -> np.ndarray:
+        """The probabilities that a forecast gave, or NaN if it gave none."""
         shape = (events, len(self.schema.classes), len(self.settings))
-        if forecast.probabilities is None:
+        if probabilities is None:
             absent = np.broadcast_to(np.nan, shape)
-            return forecast._replace(probabilities=to_device(absent) if self.device == "gpu" else absent)
-        if np.shape(forecast.probabilities) != shape:
-            found = np.shape(forecast.probabilities)
+            return to_device(absent) if self.device == "gpu" else absent
+        if np.shape(probabilities) != shape:
+            found = np.shape(probabilities)
             raise ValueError(f"A bank must give probabilities as events by classes by settings, not the shape {found}")
-        if self.device == "gpu":
-            return forecast
-        return forecast._replace(probabilities=as_probabilities(np.asarray(forecast.probabilities, float)))
+        return probabilities if self.device == "gpu" else as_probabilities(np.asarray(probabilities, float))
 
 
 def as_probabilities(weights: np.ndarray) -> np.ndarray:

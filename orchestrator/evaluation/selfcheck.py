@@ -169,7 +169,7 @@ def _scored(device: str, dtype: type, scorers: tuple[str, ...], seed: int) -> St
             probabilities = from_device_scores(VOTES, votes, predictions)
         else:
             probabilities = from_scores(VOTES, votes, predictions, np.empty(votes.shape))
-        forecast = forecast._replace(probabilities=probabilities)
+        forecast.probabilities = probabilities
         scored["probabilities"] = to_host(probabilities)
 
     for name in scorers:

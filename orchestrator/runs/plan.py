@@ -21,11 +21,12 @@ from learners.params import Setting
 from learners.plugins import plugins_in, renew
 from learners.registry import find_learner
 from learners.schema import Schema
+from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring import SCORERS, check_metric
 from orchestrator.evaluation.scoring.scorer import Price
 from orchestrator.runs.halving import Halving
 from orchestrator.runs.jobs.job import BankJob
-from orchestrator.runs.planning.cases import check_task, read_streams
+from orchestrator.runs.planning.cases import Loaded, check_task, load_streams, periods_of, shape_of, task_of
 from orchestrator.runs.planning.growth import with_ancestors
 from orchestrator.runs.planning.packing import PlannedBank, banks_for, deal
 from orchestrator.runs.planning.sweep import Sweep
@@ -33,7 +34,7 @@ from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.history import with_stored_keys
 from orchestrator.store.ledger import Ledger, PerCell
-from orchestrator.store.manifest import Case, Manifest
+from orchestrator.store.manifest import Case, Manifest, case_key
 from orchestrator.store.migrations import has_same_code
 from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
@@ -68,22 +69,26 @@ class Plan:
     def of(cls, sweep: Sweep, say: Callable[[str], None], folder: RunFolder | None = None) -> "Plan":
         by_json = settings_by_json(sweep.grid)
         renew(plugins_in(by_json.values()))
-        streams = read_streams(sweep, say)
-        check_task(streams.task, by_json.values(), sweep)
+        loaded = load_streams(sweep)
+        task = task_of(loaded)
+        check_task(task, by_json.values(), sweep)
+        cases = [_case_of(stream, sweep) for stream in loaded]
+        last_seeds = {stream.name: (stream.data, case.schedule) for stream, case in zip(loaded, cases, strict=True)}
+        shapes = {name: shape_of(name, data, schedule, say) for name, (data, schedule) in last_seeds.items()}
         versions = [version_of(setting) for setting in by_json.values()]
         manifest = Manifest(
             sweep.describe(),
-            streams.shapes,
-            streams.cases,
+            shapes,
+            cases,
             settings=list(by_json),
             keys=list(map(setting_key, by_json.values(), by_json, versions)),
             learner_versions=versions,
-            baselines={name: setting_key(setting) for name, setting in streams.task.baselines.items()},
+            baselines={name: setting_key(setting) for name, setting in task.baselines.items()},
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
         )
         earlier = list(folder.manifests()) if folder else []
         manifest = with_stored_keys(manifest, earlier)
-        data_by_case = {case.key: data for case, data in zip(manifest.cases, streams.data, strict=True)}
+        data_by_case = {case.key: stream.data for case, stream in zip(manifest.cases, loaded, strict=True)}
         if folder and any(stream.growing for stream in sweep.streams.values()):
             manifest = with_ancestors(manifest, data_by_case, earlier, folder.cases_with_states(), say)
         return cls(manifest, list(by_json.values()), data_by_case)
@@ -228,3 +233,10 @@ class Plan:
         folder = self.data[case.key].folder
         job = BankJob(case, folder, settings, keys, costs, plugins=plugins_in(settings))
         return replace(job, task=self.manifest.task, extra_scorers=self.manifest.extra_scorers)
+
+
+def _case_of(loaded: Loaded, sweep: Sweep) -> Case:
+    name, stream, seed, data = loaded
+    periods = periods_of(name, data.rows, sweep.evaluation)
+    schedule = Schedule(data.rows, seed, **stream.labels, **periods, drifts=stream.drifts(data), growing=stream.growing)
+    return Case(name, case_key(data.content_hash, schedule), data.content_hash, schedule)

@@ -96,11 +96,11 @@ def test_a_bank_that_does_not_fit_is_split(checked, monkeypatch, warned):
 
 
 def test_a_context_that_dies_fails_no_cell(checked, monkeypatch, tmp_path):
-    def die(bank, chunk):
+    def die(bank, chunk, probabilities):
         checked.dead = True
         checked.check()
 
-    monkeypatch.setattr(GpuRplBank, "advance", die)
+    monkeypatch.setattr(GpuRplBank, "forecasts", die)
     with pytest.raises(ClusterError, match="CUDA context is dead"):
         here(SEA, GRID, out=tmp_path)
     assert (load(tmp_path).status == "pending").all()

@@ -2,8 +2,10 @@ import numpy as np
 
 from learners.bank import Record
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.evaluation.scoring.bins import Bins
+from orchestrator.evaluation.scoring.classes.drift import accuracy_around_drifts
 from orchestrator.evaluation.traces import Traces
-from orchestrator.results.drift import accuracy_around_drifts, alarms_around_drifts
+from orchestrator.results.drift import alarms_around_drifts
 
 SCHEDULE = Schedule(10_000, seed=0, periods=7, drifts=[3000, 3250, 7000])
 STARTS = SCHEDULE.bin_starts
@@ -13,7 +15,8 @@ def test_loss_and_recovery_of_a_worked_case():
     right = np.ones((2, 10_000), int)
     right[0, 7000:7200] = 0  # down for 200 rows after the last drift
     right[1, 3000:] = 0  # never back after the first, with nothing left to lose
-    found = accuracy_around_drifts(SCHEDULE, STARTS, np.add.reduceat(right, STARTS, axis=1), np.diff([*STARTS, 10_000]))
+    bins = Bins(SCHEDULE, np.diff([*STARTS, 10_000])[:, None], SCHEDULE.periods)
+    found = accuracy_around_drifts(np.add.reduceat(right, STARTS, axis=1), bins)
     np.testing.assert_allclose(found["drift_loss"], [0.4 / 3, 1 / 3])
     np.testing.assert_allclose(found["drift_recovery"], [200 / 3, 250 / 3])
 

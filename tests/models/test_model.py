@@ -118,7 +118,7 @@ def test_a_copy_is_independent():
     ("misuse", "message"),
     [
         (lambda model, frame: Model("rpl", neurons=[1, 2]), "one setting"),
-        (lambda model, frame: Model("rpl", nominal="shapes").partial_fit(frame, frame.d), "Did you mean 'shape'"),
+        (lambda model, frame: Model("rpl", nominal="shapes").partial_fit(frame, frame.d > 0), "Did you mean 'shape'"),
         (lambda model, frame: Model("rpl").predict(frame), "learned nothing"),
         (lambda model, frame: Model("rpl", classes=[0]).learn_one({"a": 1}, 1), "not among"),
         (lambda model, frame: model.predict(frame.rename(columns={"shape": "shapes"})), "Did you mean 'shapes'"),

@@ -4,6 +4,7 @@ import os
 import time
 from dataclasses import replace
 
+from learners.bank import Forecast
 from learners.baselines import NoChange
 from learners.declaration import Cost, Learner
 from learners.params import Param
@@ -26,7 +27,7 @@ class Faulty(NoChange):
         if "sleep in a kernel" in faults:
             _sleep_in_a_kernel()
         for forecast in super().forecasts(chunk, probabilities):
-            yield forecast._replace(predictions=forecast.predictions + 99 * ("nonsense" in faults))
+            yield Forecast(forecast.events, forecast.predictions + 99 * ("nonsense" in faults), forecast.probabilities)
         chunk.x[:], chunk.y[:] = 0, 0  # which must not reach any other bank
 
 

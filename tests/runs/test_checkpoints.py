@@ -161,10 +161,10 @@ def test_a_cell_resumed_on_the_other_kind_of_device_is_mixed(pretend_gpu, monkey
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGUSR1", "SIGINT"])
 def test_a_signal_saves_the_bank_and_then_ends_the_run(tmp_path, monkeypatch, name):
-    number, advance = getattr(signal, name), RplBank.advance
+    number, forecasts = getattr(signal, name), RplBank.forecasts
     before = signal.getsignal(number)
     with monkeypatch.context() as patch:
-        patch.setattr(RplBank, "advance", lambda *args: signal.raise_signal(number) or advance(*args))
+        patch.setattr(RplBank, "forecasts", lambda *args: signal.raise_signal(number) or forecasts(*args))
         with pytest.raises(KeyboardInterrupt if name == "SIGINT" else SystemExit):
             quick(LATE, ONE_BANK, out=tmp_path)
     assert signal.getsignal(number) == before

@@ -140,13 +140,13 @@ def test_a_dry_run_estimates_what_is_left_and_stores_nothing(sweep, tmp_path, ca
 
 @pytest.mark.usefixtures("plugins")
 def test_the_pilot_scales_what_it_has_timed_to_the_whole_stream(tmp_path, call, monkeypatch):
-    rows, advance = [0], Faulty.advance
+    rows, forecasts = [0], Faulty.forecasts
 
-    def count_rows(bank, chunk):
+    def count_rows(bank, chunk, probabilities):
         rows[0] += len(chunk)
-        return advance(bank, chunk)
+        return forecasts(bank, chunk, probabilities)
 
-    monkeypatch.setattr(Faulty, "advance", count_rows)
+    monkeypatch.setattr(Faulty, "forecasts", count_rows)
     monkeypatch.setattr("orchestrator.runs.jobs.job.Clock.read", lambda clock: rows[0] / 100)  # ten milliseconds a row
     (tmp_path / "s.toml").write_text('streams.a = { generator = "sea", rows = 720_000 }\ngrid = "faulty"')
     assert "CPU time   2.0 hours" in call("run", "s.toml", "--dry-run")[1]

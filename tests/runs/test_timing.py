@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from orchestrator.runs.jobs import job
+from orchestrator.runs.jobs import clock
 from streamsweep import Grid, Stream, run
 from tests.support import build, events
 
@@ -49,7 +49,7 @@ class Working(Ticking):
 @pytest.fixture
 def fake_clocks(monkeypatch):
     clocks = SimpleNamespace(perf_counter=lambda: NOW.wall, thread_time=lambda: NOW.cpu, monotonic=time.monotonic)
-    monkeypatch.setattr(job, "time", clocks)
+    monkeypatch.setattr(clock, "time", clocks)
     monkeypatch.setattr("learners.compiled.watch.time", clocks)
     monkeypatch.setattr("learners.stopwatch.perf_counter", clocks.perf_counter)
     monkeypatch.setattr("learners.stopwatch.thread_time", clocks.thread_time)

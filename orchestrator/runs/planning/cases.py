@@ -1,4 +1,4 @@
-"""Reading a sweep's streams, each of which is a case under each seed."""
+"""Reading a sweep's streams, and what a plan keeps of each."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -14,38 +14,37 @@ from learners.tasks import Task, find_task
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.runs.planning.sweep import PERIODS, Sweep
 from orchestrator.store.archive import flagged_scorers
-from orchestrator.store.manifest import Case, case_key
 from orchestrator.streams import Recipe, StreamData
 from orchestrator.streams.inspection import suspicions
 
 Say = Callable[[str], None]
 
 
-class Streams(NamedTuple):
-    task: Task
-    shapes: dict[str, dict[str, Any]]  # by stream, what a manifest keeps of it
-    cases: list[Case]  # stream by stream, and within each seed by seed
-    data: list[StreamData]  # of each case
+class Loaded(NamedTuple):
+    """A stream under one seed."""
+
+    name: str
+    stream: Recipe
+    seed: int
+    data: StreamData
 
 
-def read_streams(sweep: Sweep, say: Say) -> Streams:
-    shapes = {}
-    cases = []
+def load_streams(sweep: Sweep) -> list[Loaded]:
+    """Stream by stream, and within each seed by seed."""
     loaded = []
     for name, stream in sweep.streams.items():
         for seed in sweep.seeds:
             if stream.follows_seed or seed == sweep.seeds[0]:
                 data = _load(name, stream, seed)
-            periods = _periods(name, data.rows, sweep.evaluation)
-            drifts = stream.drifts(data)
-            schedule = Schedule(data.rows, seed, **stream.labels, **periods, drifts=drifts, growing=stream.growing)
-            cases.append(Case(name, case_key(data.content_hash, schedule), data.content_hash, schedule))
-            loaded.append(data)
-        shapes[name] = _shape(name, data, schedule, say)
-    tasks = list(dict.fromkeys(data.schema.task for data in loaded))
+            loaded.append(Loaded(name, stream, seed, data))
+    return loaded
+
+
+def task_of(loaded: Iterable[Loaded]) -> Task:
+    tasks = list(dict.fromkeys(one.data.schema.task for one in loaded))
     if len(tasks) > 1:
         raise InputError(f"A sweep has one task, but its streams have {' and '.join(tasks)}. Make a sweep of each.")
-    return Streams(find_task(tasks[0]), shapes, cases, loaded)
+    return find_task(tasks[0])
 
 
 def check_task(task: Task, settings: Iterable[Setting], sweep: Sweep) -> None:
@@ -65,7 +64,7 @@ def _load(name: str, stream: Recipe, seed: int) -> StreamData:
         raise InputError(f"Stream {name!r}: {error}") from None
 
 
-def _shape(name: str, data: StreamData, schedule: Schedule, say: Say) -> dict[str, Any]:
+def shape_of(name: str, data: StreamData, schedule: Schedule, say: Say) -> dict[str, Any]:
     """What a manifest keeps of a stream. Its notices are said too."""
     shape = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
     if data.schema.task != CLASSIFICATION:
@@ -79,7 +78,8 @@ def _shape(name: str, data: StreamData, schedule: Schedule, say: Say) -> dict[st
     return shape | {"notices": notices}
 
 
-def _periods(name: str, rows: int, evaluation: dict[str, Any]) -> dict[str, Any]:
+def periods_of(name: str, rows: int, evaluation: dict[str, Any]) -> dict[str, Any]:
+    """How a stream is cut into periods, as arguments for its Schedule."""
     length = evaluation.get("period_rows")
     if not length:
         return {"periods": evaluation["periods"]}

@@ -59,8 +59,9 @@ def with_labels(table: Table, labels: Labels, reading: Reading) -> None:
     def blocks(plain: Iterator[Block]) -> Iterator[Block]:
         rows = 0
         for block in plain:
-            rows = rows + len(block.positions)
-            cells = labels.cells[rows:rows].combine_chunks()
+            start = rows
+            rows += len(block.positions)
+            cells = labels.cells[start:rows].combine_chunks()
             if rows > len(labels.cells) and not (reading.limit and reading.limit <= len(labels.cells)):
                 unequal(rows + sum(len(rest.positions) for rest in plain))
             count = len(cells)
