@@ -142,7 +142,7 @@ def test_ensembles(name):
     fill_uniform(bank.placement.key, np.zeros(1, np.int64), numbers)
     weights = poisson.ppf(numbers, one["poisson"])
     assert weights.mean() == pytest.approx(one["poisson"], rel=0.1)
-    plain = (moa.Forest if name == "arf" else moa.Bagging)(one, lambda: moa.NaiveBayes(schema), iter(weights))
+    plain = (moa.Forest if name == "arf" else moa.Bagging)(one, lambda *_: moa.NaiveBayes(schema), iter(weights))
     np.testing.assert_array_equal(drive(bank, events(x, y))[:, 0], moa.predictions(plain, events(x, y)))
     assert sum(record.values.sum() for record in bank.records) == plain.resets
     assert (plain.resets > 0) == (name != "bagging")

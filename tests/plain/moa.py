@@ -2,9 +2,10 @@
 
 import copy
 import math
+from collections import Counter
 
 import numpy as np
-from scipy.stats import entropy, norm
+from scipy.special import ndtr
 
 
 def predictions(model, chunk, x=None):
@@ -17,46 +18,82 @@ def predictions(model, chunk, x=None):
     return np.array(found)
 
 
-class NaiveBayes:
-    def __init__(self, schema, counts=None):
-        self.schema, self.classes = schema, range(len(schema.classes))
-        self.counts = np.zeros(len(self.classes)) if counts is None else counts
-        self.rows = np.empty((0, len(schema.columns) + 2))
+def entropy(counts):
+    total = sum(counts)
+    return -sum(count / total * math.log2(count / total) for count in counts if count / total > 0)
 
-    def learn(self, x, y, weight):
-        self.counts[y] += weight
-        self.rows = np.vstack([self.rows, [*x, y, weight]])
 
-    def seen(self, j, k):
-        """The values of a column in a class, and their weights."""
-        return self.rows[(self.rows[:, -2] == k) & ~np.isnan(self.rows[:, j])][:, [j, -1]].T
+class Values:
+    """The values that one class has had in one column."""
 
-    @staticmethod
-    def normal(values, weights):
-        if np.ptp(values) == 0:
-            return values[0], 0
-        mean = np.average(values, weights=weights)
-        return mean, math.sqrt((weights * (values - mean) ** 2).sum() / (weights.sum() - 1))
+    def __init__(self):
+        self.weights = Counter()
+        self.total = self.sum = self.squares = 0.0
 
-    def log_factor(self, j, k, value):
-        values, weights = self.seen(j, k)
-        if not len(values):
+    def add(self, value, weight):
+        self.weights[value] += weight
+        self.total += weight
+        self.sum += weight * value
+        self.squares += weight * value**2
+
+    def normal(self):
+        """Their mean and deviation."""
+        if len(self.weights) == 1:
+            return min(self.weights), 0
+        mean = self.sum / self.total
+        return mean, math.sqrt((self.squares - self.total * mean**2) / (self.total - 1))
+
+    def share_up_to(self, cut):
+        if not self.total or cut < min(self.weights):
+            return 0
+        if cut >= max(self.weights):
+            return 1
+        mean, deviation = self.normal()
+        return ndtr((cut - mean) / deviation)
+
+    def log_likelihood(self, value, nominal):
+        if not self.total:
             return -math.inf
-        if self.schema.sizes[j]:
-            return math.log((weights[values == value].sum() + 1) / (weights.sum() + values.max() + 1))
-        mean, deviation = self.normal(values, weights)
+        if nominal:
+            return math.log((self.weights[value] + 1) / (self.total + max(self.weights) + 1))
+        mean, deviation = self.normal()
         if deviation == 0:
             return 0 if value == mean else -math.inf
         return -(((value - mean) / deviation) ** 2) / 2 - math.log(deviation * math.sqrt(2 * math.pi))
 
+
+class NaiveBayes:
+    def __init__(self, schema, counts=None, columns=None):
+        self.sizes = schema.sizes
+        self.counts = np.zeros(len(schema.classes)) if counts is None else counts
+        self.columns = range(len(self.sizes)) if columns is None else columns
+        self.seen = [[Values() for _ in schema.classes] for _ in self.sizes]
+        self.empty = True
+
+    def known(self, x):
+        return [(j, float(x[j])) for j in self.columns if not math.isnan(x[j])]
+
+    def learn(self, x, y, weight):
+        self.empty = False
+        self.counts[y] += weight
+        for j, value in self.known(x):
+            self.seen[j][y].add(value, float(weight))
+
     def logs(self, x):
-        known = np.flatnonzero(~np.isnan(x)) if len(self.rows) else []
-        logs = np.array([sum(self.log_factor(j, k, x[j]) for j in known) for k in self.classes], float)
-        return np.where(self.counts > 0, logs, -math.inf)
+        known = [] if self.empty else self.known(x)
+        logs = np.full(len(self.counts), -math.inf)
+        for k in np.flatnonzero(self.counts):
+            logs[k] = sum(self.seen[j][k].log_likelihood(value, self.sizes[j]) for j, value in known)
+        return logs
+
+    def guess(self, x):
+        """The class that MOA answers: 0 where all its products underflow."""
+        return 0 if max(self.logs(x)) < -745 else self.votes(x).argmax()
 
     def votes(self, x):
         logs = self.logs(x)
-        return self.counts * np.exp(logs - np.nan_to_num(logs.max(), neginf=0))
+        highest = max(logs)
+        return self.counts * np.exp(logs - highest if highest > -math.inf else logs)
 
 
 class Sgd:
@@ -105,19 +142,31 @@ class Knn:
 
 
 class Tree:
-    """A node: a leaf until it splits."""
+    """A node: a leaf until it splits. With `draw_columns`, each leaf uses only the columns that it draws."""
 
-    def __init__(self, setting, schema, model=None, counts=None):
+    def __init__(self, setting, schema, model=None, counts=None, draw_columns=None):
         self.setting, self.schema, self.model, self.new_model = setting, schema, model, copy.deepcopy(model)
         self.bayes, self.children, self.right = NaiveBayes(schema, counts), None, np.zeros(2)
         self.tried = self.bayes.counts.sum()
+        self.draw_columns = draw_columns
+
+    def new_leaf(self, model=None, counts=None):
+        leaf = type(self)(self.setting, self.schema, copy.deepcopy(model), counts, self.draw_columns)
+        leaf.new_model = self.new_model
+        return leaf
+
+    def child(self, x):
+        """The node that a row goes to next, if any."""
+        if self.children is None or np.isnan(x[self.column]):
+            return None
+        return self.children.get(self.branch(x[self.column]))
 
     def rival(self, x):
         return self.bayes.counts if self.setting["leaf"] == "majority" else (self.model or self.bayes).votes(x)
 
     def votes(self, x):
         if self.children is not None:
-            child = None if np.isnan(x[self.column]) else self.children.get(self.branch(x[self.column]))
+            child = self.child(x)
             return child.votes(x) if child else self.bayes.counts
         adaptive = self.setting["leaf"] == "nb-adaptive" or self.setting.get("leaf_rule") == "adaptive"
         return self.bayes.counts if adaptive and self.right[0] > self.right[1] else self.rival(x)
@@ -127,64 +176,80 @@ class Tree:
             if not np.isnan(x[self.column]):
                 branch = self.branch(x[self.column])
                 if branch not in self.children:
-                    self.children[branch] = Tree(self.setting, self.schema, copy.deepcopy(self.new_model))
+                    self.children[branch] = self.new_leaf(self.new_model)
                 self.children[branch].learn(x, y, weight)
             return
+        self.count(x, y, weight)
+        if self.is_due():
+            self.try_to_split()
+
+    def rival_guess(self, x):
+        if self.model or self.setting["leaf"] == "majority":
+            return np.argmax(self.rival(x))
+        return self.bayes.guess(x)
+
+    def count(self, x, y, weight):
+        """Add a row to a leaf's contest, statistics and learner."""
         counts = self.bayes.counts
-        outlier = not self.model and self.bayes.logs(x).max() < -745  # which counts as class 0, as in MOA
-        guess = 0 if outlier else np.argmax(self.rival(x))
-        self.right += weight * np.array([counts.any() and counts.argmax() == y, guess == y])
+        self.right += weight * np.array([counts.any() and counts.argmax() == y, self.rival_guess(x) == y])
+        if self.draw_columns and self.bayes.empty:
+            self.bayes.columns = self.draw_columns()
         self.bayes.learn(x, y, weight)
         if self.model:
             self.model.learn(x, y, weight)
-        if sum(counts) - self.tried >= self.setting["grace_period"]:
-            self.tried = sum(counts)
-            if np.count_nonzero(counts) > 1:
-                self.try_to_split()
+
+    def is_due(self):
+        """Whether a grace period has just ended, at a leaf with several classes."""
+        counts = self.bayes.counts
+        if sum(counts) - self.tried < self.setting["grace_period"]:
+            return False
+        self.tried = sum(counts)
+        return np.count_nonzero(counts) > 1
 
     def candidates(self, j):
         """Functions from a value to its branch, each with its table of branches by classes."""
-        seen, everything = [self.bayes.seen(j, k) for k in self.bayes.classes], self.bayes.rows[:, j]
-        everything = everything[~np.isnan(everything)]
-        if self.schema.sizes[j]:
-            length = int(everything.max(initial=-1)) + 1
-            table = np.array([[weights[values == v].sum() for values, weights in seen] for v in range(length)])
+        seen = self.bayes.seen[j]
+        everything = {value for values in seen for value in values.weights}
+        if self.schema.sizes[j] and everything:
+            length = int(max(everything)) + 1
+            table = np.array([[values.weights[v] for values in seen] for v in range(length)], float)
             yield int, table
             for v in range(length):
                 yield (lambda value, v=v: int(value != v)), np.array([table[v], table.sum(axis=0) - table[v]])
-        elif len(everything) and np.ptp(everything):
-            for cut in np.linspace(everything.min(), everything.max(), 12)[1:-1]:
-                shares = [
-                    0
-                    if not len(v) or cut < v.min()
-                    else 1
-                    if cut >= v.max()
-                    else norm.cdf(cut, *NaiveBayes.normal(v, w))
-                    for v, w in seen
-                ]
-                table = np.array([shares, 1 - np.array(shares)]) * [weights.sum() for _, weights in seen]
+        elif len(everything) > 1:
+            for cut in np.linspace(min(everything), max(everything), 12)[1:-1]:
+                shares = np.array([values.share_up_to(cut) for values in seen])
+                table = np.array([shares, 1 - shares]) * [values.total for values in seen]
                 yield (lambda value, cut=cut: int(value > cut)), table
 
     def gain(self, table):
         shares = table.sum(axis=1) / table.sum()
-        after = sum(share * entropy(row, base=2) for share, row in zip(shares, table, strict=True) if share)
-        return round(entropy(self.bayes.counts, base=2) - after, 12) if (shares > 0.01).sum() > 1 else -math.inf
+        after = sum(share * entropy(row) for share, row in zip(shares, table, strict=True) if share)
+        return round(entropy(self.bayes.counts) - after, 12) if (shares > 0.01).sum() > 1 else -math.inf
+
+    def ranked_splits(self):
+        """Each column's best (gain, column, test, table). The best of all comes last."""
+        best = []
+        for j in range(len(self.schema.sizes)):
+            options = [(self.gain(table), j, test, table) for test, table in self.candidates(j)]
+            if options:
+                best.append(max(options, key=lambda option: option[0]))
+        return sorted(best, key=lambda option: option[0])
+
+    def bound(self):
+        spread = math.log2(max(2, np.flatnonzero(self.bayes.counts)[-1] + 1))
+        return spread * math.sqrt(math.log(1 / self.setting["split_confidence"]) / (2 * self.bayes.counts.sum()))
 
     def try_to_split(self):
-        options = [
-            [(self.gain(table), j, test, table) for test, table in self.candidates(j)]
-            for j in range(len(self.schema.sizes))
-        ]
-        ranked = sorted((max(own, key=lambda c: c[0]) for own in options if own), key=lambda c: c[0])
-        spread = math.log2(max(2, np.flatnonzero(self.bayes.counts)[-1] + 1))
-        bound = spread * math.sqrt(math.log(1 / self.setting["split_confidence"]) / (2 * self.tried))
-        if ranked[-1][0] - ranked[-2][0] > bound or bound < self.setting["tie_threshold"]:
-            _, self.column, self.branch, table = ranked[-1]
-            self.children = {
-                b: Tree(self.setting, self.schema, copy.deepcopy(self.model), row) for b, row in enumerate(table)
-            }
-            for child in self.children.values():
-                child.new_model = self.new_model
+        *others, best = self.ranked_splits()
+        lead = best[0] - others[-1][0] if others else math.inf
+        if lead > self.bound() or self.bound() < self.setting["tie_threshold"]:
+            self.split(*best[1:])
+
+    def split(self, column, test, table):
+        self.column = column
+        self.branch = test
+        self.children = {b: self.new_leaf(self.model, row) for b, row in enumerate(table)}
 
 
 class Adwin:
@@ -194,8 +259,12 @@ class Adwin:
         self.delta, self.buckets, self.time = delta, [], 0
 
     @property
+    def width(self):
+        return sum(map(len, self.buckets))
+
+    @property
     def mean(self):
-        return np.concatenate(self.buckets).mean() if self.buckets else 0
+        return sum(map(sum, self.buckets)) / self.width if self.buckets else 0
 
     def changed(self):
         values = np.concatenate(self.buckets)
@@ -208,16 +277,20 @@ class Adwin:
                     return True
         return False
 
-    def rises(self, value):
-        before, cut, size = self.mean, False, 1
-        self.buckets.append([value])
+    def cuts(self, value):
+        cut, size = False, 1
+        self.buckets.append([float(value)])
         while len(same := [i for i, bucket in enumerate(self.buckets) if len(bucket) == size]) == 6:
             self.buckets[same[0]] += self.buckets.pop(same[1])
             size *= 2
         self.time += 1
         while self.time % 32 == 0 and self.changed():
             self.buckets, cut = self.buckets[1:], True
-        return cut and self.mean > before
+        return cut
+
+    def rises(self, value):
+        before = self.mean
+        return self.cuts(value) and self.mean > before
 
 
 class Bagging:
@@ -243,13 +316,15 @@ class Bagging:
 
 
 class Forest:
+    """`make` gets a model's number: member m has 2m and 2m + 1, one to vote and one to succeed it."""
+
     def __init__(self, setting, make, weights):
         self.setting, self.make, self.weights, self.resets = setting, make, weights, 0
-        self.members = [self.member(make()) for _ in range(setting["members"])]
+        self.members = [self.member(make(2 * m), 2 * m) for m in range(setting["members"])]
 
-    def member(self, model):
+    def member(self, model, number):
         detectors = {"warning": Adwin(self.setting["warning_delta"]), "drift": Adwin(self.setting["delta"])}
-        return {"model": model, "successor": None, "right": [], **detectors}
+        return {"model": model, "number": number, "successor": None, "right": [], **detectors}
 
     def votes(self, x):
         ballots = [(m["model"].votes(x), 100 * np.mean(m["right"]) if any(m["right"]) else 1) for m in self.members]
@@ -265,8 +340,9 @@ class Forest:
                 m["successor"].learn(x, y, weight)
             error = np.argmax(m["model"].votes(x)) != y
             if m["warning"].rises(error):
-                m.update(successor=self.make(), warning=Adwin(self.setting["warning_delta"]))
+                m.update(successor=self.make(m["number"] ^ 1), warning=Adwin(self.setting["warning_delta"]))
             if m["drift"].rises(error):
                 kept = {} if m["successor"] else {"warning": m["warning"]}
-                m.update(self.member(m["successor"] or self.make()) | kept)
+                number = m["number"] ^ 1 if m["successor"] else m["number"]
+                m.update(self.member(m["successor"] or self.make(number), number) | kept)
                 self.resets += 1
