@@ -75,9 +75,9 @@ def slowly_shifting_categories():
 
 
 def briefly_noisy_categories():
-    """The old concept returns, so the alternate leaf loses."""
-    concepts = [[0, 2, 0]] * 3 + [[0, 0, 0]] + [[0, 2, 2]] * 6
-    return stream(1500, concepts, numeric=1, nominal=2, seed=1)
+    """The old concept returns, so the alternate leaf loses. Had it stayed, it would split in the last stretch."""
+    concepts = [[0, 2, 0]] * 3 + [[0, 0, 0]] + [[0, 2, 2]] * 6 + [[0, 2, 0]] * 3
+    return stream(1950, concepts, numeric=1, nominal=2, seed=1)
 
 
 def overtaken():
@@ -136,7 +136,7 @@ CASES = [
     Case("no-change", steady, {}),
     Case("majority", in_runs, {}),
     Case("naive-bayes", swapping, {}),
-    Case("sgd", steady, {}),
+    Case("sgd", steady, {"learning_rate": 0.2}),
     Case("knn", swapping, {"window": 50}),
     Case("sam-knn", recurring, {"limit": 120, "min_window": 12}, ("cut", "cleaned", "long answered", "both answered")),
     Case("sam-knn", long_and_steady, {"limit": 60, "min_window": 12}, ("compressed", "both answered")),
@@ -172,6 +172,7 @@ CASES = [
     Case("ht-f", steady, {"neurons": 8, "base": TREE | {"leaf": "majority"}}, ("split",)),
     Case("stacked", steady, {"neurons": 8, "ensemble": {"members": 3, "base": HEAVY_TREE}}),
     Case("committee", in_runs, {"voters": VOTERS, "step": 0.01}, ("overruled",)),
+    Case("committee", swapping, {"voters": VOTERS}),
     Case("rpl", steady, RPL),
     Case("rpl-adaptive", swapping, RPL | {"growth": 0.5, "interval": 30, "delta": 0.1}, ("grew", "shrank")),
     Case("elm", imbalanced_and_moving, {"neurons": 20, "train_rows": 150}, labelled=0.4),
