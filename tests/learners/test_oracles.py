@@ -64,6 +64,11 @@ def imbalanced_and_swapping():
     return stream(400, [[1, 1, 1, 1], [-1, -1, -1, -1]], numeric=4, shares=(0.8, 0.2))
 
 
+def wide_and_imbalanced():
+    """Every column tells the class, so members that miss one can win a contest."""
+    return stream(300, [[1] * 6, [-1] * 6], numeric=6, shares=(0.8, 0.2), seed=1)
+
+
 def shifting_categories():
     """Only categories tell the class, so that counts stay whole and no grace period hangs on the last bit."""
     return stream(1500, [[0, 1.5, 0.5], [0, -1.5, 0.5], [0, 0, -1.5]], numeric=1, nominal=2, missing=0.02)
@@ -160,6 +165,7 @@ CASES = [
     Case("oob", imbalanced, {"members": 3, "base": HEAVY_TREE}),
     Case("uob", imbalanced, {"members": 3, "base": TREE}),
     Case("rose", imbalanced_and_swapping, ROSE, ("alarm", "contest", "challenger won")),
+    Case("rose", wide_and_imbalanced, ROSE | {"members": 2}, ("columns kept",)),
     Case("drift-reset", swapping_often, {"detector": "ddm"}, ("warning", "drift")),
     Case("drift-reset", swapping_often, {"detector": "eddm"}, ("warning", "drift")),
     Case("drift-reset", swapping_often, {"detector": "page-hinkley", "threshold": 10}, ("drift",)),
@@ -238,6 +244,15 @@ def test_learner_equals_its_plain_version(case):
     np.testing.assert_array_equal(drive(bank, chunk)[:, 0], expected.predictions)
     if expected.alarms is not None:
         np.testing.assert_array_equal(alarms_of(bank, len(y)), expected.alarms)
+
+
+@pytest.mark.xfail(strict=True, reason="a point whose centre moves away is not compared with the centres that stay")
+def test_sam_knn_runs_k_means_until_nothing_moves():
+    x, y, schema = stream(400, [[1, 0.5]], numeric=2, shares=(0.5, 0.3, 0.2), seed=10)
+    chunk = events(x, y, labelled=0.9)
+    one = setting("sam-knn", limit=60, min_window=12)
+    expected = run_plain(one, schema, 10, chunk)
+    np.testing.assert_array_equal(drive(build([one], schema, 10), chunk)[:, 0], expected.predictions)
 
 
 @pytest.mark.parametrize("learner", DEFINING)

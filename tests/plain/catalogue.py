@@ -78,7 +78,7 @@ class Transformed:
 def look_up(rows, outputs):
     """The function from each row to its output. All copies of a model share it, as they share scalers and layers."""
     table = {row.tobytes(): output for row, output in zip(rows, outputs, strict=True)}
-    assert len(table) == len(rows)
+    assert len(table) == len(rows), "the rows must all differ"
     return lambda row: table[row.tobytes()]
 
 

@@ -220,6 +220,7 @@ class Rose:
         columns = len(self.schema.columns)
         if len({j for member in winners for j in member.model.columns}) < columns:
             winners[-1] = next(member for member in ranked if len(member.model.columns) == columns)
+            self.steps["columns kept"] += 1
         self.steps["challenger won"] += sum(member in self.challengers for member in winners)
         self.members = winners
         self.challengers = []
