@@ -210,6 +210,17 @@ def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
 
 
 @inline
+def _gap(model: Any, n: int, centre: int, mismatch_cost: float) -> float:
+    """The squared distance between a point and a centre."""
+    gap = 0.0
+    for j in model.numeric:
+        gap += (model.points[j, n] - model.centres[j, centre]) ** 2
+    for j in model.nominal:
+        gap += mismatch_cost if model.points[j, n] != model.centres[j, centre] else 0.0
+    return gap
+
+
+@inline
 def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
     """Lloyd's steps. After the first, only the centres that have moved are measured again."""
     owners, gaps, distances = model.owners[:rows], model.gaps[:rows], model.distances[0][:rows]
@@ -219,12 +230,15 @@ def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
         _take_means(model, rows, first, size)
         _take_modes(model, rows, first, size)
         for n in range(rows):
-            gaps[n], centre = 0.0, first + owners[n]
-            for j in model.numeric:
-                gaps[n] += (model.points[j, n] - model.centres[j, centre]) ** 2
-            for j in model.nominal:
-                gaps[n] += cost if model.points[j, n] != model.centres[j, centre] else 0.0
             model.earlier[n] = owners[n]
+            before = gaps[n]
+            gaps[n] = _gap(model, n, first + owners[n], cost)
+            if gaps[n] > before:  # its centre has moved away, so one that has stayed may now be nearer
+                for c in range(size):
+                    gap = np.inf if stirred[c] else _gap(model, n, first + c, cost)
+                    if gap < gaps[n]:
+                        owners[n] = c
+                        gaps[n] = gap
         for c in range(size):
             if stirred[c]:
                 for j in range(len(model.points)):

@@ -163,7 +163,8 @@ CORRECTIONS: dict[tuple[str, int], Correction] = {
     ("naive-bayes", 3): Correction(_CONSTANT_CLASS),
     **{(name, 2): _ELM_UNITS for name in _ELMS},
     ("sam-knn", 2): Correction(
-        "took a category's position for a distance, and all distances under 1e-9 for equal", _add_spreads
+        "took a category's position for a distance and all distances under 1e-9 for equal, and ended k-means early",
+        _add_spreads,
     ),
     ("rose", 2): Correction("could leave a column unseen by all of its members"),
 }

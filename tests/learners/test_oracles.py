@@ -246,7 +246,6 @@ def test_learner_equals_its_plain_version(case):
         np.testing.assert_array_equal(alarms_of(bank, len(y)), expected.alarms)
 
 
-@pytest.mark.xfail(strict=True, reason="a point whose centre moves away is not compared with the centres that stay")
 def test_sam_knn_runs_k_means_until_nothing_moves():
     x, y, schema = stream(400, [[1, 0.5]], numeric=2, shares=(0.5, 0.3, 0.2), seed=10)
     chunk = events(x, y, labelled=0.9)
