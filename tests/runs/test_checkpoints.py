@@ -107,7 +107,7 @@ def test_checkpoints_are_picked_up_by_other_banks_and_seconds_add_up(tmp_path, c
 @pytest.mark.slow
 def test_a_retried_failure_keeps_its_checkpoints(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(RplBank, "advance", None)
+        patch.setattr(RplBank, "forecasts", None)
         assert quick(LATE, Grid("rpl"), out=tmp_path).status.item() == "failed"
     row = killed(LATE, Grid("rpl"), tmp_path, retry_failed=True)
     with watching() as rows:
