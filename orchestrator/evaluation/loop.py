@@ -154,8 +154,8 @@ class Evaluation:
 def counts_in(states: Sequence[State]) -> State:
     """The counts that states from one row hold, as `Evaluation.counts` gives them but for `bin_starts`."""
     counts = {"support": states[0]["support"]}
-    own = [unprefixed("counts.", state) for state in states]
-    for name, example in {name: array for state in own for name, array in state.items()}.items():
+    by_setting = [unprefixed("counts.", state) for state in states]
+    for name, example in {name: array for state in by_setting for name, array in state.items()}.items():
         absent = blank(len(example)) if series_in({name: example}) else np.full(example.shape, np.nan)
-        counts[name] = np.stack([state.get(name, absent) for state in own])
+        counts[name] = np.stack([state.get(name, absent) for state in by_setting])
     return counts

@@ -62,7 +62,7 @@ def gpu_banks(settings: Iterable[Setting] | None = None, scorers: Iterable[str] 
 def self_check(banks: GpuBanks, seed: int = 0) -> str:
     """Compare these GPU banks with the CPU's, and return the GPU's name. Raises SelfCheckError if they differ."""
     name = cupy().cuda.runtime.getDeviceProperties(0)["name"].decode()
-    samples = [one for bank in banks.fixed for one in as_grid(pkgutil.resolve_name(bank).samples).settings()]
+    samples = [setting for bank in banks.fixed for setting in as_grid(pkgutil.resolve_name(bank).samples).settings()]
     samples += banks.composed
     with own_stream():
         for classes in (2, 3):

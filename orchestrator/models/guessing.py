@@ -56,12 +56,14 @@ class SchemaGuess:
         if not names:
             raise InputError("The rows have no features. Give at least one column.")
         labels = self.classes or classes_in(y)
-        nominal = [one for one in self.nominal if not cells.sparse or one in names or one in range(len(names))]
+        nominal = [
+            column for column in self.nominal if not cells.sparse or column in names or column in range(len(names))
+        ]
 
         def read(reading: Reading) -> Encoder:
             table = cells.table()
             columns, origin = fit_columns(table, reading)
-            date_formats = [own.date_format for own in table.fields if own.date_format]
+            date_formats = [read_field.date_format for read_field in table.fields if read_field.date_format]
             schema = Schema(columns, tuple(map(tidy, labels)))
             return Encoder(schema, list(labels), date_formats=date_formats, origin=origin)
 

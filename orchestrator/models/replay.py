@@ -78,7 +78,8 @@ class Replay:
         source = _source(self.stream, data)
         try:
             rows = source.load(self.seed)
-            if source.growing and rows.rows > (scored := int(self.stream.array("stream_rows"))):
+            scored = int(self.stream.array("stream_rows"))
+            if source.growing and rows.rows > scored:
                 rows = source.with_options(rows=scored).load(self.seed)
         except InputError as error:
             raise InputError(f"{error} If the data has moved, say where to with --data (data= in Python).") from None

@@ -21,7 +21,7 @@ def flatten(setting: Setting, prefix: str = "") -> dict[str, Any]:
             flat[prefix + name] = value["learner"]
             flat |= flatten(value, f"{prefix}{name}__")
         elif isinstance(value, list) and value and isinstance(value[0], dict):  # a whole grid, which gets a short name
-            kinds = list(dict.fromkeys(one["learner"] for one in value))
+            kinds = list(dict.fromkeys(member["learner"] for member in value))
             flat[prefix + name] = f"{'+'.join(kinds[:3])}{'+...' * (len(kinds) > 3)}#{digest(to_json(value))[:6]}"
         elif name != "learner":
             flat[prefix + name] = _hashable(value)
@@ -72,9 +72,13 @@ def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = 
         learner = known[0]
     if learner not in known:
         raise InputError(f"cube needs one of the results' learners, not {learner!r}. {suggest(learner, known)}")
-    own = results.isel(config=results["learner"].values == learner)
-    settings = [flatten(json.loads(text)) for text in own["setting"].values]
-    labels = {own[name].attrs["parameter"]: str(name) for name in own.coords if "parameter" in own[name].attrs}
+    of_learner = results.isel(config=results["learner"].values == learner)
+    settings = [flatten(json.loads(text)) for text in of_learner["setting"].values]
+    labels = {
+        of_learner[name].attrs["parameter"]: str(name)
+        for name in of_learner.coords
+        if "parameter" in of_learner[name].attrs
+    }
     axes = {}
     for name in labels:
         values = {setting[name] for setting in settings if name in setting}
@@ -85,8 +89,10 @@ def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = 
     index = np.full([len(values) for values in varied.values()], -1)
     for i, setting in enumerate(settings):
         index[tuple(places[setting[name]] if name in setting else slice(None) for name, places in varied.items())] = i
-    own = own.drop_vars(["config", "learner", "learner_version", "setting", *labels.values()], errors="ignore")
-    shaped = _spread(own, "config", xr.DataArray(index, dims=[labels[name] for name in varied]))
+    of_learner = of_learner.drop_vars(
+        ["config", "learner", "learner_version", "setting", *labels.values()], errors="ignore"
+    )
+    shaped = _spread(of_learner, "config", xr.DataArray(index, dims=[labels[name] for name in varied]))
     coordinates = {labels[name]: typed(values) if name in varied else typed(values)[0] for name, values in axes.items()}
     return shaped.assign_coords(coordinates | {"learner": learner})
 

@@ -143,10 +143,10 @@ def _time_variables(manifest: Manifest) -> dict[str, Any]:
         return {}
     starts = np.full((len(shapes), manifest.periods), np.nan)
     times = [shape.get("times", [np.nan]) for shape in shapes]
-    for row, own in zip(starts, times, strict=True):
-        row[: len(own) - 1] = own[:-1]
+    for row, stream_times in zip(starts, times, strict=True):
+        row[: len(stream_times) - 1] = stream_times[:-1]
     return {
         "period_start_time": (("stream", "period"), starts),
-        "end_time": ("stream", [own[-1] for own in times]),
+        "end_time": ("stream", [stream_times[-1] for stream_times in times]),
         "time_is_date": ("stream", [shape.get("time_is_date", False) for shape in shapes]),
     }

@@ -50,9 +50,10 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
     >>> merge([results.isel(config=[1]), "runs/first"]).k.values.tolist()
     [9, 1]
     """
-    if isinstance(results, xr.Dataset | str | os.PathLike) or not (given := list(results)):
+    given = [] if isinstance(results, xr.Dataset | str | os.PathLike) else list(results)
+    if not given:
         raise InputError("merge takes a list of results, as in merge([first, second]).")
-    runs = [_open(one, i) for i, one in enumerate(given)]
+    runs = [_open(source, i) for i, source in enumerate(given)]
     for run in runs[1:]:
         if task_of(run.results) is not task_of(runs[0].results):
             raise InputError(f"{runs[0].name} and {run.name} have different tasks, so they cannot be joined.")
@@ -151,15 +152,15 @@ def _join_settings(runs: list[_Run]) -> dict[str, str]:
     """The version of each setting. Cells of a learner that has since been corrected give way to the new ones."""
     texts = [[setting_text(text) for text in run["setting"]] for run in runs]
     versions: dict[str, str] = {}
-    for run, own in zip(runs, texts, strict=True):
-        for text, version in zip(own, run["learner_version"].tolist(), strict=True):
+    for run, run_texts in zip(runs, texts, strict=True):
+        for text, version in zip(run_texts, run["learner_version"].tolist(), strict=True):
             if versions.setdefault(text, version) != version:
                 versions[text] = _later(json.loads(text), versions[text], version, run.name)
     places = {text: i for i, text in enumerate(versions)}
-    for run, own in zip(runs, texts, strict=True):
-        stored = zip(own, run["learner_version"].tolist(), strict=True)
+    for run, run_texts in zip(runs, texts, strict=True):
+        stored = zip(run_texts, run["learner_version"].tolist(), strict=True)
         current = [is_current(version, versions[text]) for text, version in stored]
-        stale = len(own) - sum(current)
+        stale = len(run_texts) - sum(current)
         if stale:
             warnings.warn(
                 f"{stale:,} settings of {run.name} ran before their learner was corrected. They are left out in "
@@ -167,13 +168,14 @@ def _join_settings(runs: list[_Run]) -> dict[str, str]:
                 stacklevel=3,
             )
             run.results = run.results.isel(config=current)
-        run.places["config"] = np.array([places[text] for text in own], int)[current]
+        run.places["config"] = np.array([places[text] for text in run_texts], int)[current]
     return versions
 
 
-def _later(setting: dict[str, Any], one: str, other: str, source: str) -> str:
+def _later(setting: dict[str, Any], first: str, second: str, source: str) -> str:
+    """The later of two versions of a setting, learner by learner."""
     parts = []
-    for name, *pair in zip(learners_in(setting), one.split(" "), other.split(" "), strict=True):
+    for name, *pair in zip(learners_in(setting), first.split(" "), second.split(" "), strict=True):
         if name not in LEARNERS and len(set(filter(None, pair))) > 1:
             raise InputError(f"{name} had other code in {source} than in an earlier run. Leave one out with .sel.")
         parts.append(max(pair, key=lambda version: (len(version), version)))
@@ -205,12 +207,12 @@ def _join_variables(runs: list[_Run], sizes: dict[str, int]) -> dict[str, Any]:
         joined = np.full(shape, blank, first.dtype if kind in "fib" else object)
         for run, worth in reversed(holders):
             values = run[name]
-            own = [dim for dim in dims if dim in CELL]
+            cell_dims = [dim for dim in dims if dim in CELL]
             at = np.ix_(*(run.places.get(dim, np.arange(n)) for dim, n in zip(dims, values.shape, strict=True)))
             taken: Any = True
-            if own == list(CELL):
+            if cell_dims == list(CELL):
                 taken = worth == best[np.ix_(*(run.places[dim] for dim in CELL))]
-            elif own == list(CASE):
+            elif cell_dims == list(CASE):
                 taken = run["content_hash"] != "" if name == "content_hash" else run["period_rows"].any(-1)
             taken = np.reshape(taken, np.shape(taken) + (1,) * (values.ndim - np.ndim(taken)))
             joined[at] = np.where(taken & (values == values), values, joined[at])
@@ -224,12 +226,14 @@ def _join_notices(runs: list[_Run], streams: int) -> np.ndarray:
     for run in (run for run in runs if "reading_notices" in run.results):
         for place, notices in zip(run.places["stream"], run["reading_notices"], strict=True):
             said[place] += filter(None, notices.split("\n"))
-    return np.array(["\n".join(dict.fromkeys(own)) for own in said], object)
+    return np.array(["\n".join(dict.fromkeys(lines)) for lines in said], object)
 
 
 def _attributes(runs: list[_Run], seeds: list[int], streams: dict[str, Any]) -> dict[str, Any]:
     sweeps, versions = ([json.loads(run.results.attrs.get(key, "{}")) for run in runs] for key in ("sweep", "versions"))
     grid = list({to_json(table): table for sweep in sweeps for table in sweep.get("grid", [])}.values())
-    packages = {name: " and ".join(dict.fromkeys(own[name] for own in versions if name in own)) for name in versions[0]}
+    packages = {
+        name: " and ".join(dict.fromkeys(of_run[name] for of_run in versions if name in of_run)) for name in versions[0]
+    }
     sweep = sweeps[0] | {"seeds": seeds, "streams": streams, "grid": grid}
     return {"format_version": RESULTS.version, "sweep": json.dumps(sweep), "versions": json.dumps(packages)}

@@ -49,9 +49,10 @@ def outdated(results: xr.Dataset) -> str | None:
     affected = sum(map(bool, found))
     if not affected:
         return None
+    faults = explain(correction for of_setting in found for correction in of_setting)
     return (
         f"The scores of {affected:,} of {len(found):,} settings come from learners that have been corrected since: "
-        f"{explain(one for own in found for one in own)}. Run the sweep again to renew only those."
+        f"{faults}. Run the sweep again to renew only those."
     )
 
 

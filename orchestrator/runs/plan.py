@@ -28,7 +28,7 @@ from orchestrator.runs.halving import Halving
 from orchestrator.runs.jobs.job import BankJob
 from orchestrator.runs.planning.cases import Loaded, check_task, load_streams, periods_of, shape_of, task_of
 from orchestrator.runs.planning.growth import with_ancestors
-from orchestrator.runs.planning.packing import PlannedBank, banks_for, deal
+from orchestrator.runs.planning.packing import PlannedBank, banks_for, spread_over_shards
 from orchestrator.runs.planning.sweep import Sweep
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.folder import RunFolder
@@ -113,7 +113,7 @@ class Plan:
         found = defaultdict(list)
         for i, setting in enumerate(self.settings):
             found[find_learner(setting["learner"]).gpu(setting)].append(i)
-        return {path: np.array(own) for path, own in found.items() if path}
+        return {path: np.array(positions) for path, positions in found.items() if path}
 
     def mask_of(self, positions: np.ndarray) -> np.ndarray:
         return np.isin(np.arange(len(self.settings)), positions)
@@ -121,8 +121,9 @@ class Plan:
     def on_gpu(self, gpu: bool) -> np.ndarray:
         """For each setting, whether it takes a GPU if all that can do."""
         chosen = np.zeros(len(self.settings), bool)
-        for own in self.gpu_paths.values() if gpu else ():
-            chosen[own] = True
+        if gpu:
+            for positions in self.gpu_paths.values():
+                chosen[positions] = True
         return chosen
 
     def suits_gpu(self) -> np.ndarray:
@@ -131,8 +132,8 @@ class Plan:
         Matrix work does. A learner that goes row by row has one block of threads, so it takes many to fill a GPU.
         """
         chosen = np.zeros(len(self.settings), bool)
-        for path, own in self.gpu_paths.items():
-            chosen[own] = not path.exact or len(own) >= FILLS_A_GPU
+        for path, positions in self.gpu_paths.items():
+            chosen[positions] = not path.exact or len(positions) >= FILLS_A_GPU
         return chosen
 
     def everything(self) -> PerCell:
@@ -154,7 +155,8 @@ class Plan:
     ) -> list[BankJob]:
         """Banks, longest first. Unless `on_gpu` says which settings take a GPU, all do that can."""
         pieces = list(self._pieces(wanted, self.on_gpu(capacity.gpus > 0) if on_gpu is None else on_gpu, ledger))
-        cpu, gpu = ([piece for piece in pieces if piece.family.gpu == side] for side in (False, True))
+        cpu = [piece for piece in pieces if not piece.family.gpu]
+        gpu = [piece for piece in pieces if piece.family.gpu]
         gpu_limit = sum(piece.seconds for piece in gpu) / max(capacity.gpus, 1) * 1.001  # only large banks fill one
         banks = [*banks_for(cpu, capacity.slots), *(bank for piece in gpu for bank in piece.banks(gpu_limit))]
         return sorted(map(self._job, banks), key=lambda job: -job.cost)
@@ -173,7 +175,9 @@ class Plan:
         pieces = list(self._pieces(wanted, self.on_gpu(gpu), ledger))
         seconds = [0.0] * count
         for on_gpu in (True, False):
-            for index, bank, added in deal([piece for piece in pieces if piece.family.gpu == on_gpu], count):
+            for index, bank, added in spread_over_shards(
+                [piece for piece in pieces if piece.family.gpu == on_gpu], count
+            ):
                 owners[bank.case.key][bank.family.members] = index
                 seconds[index] += float(added)
         return Shards(owners, seconds)
@@ -184,28 +188,33 @@ class Plan:
     def mixed_learners(self, jobs: list[BankJob], ledger: Ledger) -> list[str]:
         """The learners whose rounding depends on the device, and that these jobs would leave with cells from both."""
         mixed = set()
-        for gpu, other in (True, "cpu"), (False, "gpu"):
+        for gpu, other_device in (True, "cpu"), (False, "gpu"):
             planned = {setting["learner"] for job in jobs if job.gpu == gpu for setting in job.settings}
-            if planned and ledger.ran_on[other].any():
-                for own in (own for path, own in self.gpu_paths.items() if not path.exact):
-                    mixed |= planned & {self.settings[i]["learner"] for i in own[ledger.ran_on[other][own]]}
+            ran_elsewhere = ledger.ran_on[other_device]
+            if not (planned and ran_elsewhere.any()):
+                continue
+            for path, positions in self.gpu_paths.items():
+                if not path.exact:
+                    mixed |= planned & {self.settings[i]["learner"] for i in positions[ran_elsewhere[positions]]}
         return sorted(mixed)
 
     def _pieces(self, wanted: PerCell, on_gpu: np.ndarray, ledger: Ledger | None) -> Iterator[PlannedBank]:
+        """The wanted cells as the largest banks that they can form: by case, device, family and checkpoint."""
         for key, cells in wanted.items():
             if not cells.any():
                 continue
+            case = self.cases[key]
             saved: Mapping[int, CheckpointFile] = ledger.saved[key] if ledger else {}
             numbers = {start: number for number, start in enumerate(dict.fromkeys(saved.values()), 1)}
             starts = [None, *numbers]
-            sources = np.zeros(len(cells), np.int32)
+            sources = np.zeros(len(cells), np.int32)  # for each setting, its place in `starts`
             sources[list(saved)] = [numbers[start] for start in saved.values()]
             for gpu in np.unique(on_gpu[cells]).tolist():
                 taken = cells & (on_gpu == gpu)
-                for family in filter(len, (one.only(taken) for one in self._families_of(self.cases[key], gpu))):
+                for whole_family in self._families_of(case, gpu):
+                    family = whole_family.only(taken)
                     for source in np.unique(sources[family.members]):
-                        own = family.only(sources == source) if saved else family
-                        yield PlannedBank(self.cases[key], own, starts[source])
+                        yield PlannedBank(case, family.only(sources == source) if saved else family, starts[source])
 
     def price(self, case: Case) -> Price:
         """Of scoring one cell of this case, with all of the sweep's scorers."""

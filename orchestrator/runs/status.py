@@ -68,15 +68,23 @@ def read_status(folder: RunFolder) -> RunStatus:
         failures.update(ledger.causes[case.key][i] for i in np.flatnonzero(status == Status.FAILED).tolist())
         checkpointed += len(ledger.saved[case.key])
     try:
-        queued = [(one, one.queued()) for one in submissions(folder)]
+        queued = [(submission, submission.queued()) for submission in submissions(folder)]
         queue_error = None
     except ClusterError as error:
         queued = []
         queue_error = str(error)
-    active = live_activity(folder, {one.path.name: sum(job.running for job in jobs) for one, jobs in queued})
+    active = live_activity(
+        folder, {submission.path.name: sum(job.running for job in jobs) for submission, jobs in queued}
+    )
     unfinished = int(counts[Status.PENDING])
     failed = int(counts[Status.FAILED])
     running = min(unfinished, sum(activity.running for activity in active))
+    if unfinished:
+        left = _seconds_left(active, queued)
+    elif active:
+        left = 0
+    else:
+        left = None
     return RunStatus(
         cells=int(counts.sum()),
         done=int(counts.sum()) - unfinished - failed,
@@ -85,10 +93,10 @@ def read_status(folder: RunFolder) -> RunStatus:
         failed=failed,
         checkpointed=checkpointed,
         failures=dict(failures.most_common()),
-        jobs=[{"name": one.name} | job._asdict() for one, jobs in queued for job in jobs],
+        jobs=[{"name": submission.name} | job._asdict() for submission, jobs in queued for job in jobs],
         queue_error=queue_error,
         processes=len(active),
-        seconds_left=_seconds_left(active, queued) if unfinished else 0 if active else None,
+        seconds_left=left,
     )
 
 
@@ -97,7 +105,10 @@ def _seconds_left(active: list[Activity], queued: list[tuple[Submission, list[Qu
     timed = [(activity.cost_left, activity.speed) for activity in active if activity.speed]
     if not timed:
         return None
-    waiting = sum(float(np.mean(one.shards)) for one, jobs in queued if one.shards for job in jobs if not job.running)
+    waiting = 0.0
+    for submission, jobs in queued:
+        if submission.shards:
+            waiting += float(np.mean(submission.shards)) * sum(not job.running for job in jobs)
     together = waiting + sum(left for left, _ in timed), sum(speed for _, speed in timed)
-    known = [seconds for pair in (together, *timed) if (seconds := seconds_left(*pair)) is not None]
-    return max(known, default=None)
+    estimates = [seconds_left(cost, speed) for cost, speed in (together, *timed)]
+    return max((seconds for seconds in estimates if seconds is not None), default=None)

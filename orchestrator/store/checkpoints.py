@@ -82,9 +82,9 @@ def _unpack(layout: dict[str, Any], file: Mapping[str, np.ndarray], prefixes: tu
     pools = {}
     starts = np.empty(len(sizes), int)
     for number in np.unique(pool_of).tolist():
-        own = pool_of == number
+        in_pool = pool_of == number
         pools[number] = file[f"values_{number}"]
-        starts[own] = sizes[own].cumsum() - sizes[own]
+        starts[in_pool] = sizes[in_pool].cumsum() - sizes[in_pool]
     names = {name: i for i, name in enumerate(layout["names"]) if name.startswith(prefixes)}
     table = file["table"][:, list(names.values())]
     wanted = np.unique(table[table >= 0])

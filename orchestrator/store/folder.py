@@ -101,10 +101,10 @@ class RunFolder:
     def pack_jobs(self) -> None:
         """Once a sweep is done: pack its jobs' logs and drop their streams, if those are many files."""
         with suppress(OSError):
-            found = [path for own in listing(self.jobs, "*") for path in listing(own, "*") if _is_a_jobs(path)]
+            found = [path for folder in listing(self.jobs, "*") for path in listing(folder, "*") if _is_a_jobs(path)]
             older = sorted(found, key=modified)[: -MOST_JOB_FILES // 10] if len(found) > MOST_JOB_FILES else []
-            for own in {path.parent for path in older}:
-                pack([path for path in older if path.parent == own])
+            for folder in {path.parent for path in older}:
+                pack([path for path in older if path.parent == folder])
             if 4 * len(listing(self.streams, "*")) > MOST_JOB_FILES:
                 shutil.rmtree(self.streams)
 
@@ -115,7 +115,9 @@ class RunFolder:
         self._add(self.kept, case, content, private=True)
 
     def cases_with_states(self) -> set[str]:
-        return {path.name.partition("-")[0] for own in (self.kept, self.checkpoints) for path in listing(own, _STORED)}
+        return {
+            path.name.partition("-")[0] for folder in (self.kept, self.checkpoints) for path in listing(folder, _STORED)
+        }
 
     def read_kept(self, cases: Collection[str]) -> Iterator[tuple[Path, Checkpoint]]:
         """Without their states."""
@@ -152,15 +154,15 @@ class RunFolder:
                         path.unlink()
 
     def _part_names(self) -> list[str]:
-        """Packing leaves them as they are."""
-        return sorted({one.name for one in stored(self.parts, _STORED, self.set_aside)})
+        """The names of all parts, which packing leaves as they are."""
+        return sorted({file.name for file in stored(self.parts, _STORED, self.set_aside)})
 
     def _keep_manifest(self, following: Manifest) -> None:
         """Copy the present manifest to earlier/, unless the following one names all of its cells."""
         present = _read_if_sound(self.manifest)
         if present is None:
             return
-        named = [{*one.settings, *one.keys, *(case.key for case in one.cases)} for one in (present, following)]
+        named = [{*sweep.settings, *sweep.keys, *(case.key for case in sweep.cases)} for sweep in (present, following)]
         if named[0] <= named[1]:
             return
         name = f"{hashlib.sha256(present.to_bytes()).hexdigest()[:16]}.json.gz"
@@ -171,7 +173,7 @@ class RunFolder:
             path.unlink(missing_ok=True)
 
     def _add(self, folder: Path, case: str, content: bytes, private: bool = False) -> Path:
-        """States are private, since those of kNN and others hold rows of the data."""
+        """Store a file under a new name. States are private, since those of kNN and others hold rows."""
         path = folder.absolute() / f"{case}-{uuid.uuid4().hex[:16]}.npz"
         with self.writing():
             folder.mkdir(exist_ok=True)
@@ -183,12 +185,12 @@ class RunFolder:
     ) -> Iterator[tuple[Path, _Content]]:
         seen: set[str] = set()
         damaged: dict[Path, dict[str, Exception]] = defaultdict(dict)  # the members of packs
-        for one in stored(folder, _STORED, self.set_aside):
-            if one.name in seen or one.name.partition("-")[0] not in cases:
+        for file in stored(folder, _STORED, self.set_aside):
+            if file.name in seen or file.name.partition("-")[0] not in cases:
                 continue
-            path = folder.absolute() / one.name
+            path = folder.absolute() / file.name
             try:
-                content = retrying_stale(read)(one.source())
+                content = retrying_stale(read)(file.source())
             except FileNotFoundError:  # another process has just removed or packed it
                 continue
             except InputError:
@@ -198,14 +200,14 @@ class RunFolder:
                     continue
                 # EINVAL is a seek to where a damaged index points.
                 if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-                    source = one.pack or path
+                    source = file.pack or path
                     raise InputError(f"Cannot read {source}: {error.strerror}. Check its rights and disk.") from None
-                if one.pack:
-                    damaged[one.pack][one.name] = error
+                if file.pack:
+                    damaged[file.pack][file.name] = error
                 else:
                     self.set_aside(path, error)
             else:
-                seen.add(one.name)
+                seen.add(file.name)
                 yield path, content
         for path, members in damaged.items():
             warnings.warn(

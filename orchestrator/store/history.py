@@ -59,9 +59,13 @@ def joined_manifest(folder: RunFolder) -> Manifest:
     """
     latest = folder.read_manifest()
     stored_cases = folder.stored_cases()
-    manifests = [one for one in folder.manifests() if one.spacing == latest.spacing and one.task is latest.task]
-    stored_cases -= {key for one in manifests for case in one.cases for key in case.grown_from}
-    others = {one.spacing for one in folder.manifests()} - {latest.spacing}
+    manifests = [
+        manifest
+        for manifest in folder.manifests()
+        if manifest.spacing == latest.spacing and manifest.task is latest.task
+    ]
+    stored_cases -= {key for manifest in manifests for case in manifest.cases for key in case.grown_from}
+    others = {manifest.spacing for manifest in folder.manifests()} - {latest.spacing}
     if others:
         warnings.warn(
             f"Sweeps with {min(others)} are left out, since the latest has {latest.spacing}. "

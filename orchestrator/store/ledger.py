@@ -75,7 +75,8 @@ class Ledger:
     def _supersede(self, case: str, keys: list[str]) -> None:
         latest = self.saved[case]
         if latest:
-            older = Counter(saved.path for key in keys if (saved := latest.pop(self.columns[key], None)))
+            replaced = [latest.pop(self.columns[key], None) for key in keys]
+            older = Counter(saved.path for saved in replaced if saved)
             self._needed.subtract(older)
             self._delete_unneeded(older)
 
@@ -95,15 +96,15 @@ class Ledger:
         for part in self.folder.read_parts(self.status, counts=verify):
             columns = self._columns_of(part.case, part.keys)
             status = self.status[part.case]
-            own = columns[columns >= 0]
+            in_sweep = columns[columns >= 0]
             if not (part.error or self.manifest.is_served_by(part.extra_scorers)):
-                self.lacking[part.case][own] = True
+                self.lacking[part.case][in_sweep] = True
                 continue
-            status[own] = np.maximum(status[own], part.status[columns >= 0])
+            status[in_sweep] = np.maximum(status[in_sweep], part.status[columns >= 0])
             if part.error:
-                self.causes[part.case] |= dict.fromkeys(own.tolist(), part.cause)
+                self.causes[part.case] |= dict.fromkeys(in_sweep.tolist(), part.cause)
             elif part.device in self.ran_on:
-                self.ran_on[part.device][own] = True
+                self.ran_on[part.device][in_sweep] = True
 
     def _read_checkpoints(self, heirs: dict[str, str]) -> None:
         """`heirs` names the case that each shorter one has grown into."""
@@ -113,14 +114,14 @@ class Ledger:
             columns = self._columns_of(case, checkpoint.keys)
             latest = self.saved[case]
             unfinished = (columns >= 0) & (self.status[case][columns] <= Status.PRUNED)  # or run again
-            own = [column for column in columns[unfinished].tolist() if column not in latest]
-            self._needed[path] = len(own) + int((columns < 0).sum())  # another sweep may come back for those
+            in_sweep = [column for column in columns[unfinished].tolist() if column not in latest]
+            self._needed[path] = len(in_sweep) + int((columns < 0).sum())  # another sweep may come back for those
             if not self.manifest.is_served_by(checkpoint.extra_scorers):  # it stays until its cells are done
-                self.lacking[case][own] = True
+                self.lacking[case][in_sweep] = True
             else:
-                latest |= dict.fromkeys(own, CheckpointFile(path, checkpoint.row))
+                latest |= dict.fromkeys(in_sweep, CheckpointFile(path, checkpoint.row))
                 if checkpoint.device in self.ran_on:
-                    self.ran_on[checkpoint.device][own] = True
+                    self.ran_on[checkpoint.device][in_sweep] = True
 
 
 def total(cells: PerCell) -> int:

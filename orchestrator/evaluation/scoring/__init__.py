@@ -48,5 +48,6 @@ def check_metric(metric: str, scorers: tuple[str, ...]) -> None:
     if scorer and scorer.name not in scorers and scorer.option:
         raise InputError(f"{metric} needs {scorer.name}. Set {scorer.name} = true under [evaluation].")
     if metric not in METRICS or (scorer and scorer.name not in scorers):
-        given = [name for name in METRICS if (owner := scorer_of(name)) is None or owner.name in scorers]
+        absent = {name for other in SCORERS.values() if other.name not in scorers for name in other.metrics}
+        given = [name for name in METRICS if name not in absent]
         raise InputError(f"There is no metric {metric!r}. {suggest(metric, given)}")

@@ -13,7 +13,7 @@ from learners.errors import InputError
 
 
 def run_job(path: Path, index: int, stop: Stop) -> int:
-    """Returns the exit status."""
+    """Run one job of a submission, and return its exit status."""
     from cluster.gpus import claim_gpus
     from cluster.grants import within_grant
     from cluster.local import LocalPool, workers_that_fit
@@ -28,13 +28,13 @@ def run_job(path: Path, index: int, stop: Stop) -> int:
 
     def is_last() -> bool:
         with suppress(ClusterError):  # not every site lets its nodes see the queue
-            return sum(job.state != FAILED for one in submissions(submission.folder) for job in one.queued()) <= 1
+            return sum(job.state != FAILED for other in submissions(submission.folder) for job in other.queued()) <= 1
         return False
 
     submission = Submission.read(path)
     progress = Progress()
     site = submission.site
-    (plan, share) = submission.thaw(index)
+    plan, share = submission.thaw(index)
     cores = within_grant(site.cores)
     workers = cores if site.memory else min(cores, max(workers_that_fit(), site.gpus))
     if workers < cores and not site.nodes:

@@ -68,14 +68,14 @@ def site_of(table: dict[str, Any]) -> Site:
 
 
 def _gpu_partition(table: dict[str, Any]) -> Site:
-    own = table["gpu"]
+    differing = table["gpu"]
     if table.get("gpus"):
         raise InputError("With a [gpu] table, the keys above it describe the CPU jobs. Move gpus into that table.")
-    for name in own.keys() & {"scheduler", "gpu"}:
+    for name in differing.keys() & {"scheduler", "gpu"}:
         raise InputError(f"[gpu] cannot have its own {name}. Remove it there.")
-    unshared = {"gpu", *(("jobs", "jobs_at_once", "nodes") if own.keys() & {"jobs", "nodes"} else ())}
+    unshared = {"gpu", *(("jobs", "jobs_at_once", "nodes") if differing.keys() & {"jobs", "nodes"} else ())}
     try:
-        site = site_of({name: value for name, value in table.items() if name not in unshared} | {"gpus": 1} | own)
+        site = site_of({name: value for name, value in table.items() if name not in unshared} | {"gpus": 1} | differing)
     except InputError as error:
         raise InputError(f"In [gpu]: {error}") from None
     if not site.gpus:

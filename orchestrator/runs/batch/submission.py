@@ -147,13 +147,16 @@ def partitions(site: Site, device: str, plan: Plan, missing: PerCell) -> list[tu
     if site.gpu and device != "cpu" and not plan.halving:
         on_gpu = plan.on_gpu(True) if device == "gpu" else plan.suits_gpu()
         sides = [(site.gpu, "gpu", on_gpu), (replace(site, gpu=None), "cpu", ~on_gpu)]
-        found = [(one, on, {case: cells & own for case, cells in missing.items()}) for one, on, own in sides]
+        found = [
+            (partition, on_device, {case: cells & settings for case, cells in missing.items()})
+            for partition, on_device, settings in sides
+        ]
     else:
         site = one_partition(site, device)
         if device == "gpu" and not site.gpus:
             raise ClusterError(f"Cannot run on a GPU: {NO_GPU}.")
         found = [(site, "gpu" if site.gpus and device != "cpu" else "cpu", missing)]
-    return [one for one in found if total(one[2])]
+    return [(partition, on_device, cells) for partition, on_device, cells in found if total(cells)]
 
 
 def clear_queue(folder: RunFolder, site: Site) -> None:
@@ -161,7 +164,8 @@ def clear_queue(folder: RunFolder, site: Site) -> None:
     Scheduler.of(site).require()
     alive = {activity.submission for activity in live_activity(folder)}
     for earlier in submissions(folder):
-        if earlier.site.scheduler != site.scheduler or not (jobs := earlier.queued()):
+        jobs = earlier.queued() if earlier.site.scheduler == site.scheduler else []
+        if not jobs:
             continue
         if any(job.state != FAILED for job in jobs) and (earlier.shards or earlier.path.name in alive):
             raise ClusterError(

@@ -25,7 +25,7 @@ USUAL_MACHINE = Capacity(slots=4, gpus=1)  # for the choices that must not depen
 
 
 def find_capacity(pool: Pool, device: str) -> Capacity:
-    """Refuses to go on if a GPU is asked for and there is none."""
+    """What the pool has to run on. Refuses to go on if a GPU is asked for and there is none."""
     capacity = pool.capacity(DEVICE.check(device, "run"))
     if device == "gpu" and not capacity.gpus:
         raise ClusterError(f"Cannot run on a GPU: {capacity.why_no_gpu}.")
@@ -47,14 +47,16 @@ def gpu_shares(kinds: list[Times], other_cpu: float, capacity: Capacity) -> list
 
     def wall(shares: list[float]) -> float:
         pairs = list(zip(kinds, shares, strict=True))
-        cores = max(capacity.slots - capacity.gpus * any(shares), 1)
+        gpu_workers = capacity.gpus if any(shares) else 0
+        cores = max(capacity.slots - gpu_workers, 1)
         on_cpu = (other_cpu + sum(kind.cpu * (1 - share) for kind, share in pairs)) / cores
         on_gpu = sum(kind.gpu * share for kind, share in pairs) / capacity.gpus
         longest = [min(kind.cpu_longest, kind.cpu * (1 - share)) for kind, share in pairs]
         longest += [kind.gpu_longest for kind, share in pairs if share]
         return max(on_cpu, on_gpu, *longest)
 
-    shares = none = [0.0] * len(kinds)
+    none = [0.0] * len(kinds)
+    shares = none
     tried = [none]
     for i in sorted(range(len(kinds)), key=lambda i: kinds[i].gpu / kinds[i].cpu):  # the greatest gain first
         options = (0.25, 0.5, 0.75, 0.9, 1.0) if kinds[i].divisible else (1.0,)
@@ -67,9 +69,10 @@ def gpu_shares(kinds: list[Times], other_cpu: float, capacity: Capacity) -> list
 
 def gains_by_estimate(plan: Plan, path: GpuPath) -> bool:
     """Whether a kind of bank belongs on a GPU, by the sweep alone: not by what is stored, the workers or a clock."""
-    own = plan.mask_of(plan.gpu_paths[path])
-    cells = {case: wanted & own for case, wanted in plan.everything().items()}
-    on_cpu, on_gpu = (plan.jobs(cells, USUAL_MACHINE, on_gpu=own & gpu) for gpu in (False, True))
+    of_kind = plan.mask_of(plan.gpu_paths[path])
+    cells = {case: wanted & of_kind for case, wanted in plan.everything().items()}
+    on_cpu = plan.jobs(cells, USUAL_MACHINE, on_gpu=np.zeros_like(of_kind))
+    on_gpu = plan.jobs(cells, USUAL_MACHINE, on_gpu=of_kind)
     cpu_seconds = sum(job.cost for job in on_cpu)
     longest = max((job.cost for job in on_cpu), default=0)
     if max(cpu_seconds / USUAL_MACHINE.slots, longest) <= WORTH_A_GPU:
@@ -108,22 +111,20 @@ class DeviceChoice:
         self.reason = capacity.why_no_gpu.split(". ")[0]  # for using none
         self._kinds: list[_Kind] = []
         self._timings: dict[Pilot, object] = {}
-        if capacity.gpus and device == "auto":
-            self.reason = (
-                "it will be done before a GPU would pay" if plan.gpu_paths else "these learners have no GPU path"
-            )
-            for path, own in plan.gpu_paths.items():
-                self.on_gpu[own] = not path.exact and self._by_rule(path)
-        elif capacity.gpus:
+        if capacity.gpus:
             self.reason = "these learners have no GPU path"
+        if capacity.gpus and device == "auto" and plan.gpu_paths:
+            self.reason = "it will be done before a GPU would pay"
+            for path, positions in plan.gpu_paths.items():
+                self.on_gpu[positions] = not path.exact and self._by_rule(path)
 
     def _by_rule(self, path: GpuPath) -> bool:
-        """A folder keeps to the way of rounding that it began with."""
-        own = self.plan.gpu_paths[path]
-        if self.ledger.ran_on["gpu"][own].any():
+        """Whether a kind that rounds differently takes a GPU. A folder keeps to the rounding that it began with."""
+        positions = self.plan.gpu_paths[path]
+        if self.ledger.ran_on["gpu"][positions].any():
             return True
         gains = gains_by_estimate(self.plan, path)
-        if gains and self.ledger.ran_on["cpu"][own].any():
+        if gains and self.ledger.ran_on["cpu"][positions].any():
             self.reason = "this folder began there, and a GPU would round differently"
             return False
         return gains
@@ -134,17 +135,22 @@ class DeviceChoice:
     def hold_back(self, planned: list[BankJob]) -> list[Pilot | BankJob]:
         """The probes, and the planned jobs that need not wait for them."""
         on_cpu = [job for job in planned if not job.gpu]
-        if self.device != "auto" or not self.capacity.gpus or not self.plan.has_gpu_path(wanted := self._cells(on_cpu)):
+        if self.device != "auto" or not self.capacity.gpus:
+            return list(planned)
+        wanted = self._cells(on_cpu)
+        if not self.plan.has_gpu_path(wanted):
             return list(planned)
         self._planned_cpu = sum(job.cost for job in on_cpu)
         if max(self._planned_cpu / self.capacity.slots, on_cpu[0].cost) < WORTH_A_GPU:
             return list(planned)
-        for own in (own for path, own in self.plan.gpu_paths.items() if path.exact):
-            mask = self.plan.mask_of(own)
+        for path, positions in self.plan.gpu_paths.items():
+            if not path.exact:
+                continue
+            mask = self.plan.mask_of(positions)
             cells = {case: cells & mask for case, cells in wanted.items()}
-            jobs = [self._like(on_cpu, cells, mask & gpu) for gpu in (False, True)]
+            jobs = [self._jobs_like(on_cpu, cells, mask & gpu) for gpu in (False, True)]
             if sum(job.cost for job in jobs[0]) > WORTH_A_PROBE * self._planned_cpu:
-                self._kinds.append(_Kind(own, jobs))
+                self._kinds.append(_Kind(positions, jobs))
         probed = {self.plan.manifest.keys[i] for kind in self._kinds for i in kind.settings}
         self.waiting = [job for job in on_cpu if not probed.isdisjoint(job.keys)]
         pilots = [pilot for kind in self._kinds for pilot in kind.pilots]
@@ -161,16 +167,19 @@ class DeviceChoice:
         self._timings[pilot] = outcome
         if len(self._timings) < 2 * len(self._kinds):
             return None
-        timed = [(kind, times) for kind in self._kinds if (times := self._times(kind))]
+        all_times = zip(self._kinds, map(self._times, self._kinds), strict=True)
+        timed = [(kind, times) for kind, times in all_times if times]
         other = self._planned_cpu - sum(job.cost for kind, _ in timed for job in kind.jobs[0])
         shares = gpu_shares([times for _, times in timed], max(other, 0), self.capacity)
         for (kind, _), share in zip(timed, shares, strict=True):
             self.on_gpu[kind.settings[: round(share * len(kind.settings))]] = True
         self.reason = "a timed probe found it to be faster" if timed else "the probe of the GPU failed"
-        return self._like(self.waiting, self._cells(self.waiting), self.on_gpu)
+        return self._jobs_like(self.waiting, self._cells(self.waiting), self.on_gpu)
 
     def announce(self, planned: list[BankJob], say: Callable[[str], None]) -> None:
-        gpu_cells, cpu_cells = (sum(len(job.keys) for job in planned if job.gpu == gpu) for gpu in (True, False))
+        """Say where these jobs run, and why if no GPU is used."""
+        gpu_cells = sum(len(job.keys) for job in planned if job.gpu)
+        cpu_cells = sum(len(job.keys) for job in planned if not job.gpu)
         if gpu_cells:
             rest = f", and {count(cpu_cells, 'cell')} on the CPU" if cpu_cells else ""
             say(f"Running {count(gpu_cells, 'cell')} on {count(self.capacity.gpus, 'GPU')}{rest}.")
@@ -191,7 +200,8 @@ class DeviceChoice:
                 rows = [job.last_row - job.first_row for job in jobs]
                 total = max(total, longest * sum(rows) / rows[0] / GPU_JOBS)
             figures += [total, longest]
-        return Times(figures[0], figures[1], figures[2], figures[3], len(kind.settings) >= 8)
+        cpu, cpu_longest, gpu, gpu_longest = figures
+        return Times(cpu, cpu_longest, gpu, gpu_longest, divisible=len(kind.settings) >= 8)
 
     def _cells(self, jobs: list[BankJob]) -> PerCell:
         cells = {case: np.zeros(len(self.on_gpu), bool) for case in self.plan.cases}
@@ -199,7 +209,7 @@ class DeviceChoice:
             cells[job.case.key][[self.ledger.columns[key] for key in job.keys]] = True
         return cells
 
-    def _like(self, earlier: list[BankJob], cells: PerCell, on_gpu: np.ndarray) -> list[BankJob]:
+    def _jobs_like(self, earlier: list[BankJob], cells: PerCell, on_gpu: np.ndarray) -> list[BankJob]:
         """Jobs that pause and stop where the earlier ones would."""
         stops = {job.case.key: job.stop_at for job in earlier}
         pause = earlier[0].pause_after

@@ -63,15 +63,19 @@ def estimate(plan: Plan, jobs: list[BankJob], capacity: Capacity, progress: Prog
     kinds = defaultdict(list)
     for job in jobs:
         kinds[job.settings[0]["learner"], job.gpu].append(job)
-    samples = {kind: _sample(own) for kind, own in kinds.items()}
+    samples = {kind: _sample(of_kind) for kind, of_kind in kinds.items()}
     progress.say("Timing a short pilot.")
     with importing_from(plan.learner_folders):
         timings, gpu_timed = _pilot([job for sample in samples.values() for job in dict.fromkeys(sample)], progress)
     seconds: dict[BankJob, float] = {}
-    for kind, own in kinds.items():
+    for kind, of_kind in kinds.items():
         ratios = [timings[job].seconds / job.costs.sum() for job in samples[kind] if job in timings]
-        seconds |= {job: job.cost * float(np.mean(ratios or [1])) for job in own}
-    states = {job: size for kind, own in kinds.items() for job, size in _state_bytes(plan, own, samples[kind], timings)}
+        seconds |= {job: job.cost * float(np.mean(ratios or [1])) for job in of_kind}
+    states = {
+        job: size
+        for kind, of_kind in kinds.items()
+        for job, size in _state_bytes(plan, of_kind, samples[kind], timings)
+    }
     state = max(states.values())
     counts = sum(len(job.keys) * plan.price(job.case).counts for job in jobs)
     classes = max(len(data.schema.classes) for data in plan.data.values())

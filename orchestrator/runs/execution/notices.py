@@ -30,20 +30,21 @@ def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[st
 
 def _corrected(plan: Plan, ledger: Ledger, missing: PerCell, earlier: list[Manifest]) -> Iterator[str]:
     """Why cells run again that an earlier version of their learner has stored."""
-    former = {text: (key, version) for one in earlier[::-1] for text, key, version in _others(one, ledger)}
+    former = {text: (key, version) for manifest in earlier[::-1] for text, key, version in _others(manifest, ledger)}
     cells = 0
     corrections = []
     edited = []
     for i in np.flatnonzero(np.any(list(missing.values()), axis=0)).tolist():
         setting = plan.settings[i]
-        version = first_version(plan.settings[i])
+        version = first_version(setting)
         key, version = former.get(plan.manifest.settings[i]) or (setting_key(setting, version=version), version)
         again = sum(bool(wanted[i]) and key in ledger.others[case] for case, wanted in missing.items())
         if again:
             cells += again
-            own = corrections_since(setting, version)
-            corrections += own
-            edited += [] if own else [setting["learner"]]
+            since = corrections_since(setting, version)
+            corrections += since
+            if not since:
+                edited.append(setting["learner"])
     if cells:
         reasons = [explain(corrections)] if corrections else []
         reasons += [f"the code of {name}, or of a package that it uses, has changed" for name in dict.fromkeys(edited)]
@@ -52,11 +53,16 @@ def _corrected(plan: Plan, ledger: Ledger, missing: PerCell, earlier: list[Manif
 
 def _left_out(plan: Plan, ledger: Ledger, earlier: list[Manifest]) -> Iterator[str]:
     """What earlier sweeps have stored that this one's results will not show."""
-    settings = {text for one in earlier for text, _, _ in _others(one, ledger)} - set(plan.manifest.settings)
-    cases = (ledger.folder.stored_cases() & {case.key for one in earlier for case in one.cases}) - plan.cases.keys()
-    cases -= {key for one in (*earlier, plan.manifest) for case in one.cases for key in case.grown_from}
-    held = [count(len(settings), "other setting")] if settings else []
-    held += [f"{count(len(cases), 'other combination')} of stream and seed"] if cases else []
+    settings = {text for manifest in earlier for text, _, _ in _others(manifest, ledger)} - set(plan.manifest.settings)
+    cases = ledger.folder.stored_cases() & {case.key for manifest in earlier for case in manifest.cases}
+    cases -= plan.cases.keys()
+    for manifest in (*earlier, plan.manifest):
+        cases -= {key for case in manifest.cases for key in case.grown_from}
+    held = []
+    if settings:
+        held.append(count(len(settings), "other setting"))
+    if cases:
+        held.append(f"{count(len(cases), 'other combination')} of stream and seed")
     if held:
         yield (
             f"This folder also holds results for {' and '.join(held)}, which results.nc will leave out. To see all, "

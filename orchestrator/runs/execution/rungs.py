@@ -18,7 +18,7 @@ from orchestrator.runs.jobs.job import BankJob, Finished, Paused
 from orchestrator.runs.plan import Plan
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.store.folder import RunFolder
-from orchestrator.store.ledger import Ledger, PerCell
+from orchestrator.store.ledger import Ledger, PerCell, total
 from orchestrator.store.parts import Part, Status
 
 REPACKED_BYTES = 128 * 2**20  # of one checkpoint of survivors
@@ -45,7 +45,9 @@ class HalvingRun:
             if plan.manifest.is_served_by(checkpoint.extra_scorers):
                 self._score_checkpoint(checkpoint)
         self.ledger = Ledger(folder, plan.manifest)  # now that anything damaged has been set aside
-        ended = [Status.OK, Status.DIVERGED, *([] if retry_failed else [Status.FAILED])]
+        ended = [Status.OK, Status.DIVERGED]
+        if not retry_failed:
+            ended.append(Status.FAILED)
         self.over = {case: np.isin(status[:count], ended) for case, status in self.ledger.status.items()}
 
     def observe(self, job: BankJob, outcome: object) -> None:
@@ -60,25 +62,26 @@ class HalvingRun:
     def next_jobs(self, plan_jobs: Callable[[PerCell], list[BankJob]], say: Callable[[str], None]) -> list[BankJob]:
         """Store the cells that have lost, and return the jobs that take the others to the next rung or the end."""
         alive = self.plan.everything()
-        for rung in range(len(self.rungs) + 1):
-            last = rung == len(self.rungs)
-            behind = {
-                case: cells & ~self.over[case] & (last or np.isnan(self.scores[case][rung]))
-                for case, cells in alive.items()
-            }
-            if any(cells.any() for cells in behind.values()):
-                going = sum(int(cells.sum()) for cells in alive.values())
-                say(f"Halving: {going:,} cells go on to {'the end' if last else f'period {self.rungs[rung]}'}.")
-                return [
-                    job if last else replace(job, stop_at=self._row(job.case.key, rung)) for job in plan_jobs(behind)
-                ]
-            if not last:
-                alive = self._survivors(alive, rung)
-                if rung >= self.done_rungs:
-                    self.done_rungs = rung + 1
-                    for case, cells in alive.items():
-                        self._repack(case, cells, self._row(case, rung))
-        return []
+        for rung, period in enumerate(self.rungs):
+            unscored = {case: cells & np.isnan(self.scores[case][rung]) for case, cells in alive.items()}
+            behind = self._not_over(unscored)
+            if total(behind):
+                say(f"Halving: {total(alive):,} cells go on to period {period}.")
+                return [replace(job, stop_at=self._row(job.case.key, rung)) for job in plan_jobs(behind)]
+            alive = self._survivors(alive, rung)
+            if rung >= self.done_rungs:
+                self.done_rungs = rung + 1
+                for case, cells in alive.items():
+                    self._repack(case, cells, self._row(case, rung))
+        behind = self._not_over(alive)
+        if not total(behind):
+            return []
+        say(f"Halving: {total(alive):,} cells go on to the end.")
+        return plan_jobs(behind)
+
+    def _not_over(self, cells: PerCell) -> PerCell:
+        """Those of these cells that have neither finished nor failed."""
+        return {case: wanted & ~self.over[case] for case, wanted in cells.items()}
 
     def _row(self, case: str, rung: int) -> int:
         return int(self.plan.cases[case].schedule.period_starts[self.rungs[rung]])
@@ -86,8 +89,8 @@ class HalvingRun:
     def _survivors(self, alive: PerCell, rung: int) -> PerCell:
         by_stream = defaultdict(list)
         survivors = {case: np.zeros_like(cells) for case, cells in alive.items()}
-        for one in self.plan.manifest.cases:
-            by_stream[one.stream].append(one.key)
+        for seeded in self.plan.manifest.cases:
+            by_stream[seeded.stream].append(seeded.key)
         for cases in by_stream.values():
             runners = np.flatnonzero(alive[cases[0]])
             scores = np.nan_to_num(np.mean([self.scores[case][rung, runners] for case in cases], axis=0), nan=-np.inf)
@@ -119,27 +122,26 @@ class HalvingRun:
 
     def _repack(self, case: str, alive: np.ndarray, row: int) -> None:
         """Store the dropped settings as parts, and merge the checkpoints of survivors that can share a bank."""
-        saved = {column: one for column, one in self.ledger.saved[case].items() if column < len(alive)}
+        saved = {column: file for column, file in self.ledger.saved[case].items() if column < len(alive)}
         groups: dict[Any, dict[Path, list[int]]] = defaultdict(dict)
-        for column, one in saved.items():
-            if one.row == row or not alive[column]:
+        for column, file in saved.items():
+            if file.row == row or not alive[column]:
                 setting = self.plan.settings[column]
                 learner = find_learner(setting["learner"])
-                groups[learner.bank, learner.sharing(setting)[0]].setdefault(one.path, []).append(column)
+                groups[learner.bank, learner.sharing(setting)[0]].setdefault(file.path, []).append(column)
         for files in groups.values():
-            for merged in _merged(
-                self._prune(Checkpoint.read(path), columns, alive) for path, columns in files.items()
-            ):
+            survivors = (self._prune(Checkpoint.read(path), columns, alive) for path, columns in files.items())
+            for merged in _merged(survivors):
                 self.ledger.add_checkpoint(case, merged.keys, merged.row, merged.to_bytes())
 
     def _prune(self, checkpoint: Checkpoint, columns: list[int], alive: np.ndarray) -> Checkpoint:
         """Store the losers among these settings of a checkpoint, and return the others."""
         places = {key: i for i, key in enumerate(checkpoint.keys)}
-        lost, kept = (
-            [places[self.plan.manifest.keys[c]] for c in columns if alive[c] == side] for side in (False, True)
-        )
+        keys = self.plan.manifest.keys
+        lost = [places[keys[column]] for column in columns if not alive[column]]
+        kept = [places[keys[column]] for column in columns if alive[column]]
         if lost:
-            losers = _some(checkpoint, lost)
+            losers = _subset(checkpoint, lost)
             starts = self.plan.cases[losers.case].schedule.bin_starts
             arrays = counts_in(losers.states) | {
                 "seconds": losers.seconds,
@@ -149,28 +151,37 @@ class HalvingRun:
             status = np.full(len(lost), Status.PRUNED, np.int8)
             part = Part(losers.case, losers.keys, status, losers.device, "", arrays, losers.extra_scorers)
             self.ledger.add_part(part.case, part.keys, part.to_bytes())
-        return _some(checkpoint, kept)
+        return _subset(checkpoint, kept)
 
 
-def _some(checkpoint: Checkpoint, places: list[int]) -> Checkpoint:
+def _subset(checkpoint: Checkpoint, places: list[int]) -> Checkpoint:
     keys = [checkpoint.keys[i] for i in places]
     states = [checkpoint.states[i] for i in places]
     return replace(checkpoint, keys=keys, seconds=checkpoint.seconds[places], states=states)
 
 
 def _merged(checkpoints: Iterator[Checkpoint]) -> Iterator[Checkpoint]:
+    """Join neighbours from one device and with the same scorers, up to about REPACKED_BYTES."""
     merged = None
     size = 0
-    for one in (checkpoint for checkpoint in checkpoints if checkpoint.keys):
-        alike = merged and (merged.device, merged.extra_scorers) == (one.device, one.extra_scorers)
-        if merged and (size > REPACKED_BYTES or not alike):
+    for checkpoint in checkpoints:
+        if not checkpoint.keys:
+            continue
+        if merged and (size > REPACKED_BYTES or not _can_join(merged, checkpoint)):
             yield merged
             merged = None
             size = 0
-        size += sum({id(array): array.nbytes for state in one.states for array in state.values()}.values())
-        if merged:
-            seconds = np.concatenate([merged.seconds, one.seconds])
-            one = replace(one, keys=merged.keys + one.keys, seconds=seconds, states=merged.states + one.states)
-        merged = one
+        distinct_arrays = {id(array): array for state in checkpoint.states for array in state.values()}
+        size += sum(array.nbytes for array in distinct_arrays.values())
+        merged = _joined(merged, checkpoint) if merged else checkpoint
     if merged:
         yield merged
+
+
+def _can_join(first: Checkpoint, second: Checkpoint) -> bool:
+    return (first.device, first.extra_scorers) == (second.device, second.extra_scorers)
+
+
+def _joined(first: Checkpoint, second: Checkpoint) -> Checkpoint:
+    seconds = np.concatenate([first.seconds, second.seconds])
+    return replace(second, keys=first.keys + second.keys, seconds=seconds, states=first.states + second.states)

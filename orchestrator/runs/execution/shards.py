@@ -40,7 +40,7 @@ def run_share(
     if not left or is_last():
         write_results(run.folder, run.folder.read_manifest())
         run.progress.say(f"Results are in {run.folder.results}")
-    failed = total({case: ledger.status[case][: len(own)][own] == Status.FAILED for case, own in share.items()})
+    failed = total({case: ledger.status[case][: len(cells)][cells] == Status.FAILED for case, cells in share.items()})
     if failed:
         run.progress.say(f"{count(failed, 'cell')} failed. `streamsweep status` has the causes.")
     return not failed

@@ -96,7 +96,7 @@ class BankJob:
 
     @property
     def cost(self) -> float:
-        """Of the rows that are left."""
+        """The estimated seconds of the rows that are left."""
         return float(self.costs.sum()) * (self.last_row - self.first_row) / self.case.schedule.rows
 
     def halves(self) -> list["BankJob"]:
@@ -107,7 +107,7 @@ class BankJob:
         return Finished(Part.failure(self.case.key, self.keys, device, error).to_bytes())
 
     def run(self, context: Context) -> Outcome:
-        """Reports the share that is done, and sentences for the user."""
+        """Run the bank. The context is told the share that is done, and sentences for the user."""
         data = StreamData(context.folder)
         try:
             if not self._fits(data.schema):
@@ -178,9 +178,9 @@ class _BankRun:
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         places = {key: i for i, key in enumerate(checkpoint.keys)}
-        own = [places[key] for key in self.job.keys]
-        self.evaluation.set_state([checkpoint.states[i] for i in own])
-        self.earlier = checkpoint.seconds[own]
+        positions = [places[key] for key in self.job.keys]
+        self.evaluation.set_state([checkpoint.states[i] for i in positions])
+        self.earlier = checkpoint.seconds[positions]
         self.device = self.device if checkpoint.device == self.device else "mixed"
 
     def _step(self, until: int | None) -> None:

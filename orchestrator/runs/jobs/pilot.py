@@ -52,7 +52,7 @@ class Pilot:
         except Exception as error:
             return repr(error)
         # The later half is nearer to the speed of a grown model.
-        (row, then) = marks[(len(marks) - 1) // 2]
-        (last, now) = marks[-1]
-        so_far = now - marks[0][1] * self.gpu  # a GPU's clock has counted its compiling
+        row, then = marks[(len(marks) - 1) // 2]
+        last, now = marks[-1]
+        so_far = now - marks[0][1] if self.gpu else now  # a GPU's clock has counted its compiling
         return Timing(so_far + (self.job.case.schedule.rows - last) * (now - then) / max(last - row, 1), size)

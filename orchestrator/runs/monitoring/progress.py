@@ -121,7 +121,8 @@ class Progress:
             row = job.first_row + round(share * (job.last_row - job.first_row))
             words.append(f"running {count(sum(len(job.keys) for job in self._running), 'cell')}")
             words.append(f"{job.settings[0]['learner']} at row {row:,} of {job.case.schedule.rows:,}")
-        if self._cells_done < self._cells and (seconds := seconds_left(left, speed)) is not None:
+        seconds = seconds_left(left, speed)
+        if self._cells_done < self._cells and seconds is not None:
             words.append(f"{timedelta(seconds=seconds)} left")
         return ", ".join(words)
 

@@ -41,7 +41,7 @@ def load_streams(sweep: Sweep) -> list[Loaded]:
 
 
 def task_of(loaded: Iterable[Loaded]) -> Task:
-    tasks = list(dict.fromkeys(one.data.schema.task for one in loaded))
+    tasks = list(dict.fromkeys(stream.data.schema.task for stream in loaded))
     if len(tasks) > 1:
         raise InputError(f"A sweep has one task, but its streams have {' and '.join(tasks)}. Make a sweep of each.")
     return find_task(tasks[0])

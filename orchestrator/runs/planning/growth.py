@@ -17,9 +17,9 @@ def with_ancestors(
     say: Callable[[str], None],
 ) -> Manifest:
     """The manifest, with `grown_from` filled in. `data` is by case, and `earlier` has the latest first."""
-    own = {case.key for case in manifest.cases}
-    known = {case.key: (case, one.streams[case.stream]) for one in reversed(earlier) for case in one.cases}
-    candidates = [known[key] for key in sorted(have_states & known.keys() - own)]
+    present = {case.key for case in manifest.cases}
+    known = {case.key: (case, sweep.streams[case.stream]) for sweep in reversed(earlier) for case in sweep.cases}
+    candidates = [known[key] for key in sorted(have_states & known.keys() - present)]
     first_rows = cache(lambda folder, rows: StreamData(folder).hash_of_first(rows))
     cases = []
     for case in manifest.cases:
@@ -30,10 +30,10 @@ def with_ancestors(
             and first_rows(data[case.key].folder, old.schedule.rows) == old.content_hash
         ]
         noted = known[case.key][0].grown_from if case.key in known else ()  # whose states may be gone by now
-        cases.append(replace(case, grown_from=sorted({*noted, *(old.key for old in found)} - own)))
+        cases.append(replace(case, grown_from=sorted({*noted, *(old.key for old in found)} - present)))
         if not case.schedule.growing or case.key in have_states:
             continue
-        before = next((old for one in earlier for old in one.cases if _is_before(old, case, have_states)), None)
+        before = next((old for sweep in earlier for old in sweep.cases if _is_before(old, case, have_states)), None)
         rows = max((old.schedule.rows for old in found), default=0)
         if before and before.schedule.rows > rows:
             why = _what_changed(known[before.key][1], manifest.streams[case.stream], before, case)
@@ -45,16 +45,19 @@ def with_ancestors(
 
 
 def _is_before(old: Case, case: Case, have_states: set[str]) -> bool:
+    """Whether an earlier case has this one's name and seed, and states to go on from."""
     return (old.stream, old.schedule.seed) == (case.stream, case.schedule.seed) and old.key in have_states
 
 
 def _what_changed(then: dict[str, Any], now: dict[str, Any], old: Case, case: Case) -> str:
+    """Why a stream cannot go on from an earlier case, given its shape then and now."""
     added = [name for name in now["classes"] if name not in then["classes"]]
     if added:
         return f"the class {added[0]!r} is new (declare classes ahead to avoid this)"
     before, after = (dict(map(tuple, shape.get("columns", ()))) for shape in (then, now))
     for name, categories in after.items():
-        if before.get(name) and (added := [one for one in categories or () if one not in before[name]]):
+        added = [category for category in categories or () if category not in (before.get(name) or ())]
+        if before.get(name) and added:
             return f"the category {added[0]!r} of {name!r} is new (declare categories ahead to avoid this)"
     if now["rows"] < then["rows"]:
         return f"it has {now['rows']:,} rows where it had {then['rows']:,}"

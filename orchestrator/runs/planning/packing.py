@@ -63,20 +63,22 @@ def banks_for(pieces: list[PlannedBank], slots: int) -> list[PlannedBank]:
     def end(banks: list[PlannedBank]) -> float:
         loads = [0.0] * slots
         seconds = sorted((bank.seconds for bank in banks), reverse=True)
-        for one in seconds:
-            heapq.heapreplace(loads, loads[0] + one)
+        for length in seconds:
+            heapq.heapreplace(loads, loads[0] + length)
         return max(loads) + OVERRUN * max(seconds, default=0) * (1 - 1 / slots) + THRIFT * sum(seconds) / slots
 
     each = sum(piece.seconds for piece in pieces) / slots * 1.001
     limits = sorted({min(max(each / count, SHORTEST), LONGEST) for count in BANKS_PER_SLOT})
-    banks = min(([bank for piece in pieces for bank in piece.banks(limit)] for limit in limits), key=end)
-    banks.sort(key=lambda bank: -bank.seconds)
-    whole = len(banks) - (slots if 1 < slots <= len(banks) / 3 else 0)  # the last are halved, so that few slots idle
-    return [*banks[:whole], *(half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST)))]
+    candidates = [[bank for piece in pieces for bank in piece.banks(limit)] for limit in limits]
+    banks = sorted(min(candidates, key=end), key=lambda bank: -bank.seconds)
+    halved = slots if 1 < slots <= len(banks) / 3 else 0  # the last ones, so that few slots idle at the end
+    whole = len(banks) - halved
+    halves = [half for bank in banks[whole:] for half in bank.banks(max(0.9 * bank.seconds, SHORTEST))]
+    return banks[:whole] + halves
 
 
-def deal(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, float]]:
-    """Each item is a shard, a bank for it, and the seconds that this adds.
+def spread_over_shards(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, float]]:
+    """Share the pieces out. Each item is a shard, a bank for it, and the seconds that this adds.
 
     Work that would be costly to repeat is cut into as few banks as can be, each a whole shard. The rest is mixed, so
     that errors in the estimates cancel.
@@ -86,14 +88,19 @@ def deal(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, 
     small = list[PlannedBank]()
     for piece in pieces:
         costly = piece.family.group_starts.sum() == 1 and piece.shared_seconds > SLIGHT * low
-        (large if costly and piece.seconds > low else small).append(piece)
+        if costly and piece.seconds > low:
+            large.append(piece)
+        else:
+            small.append(piece)
 
     def end(dealt: list[tuple[int, PlannedBank, float]]) -> float:
         loads = np.bincount([shard for shard, *_ in dealt], [added for *_, added in dealt])
         return loads.max() + THRIFT * loads.sum() / count
 
     best = list(_mix(pieces, count))
-    for limit in np.geomspace(low, end(best) / (1 + THRIFT), SHARD_TRIALS) if large else ():
+    if not large:
+        return best
+    for limit in np.geomspace(low, end(best) / (1 + THRIFT), SHARD_TRIALS):
         whole, rest = _fill(large, limit)
         if 0 < len(whole) < count:
             mixed = _mix([*small, *rest], count - len(whole))
@@ -109,7 +116,10 @@ def _fill(pieces: list[PlannedBank], seconds: float) -> tuple[list[PlannedBank],
     for piece in pieces:
         cost = seconds / piece.scale / piece.left
         family = piece.family
-        while 0 < (at := family.fitting(cost)) < len(family):
+        while True:
+            at = family.fitting(cost)
+            if not 0 < at < len(family):
+                break
             if family[:at].cost < (1 - SLIGHT) * cost or family.costs[:at, 0].sum() < 2 * SLIGHT * cost:
                 break  # the shard would be left part empty, or would do little but repeat others
             filled.append(piece._replace(family=family[:at]))
@@ -135,15 +145,18 @@ def _mix(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBa
         return sum(bank.seconds for bank in new)
 
     limit = sum(piece.seconds for piece in pieces) / (count * max(BANKS_PER_SLOT))
-    limits = [math.inf if one and p.shared_seconds > limit else limit for one, p in zip(undivided, pieces, strict=True)]
-    total = sum(add([*piece.banks(limits[origin])], origin) for origin, piece in enumerate(pieces))
+    total = 0.0
+    for origin, piece in enumerate(pieces):
+        costly_to_cut = undivided[origin] and piece.shared_seconds > limit
+        total += add(list(piece.banks(math.inf if costly_to_cut else limit)), origin)
     while banks:
-        (load, index) = loads[0]
-        (*_, origin, bank) = heapq.heappop(banks)
-        shared = bank.shared_seconds * undivided[origin]
+        load, index = loads[0]
+        *_, origin, bank = heapq.heappop(banks)
+        shared = bank.shared_seconds if undivided[origin] else 0.0
         added = bank.seconds - min(shared, paid[index, origin])
         overfull = load + added > SHARD_SLACK * total / count  # then even a costly cut is worth it
-        if overfull and len(halves := [*bank.banks(0.99 * bank.seconds, worth=0.9)]) > 1:
+        halves = list(bank.banks(0.99 * bank.seconds, worth=0.9)) if overfull else []
+        if len(halves) > 1:
             total += add(halves, origin) - bank.seconds
         else:
             total = total + added - bank.seconds

@@ -57,9 +57,10 @@ class Sweep:
                 f"halving by {rules.metric} needs {scorer.name}. Set {scorer.name} = true in [evaluation]."
             )
         named = _named_streams(streams, base)
-        for name in (name for name, stream in named.items() if stream.growing and "period_rows" not in given):
+        growing = [name for name, stream in named.items() if stream.growing]
+        if growing and "period_rows" not in given:
             raise InputError(
-                f"Stream {name!r} is growing, so its periods need a fixed length. "
+                f"Stream {growing[0]!r} is growing, so its periods need a fixed length. "
                 "Set period_rows under [evaluation], such as period_rows = 1000."
             )
         return cls(named, as_grid(grid), axis(SEEDS, seeds, "The sweep"), evaluation, rules)
@@ -76,8 +77,9 @@ class Sweep:
     def from_file(cls, path: Path, files: Mapping[str, Path] | None = None, **options: Any) -> "Sweep":
         """A sweep file, or the starter grid over a data file with these options."""
         if path.suffix.lower() == ".toml":
-            for name in (name for name, value in options.items() if value is not None):
-                raise InputError(f"--{name} goes with a data file. In {path}, give the stream its own {name}.")
+            for name, value in options.items():
+                if value is not None:
+                    raise InputError(f"--{name} goes with a data file. In {path}, give the stream its own {name}.")
             return cls.read(path, files)
         streams = {path.name.split(".")[0]: path, **(files or {})}
         return cls.of(

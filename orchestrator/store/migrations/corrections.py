@@ -60,7 +60,8 @@ def _add_spreads(state: State) -> State:
             state[f"{path}spread"] = np.full((len(state[f"{path}sizes"]), 2), immovable)
         elif field == "guests":  # an archive of nested states
             inner: dict[str, Any] = _add_spreads(dict(np.load(io.BytesIO(array.tobytes()))))
-            np.savez(file := io.BytesIO(), **inner)
+            file = io.BytesIO()
+            np.savez(file, **inner)
             state[name] = np.frombuffer(file.getvalue(), np.uint8)
     return state
 
@@ -107,7 +108,7 @@ def explain(corrections: Iterable[tuple[str, Correction]]) -> str:
     names: dict[str, dict[str, None]] = {}
     for name, correction in corrections:
         names.setdefault(correction.fault, {})[name] = None
-    return "; ".join(f"{' and '.join(own)} {fault}" for fault, own in names.items())
+    return "; ".join(f"{' and '.join(learners)} {fault}" for fault, learners in names.items())
 
 
 def upgrade_state(state: State, setting: Setting, version: str, source: object) -> State:

@@ -22,7 +22,7 @@ def upgrade_pickled_model(pickled: dict[str, Any]) -> dict[str, Any]:
     """The fields of a pickled model, as this release would have pickled them."""
     setting = with_defaults(pickled["_setting"])
     added: dict[str, Any] = {"_extent": None, "_met": {}, "_version": first_version(setting)}
-    fields = added | pickled | {"_setting": setting}
+    fields: dict[str, Any] = added | pickled | {"_setting": setting}
     if fields["_fitted"]:
         encoder, (state,) = fields["_fitted"]
         if "origin" not in vars(encoder):

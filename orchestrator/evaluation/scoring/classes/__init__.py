@@ -36,7 +36,7 @@ class ClassScorer(Scorer):
             dims |= dict.fromkeys(["period_hits", "period_predicted"], ("period", "label"))
         if 4 * cells * sizes["label"] ** 2 <= DETAIL_BYTES:
             dims["confusion"] = ("label", "predicted_label")
-        return {name: Variable(own, np.int32) for name, own in dims.items()}
+        return {name: Variable(further, np.int32) for name, further in dims.items()}
 
     def gather(self, arrays: State, bins: Bins) -> Mapping[str, np.ndarray | None]:
         hits = bins.by_period(arrays["hits"])

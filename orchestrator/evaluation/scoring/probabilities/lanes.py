@@ -115,11 +115,11 @@ def _add_row(keys: np.ndarray, following: np.ndarray, seen: int, last: bool, bin
     share = 1 / seen
     for i in range(len(keys)):
         probability = float_of(keys[i] >> 1)
-        own = 1.0 if keys[i] & 1 else 0.0
-        sums[_SQUARES + i] += (probability - own) ** 2
+        is_positive = 1.0 if keys[i] & 1 else 0.0
+        sums[_SQUARES + i] += (probability - is_positive) ** 2
         likelihood = probability if keys[i] & 1 else 1 - binary * probability
         sums[_PRODUCT + i] *= likelihood if likelihood > CLIP else CLIP
-        true = sums[_TRUE + i] + own
+        true = sums[_TRUE + i] + is_positive
         ends = 1.0 if last | (keys[i] | 1 != following[i] | 1) else 0.0
         added = ends * (true - sums[_TRUE_BEFORE + i])
         false_before = sums[_FALSE_BEFORE + i]
@@ -137,15 +137,15 @@ def _sketch(
     settings, lanes, _ = sizes.shape
     for place in range(lanes * settings):
         column = batch[place // COLUMNS, :, place % COLUMNS]
-        (lane, i) = divmod(place, settings)
-        others = own = np.uint64(0)
+        lane, i = divmod(place, settings)
+        negatives = positives = np.uint64(0)
         for n in range(rows - 1, -1, -1):
             key = max(column[np.uint64(n)], 0)
-            keys[OTHERS, others] = keys[OWN, own] = key >> 1
-            others = others + np.uint64(~key & 1)
-            own = own + np.uint64(key & 1)
+            keys[OTHERS, negatives] = keys[OWN, positives] = key >> 1
+            negatives = negatives + np.uint64(~key & 1)
+            positives = positives + np.uint64(key & 1)
         for side in range(2):
-            points = scratch[0, : summarize(keys[side, : own if side == OWN else others], scratch[0])]
+            points = scratch[0, : summarize(keys[side, : positives if side == OWN else negatives], scratch[0])]
             sizes[i, lane, side] = absorb(pairs[i, lane, side], sizes[i, lane, side], points, scratch[1])
 
 

@@ -122,12 +122,12 @@ def _compress(points: np.ndarray, rows: int, coarseness: float, out: np.ndarray)
         exact = True
         while n < count and (points[n, KEY] == first or weight + abs(points[n, WEIGHT]) <= limit):
             key = points[n, KEY]
-            own = abs(points[n, WEIGHT])
+            point_weight = abs(points[n, WEIGHT])
             if key != first and n + np.uint64(1) < count and key == points[n + np.uint64(1), KEY]:
                 break  # a value that recurs starts a point of its own, so that ties stay whole
             last = key
-            weight = weight + own
-            offset = offset + float(first - key) * own
+            weight = weight + point_weight
+            offset = offset + float(first - key) * point_weight
             exact &= points[n, WEIGHT] > 0
             n += np.uint64(1)
         out[size, KEY] = max(first - int(offset / weight), last)
@@ -138,7 +138,7 @@ def _compress(points: np.ndarray, rows: int, coarseness: float, out: np.ndarray)
 
 
 @routine
-def areas(own: np.ndarray, others: np.ndarray, steps: np.ndarray) -> tuple[float, float, int]:
+def areas(positives: np.ndarray, others: np.ndarray, steps: np.ndarray) -> tuple[float, float, int]:
     """AUC and average precision, NaN where undefined, and how many rows of `steps` were written.
 
     Each step is a threshold at one of the class's own values, with the true and the false positives down to it.
@@ -146,14 +146,14 @@ def areas(own: np.ndarray, others: np.ndarray, steps: np.ndarray) -> tuple[float
     true = false = below = precisions = 0.0
     a = b = np.uint64(0)
     count = 0
-    while a < np.uint64(len(own)):
-        key = own[a, KEY]
+    while a < np.uint64(len(positives)):
+        key = positives[a, KEY]
         added = 0.0
         tied = 0.0
         exact = True
-        while a < np.uint64(len(own)) and own[a, KEY] == key:
-            added = added + abs(own[a, WEIGHT])
-            exact = exact & (own[a, WEIGHT] > 0)
+        while a < np.uint64(len(positives)) and positives[a, KEY] == key:
+            added = added + abs(positives[a, WEIGHT])
+            exact = exact & (positives[a, WEIGHT] > 0)
             a += np.uint64(1)
         while b < np.uint64(len(others)) and others[b, KEY] >= key:
             false += abs(others[b, WEIGHT])

@@ -151,7 +151,8 @@ class ProbabilityTally(Tally):
         figures[np.isnan(figures[..., AUC]), PRECISION] = np.nan
         self.by_period[:, self.period, :LOG_LOSS] = _mean_of_defined(figures[..., :LOG_LOSS].swapaxes(0, 1))
         self.by_period[:, self.period, LOG_LOSS:] += figures[..., LOG_LOSS:].sum(axis=0)
-        self.bounds += [self.waiting] * (self.waiting > start)
+        if self.waiting > start:
+            self.bounds.append(self.waiting)
 
     def _empty(self, stretch: int) -> None:
         """Move the sorted rows to the sketches of a stretch, or with -1 to those of the open period."""
