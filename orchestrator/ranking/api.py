@@ -70,7 +70,8 @@ class Ranking:
         return self.render()
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self._tables("html", False, {}, None), self._notes())
+        shown = self._tables("html", across=False, names={}, reference=None)
+        return tables.as_html(shown, self._notes())
 
     def render(
         self,
@@ -83,7 +84,7 @@ class Ranking:
         caption: str | None = None,
         label: str | None = None,
     ) -> str:
-        """As "table", "csv", "markdown" or "latex".
+        """Write the ranking as "table", "csv", "markdown" or "latex".
 
         Args:
             across: Only the table across streams, or that of each group.
@@ -109,7 +110,9 @@ class Ranking:
         if unknown:
             raise InputError(f"There is no learner or stream {unknown[0]!r} to name. {suggest(unknown[0], known)}")
         if reference is not None and reference not in standings.entrants:
-            hint = suggest(reference, standings.entrants) + " Or rank by learner." * (standings.entrant != "learner")
+            hint = suggest(reference, standings.entrants)
+            if standings.entrant != "learner":
+                hint += " Or rank by learner."
             raise InputError(f"The reference {reference!r} is not among the ranked {standings.entrant}s. {hint}")
         if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
             raise InputError(f"The label {label!r} may hold only letters, digits and the signs : . / - _")
@@ -136,10 +139,12 @@ class Ranking:
         standings = self._standings
         if stream is None:
             winner = standings.overall_winner()
-        elif own := [one for one in standings.selections if one.stream is standings.study.stream(stream)]:
-            winner = standings.winner(own[0])
         else:
-            raise InputError(f"The stream {stream!r} is in another group. Ask that group, or the whole ranking.")
+            wanted = standings.study.stream(stream)
+            selections = [selection for selection in standings.selections if selection.stream is wanted]
+            if not selections:
+                raise InputError(f"The stream {stream!r} is in another group. Ask that group, or the whole ranking.")
+            winner = standings.winner(selections[0])
         if winner is None:
             raise InputError("No setting has a score. Finish the run first.")
         return copy.deepcopy(standings.study.settings.dicts[winner])
@@ -183,14 +188,20 @@ class Ranking:
             return [replace(shown[0], caption=caption, label=label), *shown[1:]]
         for i, (name, part) in enumerate((self._groups or {"": standings}).items()):
             table = layout.across_table(part, names, reference)
-            group = f" ({name})" * bool(name)
-            table = replace(table, title=table.title + group, caption=caption and caption + group)
-            table = replace(table, label=label and label + f"-{i + 1}" * bool(i))
-            table = replace(table, notes=[layout.key(part), *table.notes]) if format == "latex" else table
+            if name:
+                table = replace(table, title=f"{table.title} ({name})")
+            group_caption = f"{caption} ({name})" if caption and name else caption
+            group_label = f"{label}-{i + 1}" if label and i > 0 else label
+            table = replace(table, caption=group_caption, label=group_label)
+            if format == "latex":
+                table = replace(table, notes=[layout.key(part), *table.notes])
             if format == "latex" and part.entrant == "learner":  # as columns, unless that takes more blocks
-                table = min(table.transposed(), table.names_first(), key=lambda one: len(one.fitted(tables.PAGE_WIDTH)))
+                layouts = table.transposed(), table.names_first()
+                table = min(layouts, key=lambda candidate: len(candidate.fitted(tables.PAGE_WIDTH)))
             shown.append(table)
-        within = None if self._groups or (across and format == "latex") else layout.conditions_table(standings, names)
+        if self._groups or (across and format == "latex"):
+            return shown
+        within = layout.conditions_table(standings, names)
         return [*shown, within] if within else shown
 
     def _across_frames(self) -> pd.DataFrame:
@@ -200,13 +211,12 @@ class Ranking:
     def _frame(self, baselines: bool) -> pd.DataFrame:
         standings = self._standings
         counted = ("failed", "diverged", "pending")
-        records = [
-            selection.stream.conditions
-            | row
-            | {f"{status}_cells": selection.stream.cells[status] for status in counted}
-            for selection, rows in zip(standings.selections, standings.rows, strict=True)
-            for row in rows + (selection.baselines() if baselines else [])
-        ]
+        records = []
+        for selection, rows in zip(standings.selections, standings.rows, strict=True):
+            cell_counts = {f"{status}_cells": selection.stream.cells[status] for status in counted}
+            if baselines:
+                rows = rows + selection.baselines()
+            records += [selection.stream.conditions | row | cell_counts for row in rows]
         columns = ["stream", "rank", "config", "learner", "setting", "select", "chosen_by", standings.metric, "spread"]
         columns += [*standings.study.task.shown_metrics, "seeds", "rows", "note"]
         columns += [f"{status}_cells" for status in counted]
@@ -217,16 +227,14 @@ class Ranking:
         """The table across streams, with a line for each entrant and stream."""
         standings = self._standings
         average = standings.ranks.mean(axis=1)
-        records = [
-            by_stream.get(stream, {})
-            | {"entrant": name, "stream": stream, "average_rank": average.get(name)}
-            | {"rank": standings.stream_ranks[stream].get(name) if stream in standings.stream_ranks else None}
-            for name, by_stream in standings.entrants.items()
-            for stream in self.across.columns
-        ]
-        records += [
-            row | {"entrant": row["setting"]} for selection in standings.selections for row in selection.baselines()
-        ]
+        records = []
+        for name, by_stream in standings.entrants.items():
+            for stream in self.across.columns:
+                place = standings.stream_ranks[stream].get(name) if stream in standings.stream_ranks else None
+                ranks = {"entrant": name, "stream": stream, "average_rank": average.get(name), "rank": place}
+                records.append(by_stream.get(stream, {}) | ranks)
+        for selection in standings.selections:
+            records += [row | {"entrant": row["setting"]} for row in selection.baselines()]
         columns = ["entrant", "stream", "select", standings.metric, "spread", "rank", "average_rank", "note"]
         frame = pd.DataFrame(records, columns=columns).astype({"rank": float, "average_rank": float})
         return frame.rename(columns={"entrant": standings.entrant})

@@ -62,7 +62,7 @@ class Boundaries:
         return next((b for b in candidates if _differ(self.evidence(b)[configs])), None)
 
     def _nearest_first(self, boundaries: list[int], origin: int) -> list[int]:
-        """By their distance from the end of a prefix that begins at the boundary `origin`."""
+        """Sort boundaries by their distance from the end of a prefix that begins at the boundary `origin`."""
         wanted = self.before[origin] + self.share * (self.before[-1] - self.before[origin])
         return sorted(boundaries, key=lambda boundary: abs(self.before[boundary] - wanted))
 

@@ -28,7 +28,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def reading(selections: list[Selection]) -> Iterator[str]:
-    """What the reader suspected, guessed or left out. Streams with the same notice are named together."""
+    """Warn of what the reader suspected, guessed or left out. Streams with the same notice are named together."""
     streams: dict[str, list[str]] = defaultdict(list)
     for stream in (selection.stream for selection in selections):
         for notice in stream.notices:
@@ -38,8 +38,9 @@ def reading(selections: list[Selection]) -> Iterator[str]:
     for notices in suspicions, others[:_MOST_NOTICES]:
         together: dict[str, list[str]] = defaultdict(list)
         for notice in notices:
-            together[listed(selections[0].stream.study.named(streams[notice]))].append(notice)
-        yield from (f"Reading {names}: {' '.join(own)}" for names, own in together.items())
+            names = listed(selections[0].stream.study.named(streams[notice]))
+            together[names].append(notice)
+        yield from (f"Reading {names}: {' '.join(texts)}" for names, texts in together.items())
     more = len(others[_MOST_NOTICES:])
     if more:
         yield f"The results' reading_notices and the report's table of streams have {more:,} more of these."
@@ -55,13 +56,15 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
         )
     failed: dict[str, list[str]] = defaultdict(list)
     for stream in (selection.stream for selection in selections):
-        for learner, own in stream.study.settings.of.items():
-            errors = stream.array("error", "config", "seed")[own][stream.status[own] == "failed"]
+        for learner, configs in stream.study.settings.of.items():
+            has_failed = stream.status[configs] == "failed"
+            errors = stream.array("error", "config", "seed")[configs][has_failed]
             if len(errors):
                 failed[f"{learner} failed ({errors[0].rstrip('.')})"].append(stream.name)
     if failed:
         named = selections[0].stream.study.named
-        yield " ".join(f"On {listed(named(own))}, {failure}." for failure, own in list(failed.items())[:_MOST_NAMES])
+        failures = list(failed.items())[:_MOST_NAMES]
+        yield " ".join(f"On {listed(named(streams))}, {failure}." for failure, streams in failures)
     if cells["diverged"]:
         yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
     undefined = [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]
@@ -75,11 +78,14 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
 
 def _probability_gaps(selections: list[Selection]) -> Iterator[str]:
     metric = selections[0].metric
+    if metric not in ProbabilityScorer.metrics:
+        return
     lacking = []
     common = []
-    for stream in (selection.stream for selection in selections if metric in ProbabilityScorer.metrics):
+    for selection in selections:
+        stream = selection.stream
         absent = np.isnan(stream.array("brier", "config", "seed")) & stream.scored & bool(stream.rows())
-        lacking += [learner for learner, own in stream.study.settings.of.items() if absent[own].any()]
+        lacking += [learner for learner, configs in stream.study.settings.of.items() if absent[configs].any()]
         support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
         binary = stream.array("classes").item() == 2 <= len(support)
         if metric == "average_precision" and binary and support[1] > 2 * support[0]:
@@ -94,7 +100,7 @@ def _probability_gaps(selections: list[Selection]) -> Iterator[str]:
 
 
 def why_no_score(stream: StreamScores, configs: np.ndarray) -> str:
-    """Such as "failed", or "undefined" if these settings ran and yet lack the metric."""
+    """Say why these settings have no score: a status such as "failed", or "undefined" if they ran."""
     statuses = dict.fromkeys(stream.status[configs][~stream.scored[configs]].tolist())
     return " or ".join(statuses) or "undefined"
 
@@ -102,24 +108,29 @@ def why_no_score(stream: StreamScores, configs: np.ndarray) -> str:
 def absent_learners(stream: StreamScores) -> list[str]:
     """A sentence that names the learners of which no setting has a score on a stream, if there are any."""
     learners = stream.study.settings.of.items()
-    absent = [f"{name} ({why_no_score(stream, own)})" for name, own in learners if not stream.scored[own].any()]
+    absent = [
+        f"{name} ({why_no_score(stream, configs)})" for name, configs in learners if not stream.scored[configs].any()
+    ]
     return [f"No score here, and so not shown: {listed(absent)}."] if absent else []
 
 
 def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, Row]]) -> Iterator[str]:
-    """`across` is the entrants' scores by streams, and `entrants` their rows."""
+    """Name what the ranks across streams leave out. `across` is the scores by streams, and `entrants` the rows."""
     compared = across.dropna(axis=1, how="all")
     unscored = across.columns.difference(compared.columns)
     if len(unscored):
         yield f"Nothing has a score on {listed(unscored)}, which the average ranks and tests leave out."
     gaps = {}
     for name, scores in compared[compared.isna().any(axis=1)].iterrows():
-        own = study.settings.of.get(str(name), np.array([row["position"] for row in entrants[str(name)].values()]))
-        gaps[str(name)] = {stream: why_no_score(study.stream(stream), own) for stream in scores.index[scores.isna()]}
-    for learner, own in study.settings.of.items():  # those that are not even among the first settings
-        lacking = [stream for stream in map(study.stream, compared.columns) if not stream.scored[own].any()]
+        positions = np.array([row["position"] for row in entrants[str(name)].values()])
+        configs = study.settings.of.get(str(name), positions)
+        gaps[str(name)] = {
+            stream: why_no_score(study.stream(stream), configs) for stream in scores.index[scores.isna()]
+        }
+    for learner, configs in study.settings.of.items():  # those that are not even among the first settings
+        lacking = [stream for stream in map(study.stream, compared.columns) if not stream.scored[configs].any()]
         if lacking and not any(row["learner"] == learner for rows in entrants.values() for row in rows.values()):
-            gaps[learner] = {stream.name: why_no_score(stream, own) for stream in lacking}
+            gaps[learner] = {stream.name: why_no_score(stream, configs) for stream in lacking}
     if gaps:
         names = (f"{name} ({' or '.join(dict.fromkeys(why.values()))} on {listed(why)})" for name, why in gaps.items())
         yield (
@@ -129,15 +140,15 @@ def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, R
 
 
 def ignored_classes(study: Study) -> Iterator[str]:
-    """Users' learners that never predict beyond the first two classes, though the others make a tenth of the rows."""
-    for learner, own in study.settings.of.items():
+    """Warn of users' learners that predict only the first two classes, though the others make a tenth of the rows."""
+    for learner, configs in study.settings.of.items():
         if learner in LEARNERS or not {"predicted", "support"} <= study.results.variables.keys():
             continue
         names = []
         for stream in study.streams:
-            made = stream.array("predicted", "config", "seed", "label")[own].sum((0, 1))
+            predicted = stream.array("predicted", "config", "seed", "label")[configs].sum((0, 1))
             support = stream.array("support", "seed", "label").sum(0)
-            if made.any() and not made[2:].any() and support[2:].sum() > 0.1 * support.sum():
+            if predicted.any() and not predicted[2:].any() and support[2:].sum() > 0.1 * support.sum():
                 names.append(stream.name)
         if names:
             yield f"{learner} predicted at most two classes on {listed(names)}. Check that it can learn more than two."
@@ -145,17 +156,22 @@ def ignored_classes(study: Study) -> Iterator[str]:
 
 def imbalance(selections: list[Selection]) -> Iterator[str]:
     skewed = {}
-    for stream in (selection.stream for selection in selections if selection.metric == "accuracy"):
+    for selection in selections:
+        if selection.metric != "accuracy":
+            continue
+        stream = selection.stream
         support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
         present = support[support > 0]
         if len(present) > 1 and present.max() >= IMBALANCED * present.min():
             skewed[stream.name] = present / present.sum()
     if skewed:
-        shares = next(iter(skewed.values()))
-        figures = f" (the largest has {shares.max():.1%} of the rows, the smallest {100 * shares.min():.2g}%)"
+        figures = ""
+        if len(skewed) == 1:
+            (shares,) = skewed.values()
+            figures = f" (the largest has {shares.max():.1%} of the rows, the smallest {100 * shares.min():.2g}%)"
         yield (
             f"The classes of {listed(selections[0].stream.study.named(skewed))} are imbalanced"
-            f"{figures * (len(skewed) == 1)}, so accuracy misleads: it hardly counts the rare ones. "
+            f"{figures}, so accuracy misleads: it hardly counts the rare ones. "
             "Use --metric balanced_accuracy, g_mean or average_precision."
         )
 
@@ -178,20 +194,28 @@ def baselines_unbeaten(selections: list[Selection], chosen: list[list[Row]]) -> 
             about = metric_named(metric)
             losers = [row["learner"] for row in rivals if about.sign * (row[metric] - baseline[metric]) <= 0]
             if losers:
-                who = "the chosen setting is" if len(rows) == 1 else f"{listed(losers)} {'are' if losers[1:] else 'is'}"
-                who = "every learner is" if len(losers) == len(rivals) > 1 else who
+                if len(losers) == len(rivals) > 1:
+                    who = "every learner is"
+                elif len(rows) == 1:
+                    who = "the chosen setting is"
+                else:
+                    verb = "are" if len(losers) > 1 else "is"
+                    who = f"{listed(losers)} {verb}"
                 streams[who].append(selection.stream.name)
                 for loser in losers:
                     learners[loser].append(selection.stream.name)
                 figure = f"{100 * baseline[metric]:.2f}%" if about.fraction else f"{baseline[metric]:.4f}"
                 judged = metric
+        named = selections[0].stream.study.named
         if len(streams) > 1:
-            counts = (f"{who} on {len(own)}" for who, own in sorted(learners.items(), key=lambda one: -len(one[1])))
-            where = listed(selections[0].stream.study.named(one for own in streams.values() for one in own))
+            most_beaten = sorted(learners, key=lambda learner: -len(learners[learner]))
+            counts = (f"{learner} on {len(learners[learner])}" for learner in most_beaten)
+            where = listed(named(stream for lost_on in streams.values() for stream in lost_on))
             yield f"Some learners are no better than {name} in {judged} on {where}: {listed(counts)} of these streams."
-        for who, own in streams.items() if len(streams) == 1 else ():
-            how = f"in {judged}" if own[1:] else f"({figure} {judged} on the same rows)"
-            yield f"On {listed(selections[0].stream.study.named(own))}, {who} no better than {name} {how}."
+        elif streams:
+            who, lost_on = streams.popitem()
+            how = f"in {judged}" if len(lost_on) > 1 else f"({figure} {judged} on the same rows)"
+            yield f"On {listed(named(lost_on))}, {who} no better than {name} {how}."
 
 
 def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]:
@@ -199,7 +223,9 @@ def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for selection, rows in zip(selections, chosen, strict=True):
         settings = selection.settings
-        for config, learner in ((row["position"], row["learner"]) for row in rows):
+        for row in rows:
+            config = row["position"]
+            learner = row["learner"]
             for name in settings.varied[learner]:
                 value = settings.flat[config].get(name)
                 line = settings.line(config, name) if is_number(value) else np.array([])
@@ -209,11 +235,11 @@ def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]
                         found[learner][f"{name}={shown(value)}"].append(selection.stream.name)
     if found:
         named = selections[0].stream.study.named
-        where = "; ".join(
-            f"{learner + ' ' if len(found) > 1 else ''}{value} on {listed(named(names))}"
-            for learner, values in found.items()
-            for value, names in values.items()
-        )
+        ends = []
+        for learner, values in found.items():
+            prefix = f"{learner} " if len(found) > 1 else ""
+            ends += [f"{prefix}{value} on {listed(named(names))}" for value, names in values.items()]
+        where = "; ".join(ends)
         yield f"{listed(found)}: the best value lies on the edge of its axis, so a better one may lie beyond: {where}."
 
 
@@ -229,23 +255,25 @@ def _at_limit(setting: dict, name: str) -> bool:
 def idle_parameters(study: Study) -> Iterator[str]:
     """Warnings for parameters whose values all give equal scores in every period and seed."""
     settings = study.settings
-    prints = []
+    fingerprints_by_stream = []
     sentences = []
     for stream in study.streams:
         curves = np.nan_to_num(stream.by_period(study.task.metric, None)).reshape(len(settings), -1)
-        prints.append((curves * np.random.default_rng(0).random(curves.shape[1])).sum(1))
-    for learner, own in settings.of.items():
+        weights = np.random.default_rng(0).random(curves.shape[1])
+        fingerprints_by_stream.append((curves * weights).sum(1))
+    for learner, configs in settings.of.items():
         for name in settings.varied[learner]:
             lines = settings.lines(learner, name)
             idle = []
-            for stream, fingerprints in zip(study.streams, prints, strict=True):
-                usable = stream.scored[own].all(1) & (settings.axes[name].codes[own] >= 0)
-                along = pd.Series(fingerprints[own][usable]).groupby(lines[usable])
+            for stream, fingerprints in zip(study.streams, fingerprints_by_stream, strict=True):
+                usable = stream.scored[configs].all(1) & (settings.axes[name].codes[configs] >= 0)
+                along = pd.Series(fingerprints[configs][usable]).groupby(lines[usable])
                 if along.ngroups < usable.sum() and (along.min() == along.max()).all():
                     idle.append(stream.name)
             if idle:
                 sentences.append(f"{learner}: {name} changed nothing on {listed(study.named(idle))}.")
-    yield from [" ".join(sentences)] * bool(sentences)
+    if sentences:
+        yield " ".join(sentences)
 
 
 def weak_tests(selections: list[Selection], across: pd.DataFrame, reference: str | None = None) -> Iterator[str]:

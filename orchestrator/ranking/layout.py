@@ -41,13 +41,20 @@ def with_sign(value: float, metric: str) -> str:
 
 
 def score(row: Row, metric: str) -> str:
-    """The mean over seeds, with their deviation if there are several."""
-    return number(row[metric], metric) + ("" if math.isnan(row["spread"]) else f" ± {number(row['spread'], metric)}")
+    """Format a row's mean over seeds, with their deviation if there are several."""
+    mean = number(row[metric], metric)
+    if math.isnan(row["spread"]):
+        return mean
+    return f"{mean} ± {number(row['spread'], metric)}"
 
 
 def with_unit(metric: str) -> str:
     about = metric_named(metric)
-    return metric + (" (%)" if about.fraction else " (lower is better)" if about.sign < 0 else "")
+    if about.fraction:
+        return f"{metric} (%)"
+    if about.sign < 0:
+        return f"{metric} (lower is better)"
+    return metric
 
 
 def counted(cells: Counter[str]) -> str:
@@ -67,7 +74,7 @@ def how_chosen(standings: Standings) -> str:
 
 
 def key(standings: Standings) -> str:
-    """How to read the numbers."""
+    """The sentence that says how to read the numbers."""
     metric = standings.metric
     seeds = len(standings.study.seeds)
     if metric_named(metric).fraction:
@@ -91,7 +98,8 @@ def stream_table(selection: Selection, rows: list[Row], names: Mapping[str, str]
     size = stream.array("stream_rows").item()
     cells = counted(stream.cells)
     flag = ", normalized over the whole file" if stream.array("normalized").item() else ""
-    title = f"{renamed(stream.name, names)}: {size:,.0f} row{'s' * (size != 1)}{flag}; cells: {cells}"
+    noun = "row" if size == 1 else "rows"
+    title = f"{renamed(stream.name, names)}: {size:,.0f} {noun}{flag}; cells: {cells}"
     evidence = {"prefix": ["on prefix"], "other-streams": ["rank elsewhere"]}.get(selection.method, [])
     others = [name for name in selection.scores if name != metric]
 
@@ -99,14 +107,13 @@ def stream_table(selection: Selection, rows: list[Row], names: Mapping[str, str]
         cells = [score(row, metric), *(number(row[name], name) for name in others)]
         label = renamed(row["setting"], names) + (f"  [{row['note']}]" if row["note"] else "")
         if "rank" not in row:
-            return ["", *("" for _ in evidence), *cells, label]
+            return ["", "", *cells, label] if evidence else ["", *cells, label]
+        unranked = math.isnan(row[metric]) and math.isnan(row["chosen_by"])
+        place = "" if unranked else str(row["rank"])
+        if not evidence:
+            return [place, *cells, label]
         chosen_by = number(row["chosen_by"], metric) if selection.method == "prefix" else f"{row['chosen_by']:,.1f}"
-        return [
-            "" if math.isnan(row[metric]) and math.isnan(row["chosen_by"]) else str(row["rank"]),
-            *(chosen_by for _ in evidence),
-            *cells,
-            label,
-        ]
+        return [place, chosen_by, *cells, label]
 
     header = ["rank", *evidence, metric, *others, "setting"]
     lines = [line(row) for row in rows + selection.baselines()] if stream.rows() else []
@@ -127,8 +134,9 @@ def how_averaged(standings: Standings) -> list[str]:
         return []
     streams = sum(map(len, standings.data_sets.values()))
     count = len(standings.data_sets)
+    noun = "data sets" if count > 1 else "data set"
     return [
-        f"The {streams} streams are {count} data set{'s' * (count > 1)} under several conditions or seeds. Each data "
+        f"The {streams} streams are {count} {noun} under several conditions or seeds. Each data "
         "set's scores are averaged over those first, so that it is one observation."
     ]
 
@@ -139,8 +147,12 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
     ranks = standings.ranks
     tests = standings.tests
     data_sets = standings.data_sets
-    columns = {name: [standings.row(one, own) for one in standings.entrants] for name, own in data_sets.items()}
-    against = reference or (ranks.index[0] if tests else None)
+    columns = {}
+    for data_set, selections in data_sets.items():
+        columns[data_set] = [standings.row(entrant, selections) for entrant in standings.entrants]
+    against = reference
+    if tests and not reference:
+        against = ranks.index[0]
     p_values, p_note = _against(tests, reference, names) if tests else ({}, "")
     lines = []
     marked = False
@@ -148,10 +160,17 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
         cells = []
         for data_set, rows in columns.items():
             row = rows[i]
+            if not row:
+                cells.append("n/a")
+                continue
+            cell = score(row, metric)
+            if row["note"]:
+                cell += "*"
+                marked = True
             place = ranks[data_set].get(name) if data_set in ranks else None
-            mark = "*" if row and row["note"] else ""
-            cells.append(score(row, metric) + mark + (f" ({place:g})" if place else "") if row else "n/a")
-            marked |= bool(mark)
+            if place:
+                cell += f" ({place:g})"
+            cells.append(cell)
         cells.append(f"{ranks.loc[name].mean():.2f}" if name in ranks.index else "n/a")
         compared = name != against and name in ranks.index and against in ranks.index
         if reference:
@@ -160,10 +179,17 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
         if tests:
             cells.append(f"{p_values[name]:.2g}" if compared else "")
         lines.append([*cells, renamed(name, names)])
-    figures = ["avg rank", *["W/T/L"] * bool(reference), *["p"] * bool(tests)]
+    figures = ["avg rank"]
+    if reference:
+        figures.append("W/T/L")
+    if tests:
+        figures.append("p")
     header = [*(renamed(name, names) for name in data_sets), *figures, standings.entrant]
     for i in range(len(standings.study.task.baselines)):
-        means = [averaged([selection.baselines()[i] for selection in own], metric) for own in data_sets.values()]
+        means = []
+        for selections in data_sets.values():
+            baselines = [selection.baselines()[i] for selection in selections]
+            means.append(averaged(baselines, metric))
         if not all(math.isnan(row[metric]) for row in means):
             cells = [score(row, metric) for row in means]
             lines.append([*cells, *[""] * len(figures), renamed(means[0]["setting"], names)])
@@ -173,12 +199,14 @@ def across_table(standings: Standings, names: Mapping[str, str] = {}, reference:
 
     notes = [how_chosen(standings), *how_averaged(standings)]
     cells_in_all = sum((selection.stream.cells for selection in standings.selections), Counter())
-    notes += [f"Cells: {counted(cells_in_all)}."] * (set(cells_in_all) != {"ok"})
+    if set(cells_in_all) != {"ok"}:
+        notes.append(f"Cells: {counted(cells_in_all)}.")
     normalized = [s.stream.name for s in standings.selections if s.stream.array("normalized").item()]
     if normalized:
         notes.append(f"Normalized over the whole file: {', '.join(normalized)}.")
     notes += standings.left_out
-    notes += ["* marks a score with seeds that diverged or are missing."] * marked
+    if marked:
+        notes.append("* marks a score with seeds that diverged or are missing.")
     if reference:
         notes.append(f"W/T/L counts the data sets that each wins, ties and loses against {renamed(reference, names)}.")
     if tests:
@@ -200,7 +228,7 @@ def _against(tests: Comparison, reference: str | None, names: Mapping[str, str])
         family = f"the {count} comparisons with it"
     else:
         return {}, f"{renamed(reference, names)} lacks a score, so there is no p against it."
-    correction = f", with Holm's correction over {family}" * (count > 1)
+    correction = f", with Holm's correction over {family}" if count > 1 else ""
     return p.to_dict(), f"p is Wilcoxon's against {renamed(reference or entrants[0], names)}{correction}."
 
 
@@ -213,20 +241,24 @@ def conditions_table(standings: Standings, names: Mapping[str, str] = {}) -> Pri
     columns = []
     bold = set()
     for j, part in enumerate(parts.values()):
-        by_data_set = [[part.row(name, own) for own in part.data_sets.values()] for name in part.entrants]
-        rows = [averaged(list(filter(None, own)), metric) if all(own) else None for own in by_data_set]
         average = part.ranks.mean(axis=1)
-        cells = [
-            (number(row[metric], metric) if row else "n/a") + (f" ({average[name]:.2f})" if name in average else "")
-            for name, row in zip(part.entrants, rows, strict=True)
-        ]
+        rows = []
+        cells = []
+        for name in part.entrants:
+            by_data_set = [part.row(name, selections) for selections in part.data_sets.values()]
+            row = averaged(list(filter(None, by_data_set)), metric) if all(by_data_set) else None
+            cell = number(row[metric], metric) if row else "n/a"
+            if name in average:
+                cell += f" ({average[name]:.2f})"
+            rows.append(row)
+            cells.append(cell)
         columns.append([*cells, str(part.ranks.shape[1]), f"{part.tests.p:.2g}" if part.tests else "n/a"])
         bold |= {(i, j) for i in _winners(rows, metric)}
     labels = [*(renamed(name, names) for name in standings.entrants), "data sets", "Friedman's p"]
     title = f"Within each condition: mean {with_unit(metric)} and average rank"
     lines = [list(line) for line in zip(*columns, labels, strict=True)]
     methods = dict.fromkeys(part.tests.method for part in parts.values() if part.tests)
-    notes = [f"Friedman's p allows for ties, and is {' or '.join(methods)}."] * bool(methods)
+    notes = [f"Friedman's p allows for ties, and is {' or '.join(methods)}."] if methods else []
     return PrintedTable(title, [*parts, standings.entrant], lines, "r" * len(parts) + "l", notes, bold)
 
 
@@ -234,21 +266,30 @@ def settings_table(standings: Standings, names: Mapping[str, str] = {}) -> Print
     """For each learner, what all its settings have in common, and what was chosen where."""
     settings = standings.study.settings
     lines = []
-    for learner, own in settings.of.items():
+    for learner, configs in settings.of.items():
         varied = settings.varied[learner]
         chosen = dict[str, dict[str, list[str]]]()
-        fixed = {name: value for name, value in settings.flat[own[0]].items() if name not in varied}
+        fixed = {name: value for name, value in settings.flat[configs[0]].items() if name not in varied}
         lines.append([renamed(learner, names), "all", described(fixed) or "no parameters"])
-        for selection in standings.selections if varied else ():
-            for config in selection.by_learner.among(own)[:1]:
-                values = described({name: settings.flat[config].get(name) for name in varied})
-                condition = described({name: selection.stream.conditions[name] for name in standings.study.varied})
-                chosen.setdefault(values, {}).setdefault(condition, []).append(
-                    renamed(selection.stream.data_set, names)
-                )
+        if not varied:
+            continue
+        for selection in standings.selections:
+            order = selection.by_learner.among(configs)
+            if not len(order):
+                continue
+            values = described({name: settings.flat[order[0]].get(name) for name in varied})
+            condition = described({name: selection.stream.conditions[name] for name in standings.study.varied})
+            by_condition = chosen.setdefault(values, {})
+            by_condition.setdefault(condition, []).append(renamed(selection.stream.data_set, names))
         usual = max(chosen, key=lambda values: sum(map(len, chosen[values].values())), default=None)
         for values, where in chosen.items():
-            for condition, data_sets in where.items() if values != usual else ():
-                lines.append(["", ", ".join(dict.fromkeys(data_sets)) + f" ({condition})" * bool(condition), values])
-        lines += [["", "the others" if len(chosen) > 1 else "all", usual]] if usual else []
+            if values == usual:
+                continue
+            for condition, data_sets in where.items():
+                streams = ", ".join(dict.fromkeys(data_sets))
+                if condition:
+                    streams += f" ({condition})"
+                lines.append(["", streams, values])
+        if usual:
+            lines.append(["", "the others" if len(chosen) > 1 else "all", usual])
     return PrintedTable("Settings", ["learner", "streams", "parameters"], lines, "lll", [how_chosen(standings)])

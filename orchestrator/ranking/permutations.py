@@ -32,11 +32,12 @@ class NullDistribution(NamedTuple):
 
 
 def null_distribution(ranks: np.ndarray) -> NullDistribution | None:
-    """For doubled ranks, data sets by entrants. None if there are so many that the limiting distributions serve.
+    """The distribution for doubled ranks, data sets by entrants. None if the limiting distributions serve.
 
     It depends on neither the order of the entrants nor that of the data sets.
     """
-    return _null_distribution(tuple(sorted(map(tuple, np.sort(ranks).tolist()))))
+    blocks = sorted(tuple(block) for block in np.sort(ranks).tolist())
+    return _null_distribution(tuple(blocks))
 
 
 def arrangements(block: np.ndarray) -> int:

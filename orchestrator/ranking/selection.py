@@ -1,6 +1,7 @@
 """Choosing settings on some rows, and reporting their scores on others."""
 
 import copy
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
@@ -73,7 +74,8 @@ class Selection:
                 f"Selection by {method} cannot be done on {stream.name!r}: {self.obstacle}. "
                 "Select by other-streams or hindsight."
             )
-        self.method = method or ("hindsight" if self.obstacle else "prefix")
+        default = "hindsight" if self.obstacle else "prefix"
+        self.method = method or default
         self.boundaries = Boundaries(stream, metric, 0 if self.method == "online" else prefix)
         self.prefix = 0
         self.tie_breaks = dict[str, int]()
@@ -84,7 +86,10 @@ class Selection:
         else:
             self._choose_by(over_seeds(stream.score(metric)), self.sign)
         self._settled: set[str] = set()
-        while len(self.order) and (leader := self.settings.learner(self.order[0])) not in self._settled:
+        while len(self.order):
+            leader = self.settings.learner(self.order[0])
+            if leader in self._settled:
+                break
             self._settle(leader)
 
     def __str__(self) -> str:
@@ -99,7 +104,7 @@ class Selection:
             ties = "ties" if "" in self.tie_breaks else f"ties within {within}"
             basis = f"{basis.rstrip(',')}, {ties} on the first {self.stream.rows(0, self.start):,} rows,"
         rest = f"the other {after:,}" if self.start else f"all {after:,} rows"
-        means = f", with {self.metric} as the mean over periods" * self.averages_periods
+        means = f", with {self.metric} as the mean over periods" if self.averages_periods else ""
         return f"Settings are chosen {basis} and scored on {rest}{means}."
 
     @property
@@ -129,7 +134,7 @@ class Selection:
 
     @cached_property
     def by_learner(self) -> "Selection":
-        """The same with the ties within every learner broken. It has the same first setting, but may report less."""
+        """This selection with every learner's ties broken. It has the same first setting, but may report less."""
         unsettled = [learner for learner in self.settings.of if learner not in self._settled]
         if not unsettled:
             return self
@@ -153,14 +158,16 @@ class Selection:
 
     def leaders(self) -> list[Row]:
         """Each learner's first setting, ranked by what chose them."""
-        picked = {row["position"]: row for own in self.settings.of.values() for row in self.pick(own)}
+        picked = {row["position"]: row for configs in self.settings.of.values() for row in self.pick(configs)}
         return self._ranked([picked[config] for config in self.among(np.array(list(picked)))])
 
     def _ranked(self, rows: list[Row]) -> list[Row]:
         ranked: list[Row] = []
         keys = [(self.standing[row["position"]], self.stream.scored[row["position"]].sum()) for row in rows]
         for i, row in enumerate(rows):
-            ranked.append(row | {"rank": ranked[-1]["rank"] if i and keys[i] == keys[i - 1] else i + 1})
+            ties_previous = i > 0 and keys[i] == keys[i - 1]
+            place = ranked[-1]["rank"] if ties_previous else i + 1
+            ranked.append(row | {"rank": place})
         return ranked
 
     def pick(self, configs: np.ndarray) -> list[Row]:
@@ -170,7 +177,8 @@ class Selection:
             return [self.row(config) for config in order[:1]]
         rivals = np.sort(self._rivals(order))
         merits = (self.sign * over_seeds(scores) for scores in self.stream.running(self.metric, rivals))
-        leaders = rivals[[np.nan_to_num(merit, nan=-np.inf).argmax() for merit in merits]][self.start - 1 : -1]
+        best_so_far = [np.nan_to_num(merit, nan=-np.inf).argmax() for merit in merits]
+        leaders = rivals[best_so_far][self.start - 1 : -1]  # each period goes to the leader after the one before
         row = self._row(order[0], {name: self.stream.following(name, leaders) for name in self.scores})
         return [row | {"setting": f"the leader so far, ending with {row['setting']}"}]
 
@@ -185,11 +193,12 @@ class Selection:
         ]
 
     def _row(self, config: int, scores: dict[str, np.ndarray]) -> Row:
-        status = self.stream.status[config].tolist()
-        gaps = [f"{status.count(one)} of {len(status)} seeds {one}" for one in dict.fromkeys(status) if one != "ok"]
+        statuses = self.stream.status[config].tolist()
+        seeds = len(statuses)
+        gaps = [f"{count} of {seeds} seeds {status}" for status, count in Counter(statuses).items() if status != "ok"]
         undefined = (np.isnan(scores[self.metric]) & self.stream.scored[config]).sum()
-        if 0 < undefined < len(status):
-            gaps.append(f"{undefined} of {len(status)} seeds undefined")
+        if 0 < undefined < seeds:
+            gaps.append(f"{undefined} of {seeds} seeds undefined")
         return self._summary(scores) | {
             "position": config,
             "config": self.stream.study.configs[config],
@@ -284,29 +293,32 @@ class Selection:
 
     def _break_ties(self, name: str, configs: np.ndarray, most: float) -> None:
         """Decide a tie among these settings by their mean on other streams, or on up to `most` of this stream."""
-        if self.method == "other-streams" and len(tied := self._tied(self.among(configs))):
+        tied = self._tied(self.among(configs))
+        if self.method == "other-streams" and len(tied):
             self._demote(tied, self._mean_elsewhere)
+            tied = self._tied(self.among(configs))
         stop: int | None = self.prefix
-        while len(tied := self._tied(self.among(configs))) and not self._obstacle("prefix"):
+        while len(tied) and not self._obstacle("prefix"):
             stop = self.boundaries.telling(tied, stop or 0, most, stored_only=not self.averages_periods)
             if stop is None:
                 return
             self.tie_breaks[name] = stop
             self._demote(tied, self.sign * self.boundaries.evidence(stop))
+            tied = self._tied(self.among(configs))
 
     def _demote(self, tied: np.ndarray, merit: np.ndarray) -> None:
         """Put tied settings in order of this merit. The best stay level with whatever else they tied with."""
-        own = places(merit[tied])
+        ranks = places(merit[tied])
         losses = np.zeros(len(merit))
-        losses[tied] = (own - own.min()) / (2 * len(tied))  # less than the half place between two standings
+        losses[tied] = (ranks - ranks.min()) / (2 * len(tied))  # less than the half place between two standings
         self._set_standing(places(-(self.standing + losses)))
 
 
 def order_across(selections: list[Selection]) -> np.ndarray:
     """The settings that have a score, best first by their average place in each stream's choice."""
-    merits = [np.where(s.stream.scored.any(1), -s.standing, np.nan) for s in selections]
+    merits = [np.where(selection.stream.scored.any(1), -selection.standing, np.nan) for selection in selections]
     ranks = np.mean([places(merit) for merit in merits], axis=0)
-    cells = np.sum([s.stream.scored.sum(1) for s in selections], axis=0)
-    diverged = np.sum([s.stream.diverged for s in selections], axis=0)
+    cells = np.sum([selection.stream.scored.sum(1) for selection in selections], axis=0)
+    diverged = np.sum([selection.stream.diverged for selection in selections], axis=0)
     order = np.lexsort((diverged, ranks, -cells))
     return order[cells[order] > 0]

@@ -33,7 +33,7 @@ class Settings:
             values = sorted(set(column) - {_ABSENT}, key=lambda v: (0, v) if is_number(v) else (1, shown(v)))
             places = {value: i for i, value in enumerate(values)}
             self.axes[name] = Axis(values, np.array([places.get(value, -1) for value in column]))
-        self.varied = {learner: self.varying(own) for learner, own in self.of.items()}
+        self.varied = {learner: self.varying(configs) for learner, configs in self.of.items()}
 
     def __len__(self) -> int:
         return len(self.dicts)
@@ -52,27 +52,28 @@ class Settings:
         return " ".join([learner, *(f"{n}={shown(params[n])}" for n in self.varied[learner] if n in params)])
 
     def lines(self, learner: str, name: str, dependents: bool = True, among: np.ndarray | None = None) -> np.ndarray:
-        """For a learner's settings, or those `among` them, numbers that are equal where only this parameter differs.
+        """Number a learner's settings, or those `among` them, equally where only this parameter differs.
 
         Without `dependents`, parameters that apply to only some of this one's values may differ too.
         """
-        own = self.of[learner] if among is None else among
-        line = np.zeros(len(own), np.int64)
-        levels = self.axes[name].codes[own]
+        configs = self.of[learner] if among is None else among
+        line = np.zeros(len(configs), np.int64)
+        levels = self.axes[name].codes[configs]
         for other in set(self.varied[learner]) - {name}:
             values, codes = self.axes[other]
-            if not dependents and set(levels[codes[own] >= 0]) < set(levels[levels >= 0]):
+            if not dependents and set(levels[codes[configs] >= 0]) < set(levels[levels >= 0]):
                 continue
-            line = pd.factorize(line * (len(values) + 1) + codes[own] + 1)[0]
+            line = pd.factorize(line * (len(values) + 1) + codes[configs] + 1)[0]
         return line
 
     def line(self, config: int, name: str) -> np.ndarray:
         """The settings that differ from this one in that parameter at most, by its numeric values, rising."""
         learner = self.learner(config)
-        (values, codes) = self.axes[name]
-        own = self.of[learner]
+        values, codes = self.axes[name]
+        configs = self.of[learner]
         lines = self.lines(learner, name)
-        line = [c for c in own[lines == lines[own == config]] if codes[c] >= 0 and is_number(values[codes[c]])]
+        on_line = configs[lines == lines[configs == config]]
+        line = [other for other in on_line if codes[other] >= 0 and is_number(values[codes[other]])]
         return np.array(sorted(line, key=codes.__getitem__), int)
 
 

@@ -25,18 +25,23 @@ class Standings:
         by = BY.check(by, "rank")
         top = None if top is None else TOP.check(top, "rank")
         self.by = by
-        self.top = top or (10 if len(selections) == 1 else 5)
+        default_top = 10 if len(selections) == 1 else 5
+        self.top = top or default_top
         self.as_chosen = as_chosen
         self.study = selections[0].stream.study
         self.metric = selections[0].metric
         self.sign = selections[0].sign
         # These two methods choose anew for each stream, so across streams they compare learners.
         self.entrant = "learner" if selections[0].method in ("online", "other-streams") else by
-        self.selections = [one.by_learner for one in selections] if self.entrant == "learner" else selections
+        self.selections = selections
+        if self.entrant == "learner":
+            self.selections = [selection.by_learner for selection in selections]
         if by == "setting":
             self.rows = [selection.top(self.top) for selection in self.selections]
+        elif as_chosen:
+            self.rows = [selection.leaders() for selection in self.selections]
         else:
-            self.rows = [selection.leaders() for selection in self.selections] if as_chosen else self._by_learner
+            self.rows = self._by_learner
 
     def candidates(self, selection: Selection) -> np.ndarray:
         """The settings that can win on a stream, in the order of its table."""
@@ -63,7 +68,10 @@ class Standings:
         """A sentence that names the winner, if that is not the first in the stream's table."""
         winner = self.winner(selection)
         label = self.study.settings.label
-        if winner is None or winner == (first := self.candidates(selection)[0]):
+        if winner is None:
+            return []
+        first = self.candidates(selection)[0]
+        if winner == first:
             return []
         return [f"{label(first)} ranks first on {selection.stream.name} but diverged, so {label(winner)} is exported."]
 
@@ -89,7 +97,8 @@ class Standings:
         found += cautions.reading(self.selections)
         found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
         passed_over = [sentence for selection in self.selections for sentence in self.passed_over(selection)]
-        found += [" ".join(passed_over)] * bool(passed_over)
+        if passed_over:
+            found.append(" ".join(passed_over))
         found += cautions.imbalance(self.selections)
         found += cautions.baselines_unbeaten(self.selections, chosen)
         found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
@@ -113,17 +122,20 @@ class Standings:
 
     @cached_property
     def data_sets(self) -> dict[str, list[Selection]]:
-        """The streams of each. One on which nothing has a score is left out, if the data set has others."""
+        """The streams of each data set. One on which nothing has a score is left out, if the data set has others."""
         found: dict[str, list[Selection]] = {}
         for selection in self.selections:
             found.setdefault(selection.stream.data_set, []).append(selection)
         scored = self.across.notna().any()
-        return {name: [one for one in own if scored[one.stream.name]] or own for name, own in found.items()}
+        for name, selections in found.items():
+            with_scores = [selection for selection in selections if scored[selection.stream.name]]
+            found[name] = with_scores or selections
+        return found
 
     @property
     def averages(self) -> bool:
         """Whether some data set has several streams."""
-        return any(own[1:] for own in self.data_sets.values())
+        return any(len(selections) > 1 for selections in self.data_sets.values())
 
     def row(self, entrant: str, selections: Sequence[Selection]) -> Row | None:
         """An entrant's mean on these streams, if it has a row on each."""
@@ -134,11 +146,13 @@ class Standings:
         """The same entrants and choices, under each combination of these conditions."""
         found = {}
         for name, streams in self.study.groups(conditions).items():
-            part = found[name] = copy.copy(self)
-            vars(part).update(entrants=self.entrants, selections=[self.selections[one.index] for one in streams])
-            part.rows = [self.rows[one.index] for one in streams]
+            part = copy.copy(self)
+            part.entrants = self.entrants
+            part.selections = [self.selections[stream.index] for stream in streams]
+            part.rows = [self.rows[stream.index] for stream in streams]
             for cached in ("across", "tests", "warnings", "left_out", "ranks", "stream_ranks", "data_sets", "_merits"):
                 vars(part).pop(cached, None)
+            found[name] = part
         return found
 
     @cached_property
@@ -151,8 +165,9 @@ class Standings:
                 for config in order_across(self.selections)[: min(self.top, _MOST_TESTED)]
             }
         found: dict[str, dict[str, Row]] = {learner: {} for learner in settings.of}
-        for row in (row for rows in self._by_learner for row in rows):
-            found[row["learner"]][row["stream"]] = row
+        for rows in self._by_learner:
+            for row in rows:
+                found[row["learner"]][row["stream"]] = row
         scores = pd.DataFrame({name: {s: row[self.metric] for s, row in rows.items()} for name, rows in found.items()})
         average = self._by_data_set(scores.T).rank(ascending=False).mean(axis=1).dropna()
         return dict(sorted(found.items(), key=lambda item: average.get(item[0], math.inf)))
@@ -166,14 +181,16 @@ class Standings:
         return self._by_data_set(self.across)
 
     def _by_data_set(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """One data set is one observation, so its streams are averaged."""
+        """Average the scores of each data set's streams, since one data set is one observation."""
         merits = self._complete(scores).T
-        return (
-            merits.groupby([self.study.stream(name).data_set for name in merits.index], sort=False).mean().round(13).T
-        )
+        data_sets = [self.study.stream(name).data_set for name in merits.index]
+        means = merits.groupby(data_sets, sort=False).mean()
+        return means.round(13).T
 
     def _complete(self, scores: pd.DataFrame) -> pd.DataFrame:
-        return self.sign * scores.astype(float).dropna(axis=1, how="all").dropna().dropna(how="all")
+        """Sign the scores so that higher is better, and drop streams that have none and entrants that lack any."""
+        scored_streams = scores.astype(float).dropna(axis=1, how="all")
+        return self.sign * scored_streams.dropna().dropna(how="all")
 
     @cached_property
     def _by_learner(self) -> list[list[Row]]:

@@ -33,10 +33,10 @@ class Comparison:
     widened: bool  # whether the critical difference is above the published one, which would not hold its level
 
     def __str__(self) -> str:
+        widened = ", widened to hold that level" if self.widened else ""
         return (
             f"Friedman chi-square {self.chi_square:.2f}, corrected for ties: {self.friedman_p}. "
-            f"Nemenyi critical difference {self.critical_difference:.2f} at {ALPHA}"
-            f"{', widened to hold that level' * self.widened}."
+            f"Nemenyi critical difference {self.critical_difference:.2f} at {ALPHA}{widened}."
         )
 
     @property
@@ -51,7 +51,7 @@ class Comparison:
 
 
 def compare(scores: pd.DataFrame) -> Comparison:
-    """`scores` is entrants by streams, at least two of each, without gaps. Higher is better."""
+    """Test whether entrants differ. `scores` is entrants by streams, two or more of each, no gaps, higher better."""
     from scipy import stats
 
     k, n = scores.shape
@@ -75,9 +75,9 @@ def compare(scores: pd.DataFrame) -> Comparison:
 
     values = scores.to_numpy(float)
     pairs = np.triu_indices(k, 1)
-    each = np.array([signed_rank_p(values[a], values[b]) for a, b in zip(*pairs, strict=True)])
-    wilcoxon = _by_pair(holm(each), scores.index)
-    uncorrected = _by_pair(each, scores.index)
+    p_values = np.array([signed_rank_p(values[a], values[b]) for a, b in zip(*pairs, strict=True)])
+    wilcoxon = _by_pair(holm(p_values), scores.index)
+    uncorrected = _by_pair(p_values, scores.index)
     return Comparison(
         n, ranks.mean(axis=1), chi_square, chi_square_p, f, p, difference, wilcoxon, uncorrected, method, widened
     )
@@ -92,7 +92,8 @@ def _friedman_p(blocks: np.ndarray, null: NullDistribution | None) -> tuple[floa
     if null is None:
         return None
     observed = int(np.square(blocks.sum(axis=0)).sum())
-    return null.tail(null.squares, observed), f"from {null.samples:,} permutations" if null.samples else "exact"
+    method = f"from {null.samples:,} permutations" if null.samples else "exact"
+    return null.tail(null.squares, observed), method
 
 
 def _holding_level(critical: float, null: NullDistribution) -> float:
@@ -106,7 +107,8 @@ def _by_pair(p: np.ndarray, entrants: pd.Index) -> pd.DataFrame:
     """The symmetric table of which `p` is the upper triangle."""
     table = np.ones((len(entrants), len(entrants)))
     first, second = np.triu_indices(len(entrants), 1)
-    table[first, second] = table[second, first] = p
+    table[first, second] = p
+    table[second, first] = p
     return pd.DataFrame(table, entrants, entrants)
 
 
@@ -133,7 +135,8 @@ def signed_rank_p(a: np.ndarray, b: np.ndarray) -> float:
 def holm(p: np.ndarray) -> np.ndarray:
     order = np.argsort(p)
     adjusted = np.empty(len(p))
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
+    scaled = p[order] * np.arange(len(p), 0, -1)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(scaled))
     return adjusted
 
 

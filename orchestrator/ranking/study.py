@@ -46,10 +46,12 @@ class Study:
         status = self.array("status", *CELL)
         if not status.size or not results.sizes.get("period", 1):
             raise InputError("The results hold no cells. Select at least one stream, setting, seed and period.")
-        if not all(isinstance(one, str) for one in set(status.ravel())):
+        if not all(isinstance(value, str) for value in set(status.ravel())):
             raise InputError("Some cells of the results are masked. Take a subset with .sel or .isel instead.")
         self._check_metric(self.task.resolve_metric(metric))
-        self.configs, self.seeds, self.periods = map(self._labels, ("config", "seed", "period"))
+        self.configs = self._labels("config")
+        self.seeds = self._labels("seed")
+        self.periods = self._labels("period")
         self.streams = [StreamScores(self, i, str(name)) for i, name in enumerate(self._labels("stream"))]
 
     def array(self, name: str, *dims: str) -> np.ndarray:
@@ -62,16 +64,20 @@ class Study:
         if unknown:
             raise InputError(f"The results have no condition {unknown[0]!r}. {suggest(unknown[0], self.conditions)}")
         for stream in self.streams:
-            found.setdefault(described({name: stream.conditions[name] for name in by}) or "others", []).append(stream)
+            group = described({name: stream.conditions[name] for name in by}) or "others"
+            found.setdefault(group, []).append(stream)
         return found
 
     def named(self, streams: Iterable[str]) -> list[str]:
-        """Briefly: where several streams of one data set are meant, the data set stands for them."""
-        own: dict[str, list[str]] = {}
+        """Name these streams briefly: where several are of one data set, the data set stands for them."""
+        by_data_set: dict[str, list[str]] = {}
         for stream in map(self.stream, dict.fromkeys(streams)):
-            own.setdefault(stream.data_set, []).append(stream.name)
+            by_data_set.setdefault(stream.data_set, []).append(stream.name)
         sizes = Counter(stream.data_set for stream in self.streams)
-        return [f"{key} ({len(one)} of {sizes[key]} conditions)" if one[1:] else one[0] for key, one in own.items()]
+        return [
+            f"{data_set} ({len(names)} of {sizes[data_set]} conditions)" if len(names) > 1 else names[0]
+            for data_set, names in by_data_set.items()
+        ]
 
     def stream(self, name: str | Where) -> "StreamScores":
         """The stream of this name or with these conditions, which may be left out if there is only one."""
@@ -147,7 +153,8 @@ class StreamScores:
 
     def shares_data(self, other: "StreamScores") -> bool:
         same_source = any(self.options.get(key, 0) == other.options.get(key) for key in ("path", "dataset"))
-        return self.data_set == other.data_set or same_source or bool((set(self.hashes) - {""}) & set(other.hashes))
+        same_content = bool((set(self.hashes) - {""}) & set(other.hashes))
+        return self.data_set == other.data_set or same_source or same_content
 
     @property
     def has_all_classes(self) -> bool:
@@ -227,7 +234,7 @@ class StreamScores:
             yield np.where(self.scored[configs], self._pooled(metric, totals, 0, period + 1), np.nan)
 
     def following(self, metric: str, leaders: np.ndarray) -> np.ndarray:
-        """By seed, the score over the last periods when each takes the predictions of its own setting."""
+        """The score by seed over the last periods, when each takes the predictions of its own setting."""
         start = self.periods - len(leaders)
         totals = [terms[leaders, :, np.arange(start, self.periods)].sum(0) for terms in self._terms_of(metric)]
         return np.where(self.scored[leaders].all(0), self._pooled(metric, totals, start, None), np.nan)
@@ -275,7 +282,7 @@ class StreamScores:
         pooling = _pooling_of(metric)
         if pooling.key not in self._shared_sums:  # as totals before each period, and after the last
             terms = pooling.shared_terms(self).items()
-            self._shared_sums[pooling.key] = {name: np.insert(own.cumsum(1), 0, 0, axis=1) for name, own in terms}
+            self._shared_sums[pooling.key] = {name: np.insert(term.cumsum(1), 0, 0, axis=1) for name, term in terms}
         end = -1 if stop is None else stop
         shared = {name: sums[:, end] - sums[:, start] for name, sums in self._shared_sums[pooling.key].items()}
         return pooling.pooled(totals, shared)

@@ -38,7 +38,7 @@ class PrintedTable:
     label: str | None = None
 
     def transposed(self) -> "PrintedTable":
-        """For a table whose last column names the rows: those names become the header."""
+        """Swap rows and columns. The last column, which names the rows, becomes the header."""
         columns = [list(column) for column in zip(self.header, *self.rows, strict=True)]
         header = ["", *columns[-1][1:]]
         align = "l" + "r" * len(self.rows)
@@ -46,21 +46,22 @@ class PrintedTable:
         return replace(self, header=header, rows=columns[:-1], align=align, bold=bold)
 
     def names_first(self) -> "PrintedTable":
-        """The last column as the first, where print has it."""
+        """Move the last column to the front, where print has it."""
         header, *rows = ([row[-1], *row[:-1]] for row in (self.header, *self.rows))
         bold = {(i, j + 1) for i, j in self.bold}
         return replace(self, header=header, rows=rows, align=self.align[-1] + self.align[:-1], bold=bold)
 
     def fitted(self, width: int) -> list["PrintedTable"]:
-        """Blocks no wider than this. Text wraps, and figures that have no room move to a block that repeats it."""
+        """Cut the table into blocks of this width. Text wraps, and is repeated beside each block of figures."""
         widths = [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
         if sum(widths) + 2 * len(widths) - 2 <= width:
             return [self]
-        texts, figures = ([j for j, side in enumerate(self.align) if side == wanted] for wanted in "lr")
+        texts = [j for j, side in enumerate(self.align) if side == "l"]
+        figures = [j for j, side in enumerate(self.align) if side == "r"]
         for j in figures:  # only the heading wraps
-            widths[j] = max(
-                [min(max(map(_width, self.header[j].split() or [""])), 24), *(_width(r[j]) for r in self.rows)]
-            )
+            longest_word = max(map(_width, self.header[j].split()), default=0)
+            widest_figure = max((_width(row[j]) for row in self.rows), default=0)
+            widths[j] = max(min(longest_word, 24), widest_figure)
         room = max(width - sum(widths[j] + 2 for j in figures), width // 3)
         while texts and sum(widths[j] + 2 for j in texts) - 2 > room and max(widths[j] for j in texts) > 8:
             widths[max(texts, key=widths.__getitem__)] -= 1
@@ -75,35 +76,44 @@ class PrintedTable:
         return [self._wrapped(sorted(texts + block), widths) for block in blocks]
 
     def _wrapped(self, columns: list[int], widths: list[int]) -> "PrintedTable":
-        """Only these columns. A cell's further lines become rows, and those of a heading are kept apart by `_BREAK`."""
+        """Wrap and keep these columns. A cell's further lines become rows, and a heading's are joined by `_BREAK`."""
         rows: list[list[str]] = []
         bold = set()
         for i, row in enumerate(self.rows):
             bold |= {(len(rows), k) for k, j in enumerate(columns) if (i, j) in self.bold}
-            rows += map(list, itertools.zip_longest(*(_wrap(row[j], widths[j]) for j in columns), fillvalue=""))
+            cells = [_wrap(row[j], widths[j]) for j in columns]
+            rows += map(list, itertools.zip_longest(*cells, fillvalue=""))
         header = [_BREAK.join(_wrap(self.header[j], widths[j])) for j in columns]
         return replace(self, header=header, rows=rows, align="".join(self.align[j] for j in columns), bold=bold)
 
 
 def one_line(text: str) -> str:
-    """Without line breaks or a terminal's control codes."""
+    """Replace line breaks and a terminal's control codes with spaces."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
 def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
-    """Tables fit the terminal. Prose is wrapped only there, so that in a pipe a sentence is a line."""
+    """Write tables to fit the terminal. Prose is wrapped only there, so that in a pipe a sentence is a line."""
     columns = shutil.get_terminal_size((PIPE_WIDTH, 0)).columns
     wraps = bool(sys.stdout) and sys.stdout.isatty()
 
     def prose(*texts: str) -> list[str]:
-        return [line for text in texts for line in (_wrap(text, columns) if wraps else [one_line(text)])]
+        if not wraps:
+            return [one_line(text) for text in texts]
+        return [line for text in texts for line in _wrap(text, columns)]
 
     blocks = []
     for table in tables:
         parts = table.fitted(columns) if table.rows else []
-        body = [line for part in parts for line in ("", *_padded(part, one_line, "  "))][1:]
+        body: list[str] = []
+        for i, part in enumerate(parts):
+            if i > 0:
+                body.append("")
+            body += _padded(part, one_line, "  ")
         blocks.append([*prose(table.caption or table.title), *body, *prose(*table.notes)])
-    return "\n\n".join("\n".join(line.rstrip() for line in block) for block in [*blocks, prose(*notes)] if block)
+    blocks.append(prose(*notes))
+    paragraphs = ["\n".join(line.rstrip() for line in block) for block in blocks if block]
+    return "\n\n".join(paragraphs)
 
 
 def as_markdown(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
@@ -118,17 +128,18 @@ def as_markdown(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
 
 
 def as_html(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
-    """For a notebook, whose MathJax must leave dollars alone."""
+    """Write tables for a notebook, whose MathJax must leave dollars alone."""
     parts = []
     for table in tables:
         parts += [f"<p><b>{html.escape(table.title)}</b></p>", "<table>"]
         for i, row in enumerate([table.header, *table.rows], -1):
             tag = "td" if i >= 0 else "th"
-            styles = [{"l": "left", "r": "right"}[side] for side in table.align]
-            styles = [style + "; font-weight: bold" * ((i, j) in table.bold) for j, style in enumerate(styles)]
-            cells = (
-                f'<{tag} style="text-align: {s}">{html.escape(c)}</{tag}>' for s, c in zip(styles, row, strict=True)
-            )
+            cells = []
+            for j, (side, cell) in enumerate(zip(table.align, row, strict=True)):
+                style = {"l": "left", "r": "right"}[side]
+                if (i, j) in table.bold:
+                    style += "; font-weight: bold"
+                cells.append(f'<{tag} style="text-align: {style}">{html.escape(cell)}</{tag}>')
             parts.append(f"<tr>{''.join(cells)}</tr>")
         parts += ["</table>", f"<p>{html.escape(' '.join(table.notes))}</p>"]
     parts += (f"<p>{html.escape(note)}</p>" for note in notes)
@@ -136,37 +147,54 @@ def as_html(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
 
 
 def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
-    """Needs booktabs and graphicx. Wide tables are cut into blocks, and long ones into pages. Notes become comments."""
+    """Write tables for booktabs and graphicx, wide ones in blocks and long ones in pages. Notes become comments."""
     floats: list[str] = []
     for table in tables:
-        pages = [list[str]()]
-        used = 0
-        for part in table.fitted(PAGE_WIDTH):
-            lines = [f"  {line} \\\\" for line in _padded(part, _latex, " & ", "\\textbf{{{}}}")]
-            header = lines[: len(lines) - len(part.rows)]
-            rows = lines[len(lines) - len(part.rows) :]
-            for start in range(0, len(rows) or 1, PAGE_LINES):
-                body = rows[start : start + PAGE_LINES]
-                if used and used + len(body) > PAGE_LINES:
-                    pages = [*pages, []]
-                    used = 0
-                pages[-1] += [r"\sbox0{%", f"\\begin{{tabular}}{{{part.align}}}", r"\toprule", *header, r"\midrule"]
-                pages[-1] += [*body, r"\bottomrule", r"\end{tabular}}", _FIT + r"\par\medskip"]
-                used += len(body) + len(header) + 2
+        pages = _latex_pages(table)
         title = _latex(table.caption or f"{table.title}.")
         below = " ".join(map(_latex, table.notes))
         for page in pages:
             first = page is pages[0]
             last = page is pages[-1]
-            caption = (
-                f"{title} {below}".strip() if first and not table.caption else title + " (Continued.)" * (not first)
-            )
-            lines = [r"\begin{table}" + "[p]" * (len(pages) > 1), r"\centering", f"\\caption{{{caption}}}"]
-            lines += [f"\\label{{{table.label}}}"] * bool(table.label and first)
+            if not first:
+                caption = f"{title} (Continued.)"
+            elif table.caption:
+                caption = title
+            else:
+                caption = f"{title} {below}".strip()
+            placement = "[p]" if len(pages) > 1 else ""
+            lines = [r"\begin{table}" + placement, r"\centering", f"\\caption{{{caption}}}"]
+            if table.label and first:
+                lines.append(f"\\label{{{table.label}}}")
             lines += [r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}", *page]
-            lines += [f"\\parbox{{\\linewidth}}{{\\raggedright {below}}}"] * bool(table.caption and below and last)
-            floats.append("\n".join([*lines, r"\end{table}", *[r"\clearpage"] * (len(floats) % 12 == 11)]))
-    return "\n\n".join([*floats, "\n".join(f"% {_latex(note)}" for note in notes)]).rstrip()
+            if table.caption and below and last:
+                lines.append(f"\\parbox{{\\linewidth}}{{\\raggedright {below}}}")
+            lines.append(r"\end{table}")
+            if len(floats) % 12 == 11:
+                lines.append(r"\clearpage")
+            floats.append("\n".join(lines))
+    comments = "\n".join(f"% {_latex(note)}" for note in notes)
+    return "\n\n".join([*floats, comments]).rstrip()
+
+
+def _latex_pages(table: PrintedTable) -> list[list[str]]:
+    """The lines of the table's tabulars, page by page."""
+    pages: list[list[str]] = [[]]
+    used = 0
+    for part in table.fitted(PAGE_WIDTH):
+        lines = [f"  {line} \\\\" for line in _padded(part, _latex, " & ", "\\textbf{{{}}}")]
+        header_lines = len(lines) - len(part.rows)
+        header = lines[:header_lines]
+        rows = lines[header_lines:]
+        for start in range(0, len(rows) or 1, PAGE_LINES):
+            body = rows[start : start + PAGE_LINES]
+            if used and used + len(body) > PAGE_LINES:
+                pages.append([])
+                used = 0
+            pages[-1] += [r"\sbox0{%", f"\\begin{{tabular}}{{{part.align}}}", r"\toprule", *header, r"\midrule"]
+            pages[-1] += [*body, r"\bottomrule", r"\end{tabular}}", _FIT + r"\par\medskip"]
+            used += len(body) + len(header) + 2
+    return pages
 
 
 def as_csv(frame: pd.DataFrame) -> str:
@@ -177,7 +205,7 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 
 def csv_text(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run as a formula. Numbers and a lone sign are safe."""
+    """Put an apostrophe before what a spreadsheet would run as a formula. Numbers and a lone sign are safe."""
     formula = len(text) > 1 and text.lstrip(" ").startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(text)
     return f"'{text}" if formula else text
 
@@ -187,16 +215,18 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return re.sub(r"(?<![\w-])-(?=\d+\.\d)", "$-$", one_line(text).translate(_LATEX)).replace("--", "-{}-")
+    escaped = one_line(text).translate(_LATEX)
+    with_minus_signs = re.sub(r"(?<![\w-])-(?=\d+\.\d)", "$-$", escaped)
+    return with_minus_signs.replace("--", "-{}-")
 
 
 def _wrap(text: str, width: int) -> list[str]:
     text = one_line(text)
     if _width(text) <= width:
         return [text]
-    return textwrap.wrap(text, max(1, width if _width(text) == len(text) else width // 2), break_on_hyphens=False) or [
-        ""
-    ]
+    if _width(text) != len(text):  # some characters take two columns
+        width //= 2
+    return textwrap.wrap(text, max(1, width), break_on_hyphens=False) or [""]
 
 
 def _padded(table: PrintedTable, escape: Callable[[str], str], gap: str, bold: str = "{}") -> list[str]:

@@ -22,17 +22,17 @@ def grids_of(study: Study, learner: str) -> list[np.ndarray]:
 
     Grids that only divide a full grid among them count as that one, and a grid inside another does not count.
     """
-    own = study.settings.of[learner]
+    configs = study.settings.of[learner]
     stored = json.loads(study.results.attrs.get("sweep", "{}")).get("grid", [])
-    tables = [_table(one) for one in stored if one.get("learner") == learner]
+    tables = [_table(stated) for stated in stored if stated.get("learner") == learner]
     same_parameters = len({frozenset(table) for table in tables}) == 1
     if len(tables) < 2 or (same_parameters and _is_full(study.settings, learner)):
-        return [own]
-    values = pd.DataFrame([_values(study.settings.dicts[config]) for config in own], own)
+        return [configs]
+    values = pd.DataFrame([_values(study.settings.dicts[config]) for config in configs], configs)
     crossing = [table for table in tables if any(len(axis) > 1 for axis in table.values())]
     members = dict.fromkeys(frozenset(_members(table, tables, values, learner)) for table in crossing)
     grids = [grid for grid in members if not any(grid < other for other in members)]
-    rest = frozenset(own.tolist()).difference(*grids)
+    rest = frozenset(configs.tolist()).difference(*grids)
     return [np.array(sorted(grid)) for grid in (*grids, rest) if grid]
 
 
@@ -45,7 +45,7 @@ def _table(stored: dict[str, Any]) -> Table:
 
 
 def _values(setting: Setting) -> dict[str, str]:
-    """As JSON. A built-in learner's parameters are those that apply, set or not."""
+    """A setting's values as JSON. A built-in learner's parameters are those that apply, set or not."""
     setting = with_defaults(setting)
     learner = LEARNERS.get(setting["learner"])
     if learner:
