@@ -44,7 +44,8 @@ def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: f
     if not (window or fading):
         return 1.0 * (periods >= starts[:, None]) * (periods < stops)
     age = np.maximum(ends[stops - 1] - ends, 0)  # of a period's last row
-    weights = fading ** (age + rows / 2 - 0.5).clip(0) if fading else (age == 0) | (age + rows / 2 <= window)
+    middle_age = age + rows / 2
+    weights = fading ** (middle_age - 0.5).clip(0) if fading else (age == 0) | (middle_age <= window)
     return 1.0 * weights * (periods < stops)
 
 
@@ -60,7 +61,7 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     }
     traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
     kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel
-    made, panels = style.figure(
+    figure, panels = style.figure(
         f"{stream.name}: {metric} over time",
         " ".join([str(selection), *absent_learners(stream)]),
         3.8 + 1.1 * len(kinds),
@@ -70,53 +71,63 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     edges = stream.period_edges()
     middles = edges.mean(0)
     rows = stream.period_rows.max(0)
-    line = Timeline(stream)
+    timeline = Timeline(stream)
     used = np.flatnonzero(rows)
     drifts = stream.array("drift_row", "drift") if "drift_row" in stream.study.results else np.array([])
     drifts = drifts[~np.isnan(drifts)]
     merged = min(round(_ROWS_PER_POINT / rows[used].mean()), len(used) // _FEWEST_POINTS)
     merged = max(1, merged, len(used) // (200 if len(drifts) else 50))  # the dips after drifts need more points
 
-    reach = window or (1 / (1 - fading) if fading else None)
+    reach: float | None = window
+    if fading and not window:
+        reach = 1 / (1 - fading)
     size = np.median(rows[used])
     if reach and reach < 0.75 * size:
         raise InputError(
             f"A memory of {reach:,.0f} rows is shorter than the periods of {stream.name!r}, which have {size:,.0f}. "
             f"Choose a longer one, or run the sweep with periods = {min(10_000, round(rows.sum() / reach))}."
         )
-    starts = used[:: max(1, len(used) // 500) if reach else merged]
+    stride = max(1, len(used) // 500) if reach else merged
+    starts = used[::stride]
     weights = _weights(rows, starts, window, fading)
 
     def points(who: np.ndarray | str) -> np.ndarray:
         return style.factor(metric) * over_seeds(stream.by_window(metric, weights, who)).T
 
-    x = np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts)
+    if reach:  # a point stands at the end of its rows, and otherwise at their middle
+        x = timeline.at(np.maximum.reduceat(edges[1] * (rows > 0), starts))
+    else:
+        x = timeline.at(np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts))
     entries = dict[str, Artist]()
-    x = line.at(np.maximum.reduceat(edges[1] * (rows > 0), starts) if reach else x)
     look: dict[str, Any]
     for i, (config, scores) in enumerate(zip(configs, points(configs), strict=True)):
         look = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
         (entries[settings.label(config)],) = axes.plot(x, scores, **look)
     for panel, kind in zip(panels[1:], kinds, strict=True):
         panel.set_ylabel(style.plain(kind))
-        own = {name: values for name, values in traces.items() if name.split("_")[0] == kind}
-        entries |= _draw_traces(panel, line.at(middles), own)
+        panel_traces = {name: values for name, values in traces.items() if name.split("_")[0] == kind}
+        entries |= _draw_traces(panel, timeline.at(middles), panel_traces)
     for name, look in zip(selection.task.baselines, style.BASELINE.values(), strict=False):
         if not np.isnan(stream.baseline(name, metric)).all():
             (entries[f"{name} (baseline)"],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
     if selection.method == "prefix":
-        entries["prefix"] = axes.axvspan(*line.at(edges[0, [0, selection.start]]), color="#F0F0F0", zorder=0)
-    for row, panel in itertools.product(line.at(drifts), panels):
+        entries["prefix"] = axes.axvspan(*timeline.at(edges[0, [0, selection.start]]), color="#F0F0F0", zorder=0)
+    for row, panel in itertools.product(timeline.at(drifts), panels):
         entries["drift"] = panel.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
-    over = f"in the last {weights[-1] @ rows:,.0f} rows" if window else f"per {merged * size:,.0f} rows"
-    axes.set_ylabel(f"{with_unit(metric)}\n{f'fading by {fading:g}' if fading else over}")
-    line.label(panels[-1])
-    style.legend(made, entries)
-    return made
+    if fading:
+        memory = f"fading by {fading:g}"
+    elif window:
+        memory = f"in the last {weights[-1] @ rows:,.0f} rows"
+    else:
+        memory = f"per {merged * size:,.0f} rows"
+    axes.set_ylabel(f"{with_unit(metric)}\n{memory}")
+    timeline.label(panels[-1])
+    style.legend(figure, entries)
+    return figure
 
 
 def _draw_traces(panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray]) -> dict[str, Artist]:
-    """The first series for every setting. The rest are its factors, drawn for the first setting that has them."""
+    """Draw the first series for every setting, and the rest, its factors, for the first setting that has them."""
     (_, main), *factors = traces.items()
     for i, values in enumerate(main):
         known = ~np.isnan(values)
@@ -134,7 +145,9 @@ def _draw_traces(panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray]) -> d
 def front(costs: np.ndarray, merit: np.ndarray) -> np.ndarray:
     """The positions, cheapest first, of the points that no other beats on one count and equals on the other."""
     order = np.lexsort((-merit, costs))
-    return order[merit[order] > np.maximum.accumulate(np.concatenate([[-np.inf], merit[order][:-1]]))]
+    sorted_merit = merit[order]
+    best_before = np.maximum.accumulate(np.concatenate([[-np.inf], sorted_merit[:-1]]))
+    return order[sorted_merit > best_before]
 
 
 def pareto(selection: Selection, cost: str = "seconds") -> Figure:
@@ -145,7 +158,7 @@ def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     if not len(configs):
         raise InputError(f"No setting has {selection.metric} and {cost} on {stream.name!r}: there is nothing to draw.")
     scores = style.factor(selection.metric) * selection.reported
-    made, (axes,) = style.figure(
+    figure, (axes,) = style.figure(
         f"{stream.name}: {selection.metric} against {COSTS[cost][0]}",
         f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight. "
         + " ".join(absent_learners(stream)),
@@ -153,20 +166,20 @@ def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     entries: dict[str, Artist] = {}
     look: dict[str, Any]
     many = len(configs) > 500
-    for i, (learner, own) in enumerate(settings.of.items()):
-        own = np.intersect1d(own, configs)
-        if len(own):
-            crowded = len(own) > 500
+    for i, (learner, learner_configs) in enumerate(settings.of.items()):
+        drawn = np.intersect1d(learner_configs, configs)
+        if len(drawn):
+            crowded = len(drawn) > 500
             look = style.series(i) | {"markersize": 2 if crowded else 6, "markeredgewidth": 0, "linestyle": ""}
-            axes.plot(costs[own], scores[own], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
+            axes.plot(costs[drawn], scores[drawn], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
             look["markersize"] = 6
             (entries[learner],) = axes.plot([], [], **look)
     best = configs[front(costs[configs], selection.sign * scores[configs])]
     look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 10, "fillstyle": "none"}
     (entries["Pareto front"],) = axes.plot(costs[best], scores[best], drawstyle="steps-post", **look)
     axes.set(xscale="log", xlabel=COSTS[cost][1], ylabel=with_unit(selection.metric))
-    style.legend(made, entries | style.no_change_line(axes, selection))
-    return made
+    style.legend(figure, entries | style.no_change_line(axes, selection))
+    return figure
 
 
 def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
@@ -189,16 +202,16 @@ def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> 
     first_label = 0.6 + 0.4 * len(groups)
     step = 1 if longest <= 28 else 2.2
     depth = first_label + step * (half - 0.4)
-    hindsight = " Settings were chosen in hindsight." * any(s.method == "hindsight" for s in standings.selections)
-    made, (axes,) = style.figure(
-        f"Average rank by {standings.metric} on {tests.streams} data sets"
-        + ", conditions averaged" * standings.averages,
-        f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: {tests.friedman_p}.{hindsight}",
-        height=1 + 0.24 * (depth + 2.6),
-    )
+    title = f"Average rank by {standings.metric} on {tests.streams} data sets"
+    if standings.averages:
+        title += ", conditions averaged"
+    subtitle = f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: {tests.friedman_p}."
+    if any(selection.method == "hindsight" for selection in standings.selections):
+        subtitle += " Settings were chosen in hindsight."
+    figure, (axes,) = style.figure(title, subtitle, height=1 + 0.24 * (depth + 2.6))
     axes.set_axis_off()
     if standings.left_out:
-        made.supxlabel(style.plain(" ".join(standings.left_out), 110), fontsize=8, color="#444444")
+        figure.supxlabel(style.plain(" ".join(standings.left_out), 110), fontsize=8, color="#444444")
     right = max(count, 1 + difference)
     gap = 0.04 * (right - 1)
     room = (0.25 + 0.024 * min(longest, 28)) * (right - 1)
@@ -208,10 +221,17 @@ def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> 
         axes.plot([tick, tick], [0, -0.25], color="black", linewidth=1)
         axes.text(tick, -0.35, str(tick), ha="center", va="bottom", size=9)
     axes.plot([1, 1 + difference], [-1.6, -1.6], color="black", linewidth=1, marker="|")
-    widened = ", widened to hold the level" * tests.widened
+    widened = ", widened to hold the level" if tests.widened else ""
     axes.text(1, -1.8, f"critical difference {difference:.2f}{widened}", va="bottom", size=9)
     for i, (name, value) in enumerate(ranks.items()):
-        side, end, level = (-1, 1, i) if i < half else (1, count, count - 1 - i)
+        if i < half:
+            side = -1
+            end = 1
+            level = i
+        else:
+            side = 1
+            end = count
+            level = count - 1 - i
         y = first_label + step * level
         axes.plot([value, value, end + side * gap], [0, y, y], color="#444444", linewidth=0.9)
         label = style.plain(f"{name} ({value:.2f})", 36)
@@ -220,4 +240,4 @@ def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> 
     for i, (first, last) in enumerate(groups):
         span = ranks.iloc[first] - gap / 4, ranks.iloc[last] + gap / 4
         axes.plot(span, [0.4 + 0.4 * i] * 2, color=style.COLOURS[0], linewidth=3.5, solid_capstyle="round")
-    return made
+    return figure

@@ -31,23 +31,30 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
     numeric = all(map(is_number, values))
     places = values if numeric else list(range(len(values)))
     panels: dict[tuple[str, str], dict[Any, list[Selection]]] = {}
-    for selection in (one for one in standings.selections if one.stream.conditions[x] is not None):
-        own = selection.stream.conditions
-        others = described({name: own[name] for name in study.varied if name != x})
+    for selection in standings.selections:
+        conditions = selection.stream.conditions
+        if conditions[x] is None:
+            continue
+        others = described({name: conditions[name] for name in study.varied if name != x})
         source = selection.stream.data_set if x in study.varied else selection.stream.options.get("generator", "all")
-        panels.setdefault((others, source), {}).setdefault(own[x], []).append(selection)
+        panels.setdefault((others, source), {}).setdefault(conditions[x], []).append(selection)
     if len(panels) > _MOST_PANELS:
         raise InputError(f"This would be {len(panels)} panels. Choose some data sets or conditions with where=.")
     data_sets = len({data_set for _, data_set in panels})
-    columns = 2 if len(panels) == 4 else min(data_sets if data_sets > 1 else len(panels), _PER_ROW)
+    if len(panels) == 4:
+        columns = 2
+    elif data_sets > 1:
+        columns = min(data_sets, _PER_ROW)
+    else:
+        columns = min(len(panels), _PER_ROW)
     rows = -(-len(panels) // columns)
-    made = Figure(figsize=(style.WIDTH, 1 + rows * (2.8 if columns < 3 else 1.9)), layout="constrained")
+    figure = Figure(figsize=(style.WIDTH, 1 + rows * (2.8 if columns < 3 else 1.9)), layout="constrained")
     subtitle = f"{how_chosen(standings)} Bars are standard deviations over seeds."
-    made.suptitle(f"{style.plain(f'{metric} against {x}')}\n{style.plain(subtitle, 115)}", fontsize=9.5)
+    figure.suptitle(f"{style.plain(f'{metric} against {x}')}\n{style.plain(subtitle, 115)}", fontsize=9.5)
     entries: dict[str, Artist] = {}
     order = list(dict.fromkeys(others for others, _ in panels))
     for k, (others, data_set) in enumerate(sorted(panels, key=lambda key: order.index(key[0]))):
-        axes = style.dressed(made.add_subplot(rows, columns, k + 1))
+        axes = style.dressed(figure.add_subplot(rows, columns, k + 1))
         streams = panels[others, data_set]
         at = [place for place, value in zip(places, values, strict=True) if value in streams]
         groups = [streams[value] for value in values if value in streams]
@@ -55,7 +62,8 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
             means, spreads = _points([standings.row(name, group) for group in groups], metric)
             axes.vlines(at, means - spreads, means + spreads, color=style.series(i)["color"], linewidth=0.7)
             (entries[renamed(name, names)],) = axes.plot(at, means, linewidth=1.1, **style.series(i))
-        means, _ = _points([averaged([one.baselines()[0] for one in group], metric) for group in groups], metric)
+        baselines = [[selection.baselines()[0] for selection in group] for group in groups]
+        means, _ = _points([averaged(baseline_rows, metric) for baseline_rows in baselines], metric)
         if not np.isnan(means).all():
             label = renamed("no-change (baseline)", names)
             (entries[label],) = axes.plot(at, means, **style.BASELINE["no-change"])
@@ -66,12 +74,16 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
         axes.set_xticks(places[::step], labels[::step])
         axes.minorticks_off()
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.set_title("\n".join(style.plain(one, 28) for one in (renamed(data_set, names), others) if one), size=9)
+        headings = renamed(data_set, names), others
+        axes.set_title("\n".join(style.plain(heading, 28) for heading in headings if heading), size=9)
         axes.set_ylabel(with_unit(metric) if k % columns == 0 else "")
-        axes.set_xlabel(("labelled rows (%)" if x == "labelled" else x) if k >= len(panels) - columns else "")
-    style.legend(made, entries)
-    return made
+        x_label = "labelled rows (%)" if x == "labelled" else x
+        axes.set_xlabel(x_label if k >= len(panels) - columns else "")
+    style.legend(figure, entries)
+    return figure
 
 
 def _points(rows: list[Row | None], metric: str) -> np.ndarray:
-    return style.factor(metric) * np.array([[row[metric], row["spread"]] if row else [np.nan] * 2 for row in rows]).T
+    """The rows' means and spreads, in the plot's units."""
+    points = [[row[metric], row["spread"]] if row else [np.nan, np.nan] for row in rows]
+    return style.factor(metric) * np.array(points).T

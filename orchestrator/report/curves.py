@@ -24,30 +24,34 @@ def roc(selection: Selection, top: int = 4) -> Figure:
     stream = selection.stream
     rates = stream.study.array("false_positive_rate", "false_positive_rate")
     recalls = over_seeds(stream.array("roc_curve", "config", "false_positive_rate", "seed"))
-    made, axes, entries = _draw(selection, top, "ROC curves", "auc", lambda c: (np.r_[0, rates], np.r_[0, recalls[c]]))
+
+    def curve(config: int) -> tuple[np.ndarray, ...]:
+        return np.r_[0, rates], np.r_[0, recalls[config]]
+
+    figure, axes, entries = _draw(selection, top, "ROC curves", "auc", curve)
     (entries["chance"],) = axes.plot([0, 100], [0, 100], **_GUIDE)
     axes.set(xlabel="false-positive rate (%)", ylabel="recall (%)")
-    style.legend(made, entries)
-    return made
+    style.legend(figure, entries)
+    return figure
 
 
 def precision_recall(selection: Selection, top: int = 4) -> Figure:
     stream = selection.stream
     recalls = stream.study.array("recall_level", "recall_level")
     precisions = over_seeds(stream.array("precision_recall_curve", "config", "recall_level", "seed"))
-    made, axes, entries = _draw(
-        selection, top, "precision against recall", "average_precision", lambda c: (recalls, precisions[c])
+    figure, axes, entries = _draw(
+        selection, top, "precision against recall", "average_precision", lambda config: (recalls, precisions[config])
     )
     support = stream.array("support", "seed", "label").sum(0)
     share = support[1] / support.sum() if _binary(selection) else 1 / np.count_nonzero(support)
     entries["chance"] = axes.axhline(100 * share, **_GUIDE)
     axes.set(xlabel="recall (%)", ylabel="precision (%)")
-    style.legend(made, entries)
-    return made
+    style.legend(figure, entries)
+    return figure
 
 
 def calibration(selection: Selection, top: int = 4) -> Figure:
-    rows, said, seen = (
+    rows, predicted, observed = (
         np.nan_to_num(selection.stream.array(f"calibration_{name}", "config", "probability_bin", "seed"))
         for name in ("rows", "predicted", "observed")
     )
@@ -55,13 +59,15 @@ def calibration(selection: Selection, top: int = 4) -> Figure:
     def curve(config: int) -> tuple[np.ndarray, ...]:
         drawn = rows[config].sum(1) >= FEWEST_ROWS
         weights = rows[config][drawn]
-        return tuple(ratio((one[config][drawn] * weights).sum(1), weights.sum(1)) for one in (said, seen))
+        return tuple(
+            ratio((shares[config][drawn] * weights).sum(1), weights.sum(1)) for shares in (predicted, observed)
+        )
 
-    made, axes, entries = _draw(selection, top, "calibration", "brier", curve)
+    figure, axes, entries = _draw(selection, top, "calibration", "brier", curve)
     (entries["calibrated"],) = axes.plot([0, 100], [0, 100], **_GUIDE)
     axes.set(xlabel="probability given (%), in ten bins", ylabel="share that were of the class (%)")
-    style.legend(made, entries)
-    return made
+    style.legend(figure, entries)
+    return figure
 
 
 def _binary(selection: Selection) -> bool:
@@ -77,10 +83,10 @@ def _draw(
     if not configs:
         raise InputError(f"No setting has {metric} on {stream.name!r}, so there is nothing to draw.")
     names = stream.array("class_names", "label")
-    of = f"The class {str(names[1])!r}" if _binary(selection) else "Each class in turn"
-    made, (axes,) = style.figure(
+    positive = f"The class {str(names[1])!r}" if _binary(selection) else "Each class in turn"
+    figure, (axes,) = style.figure(
         f"{stream.name}: {title}",
-        f"{of} against the rest, on all {stream.rows():,} rows. Settings are chosen by {selection.metric}.",
+        f"{positive} against the rest, on all {stream.rows():,} rows. Settings are chosen by {selection.metric}.",
     )
     entries: dict[str, Artist] = {}
     for i, config in enumerate(configs):
@@ -89,4 +95,4 @@ def _draw(
         label = f"{selection.settings.label(config)} ({metric} {number(scores[config], metric)})"
         (entries[label],) = axes.plot(100 * x, 100 * y, clip_on=False, **look)
     axes.set(xlim=(0, 100), ylim=(0, 100))
-    return made, axes, entries
+    return figure, axes, entries

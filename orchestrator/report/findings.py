@@ -21,7 +21,7 @@ MOST_FINDINGS = 5
 
 
 def findings(standings: Standings, chosen: Standings | None = None) -> list[str]:
-    """`standings` compares across streams, and `chosen`, if that is another ranking, has each stream's winner."""
+    """List the findings. `standings` compares across streams, and `chosen`, if given, has each stream's winner."""
     found = list(_overall(standings))
     chosen = chosen or standings
     if len(found) + len(chosen.selections) <= MOST_FINDINGS:
@@ -48,7 +48,9 @@ def _overall(standings: Standings) -> Iterator[str]:
     else:
         verdict = f"Friedman's test finds a difference among the {len(ranks)} ({tests.friedman_p}), "
         verdict += f"and Wilcoxon-Holm separates {leaders[0]} from {listed(beaten) or 'none of the others'}."
-    over = f"{tests.streams} data sets" + ", each averaged over its conditions" * standings.averages
+    over = f"{tests.streams} data sets"
+    if standings.averages:
+        over += ", each averaged over its conditions"
     yield f"Best average rank by {standings.metric} over {over}: {listed(leaders)}, with {ranks.min():.2f}. {verdict}"
 
 
@@ -59,18 +61,19 @@ def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> s
     if not rows:
         return f"On {name}, no setting has a score."
     best = rows[0]
-    unit = "%" * (metric_named(metric).fraction and not math.isnan(rows[0][metric]))
-    own = "" if judged == metric else f" and {judged} {layout.with_sign(best[judged], judged)}"
+    is_percentage = metric_named(metric).fraction and not math.isnan(best[metric])
+    unit = "%" if is_percentage else ""
+    also_judged = "" if judged == metric else f" and {judged} {layout.with_sign(best[judged], judged)}"
     role = f"the best of {len(rows)} learners" if standings.by == "learner" else "the chosen setting"
     others = " and ".join(
         f"{row['learner']} has {layout.with_sign(row[judged], judged)}" for row in selection.baselines()
     )
-    figures = f"with {metric} {layout.score(best, metric)}{unit}{own}; {others}"
+    figures = f"with {metric} {layout.score(best, metric)}{unit}{also_judged}; {others}"
     return " ".join([f"On {name}, {role} is {best['setting']}, {figures}.", *standings.passed_over(selection)])
 
 
 def _chosen(standings: Standings) -> Iterator[str]:
-    """The first of each stream's table."""
+    """A sentence that names the first of each stream's table."""
     won: dict[str, list[str]] = {}
     for first in (rows[0] for rows in standings.rows if rows):
         figure = layout.with_sign(first[standings.metric], standings.metric)
@@ -81,9 +84,11 @@ def _chosen(standings: Standings) -> Iterator[str]:
 
 
 def _most_won(won: dict[str, list[str]]) -> str:
-    most = sorted(won.items(), key=lambda one: -len(one[1]))[:MOST_FINDINGS]
-    more = f"; and {len(won) - len(most)} more" * (len(won) > len(most))
-    return "; ".join(f"{name} on {listed(own)}" for name, own in most) + more
+    most = sorted(won, key=lambda name: -len(won[name]))[:MOST_FINDINGS]
+    parts = [f"{name} on {listed(won[name])}" for name in most]
+    if len(won) > len(most):
+        parts.append(f"and {len(won) - len(most)} more")
+    return "; ".join(parts)
 
 
 def _winners(standings: Standings) -> Iterator[str]:
@@ -91,9 +96,8 @@ def _winners(standings: Standings) -> Iterator[str]:
     for data_set, ranks in standings.ranks.items():
         for name in _leaders(ranks):
             row = standings.row(name, standings.data_sets[str(data_set)])
-            won.setdefault(name, []).append(
-                f"{data_set} ({layout.with_sign(row[standings.metric] if row else math.nan, standings.metric)})"
-            )
+            score = row[standings.metric] if row else math.nan
+            won.setdefault(name, []).append(f"{data_set} ({layout.with_sign(score, standings.metric)})")
     if won:
         yield f"Best {standings.metric}, averaged over conditions: {_most_won(won)}."
 
@@ -111,7 +115,7 @@ def _baselines(standings: Standings) -> Iterator[str]:
             beaten += 1
     total = beaten + len(unbeaten)
     if total:
-        rest = f", but not on {listed(standings.study.named(unbeaten))}" * bool(unbeaten)
+        rest = f", but not on {listed(standings.study.named(unbeaten))}" if unbeaten else ""
         role = "best learner" if standings.by == "learner" else "chosen setting"
         yield f"The {role} beats both baselines in {metric} on {beaten} of {total} streams{rest}."
 

@@ -86,23 +86,29 @@ def report(
         yield {"title": figure.get_suptitle().replace(r"\$", "$"), "svg": image}
 
     streams = []
-    easiest = [max(own, key=_ease).stream for own in standings.data_sets.values()]
+    easiest = [max(group, key=_ease).stream for group in standings.data_sets.values()]
     steps = list(zip(chosen.selections, by_learner.rows, _stems(study), strict=True))
     for selection, learners, stem in _with_progress(steps) if progress else steps:
         fixed = Selection(selection.stream, metric, "prefix", prefix) if selection.method == "online" else selection
         listed = selection.top(max(20, LISTED_SETTINGS // len(selections)))
-        drawn = list(_plots(fixed.by_learner))[: None if plots or selection.stream in easiest else 1]
+        drawn = list(_plots(fixed.by_learner))
+        if not plots and selection.stream not in easiest:
+            drawn = drawn[:1]
+        learners_table = None
+        if standings is by_learner:
+            learners_table = _titled(selection.by_learner, learners, "Each learner's chosen setting")
         streams.append(
             {
                 "name": selection.stream.name,
-                "learners": _titled(selection.by_learner, learners, "Each learner's chosen setting")
-                if standings is by_learner
-                else None,
+                "learners": learners_table,
                 "settings": _titled(selection, listed, "Settings, in the order that chose them"),
                 "unlisted": 0 if selection.method == "online" else len(selection.order) - len(listed),
                 "plots": [image for name, plot in drawn for image in draw(f"{stem}-{name}", plot)],
             }
         )
+    diagrams = list(draw("critical-difference", partial(comparisons.critical_difference, standings)))
+    for condition in study.varied:
+        diagrams += draw(f"by-{condition}", partial(conditions.by_condition, by_learner, condition))
     script = (_HERE / "report.js").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
@@ -112,10 +118,7 @@ def report(
         across=layout.across_table(standings) if standings.compares else None,
         pairs=findings.pairs_table(standings),
         within=layout.conditions_table(standings),
-        diagram=[
-            *draw("critical-difference", partial(comparisons.critical_difference, standings)),
-            *(one for x in study.varied for one in draw(f"by-{x}", partial(conditions.by_condition, by_learner, x))),
-        ],
+        diagram=diagrams,
         streams=streams,
         failures=findings.failures_table(study),
         data=findings.data_table(study),
@@ -129,7 +132,7 @@ def report(
 
 
 def _with_progress(steps: list[Any]) -> Iterator[Any]:
-    """A bar on a terminal, and elsewhere a line every few seconds."""
+    """Yield the steps, showing a bar on a terminal, and elsewhere a line every few seconds."""
     console = Console(stderr=True)
     printed = time.monotonic()
     shown = console.is_terminal or console.is_jupyter
@@ -141,7 +144,7 @@ def _with_progress(steps: list[Any]) -> Iterator[Any]:
 
 
 def _ease(selection: Selection) -> tuple[float, float]:
-    """Unless the plots are saved, only a data set's easiest condition gets more than its score over time."""
+    """Order conditions by ease. Unless plots are saved, only a data set's easiest gets more than its first plot."""
     return selection.stream.options.get("labelled", 1), -selection.stream.options.get("delay", 0)
 
 
@@ -169,7 +172,13 @@ def _stems(study: Study) -> list[str]:
     """The streams' names as parts of file names, distinct even where case is ignored."""
     stems = [re.sub(r"[^\w]+", "-", stream.name).strip("-")[:60] for stream in study.streams]
     folded = [stem.casefold() for stem in stems]
-    return [s if s and folded.count(s.casefold()) == 1 else f"{s or 'stream'}.{i + 1}" for i, s in enumerate(stems)]
+    distinct = []
+    for number, stem in enumerate(stems, 1):
+        if stem and folded.count(stem.casefold()) == 1:
+            distinct.append(stem)
+        else:
+            distinct.append(f"{stem or 'stream'}.{number}")
+    return distinct
 
 
 def _sweep_lines(sweep: dict[str, Any]) -> list[str]:

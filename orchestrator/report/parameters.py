@@ -27,13 +27,18 @@ def learner_with(selection: Selection, learner: str | None, *parameters: str, co
     settings = selection.settings
     if learner is not None and learner not in settings.of:
         raise InputError(f"The results have no learner {learner!r}. {suggest(learner, settings.of)}")
-    ranked = dict.fromkeys(map(settings.learner, selection.order[np.isfinite(selection.reported[selection.order])]))
+    ranked = dict.fromkeys(map(settings.learner, _scored(selection, selection.order)))
     varied = {name: settings.varying(selection.among(settings.of[name])) for name in ranked if learner in (None, name)}
-    for name, own in varied.items():
-        if len(own) >= count and set(parameters) <= set(own):
+    for name, names in varied.items():
+        if len(names) >= count and set(parameters) <= set(names):
             return name
-    wanted = " and ".join(parameters) if len(parameters) >= count else "two parameters" if count > 1 else "a parameter"
-    known = dict.fromkeys(name for own in varied.values() for name in own)
+    if len(parameters) >= count:
+        wanted = " and ".join(parameters)
+    elif count > 1:
+        wanted = "two parameters"
+    else:
+        wanted = "a parameter"
+    known = dict.fromkeys(name for names in varied.values() for name in names)
     raise InputError(
         f"This plot needs scores of {learner or 'a learner'} on {selection.stream.name!r} with several values of "
         f"{wanted}. What varies there: {', '.join(known) or 'nothing'}."
@@ -50,7 +55,7 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
             chosen.setdefault(settings.flat[config].get(hue), config)
     if not chosen:
         raise InputError(f"The values of {x} are not numbers. Draw a heat map instead.")
-    made, (axes,) = style.figure(
+    figure, (axes,) = style.figure(
         f"{learner} on {selection.stream.name}: {selection.metric} against {x}",
         f"The other parameters are held at each curve's chosen values. {selection}",
     )
@@ -67,8 +72,8 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low <= 1000 else (1,)))
         axes.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
     axes.set(xlabel=style.plain(x), ylabel=with_unit(selection.metric))
-    style.legend(made, entries | style.no_change_line(axes, selection))
-    return made
+    style.legend(figure, entries | style.no_change_line(axes, selection))
+    return figure
 
 
 def heat_map(selection: Selection, learner: str | None = None, x: str | None = None, y: str | None = None) -> Figure:
@@ -85,13 +90,13 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
     cells = pd.DataFrame({"x": columns, "y": rows, "score": style.factor(selection.metric) * selection.reported[order]})
     grid = cells.drop_duplicates(["x", "y"]).pivot(index="y", columns="x", values="score")
 
-    made, (axes,) = style.figure(
+    figure, (axes,) = style.figure(
         f"{learner} on {selection.stream.name}: {selection.metric} by {x} and {y}",
         f"Each cell shows the setting chosen among those with its two values. {selection}",
         height=min(6.5, max(3.2, 2 + 0.2 * len(grid))),
     )
     image = axes.pcolormesh(grid.to_numpy(), cmap="viridis" if selection.sign > 0 else "viridis_r")
-    made.colorbar(image, label=with_unit(selection.metric))
+    figure.colorbar(image, label=with_unit(selection.metric))
     for axis, name, codes in ((axes.xaxis, x, grid.columns), (axes.yaxis, y, grid.index)):
         step = -(-len(codes) // _MOST_TICKS)
         labels = [style.plain(shown(settings.axes[name].values[code])) if code >= 0 else "n/a" for code in codes]
@@ -104,9 +109,17 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
         for (row, column), value in np.ndenumerate(grid.to_numpy()):
             if np.isfinite(value):
                 ink = "black" if image.to_rgba(value)[1] > 0.55 else "white"
-                text = f"{value:.3g}" if abs(value) < 10 else f"{value:.1f}" if abs(value) < 1000 else f"{value:.0f}"
+                text = _cell_text(value)
                 axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center", size=8, in_layout=False)
-    return made
+    return figure
+
+
+def _cell_text(value: float) -> str:
+    if abs(value) < 10:
+        return f"{value:.3g}"
+    if abs(value) < 1000:
+        return f"{value:.1f}"
+    return f"{value:.0f}"
 
 
 def effects(selection: Selection, learner: str, grid: np.ndarray | None = None) -> pd.DataFrame:
@@ -120,14 +133,14 @@ def effects(selection: Selection, learner: str, grid: np.ndarray | None = None) 
         grid: The positions of the settings to take. By default, all of the learner's.
     """
     settings = selection.settings
-    own = _scored(selection, settings.of[learner] if grid is None else grid)
-    scores = pd.Series(selection.reported[own])
+    configs = _scored(selection, settings.of[learner] if grid is None else grid)
+    scores = pd.Series(selection.reported[configs])
     levels = {}
     together = {}
-    for name in settings.varying(own):
-        codes = settings.axes[name].codes[own]
+    for name in settings.varying(configs):
+        codes = settings.axes[name].codes[configs]
         used = codes >= 0
-        lines = settings.lines(learner, name, dependents=False, among=own)
+        lines = settings.lines(learner, name, dependents=False, among=configs)
         along = scores[used].groupby(lines[used])
         if (along.transform("size") > 1).mean() > 0.5:
             levels[name] = codes
@@ -146,7 +159,7 @@ def _scored(selection: Selection, configs: np.ndarray) -> np.ndarray:
 
 
 def _binned(axis: Axis, codes: np.ndarray) -> np.ndarray:
-    """Numbers in a few equally filled ranges, since a value that only one setting has would explain everything."""
+    """Put numbers in a few equally filled ranges, since a value that only one setting has would explain everything."""
     numeric = np.array([code >= 0 and is_number(axis.values[code]) for code in codes])
     count = max(2, round(numeric.sum() ** (1 / 3)))
     if len(np.unique(codes[numeric])) <= count:
@@ -182,24 +195,26 @@ def importance(selection: Selection, learner: str | None = None) -> Figure:
     shares = [100 * effects(selection, learner, grid) for grid in drawn]
     several = len(grids) > 1
     over = f"For each of {len(grids)} grids" if several else f"Over the grid's {len(grids[0]):,} settings"
-    over += f" (the first {len(drawn)} are shown)" * (len(drawn) < len(grids))
+    if len(drawn) < len(grids):
+        over += f" (the first {len(drawn)} are shown)"
+    headings_height = 0.45 * len(drawn) if several else 0
     heights = tuple(map(len, shares))
-    made, panels = style.figure(
+    figure, panels = style.figure(
         f"{learner} on {selection.stream.name}: which parameters matter",
         f"{over}, scored on {selection.stream.rows(selection.start):,} rows. "
         "A wider axis makes a parameter matter more.",
-        height=1.5 + 0.42 * sum(heights) + 0.45 * len(drawn) * several,
+        height=1.5 + 0.42 * sum(heights) + headings_height,
         heights=heights,
     )
     entries: dict[str, Artist] = {}
-    for axes, grid, own in zip(panels, drawn, shares, strict=True):
-        entries |= _share_bars(axes, own)
+    for axes, grid, grid_shares in zip(panels, drawn, shares, strict=True):
+        entries |= _share_bars(axes, grid_shares)
         if several:
             _head_panel(axes, _grid_heading(selection, learner, grid))
-    widest = max(own.max(axis=None) for own in shares)
+    widest = max(grid_shares.max(axis=None) for grid_shares in shares)
     panels[-1].set(xlabel=f"share of the variance of {selection.metric} (%)", xlim=(0, max(1, 1.12 * widest)))
-    style.legend(made, entries)
-    return made
+    style.legend(figure, entries)
+    return figure
 
 
 def _share_bars(axes: Axes, shares: pd.DataFrame) -> dict[str, Artist]:
@@ -220,16 +235,19 @@ def _share_bars(axes: Axes, shares: pd.DataFrame) -> dict[str, Artist]:
 
 
 def _grid_heading(selection: Selection, learner: str, grid: np.ndarray) -> str:
-    """Its size, and the values that it holds fixed where the learner's other settings differ."""
+    """State a grid's size, and the values that it holds fixed where the learner's other settings differ."""
     settings = selection.settings
     varying = settings.varying(grid)
     first = settings.flat[grid[0]]
     fixed = {name: first[name] for name in settings.varied[learner] if name in first and name not in varying}
-    return f"{len(grid):,} settings" + f" with {described(fixed)}" * bool(fixed)
+    heading = f"{len(grid):,} settings"
+    if fixed:
+        heading += f" with {described(fixed)}"
+    return heading
 
 
 def _head_panel(axes: Axes, heading: str) -> None:
-    """Above the panel and below any subtitle, as text that a copy for print keeps."""
+    """Write a heading above the panel and below any subtitle, as text that a copy for print keeps."""
     text = style.plain(heading, 80)
     axes.text(0, 1.02, text, transform=axes.transAxes, va="bottom", size=8.5, weight="bold", wrap=True)
     subtitle = axes.get_title()

@@ -1,5 +1,6 @@
 """What the plots share. Colours are Okabe and Ito's, and no series is told apart by its colour alone."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -21,7 +22,7 @@ WIDTH = 7.5  # inches
 
 
 def plain(text: str, width: int = 90) -> str:
-    """Wrapped, and safe from being read as mathematics."""
+    """Wrap text, and keep it from being read as mathematics."""
     return textwrap.fill(one_line(text), width, max_lines=3, placeholder=" ...").replace("$", r"\$")
 
 
@@ -37,11 +38,11 @@ def figure(
     title: str, subtitle: str, height: float = 4.2, heights: tuple[int, ...] = (1,)
 ) -> tuple[Figure, list[Axes]]:
     """A figure that pyplot does not know of, so that nothing has to close it. Its panels share their x axis."""
-    made = Figure(figsize=(WIDTH, height), layout="constrained")
-    panels = list(made.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
-    made.suptitle(plain(title, 75), fontweight="bold", fontsize=11)
+    canvas = Figure(figsize=(WIDTH, height), layout="constrained")
+    panels = list(canvas.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
+    canvas.suptitle(plain(title, 75), fontweight="bold", fontsize=11)
     panels[0].set_title(plain(subtitle, 100), fontsize=8.5, color="#444444", gid="subtitle")
-    return made, list(map(dressed, panels))
+    return canvas, list(map(dressed, panels))
 
 
 def dressed(axes: Axes) -> Axes:
@@ -51,15 +52,19 @@ def dressed(axes: Axes) -> Axes:
     return axes
 
 
-def legend(made: Figure, entries: dict[str, Artist]) -> None:
-    """Below the panels, which keep their size."""
+def legend(canvas: Figure, entries: dict[str, Artist]) -> None:
+    """Add a legend below the panels, which keep their size."""
     columns = max(1, min(4, 100 // (8 + max(map(len, entries)))))
     labels = [plain(label, 100) for label in entries]
     lines = -(-len(labels) // columns) + sum(label.count("\n") for label in labels)
-    made.set_figheight(made.get_figheight() + 0.19 * lines)
-    made.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5)
+    canvas.set_figheight(canvas.get_figheight() + 0.19 * lines)
+    canvas.legend(
+        list(entries.values()), labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5
+    )
 
 
 def no_change_line(axes: Axes, selection: Selection) -> dict[str, Artist]:
     level = selection.baselines()[0][selection.metric] * factor(selection.metric)
-    return {"no-change (baseline)": axes.axhline(level, **BASELINE["no-change"])} if level == level else {}
+    if math.isnan(level):
+        return {}
+    return {"no-change (baseline)": axes.axhline(level, **BASELINE["no-change"])}

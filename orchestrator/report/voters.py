@@ -20,14 +20,15 @@ def committee(selection: Selection) -> Figure:
     if config is None or not names:
         raise InputError(f"No committee has a score on {stream.name!r}, so there is nothing to draw.")
     series = {name: over_seeds(stream.array(name, "config", "period", "seed")[config]) for name in names}
-    names = sorted((n for n in names if not np.isnan(series[n]).all()), key=lambda name: -np.nanmean(series[name]))
+    names = [name for name in names if not np.isnan(series[name]).all()]
+    names.sort(key=lambda name: -np.nanmean(series[name]))
     weights = np.array([series[name] for name in names])
     edges = stream.period_edges()
     known = ~np.isnan(weights[0])
     weights = weights[:, known]
-    line = Timeline(stream)
-    edges = line.at(np.append(edges[0, known], edges.max()))
-    made, (axes,) = style.figure(
+    timeline = Timeline(stream)
+    edges = timeline.at(np.append(edges[0, known], edges.max()))
+    figure, (axes,) = style.figure(
         f"{stream.name}: whom the committee believed",
         f"{settings.label(config)}. The summed weight of each family of voters; a dot marks the leader.",
         1.6 + 0.2 * len(names),
@@ -35,12 +36,11 @@ def committee(selection: Selection) -> Figure:
     reach = np.abs(weights).max()
     mesh = axes.pcolormesh(edges, np.arange(len(names) + 1) - 0.5, weights, cmap="RdBu", vmin=-reach, vmax=reach)
     mesh.set_rasterized(True)
-    axes.plot(
-        (edges[1:] + edges[:-1]) / 2, weights.argmax(0), "o", color="white", markeredgecolor="black", markersize=3
-    )
+    middles = (edges[1:] + edges[:-1]) / 2
+    axes.plot(middles, weights.argmax(0), "o", color="white", markeredgecolor="black", markersize=3)
     axes.set_yticks(range(len(names)), [name.removeprefix(VOTERS).replace("_", "-") for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
-    line.label(axes)
+    timeline.label(axes)
     axes.grid(False)
-    made.colorbar(mesh, label="weight")
-    return made
+    figure.colorbar(mesh, label="weight")
+    return figure
