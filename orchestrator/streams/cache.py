@@ -54,7 +54,8 @@ def file_digest(path: Path) -> str:
 def cached(key: object, source: str, build: Callable[[DataWriter], None]) -> StreamData:
     """The entry for a JSON-able `key`, which `build` writes if it is absent or damaged."""
     owner = os.getuid() if os.name == "posix" else None  # who alone can read the entry
-    name = hashlib.sha256(json.dumps([FORMAT_VERSION, READER_VERSION, owner, key], sort_keys=True).encode()).hexdigest()
+    identity = json.dumps([FORMAT_VERSION, READER_VERSION, owner, key], sort_keys=True)
+    name = hashlib.sha256(identity.encode()).hexdigest()
     folder = cache_folder() / name[:32]
     data = _open(folder)
     if data:
@@ -86,7 +87,8 @@ def entries() -> Iterator[Entry]:
 def remove(folder: Path) -> None:
     """Take an entry away in one step, so that no run finds half of it. Arrays that are open stay readable."""
     with suppress(FileNotFoundError):
-        shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}.tmp")), ignore_errors=True)
+        aside = folder.rename(folder.with_name(f".{uuid.uuid4().hex}.tmp"))
+        shutil.rmtree(aside, ignore_errors=True)
 
 
 def remove_outgrown(latest: StreamData) -> None:
@@ -102,12 +104,18 @@ def remove_abandoned(seconds: float = _ABANDONED_SECONDS) -> None:
     """Remove what killed processes left half built or half downloaded, once it has been still for so long."""
     for aside in (*cache_folder().glob(".*.tmp"), *cache_folder("datasets").glob(".*.tmp")):
         with suppress(OSError):
-            if disk_time(aside.parent) - max(path.stat().st_mtime for path in [aside, *aside.glob("*")]) > seconds:
-                shutil.rmtree(aside) if aside.is_dir() else aside.unlink()
+            now = disk_time(aside.parent)
+            last_change = max(path.stat().st_mtime for path in [aside, *aside.glob("*")])
+            if now - last_change <= seconds:
+                continue
+            if aside.is_dir():
+                shutil.rmtree(aside)
+            else:
+                aside.unlink()
 
 
 def _close_to_others() -> None:
-    """Releases up to 0.2.0 left their entries readable to all."""
+    """Make every entry private, since releases up to 0.2.0 left theirs readable to all."""
     for folder in cache_folder().glob("[0-9a-f]" * 32):
         with suppress(OSError):
             if folder.stat().st_mode & 0o077:

@@ -107,11 +107,15 @@ class StreamData:
             return None
         import pyarrow as pa
 
-        return pa.ipc.open_stream(pa.memory_map(str(self.folder / BESIDE))).read_all()[role][: self.rows]
+        file = pa.memory_map(str(self.folder / BESIDE))
+        table = pa.ipc.open_stream(file).read_all()
+        return table[role][: self.rows]
 
     def hash_of_first(self, rows: int) -> str:
         """The `content_hash` of a stream of just these rows."""
-        return _content_hash(rows, self.schema, *(hashlib.sha256(array[:rows].data) for array in (self.x, self.y)))
+        x_digest = hashlib.sha256(self.x[:rows].data)
+        y_digest = hashlib.sha256(self.y[:rows].data)
+        return _content_hash(rows, self.schema, x_digest, y_digest)
 
     def mapped(self) -> Self:
         """Map the arrays now, so that they stay readable if the cache is cleared."""
@@ -163,9 +167,8 @@ class DataWriter:
         self._wait()
         self._writing = self._threads.submit(self._put, self.rows, x, y)
         self._unflushed += x.size
-        if self._unflushed > _FLUSH_CELLS and (
-            not self._flushing or (self._flushing.done() and not self._flushing.exception())
-        ):
+        may_flush = not self._flushing or (self._flushing.done() and not self._flushing.exception())
+        if self._unflushed > _FLUSH_CELLS and may_flush:
             self._flushing = self._threads.submit(os.fsync, self._x.fileno())
             self._unflushed = 0
         self.rows += len(y)
@@ -180,9 +183,8 @@ class DataWriter:
         self._wait()
         for start in range(0, self.rows, BLOCK_CELLS):
             self._y.seek(start * self.target_type.itemsize)
-            y = np.frombuffer(
-                self._y.read(min(BLOCK_CELLS, self.rows - start) * self.target_type.itemsize), self.target_type
-            )
+            count = min(BLOCK_CELLS, self.rows - start)
+            y = np.frombuffer(self._y.read(count * self.target_type.itemsize), self.target_type)
             self._y.seek(start * self.target_type.itemsize)
             self._y.write(positions[y].astype(self.target_type).data)
 
@@ -197,11 +199,13 @@ class DataWriter:
 
     def normalize(self, schema: Schema) -> None:
         """Scale each numeric column to [0, 1]."""
-        low = high = np.full(self._width, np.nan)
+        low = np.full(self._width, np.nan)
+        high = np.full(self._width, np.nan)
         for _, (x, _) in self._blocks():
             low = np.fmin(low, np.fmin.reduce(x))
             high = np.fmax(high, np.fmax.reduce(x))
-        ranges = np.where([column.categories is None for column in schema.columns], [low, high], np.nan)
+        numeric = [column.categories is None for column in schema.columns]
+        ranges = np.where(numeric, [low, high], np.nan)
         self._ranges = [[None if np.isnan(value) else value for value in side] for side in ranges.tolist()]
         self.rewrite(lambda x, y: (scale(x, ranges), y))
 
@@ -243,7 +247,7 @@ class DataWriter:
         write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode(), private=True)
 
     def add_details(self, **details: Any) -> None:
-        """After `finish`: add what could be found only from the whole stream."""
+        """Add, after `finish`, the details that could be found only from the whole stream."""
         description = json.loads(read_bytes(self.folder / _DESCRIPTION))
         description["details"] |= details
         write_atomically(self.folder / _DESCRIPTION, json.dumps(description).encode(), private=True)

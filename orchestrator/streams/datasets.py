@@ -82,7 +82,8 @@ def fetch(name: str) -> Path:
             problems.append(f"{path}: {problem}")
         path.parent.mkdir(parents=True, exist_ok=True)
         mirror = os.environ.get("STREAMSWEEP_MIRROR")
-        for url in [f"{mirror.rstrip('/')}/{dataset.file}"] if mirror else dataset.urls:
+        urls = [f"{mirror.rstrip('/')}/{dataset.file}"] if mirror else dataset.urls
+        for url in urls:
             try:
                 with replacing(path) as aside:
                     problem = _download(url, aside, name) or _fault(aside, dataset)
@@ -106,7 +107,7 @@ def forget(name: str) -> None:
 
 
 def _stamp(path: Path) -> Path:
-    """Holds the digest of the file as it was when its content was checked, which spares unpacking it again."""
+    """The file that holds a data set's digest from when its content was checked, which spares unpacking it again."""
     return path.with_name(f"{path.name}.checked")
 
 
@@ -116,21 +117,26 @@ def _approve(path: Path) -> Path:
 
 
 def _fault(path: Path, dataset: Dataset) -> str | None:
-    from orchestrator.streams.formats.text import blaming, unpacked
+    from orchestrator.streams.formats.text import reporting_damage, unpacked
 
     digest = hashlib.sha256()
     lines = 0
     commas = 0
     try:
-        with blaming(path.name), unpacked(path) as file:
+        with reporting_damage(path.name), unpacked(path) as file:
             while content := file.read(1 << 20):
                 digest.update(content)
                 lines += content.count(b"\n")
                 commas += content.count(b",")
     except InputError:
         return "the file is damaged or cut short"
-    shaped = dataset.shape and (lines, commas) == (dataset.shape[0], dataset.shape[0] * (dataset.shape[1] - 1))
-    return None if shaped or digest.hexdigest() == dataset.sha256 else "the content is not that of the data set"
+    if dataset.shape:
+        rows, columns = dataset.shape
+        if lines == rows and commas == rows * (columns - 1):
+            return None
+    if digest.hexdigest() == dataset.sha256:
+        return None
+    return "the content is not that of the data set"
 
 
 def _download(url: str, path: Path, name: str) -> str | None:

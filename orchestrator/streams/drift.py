@@ -56,12 +56,14 @@ class DriftSource(Source):
             raise InputError(f"{self.name}: at is {at:,}, but there are {asked:,} rows by default. Set rows.")
         coins, seeds = random_sources(options["seed"], 2, purpose=2)
         mix = _Mix(at, options.get("width", 0), coins)
-        first = self._load("before", mix.before_taken(asked or mix.stop), int(seeds.integers(2**62)), options)
+        first_rows = mix.before_taken(asked or mix.stop)
+        first = self._load("before", first_rows, int(seeds.integers(2**62)), options)
         if first.data.rows < mix.before_taken(min(at, asked or at)):
             raise InputError(f"{self.name}: before has only {first.data.rows:,} rows, but at is {at:,}. Lower at.")
         mix.exhaust_before(first.data.rows)
-        second = self._load("after", asked and asked - mix.before_taken(asked), int(seeds.integers(2**62)), options)
-        rows = min(mix.position(True, second.data.rows), asked or 2**63)
+        second_rows = asked - mix.before_taken(asked) if asked else None
+        second = self._load("after", second_rows, int(seeds.integers(2**62)), options)
+        rows = min(mix.position(second.data.rows, later=True), asked or 2**63)
         schema = _join(first, second, self.name)
         writer.expect(rows, len(schema.columns))
         step = block_rows(len(schema.columns))
@@ -77,7 +79,9 @@ class DriftSource(Source):
             notices.append("The streams before and after the drift have no class in common.")
         if asked and rows < asked:
             notices.append(f"There are only {rows:,} rows, fewer than the {asked:,} asked for.")
-        drifts = [at, *(mix.position(part is second, row) for part in (first, second) for row in part.drifts)]
+        drifts = [at]
+        drifts += [mix.position(row, later=False) for row in first.drifts]
+        drifts += [mix.position(row, later=True) for row in second.drifts]
         if options.get("normalize"):
             writer.normalize(schema)
         writer.finish(schema, first.data.target, notices, drifts=drifts)
@@ -121,17 +125,18 @@ class _Mix:
 
     def exhaust_before(self, rows: int) -> None:
         """Take every row from the second stream once the first has given this many."""
-        self._later[max(0, self.position(False, rows) - self.start) :] = True
+        end = self.position(rows, later=False)
+        self._later[max(0, end - self.start) :] = True
 
-    def position(self, later: bool, row: int) -> int:
+    def position(self, row: int, *, later: bool) -> int:
         """Where a row of one of the streams falls; a huge number if it is never used."""
         if not later and row < self.start:
             return row
-        own = np.flatnonzero(self._later == later)
+        mixed_rows = np.flatnonzero(self._later == later)
         index = row if later else row - self.start
-        if index < len(own):
-            return self.start + int(own[index])
-        return self.stop + index - len(own) if later else 2**62
+        if index < len(mixed_rows):
+            return self.start + int(mixed_rows[index])
+        return self.stop + index - len(mixed_rows) if later else 2**62
 
 
 class _Side:
@@ -149,9 +154,10 @@ class _Side:
         self._taken += count
         x = self.data.x[rows][:, self.order]
         for i, column in enumerate(schema.columns):
-            own = self.data.schema.columns[self.order[i]].categories
-            if own and column.categories and own != column.categories[: len(own)]:
-                x[:, i] = _positions(own, column.categories, np.nan)[np.nan_to_num(x[:, i], nan=-1).astype(int)]
+            categories = self.data.schema.columns[self.order[i]].categories
+            if categories and column.categories and categories != column.categories[: len(categories)]:
+                codes = np.nan_to_num(x[:, i], nan=-1).astype(int)
+                x[:, i] = _positions(categories, column.categories, np.nan)[codes]
         return x, _positions(self.data.schema.classes, schema.classes, -1)[self.data.y[rows]]
 
 
@@ -161,7 +167,7 @@ def _positions(names: Sequence[str], among: Sequence[str], missing: float) -> np
 
 
 def _join(first: _Side, second: _Side, owner: str) -> Schema:
-    """Columns are matched by name if both sides have names. Categories and classes are pooled by name."""
+    """Join two schemas. Columns are matched by name if both have names. Categories and classes are pooled by name."""
     ours = first.data.schema.columns
     theirs = second.data.schema.columns
     names = [column.name for column in ours]
@@ -180,7 +186,8 @@ def _join(first: _Side, second: _Side, owner: str) -> Schema:
             raise InputError(
                 f"{owner}: column {column.name!r} is numeric in one stream and nominal in the other. {remedy}"
             )
-        columns.append(Column(column.name, _pooled(column.categories or (), other.categories or ()) or None))
+        categories = _pooled(column.categories or (), other.categories or ())
+        columns.append(Column(column.name, categories or None))
     classes = _pooled(first.data.schema.classes, second.data.schema.classes)
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{owner}: the streams have {len(classes):,} classes, and the limit is {MAX_CLASSES:,}.")

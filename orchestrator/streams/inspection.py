@@ -33,7 +33,8 @@ def summarize(data: StreamData) -> dict[str, Any]:
         high = np.fmax(high, np.fmax.reduce(x))
         every = np.ones(len(y), bool)
         for name, baseline in baselines.items():
-            right[name] += int(np.sum(baseline.advance(Chunk(x, y, every, every))[:, 0] == y))
+            predicted = baseline.advance(Chunk(x, y, every, every))[:, 0]
+            right[name] += int(np.sum(predicted == y))
     counts = baselines["majority"].counts
     labelled = int(counts.sum())
     dates = set(data.details.get("dates", ()))

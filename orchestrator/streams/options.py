@@ -58,7 +58,11 @@ class Reading:
     def text_encoding(self) -> str | None:
         """The encoding to insist on. The forms of Unicode that a model's training data may have had show themselves."""
         learned = self.origin.encoding
-        return self.encoding or (None if learned and re.match("(?i)utf[-_]?(16|32)", learned) else learned)
+        if self.encoding:
+            return self.encoding
+        if learned and re.match("(?i)utf[-_]?(16|32)", learned):
+            return None
+        return learned
 
     @property
     def limit(self) -> int | None:
@@ -67,7 +71,7 @@ class Reading:
 
     @property
     def class_column(self) -> str | int | None:
-        """That of the table, if the user has named it. With `labels`, `target` is about their file."""
+        """The table's class column, if the user has named it. With `labels`, `target` is about their file."""
         return -1 if self.labels else self.target
 
 
@@ -84,8 +88,9 @@ def _is_value(value: Any) -> bool:
 
 
 def _are_categories(table: Any) -> bool:
-    lists = table.values() if isinstance(table, dict) and all(isinstance(name, str) for name in table) else [None]
-    return all(isinstance(values, list | tuple) and values and all(map(_is_value, values)) for values in lists)
+    if not isinstance(table, dict) or not all(isinstance(name, str) for name in table):
+        return False
+    return all(isinstance(values, list | tuple) and values and all(map(_is_value, values)) for values in table.values())
 
 
 def _is_encoding(value: Any) -> bool:
@@ -120,8 +125,8 @@ class Files(Param):
     """A path or several, made absolute."""
 
     def check(self, value: Any, owner: str) -> Any:
-        paths = [absolute_path(path, None) for path in (value if isinstance(value, list | tuple) else [value])]
-        return list(map(str, paths))
+        paths = value if isinstance(value, list | tuple) else [value]
+        return [str(absolute_path(path, None)) for path in paths]
 
 
 def absolute_path(path: Any, base: Path | None) -> Path:

@@ -39,8 +39,14 @@ class DataFile(NamedTuple):
 
 
 def files_at(patterns: Iterable[str | Path]) -> list[DataFile]:
-    found = (file for pattern in patterns for file in _as_written(_matches(Path(pattern))))
-    return [part for file in found for part in (_parts_in(file.path) if os.path.isdir(file.path) else [file])]
+    files = []
+    for pattern in patterns:
+        for file in _as_written(_matches(Path(pattern))):
+            if os.path.isdir(file.path):
+                files += _parts_in(file.path)
+            else:
+                files.append(file)
+    return files
 
 
 def inputs_of(*streams: Mapping[str, Any]) -> dict[Path, str]:
@@ -68,21 +74,25 @@ def _matches(path: Path) -> list[Path]:
 
 
 def _by_numbers(name: str) -> tuple[str, str]:
-    """So that part-2 comes before part-10."""
+    """A sort key by which part-2 comes before part-10."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(30), name), name
 
 
 def _parts_in(folder: Path) -> list[DataFile]:
-    """Names that start with a dot or an underscore are a writer's own notes."""
+    """The Parquet files in a folder, in order. Names that start with a dot or an underscore are a writer's notes."""
     if (folder / "_delta_log").is_dir():
         raise InputError(f"{folder} is a Delta table, whose files include deleted rows. Write it out as plain Parquet.")
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
-        for path in (Path(parent, name) for name in names if not name.startswith((".", "_"))):
+        for name in names:
+            if name.startswith((".", "_")):
+                continue
+            path = Path(parent, name)
             if not path.is_file() or (path.stat().st_size and not _is_parquet(path)):
                 raise _no_data_file(folder)
-            found += [path.relative_to(folder)] if path.stat().st_size else []
+            if path.stat().st_size:
+                found.append(path.relative_to(folder))
     if not found:
         raise _no_data_file(folder)
     found.sort(key=lambda path: [(_as_number(part.partition("=")[2]), _by_numbers(part)) for part in path.parts])
@@ -96,11 +106,17 @@ def _partition_of(path: Path) -> tuple[tuple[str, str | None], ...]:
 
 def _as_written(paths: list[Path]) -> list[DataFile]:
     """Sorted paths, with those of one folder put in the order of their writing where their names are random."""
-    return [file for _, own in itertools.groupby(paths, lambda path: path.parent) for file in _by_writes(list(own))]
+    files = []
+    for _, siblings in itertools.groupby(paths, lambda path: path.parent):
+        files += _by_writes(list(siblings))
+    return files
 
 
 def _by_writes(paths: list[Path]) -> list[DataFile]:
-    """Each write, such as an append, has one random name for all its files. It is as old as the first of them."""
+    """Order files by the time of their write, such as an append, which has one random name for all its files.
+
+    A write is as old as the first of them.
+    """
     writes: dict[str, list[Path]] = {}
     for path in paths:
         random = _RANDOM.search(path.name)
@@ -110,7 +126,7 @@ def _by_writes(paths: list[Path]) -> list[DataFile]:
     rests = {_RANDOM.sub("", path.name): path for path in paths}
     if len(rests) == len(paths) and "" not in writes:  # the rest of each name tells its place
         return [DataFile(rests[rest]) for rest in sorted(rests, key=_by_numbers)]
-    times = {name: min(path.stat().st_mtime_ns for path in own) for name, own in writes.items()}
+    times = {name: min(path.stat().st_mtime_ns for path in written) for name, written in writes.items()}
     order = sorted(writes, key=times.__getitem__)
     gaps = [times[later] - times[earlier] for earlier, later in itertools.pairwise(order)]
     by_name = len(order) >= _NO_CHANCE and order in (list(writes), sorted(writes))

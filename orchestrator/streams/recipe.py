@@ -26,7 +26,9 @@ class Recipe:
         self._options = check_table(options, source.params, source.name, "option")
         if not self._options.get("growing", True):
             del self._options["growing"]
-        for name in ("normalize", "holdout") if self.growing else ():
+        if not self.growing:
+            return
+        for name in ("normalize", "holdout"):
             if self._options.get(name):
                 raise InputError(
                     f"{source.name}: with {name}, each new row would change the earlier ones. Remove it, or growing."
@@ -65,7 +67,7 @@ class Recipe:
         if self.follows_seed:
             options["seed"] = SEED.check(seed, self._source.name)
         screened = isinstance(self._source, TableSource)
-        data = self._cached(options, lambda writer: self._source.write(writer, options), screened)
+        data = self._cached(options, lambda writer: self._source.write(writer, options), screened=screened)
         if self.growing:
             remove_outgrown(data)
         return data
@@ -94,7 +96,10 @@ class Recipe:
 
     def variants(self, name: str) -> dict[str, "Recipe"]:
         """A stream for each combination of the values of `labelled` and `delay`, by name. They share their arrays."""
-        axes = {axis: value for axis in ("labelled", "delay") if isinstance(value := self._options.get(axis), list)}
+        axes = {}
+        for axis in ("labelled", "delay"):
+            if isinstance(self._options.get(axis), list):
+                axes[axis] = self._options[axis]
         variants = {}
         for values in itertools.product(*axes.values()):
             chosen = dict(zip(axes, values, strict=True))
@@ -119,7 +124,7 @@ class Recipe:
         return " and ".join([self._source.fingerprint(), *(file.digest() for file in labels)])
 
     def _cached(self, key: object, write: Callable[[DataWriter], None], screened: bool = False) -> StreamData:
-        """A stream that is `screened` notes the columns that give its class away."""
+        """Load from the cache, or `write` first. A `screened` stream notes the columns that give its class away."""
         fingerprint = self._files_digest()
 
         def build(writer: DataWriter) -> None:

@@ -52,7 +52,10 @@ class TableSource(Source):
         def read(reading: Reading) -> None:
             writer.restart()
             with self.open(reading) as table:
-                (write_like if reading.like else write_table)(table, reading, writer)
+                if reading.like:
+                    write_like(table, reading, writer)
+                else:
+                    write_table(table, reading, writer)
 
         with_rereading(read, Reading(**options))
 
@@ -120,7 +123,8 @@ class FrameSource(TableSource):
 
 
 class GeneratedSource(Source):
-    random = endless = True
+    random = True
+    endless = True
 
     def __init__(self, generator: str) -> None:
         if not isinstance(generator, str) or generator not in GENERATORS:

@@ -77,9 +77,8 @@ class Stream:
     def _repr_html_(self) -> str:
         import pandas as pd
 
-        return pd.DataFrame({"option": list(self.options), "value": map(str, self.options.values())}).to_html(
-            index=False
-        )
+        frame = pd.DataFrame({"option": list(self.options), "value": map(str, self.options.values())})
+        return frame.to_html(index=False)
 
     @classmethod
     def _of(cls, recipe: Recipe) -> "Stream":
@@ -89,9 +88,11 @@ class Stream:
 
 
 def recipe_of(spec: Any, base: Path | None = None) -> Recipe:
-    """For a Stream, path, DataFrame, (X, y) or entry of a sweep file. Relative paths start at `base`."""
-    if isinstance(spec, Stream | Recipe):
-        return spec._recipe if isinstance(spec, Stream) else spec
+    """The recipe of a Stream, path, DataFrame, (X, y) or entry of a sweep file. Relative paths start at `base`."""
+    if isinstance(spec, Stream):
+        return spec._recipe
+    if isinstance(spec, Recipe):
+        return spec
     if isinstance(spec, str | os.PathLike | list):
         return Recipe(_files(spec, base), {})
     if isinstance(spec, tuple) and len(spec) == 2:
@@ -134,7 +135,8 @@ def _generated(generator: str, options: dict[str, Any], base: Path | None) -> Re
             f"The generator 'drift' needs {absent[0]}. Give the two streams as before and after, "
             "and the row of the change as at."
         )
-    before, after = (recipe_of(options.pop(side), base) for side in ("before", "after"))
+    before = recipe_of(options.pop("before"), base)
+    after = recipe_of(options.pop("after"), base)
     return Recipe(DriftSource(before, after), options)
 
 
@@ -143,7 +145,9 @@ def _files(paths: Any, base: Path | None) -> FileSource:
 
 
 def _paths(paths: Any, base: Path | None) -> list[Path]:
-    return [absolute_path(path, base) for path in (paths if isinstance(paths, list | tuple) else [paths])]
+    if not isinstance(paths, list | tuple):
+        paths = [paths]
+    return [absolute_path(path, base) for path in paths]
 
 
 def _is_frame(value: Any) -> bool:

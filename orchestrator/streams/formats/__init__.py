@@ -40,10 +40,12 @@ FORMATS = {
 
 @contextmanager
 def open_table(files: Sequence[DataFile], reading: Reading) -> Iterator[Table]:
-    with _open_files(files, replace(reading, one_column=True) if reading.labels else reading) as table:
+    table_reading = replace(reading, one_column=True) if reading.labels else reading
+    with _open_files(files, table_reading) as table:
         if reading.labels:
             label_files = files_at(reading.labels)
-            with_labels(table, read_labels(partial(_open_files, label_files), table, reading), reading)
+            labels = read_labels(partial(_open_files, label_files), table, reading)
+            with_labels(table, labels, reading)
         yield table
 
 

@@ -60,12 +60,15 @@ def open_arff(path: Path, reading: Reading) -> Iterator[Table]:
 
 
 def syntax_of(file: TextFile, fields: list[Field]) -> Syntax:
-    """That of rows with these columns."""
+    """The syntax of ARFF rows with these columns."""
     return _Arff(file, fields)
 
 
 def _assign_roles(table: Table, roles: dict[str, list[str]]) -> None:
-    """MEKA's -C counts the labels from the start, or if negative from the end. KEEL names its columns' roles."""
+    """Set the table's targets and unused columns from the header.
+
+    MEKA's -C counts the labels from the start, or if negative from the end. KEEL names its columns' roles.
+    """
     places = {fold(field.name): i for i, field in enumerate(table.fields)}
     count = int(roles.get("-C", ["0"])[0])
     every = range(len(table.fields))
@@ -82,7 +85,15 @@ def _assign_roles(table: Table, roles: dict[str, list[str]]) -> None:
         table.fields[table.target].no_label = _UNLABELLED
     inputs = [places.get(fold(name)) for name in roles.get("input", ())]
     if inputs and None not in inputs:  # some files misspell them
-        table.unused = tuple(sorted(set(every) - {*inputs, *(targets or every[-1:])}))
+        used = {*inputs, *(targets or every[-1:])}
+        table.unused = tuple(sorted(set(every) - used))
+
+
+def _zero_of(field: Field) -> str | None:
+    """The value that a sparse row leaves out: 0, or a nominal's first. The text that zero stands for is unknown."""
+    if field.categories:
+        return field.categories[0]
+    return "0" if field.kind == "number" else None
 
 
 class _Arff(Syntax):
@@ -91,8 +102,7 @@ class _Arff(Syntax):
     def __init__(self, file: TextFile, fields: list[Field]) -> None:
         super().__init__(file)
         self.width = len(fields)
-        # What a sparse row leaves out is zero: a nominal's first value. The text that zero stands for is unknown.
-        self._zeros = [f.categories[0] if f.categories else "0" if f.kind == "number" else None for f in fields]
+        self._zeros = [_zero_of(field) for field in fields]
         self._numeric = np.array([field.kind == "number" for field in fields])
         self._has_null = not any(field.text or "<null>" in (field.categories or ()) for field in fields)
 
@@ -121,7 +131,8 @@ class _Arff(Syntax):
         entries = Entries.of(pa.ListArray.from_arrays(pairs.offsets, pc.ascii_ltrim(pairs.values, " ")), " ")
         if entries.columns.max(initial=0) >= len(fields) or entries.first_repeat() is not None:
             return None
-        values = pc.ascii_trim(pc.if_else(pc.equal(entries.values, "?"), None, entries.values), "'")
+        values = pc.if_else(pc.equal(entries.values, "?"), None, entries.values)
+        values = pc.ascii_trim(values, "'")
         numeric = self._numeric & [field.kind == "number" for field in fields]
         try:
             numbers = pc.if_else(numeric[entries.columns], values, None).cast(pa.float64())
@@ -132,7 +143,7 @@ class _Arff(Syntax):
     def _filled(
         self, entries: Entries, numbers: np.ndarray, numeric: np.ndarray, positions: Sequence[int]
     ) -> Iterator[Block]:
-        """Sparse rows in full. A column of text is first noted as positions in one list of all the texts."""
+        """Write sparse rows out in full. A column of text is first noted as positions in one list of all the texts."""
         text_columns = np.flatnonzero(~numeric)
         texts = pa.concat_arrays([entries.values, pa.array([self._zeros[i] for i in text_columns], pa.string())])
         cells = np.where(numeric[entries.columns], numbers, np.arange(len(numbers)))
@@ -168,23 +179,29 @@ class _Arff(Syntax):
                 yield number, list(map(_value, self._cells(row, number)))
 
     def _cells(self, row: str, line: int) -> list[str]:
-        """Weka also takes spaces for separators. Where commas give the right number of cells, they alone count."""
+        """Split a dense row at commas if they give enough cells, and else at spaces, which Weka also takes."""
         with suppress(InputError):
             cells = _split(row, self.file, line)
             if len(cells) >= self.width:
                 return cells
         spaced = _tokens(row)
-        return spaced if len(spaced) == self.width or (spaced and "," not in row) else _split(row, self.file, line)
+        if len(spaced) == self.width or (spaced and "," not in row):
+            return spaced
+        return _split(row, self.file, line)
 
     def _sparse(self, row: str, line: int) -> list[str | None]:
         cells = self._zeros.copy()
-        if "," not in row and len(words := _tokens(row[1:-1])) > 2 and all(map(str.isdecimal, words[::2])):
-            row = "{" + ",".join(" ".join(words[i : i + 2]) for i in range(0, len(words), 2)) + row[-1]
+        words = [] if "," in row else _tokens(row[1:-1])
+        if len(words) > 2 and all(map(str.isdecimal, words[::2])):  # entries that only spaces separate
+            entries = [" ".join(words[i : i + 2]) for i in range(0, len(words), 2)]
+            row = "{" + ",".join(entries) + row[-1]
         body = row[1:-1].rstrip()
         position = 0
         seen = set()
-        while position < len(body) or not row.endswith("}"):
-            if not row.endswith("}") or not (match := _ENTRY.match(body, position)):
+        closed = row.endswith("}")
+        while position < len(body) or not closed:
+            match = _ENTRY.match(body, position) if closed else None
+            if not match:
                 raise self.file.error(line, "a sparse row must look like {0 1.5, 3 red}. Correct the line.")
             index = int(match[1])
             position = match.end()
@@ -216,7 +233,8 @@ def read_header(file: TextFile) -> tuple[list[Field], dict[str, list[str]]]:
             continue
         match = _ROLE.fullmatch(statement)
         if match:
-            roles.setdefault(match[1].lower(), []).extend(_unquote(c) for c in _split(match[2], file, line) if c)
+            names = [_unquote(cell) for cell in _split(match[2], file, line) if cell]
+            roles.setdefault(match[1].lower(), []).extend(names)
             continue
         match = _ATTRIBUTE.fullmatch(statement)
         if not match:
@@ -235,8 +253,9 @@ def read_header(file: TextFile) -> tuple[list[Field], dict[str, list[str]]]:
 
 def _field(name: str, kind: str, file: TextFile, line: int) -> Field:
     if kind.startswith("{"):
-        spaced = "," not in kind and _tokens(kind[1:-1])
-        values = tuple(_unquote(cell) for cell in spaced or _split(kind[1:-1], file, line) if cell)
+        spaced = [] if "," in kind else _tokens(kind[1:-1])
+        cells = spaced or _split(kind[1:-1], file, line)
+        values = tuple(_unquote(cell) for cell in cells if cell)
         if not values or len(set(values)) < len(values):
             raise file.error(line, f"the values of {name!r} must be listed, each once. Correct the list.")
         return Field(name, "nominal", values)
@@ -254,7 +273,8 @@ def _date_field(name: str, java: str, file: TextFile) -> Field:
     def translate(match: re.Match[str]) -> str:
         if match[1] is not None:
             return match[1] or "'"
-        return _JAVA_DATES[match[2]][: len(match[0])][-1]
+        by_length = _JAVA_DATES[match[2]]
+        return by_length[min(len(match[0]), len(by_length)) - 1]
 
     try:
         return Field(name, "date", date_format=re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java))
@@ -264,7 +284,8 @@ def _date_field(name: str, java: str, file: TextFile) -> Field:
 
 
 def _without_comment(line: str) -> str:
-    if "%" in line and (match := _BEFORE_COMMENT.match(line)):
+    match = _BEFORE_COMMENT.match(line) if "%" in line else None
+    if match:
         line = match[0]
     return line.strip()
 

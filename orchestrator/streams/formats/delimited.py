@@ -35,7 +35,8 @@ TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 @contextmanager
 def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
     with ExitStack() as stack:
-        stack.callback(csv.field_size_limit, csv.field_size_limit(MAX_LINE))  # the limit is the whole process's
+        earlier_limit = csv.field_size_limit(MAX_LINE)
+        stack.callback(csv.field_size_limit, earlier_limit)  # the limit is the whole process's
         above = skip_lines(file, reading.skip)
         line = file.read()
         separator = announced_separator(line)
@@ -46,35 +47,49 @@ def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
         refuse_other_text(sample, file.name)
         top = sample.lstrip("\n").partition("\n")[0]
         if len(top) > MAX_FEATURES:  # before the costly search for a separator
-            check_shape(file.name, (max(map(top.count, "\t;|,")) or len(top.split())) - 1)
-        syntaxes = [Delimited(file, candidate) for candidate in reading.separator or separator or SEPARATORS]
-        for one in syntaxes:
-            one.single_quotes = reading.quote == "'" if reading.quote else one.has_single_quotes(sample)
-        samples = {syntax: syntax.sample(sample, first) for syntax in syntaxes}
-        syntax = max(syntaxes, key=lambda syntax: layout.plausibility(samples[syntax], syntax.separator))
-        names, header, start = layout.find_table(samples[syntax], file, reading)
+            separators = max(map(top.count, "\t;|,")) or len(top.split())
+            check_shape(file.name, separators - 1)
+        syntax, rows = _likeliest_syntax(file, sample, first, reading.separator or separator or SEPARATORS, reading)
+        names, header, start = layout.find_table(rows, file, reading)
+        data_rows = [cells for line, cells in rows if line >= start]
         *left_out, rest = sample.split("\n", start - first)
         above += [line for number, line in enumerate(left_out, first) if number != header]
         file.unread(rest)
-        decimal = reading.decimal or guess_decimal(c for line, cells in samples[syntax] if line >= start for c in cells)
-        decimal = decimal or ("," if reading.decimal_comma else None)
+        decimal = reading.decimal or guess_decimal(cell for cells in data_rows for cell in cells)
+        if not decimal and reading.decimal_comma:
+            decimal = ","
         if decimal == "," and not reading.decimal:
             file.notices.append("Commas in numbers are read as decimal marks (set decimal to change this).")
         syntax.decimal = decimal or "."
         syntax.footer = reading.footer
         if not reading.date_format and reading.missing is None:
-            first_rows = [cells for line, cells in samples[syntax] if line >= start][:3]
-            columns = enumerate(zip(*first_rows, strict=False))
+            columns = enumerate(zip(*data_rows[:3], strict=False))
             syntax.numeric = frozenset(i for i, cells in columns if all(map(_DIGITS.fullmatch, cells)))
         if header:
             syntax.header = sample.split("\n", header - first + 1)[header - first]
         file.detected |= {"separator": syntax.separator, "header": bool(header), "decimal": syntax.decimal}
-        file.detected |= {"quote": "'"} if syntax.single_quotes else {}
+        if syntax.single_quotes:
+            file.detected["quote"] = "'"
         syntax.dialect["above"] = [line for line in above if line.strip()][-_SAMPLE_ROWS:]
-        body = [cells for line, cells in samples[syntax] if line >= start and len(cells) >= len(names)]
+        body = [cells for cells in data_rows if len(cells) >= len(names)]
         fields = [Field(tidy(name), joined=joined_codes(row[i] for row in body)) for i, name in enumerate(names)]
         blocks = read_blocks(syntax, fields, reading.limit)
         yield Table(file.name, fields, blocks, file.notices, file.detected, decimal=decimal, dialect=syntax.dialect)
+
+
+def _likeliest_syntax(
+    file: TextFile, sample: str, first_line: int, separators: str, reading: Reading
+) -> tuple["Delimited", list[layout.NumberedRow]]:
+    """The syntax under which the sample looks most like a table, and the rows that it gives."""
+    syntaxes = [Delimited(file, separator) for separator in separators]
+    for syntax in syntaxes:
+        if reading.quote:
+            syntax.single_quotes = reading.quote == "'"
+        else:
+            syntax.single_quotes = syntax.has_single_quotes(sample)
+    samples = {syntax: syntax.sample(sample, first_line) for syntax in syntaxes}
+    best = max(syntaxes, key=lambda syntax: layout.plausibility(samples[syntax], syntax.separator))
+    return best, samples[best]
 
 
 class Delimited(Syntax):
@@ -110,7 +125,8 @@ class Delimited(Syntax):
         if beyond:
             self.file.unread(ahead + beyond)
         text = "".join(lines) if beyond else "".join([*lines, ahead])
-        if self.header and (repeated := f"\n{self.header}\n") in "\n" + text and self._names_only():
+        repeated = f"\n{self.header}\n"
+        if self.header and repeated in "\n" + text and self._names_only():
             self.file.note("The header occurs again among the rows, and is left out there.")
             text = ("\n" + text).replace(repeated, "\n\n").replace(repeated, "\n\n")[1:]
         return self.plainly(text if beyond else self._without_footer(text))
@@ -125,7 +141,9 @@ class Delimited(Syntax):
         text = self.plainly(line)
         if '"' not in text:
             return [cell.lstrip(" ") for cell in text.split(self.separator)]
-        return next(self.records(text + "\n", 0), (0, [""] * (1 + text.count(self.separator))))[1]
+        empty_cells = [""] * (1 + text.count(self.separator))
+        _, cells = next(self.records(text + "\n", 0), (0, empty_cells))
+        return cells
 
     def is_open(self, text: str) -> bool:
         """Whether the text ends within a quoted cell."""
@@ -141,7 +159,9 @@ class Delimited(Syntax):
         return [line if line.strip(self._filler) else "" for line in text.split("\n")[:-1]]
 
     def advice(self, line: int) -> str:
-        return " For notes below the table, set footer to the number of their lines." * (line >= self._tail)
+        if line < self._tail:
+            return ""
+        return " For notes below the table, set footer to the number of their lines."
 
     def _names_only(self) -> bool:
         """Whether the header could not also be a row of data."""
@@ -150,7 +170,8 @@ class Delimited(Syntax):
     def _without_footer(self, text: str) -> str:
         """The last lines of the file, with those below the table made empty."""
         lines = text.split("\n")
-        filled = list(islice((i for i in reversed(range(len(lines))) if lines[i].strip(self._filler)), 100))
+        from_the_end = (i for i in reversed(range(len(lines))) if lines[i].strip(self._filler))
+        filled = list(islice(from_the_end, 100))
         first = self.file.line - len(lines) + 1
         self._tail = first + min(filled[:5], default=0)
         below = filled[: self.footer or 0]
@@ -180,7 +201,8 @@ class Delimited(Syntax):
         try:
             for cells in reader:
                 if "".join(cells).strip():
-                    self.dialect["multiline"] |= line + reader.line_num > start + 1
+                    if line + reader.line_num > start + 1:
+                        self.dialect["multiline"] = True
                     yield start, cells
                 start = line + reader.line_num
         except csv.Error:
@@ -214,7 +236,7 @@ def skip_lines(file: TextFile, count: int | None) -> list[str]:
 
 
 def announced_separator(line: str) -> str | None:
-    """Excel's way to name the separator: a first line such as 'sep=;'."""
+    """The separator that a line such as 'sep=;' names, as Excel writes it above a table."""
     match = re.fullmatch(r'"?sep=([\t;|, :])"?\n?', line, re.IGNORECASE)
     return match[1] if match else None
 

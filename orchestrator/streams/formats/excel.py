@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from learners.errors import InputError, suggest
 from orchestrator.streams.cache import cache_folder
-from orchestrator.streams.formats.text import TextFile, blaming, starts_with
+from orchestrator.streams.formats.text import TextFile, reporting_damage, starts_with
 from orchestrator.streams.formats.textual import text_table
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Table, fold
@@ -24,7 +24,7 @@ _SAMPLE_ROWS = 1000  # which show the columns that the table takes up
 
 def recognises(path: Path, reading: Reading) -> bool:
     if starts_with(path, b"PK\x03\x04"):
-        with suppress(InputError), blaming(str(path)), zipfile.ZipFile(path) as archive:
+        with suppress(InputError), reporting_damage(str(path)), zipfile.ZipFile(path) as archive:
             return "xl/workbook.xml" in archive.namelist()
     return False
 
@@ -36,7 +36,7 @@ def open_xlsx(path: Path, reading: Reading) -> Iterator[Table]:
     decimal = reading.decimal or "."
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=cache_folder()) as text:
         with (
-            blaming(str(path)),
+            reporting_damage(str(path)),
             path.open("rb") as file,
             warnings.catch_warnings(action="ignore"),  # about styles
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
@@ -68,10 +68,14 @@ def _choose(sheets: list[Any], wanted: str | int | None, path: Path) -> Any:
 
 
 def _write(rows: Iterator[tuple[Any, ...]], text: IO[str], decimal: str, name: str) -> None:
-    """A line for each row, without the columns to the left of the table."""
+    """Write a line for each row, without the columns to the left of the table."""
     cells = ([_spelled(value, decimal) for value in row] for row in rows)
     sample = list(islice(cells, _SAMPLE_ROWS))
-    filled = [used for row in sample if (used := [i for i, cell in enumerate(row) if cell])]
+    filled = []  # for each row that has values, the columns that hold them
+    for row in sample:
+        used = [i for i, cell in enumerate(row) if cell]
+        if used:
+            filled.append(used)
     if not filled:
         raise InputError(f"{name} is empty. Set sheet to the one that holds the table.")
     table = [used for used in filled if len(used) > 1] or filled  # a title may stand further left
@@ -81,7 +85,8 @@ def _write(rows: Iterator[tuple[Any, ...]], text: IO[str], decimal: str, name: s
     for number, row in enumerate(chain(sample, cells), 1):
         if number > len(sample) and any(row[:first]):
             raise InputError(f"{name}, row {number}: there is a value to the left of the table. Move or remove it.")
-        writer.writerow(row[first:] + [""] * (width - max(len(row), first)))
+        padding = [""] * (width - max(len(row), first))
+        writer.writerow(row[first:] + padding)
 
 
 def _spelled(value: Any, decimal: str) -> str:

@@ -24,16 +24,23 @@ class Labels(NamedTuple):
 
 def read_labels(open_file: Callable[[Reading], AbstractContextManager[Table]], rows: Table, reading: Reading) -> Labels:
     """The file's only column, or its `target`. It is read whole, at a few bytes a row."""
-    own = Reading(encoding=reading.encoding, growing=reading.growing, one_column=True)
-    with open_file(own) as table:
+    label_reading = Reading(encoding=reading.encoding, growing=reading.growing, one_column=True)
+    with open_file(label_reading) as table:
         named = [i for i, field in enumerate(table.fields) if field.name]  # the others are row names
         spaced = table.detected.get("separator") == " " and len(named) > 1 and reading.target is None
         lines = table.detected["format"] == "csv" and (len(table.fields) == 1 or spaced)
     # A line is then one label, even of several words, and only all lines can tell whether the first is a header.
-    with open_file(replace(own, separator="\t", header=False, skip=0, footer=0) if lines else own) as table:
+    if lines:
+        label_reading = replace(label_reading, separator="\t", header=False, skip=0, footer=0)
+    with open_file(label_reading) as table:
         if len(named) > 1 and not lines and reading.target is None:
             raise InputError(f"{table.name} has {len(named):,} columns. Set target to the one that holds the classes.")
-        column = 0 if lines else named[0] if reading.target is None else table.find(reading.target, "target")
+        if lines:
+            column = 0
+        elif reading.target is None:
+            column = named[0]
+        else:
+            column = table.find(reading.target, "target")
         field = replace(table.fields[column])
         table.fields[column].kind = table.fields[column].kind or "nominal"
         cells = pa.chunked_array([block.column(column).cast(pa.string()) for block in table.blocks], pa.string())
@@ -42,11 +49,11 @@ def read_labels(open_file: Callable[[Reading], AbstractContextManager[Table]], r
         cells = cells[1:]
     elif lines or field.name.removeprefix("x").isdecimal():
         field.name = "class"
-    return Labels(table.name, field, cells, [one for one in table.notices if "last line" in one])
+    return Labels(table.name, field, cells, [notice for notice in table.notices if "last line" in notice])
 
 
 def with_labels(table: Table, labels: Labels, reading: Reading) -> None:
-    """Add them to the table, as its last column."""
+    """Add the labels to the table, as its last column."""
     if table.sparse:
         raise InputError(f"{table.name} is a LIBSVM file, which holds its own classes. Remove labels.")
 
@@ -78,7 +85,10 @@ def with_labels(table: Table, labels: Labels, reading: Reading) -> None:
 
 
 def _has_header(cells: pa.ChunkedArray, rows: Table) -> bool:
-    if len(cells) < 2 or not (first := (cells[0].as_py() or "").strip()) or pc.index(cells[1:], first).as_py() >= 0:
+    if len(cells) < 2:
+        return False
+    first = (cells[0].as_py() or "").strip()
+    if not first or pc.index(cells[1:], first).as_py() >= 0:
         return False
     if looks_like_number(first):
         return first == "0" and bool(rows.detected.get("header"))  # as pandas names a bare Series

@@ -23,7 +23,8 @@ def plausibility(rows: list[NumberedRow], separator: str) -> float:
         return 0
     fitting = [cells[:width] for _, cells in rows if _fits(cells, width)]
     values = sum(is_value(cell) and not cell.endswith(",") for cells in fitting for cell in cells)
-    return (len(fitting) + values / width) / len(rows) * (0.7 if separator == " " else 1)
+    weight = 0.7 if separator == " " else 1
+    return (len(fitting) + values / width) / len(rows) * weight
 
 
 def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tuple[list[str], int | None, int]:
@@ -34,10 +35,12 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
         raise InputError(f"{file.name} seems to have one column, but needs features and a class. Set {option}.")
     missing = MISSING_NUMBER | set(reading.missing or ())
     fitting = [(line, cells[:width]) for line, cells in rows if _fits(cells, width)]
-    if reading.header is not False and (short := _header_without_row_names(rows, fitting, missing)):
-        if short[0] > rows[0][0]:
-            file.notices.append(f"The table starts at line {short[0]}; what is above is left out.")
-        return ["", *short[1]], short[0], fitting[0][0]
+    short_header = None if reading.header is False else _header_without_row_names(rows, fitting, missing)
+    if short_header:
+        line, names = short_header
+        if line > rows[0][0]:
+            file.notices.append(f"The table starts at line {line}; what is above is left out.")
+        return ["", *names], line, fitting[0][0]
     # A spreadsheet pads its title lines to the table's width, so the header is the first row that is mostly filled.
     top = next((i for i, (_, cells) in enumerate(fitting) if _filled(cells) > max(1, width / 2)), 0)
     if reading.skip is not None or not (_is_header(fitting[top:], missing) or _is_header(fitting, missing)):
@@ -64,7 +67,8 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
         return [f"x{i}" for i in range(width)], None, line
     if reading.header is None and any(map(is_value, cells)):
         file.notices.append(f"Line {line} is taken for a header, though it holds numbers (set header to change this).")
-    start = next((number for number, _ in rows if number > line), line + 1 + "".join(cells).count("\n"))
+    after_header = line + 1 + "".join(cells).count("\n")
+    start = next((number for number, _ in rows if number > line), after_header)
     below = [(number, row) for number, row in fitting if number > line]
     if below and below[0][0] == start and _gives_units(below[0][1], [row for _, row in below[1:]], missing):
         file.notices.append(f"Line {start} holds no number where the others do. It is taken for units, and left out.")
@@ -75,8 +79,11 @@ def find_table(rows: list[NumberedRow], file: TextFile, reading: Reading) -> tup
 def _header_without_row_names(
     rows: list[NumberedRow], fitting: list[NumberedRow], missing: frozenset[str]
 ) -> NumberedRow | None:
-    """R writes a header that is one cell short, above rows that start with their names: distinct words or integers."""
-    line, cells = max((row for row in rows if row[0] < fitting[0][0]), default=(0, list[str]()))
+    """Find a header as R writes it: one cell short, above rows that start with distinct words or integers."""
+    above = [row for row in rows if row[0] < fitting[0][0]]
+    if not above:
+        return None
+    line, cells = max(above)
     body = [row[1:] for _, row in fitting]
     names = [row[0] for _, row in fitting]
     if not (cells and len(cells) == len(body[0]) == len(set(cells)) and all(cells)) or cells[0].startswith(("#", "%")):
@@ -114,7 +121,8 @@ def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
     top, *body = (cells for _, cells in rows)
     if top in body and not any(map(is_value, top)) and any(is_value(cell) for cells in body for cell in cells):
         body = [cells for cells in body if cells != top]  # files that were joined, each with its header
-    words = recurring = 0  # words above columns of numbers; words that occur again in their columns
+    words = 0  # words above columns of numbers
+    recurring = 0  # words that occur again in their columns
     numbers = []  # numbers above columns of numbers
     for name, *column in zip(top, *body, strict=True):
         column = [cell for cell in column if cell not in missing]
@@ -124,8 +132,8 @@ def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
             numbers.append(name)
         elif 2 * sum(map(is_value, column)) > len(column):
             words += 1
-        else:
-            recurring += name in column
+        elif name in column:
+            recurring += 1
     if not numbers:
         if words > recurring or not recurring:
             return True
@@ -136,7 +144,9 @@ def _is_header(rows: list[NumberedRow], missing: frozenset[str]) -> bool | None:
         return True
     if len(numbers) > 2 and numbers == [str(i) for i in range(len(numbers))] and top not in body:
         return True
-    return (words > len(numbers) or None) if words else False
+    if not words:
+        return False
+    return True if words > len(numbers) else None
 
 
 def _width(rows: list[NumberedRow]) -> int:

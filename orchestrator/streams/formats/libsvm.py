@@ -30,12 +30,13 @@ def recognises(path: Path, reading: Reading) -> bool:
         lines = (line.partition("#")[0].strip() for line in iter(file.read, ""))
         first = list(islice(filter(None, lines), 20))
     paired = sum(bool(_START.match(line[:200])) for line in first)
-    return paired > 0 and 2 * (paired + sum(len(line.split(maxsplit=1)) == 1 for line in first)) > len(first)
+    bare_labels = sum(len(line.split(maxsplit=1)) == 1 for line in first)
+    return paired > 0 and 2 * (paired + bare_labels) > len(first)
 
 
 @contextmanager
 def open_libsvm(path: Path, reading: Reading) -> Iterator[Table]:
-    """The file is read twice, since only its end tells how wide it is."""
+    """Open a LIBSVM file. It is read twice, since only its end tells how wide it is."""
     with open_text(path, reading.text_encoding, reading.growing) as file:
         first, last, count = _extent(file, reading.limit)
     if reading.like:  # what a model knows and this file never names is zero
@@ -69,7 +70,10 @@ class Libsvm:
         row = " ".join([label or "?", *words])
         if not re.fullmatch(_ROW, row):
             raise self._file.error(0, _fault(row))
-        values = {int(index): value for index, _, value in (word.partition(":") for word in words)}
+        values = {}
+        for word in words:
+            index, _, value = word.partition(":")
+            values[int(index)] = value
         if len(values) < len(words):
             raise self._file.error(0, "an index occurs twice. Correct the line.")
         return [label, *(values.get(index, "0") for index in self._indices)]
@@ -135,7 +139,8 @@ def _chunks(file: TextFile, limit: int | None) -> Iterator[tuple[list[int], pa.A
             problem = f"the index {entries.columns[repeat]} occurs twice. Correct the line."
             raise file.error(numbers[entries.rows[repeat]], problem)
         yield numbers, pc.list_element(parts, 0), entries
-        limit = None if limit is None else limit - len(kept)
+        if limit is not None:
+            limit -= len(kept)
 
 
 def _fault(line: str) -> str:

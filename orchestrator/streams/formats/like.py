@@ -23,9 +23,10 @@ _MAYBE_TOTALS = re.compile(rf"(?im)^\W*(?:{TOTALS.pattern.removeprefix('(?i)')})
 
 @contextmanager
 def table_like(file: TextFile, reading: Reading) -> Iterator[Table]:
-    """A file is refused at its first bad row, where a pipe goes on."""
+    """Read delimited text as a model's columns. A file is refused at its first bad row, where a pipe goes on."""
     with ExitStack() as stack:
-        stack.callback(csv.field_size_limit, csv.field_size_limit(MAX_LINE))  # the limit is the whole process's
+        earlier_limit = csv.field_size_limit(MAX_LINE)
+        stack.callback(csv.field_size_limit, earlier_limit)  # the limit is the whole process's
         skip_lines(file, reading.skip)
         source = _FileRows(file, reading)
         blocks = source.blocks()
@@ -49,19 +50,24 @@ class _FileRows:
         text = self.file.read(_FIRST)
         refuse_other_text(text, self.file.name)
         while text:
-            following = self.file.line, self.file.read(CHUNK)
-            if not following[1] or len(following[1]) < _FIRST:  # the footer lies within the last text
-                yield from self._by_line(line, text + following[1], last=True)
+            next_line = self.file.line
+            next_text = self.file.read(CHUNK)
+            if not next_text or len(next_text) < _FIRST:  # the footer lies within the last text
+                yield from self._by_line(line, text + next_text, last=True)
                 return
             yield from self._at_once(line, text) or self._by_line(line, text, last=False)
-            line, text = following
+            line = next_line
+            text = next_text
 
     def _at_once(self, line: int, text: str) -> list[Block]:
         """The block of lines that pyarrow can parse as regular rows. A header among them would be text throughout."""
         layout = self.reader.layout
         reading = self.reading
         assert reading.like
-        if not (layout and layout.places and isinstance(syntax := layout.syntax, Delimited)):
+        if not (layout and layout.places):
+            return []
+        syntax = layout.syntax
+        if not isinstance(syntax, Delimited):
             return []
         text = syntax.plainly(text)
         width = max(layout.places)
@@ -73,7 +79,8 @@ class _FileRows:
         for i, column, form in zip(places.features, reading.like.columns, forms, strict=True):
             fields[i].kind = "number" if column.categories is None and not form else None
         syntax.decimal = self.reader.decimal or "."
-        blocks = list(syntax.quick(text, range(line, line + text.count("\n")), fields) or ())
+        positions = range(line, line + text.count("\n"))
+        blocks = list(syntax.quick(text, positions, fields) or ())
         if not any(column.type == pa.float64() for block in blocks for column in block.columns if column is not None):
             return []
         self.table.decimal = self.reader.decimal
@@ -82,10 +89,11 @@ class _FileRows:
 
     def _by_line(self, line: int, text: str, last: bool) -> Iterator[Block]:
         lines = list(enumerate(text.split("\n")[:-1], line))
-        filled = [number for number, own in lines if own.strip()] if last else []
+        filled = [number for number, content in lines if content.strip()] if last else []
         footer = set(filled[::-1][: self.reading.footer or 0])
-        rows = self.reader.read(one for one in lines if one[0] not in footer)
-        rows += self.reader.flush(ending=True) if last else []
+        rows = self.reader.read((number, content) for number, content in lines if number not in footer)
+        if last:
+            rows += self.reader.flush(ending=True)
         notes = set(filled[::-1][: len(self.reading.origin.below)])  # the training data had so many below its table
         rows = [row for row in rows if row.line not in notes or self.reader.is_readable(row)]
         for table in self.reader.tables(self._sound(rows)):

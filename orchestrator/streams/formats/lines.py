@@ -7,26 +7,19 @@ import copy
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from learners.errors import InputError
-from orchestrator.streams.formats import arff, libsvm
-from orchestrator.streams.formats.delimited import (
-    LINES_IN_A_CELL,
-    SEPARATORS,
-    Delimited,
-    announced_separator,
-    word_for_totals,
-)
+from orchestrator.streams.formats import arff
+from orchestrator.streams.formats.delimited import LINES_IN_A_CELL, Delimited, announced_separator, word_for_totals
 from orchestrator.streams.formats.layout import are_units, is_value
-from orchestrator.streams.formats.rows import Syntax as RowSyntax
-from orchestrator.streams.formats.text import LineError, TextFile
+from orchestrator.streams.formats.model_rows import Row, block_of
+from orchestrator.streams.formats.syntaxes import Cells, Syntax, cells_of, split_line, syntaxes_for
+from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.categories import tidy
 from orchestrator.streams.tables.matching import MatchedTable
@@ -36,17 +29,6 @@ from orchestrator.streams.tables.table import Block, Field, Table, fold
 
 _ARFF_STATEMENT = re.compile(r"(?i)\s*@(relation|attribute)\s")
 _MOST_TITLES = 200  # lines
-Cells = Sequence[str | None]
-Syntax = RowSyntax | libsvm.Libsvm
-
-
-class Row(NamedTuple):
-    """A row of the input. One that gets no answer has no cells, and a problem unless it is merely empty."""
-
-    line: int
-    cells: Cells | None  # the id, the model's features and the class
-    problem: str = ""
-    decimal: str | None = None
 
 
 class Layout(NamedTuple):
@@ -81,9 +63,10 @@ class LineReader:
         self._categories = {value for column in self._schema.columns for value in column.categories or ()}
         self._categories |= set(self._schema.classes)
         self._features = {fold(column.name) for column in self._schema.columns}
-        named = {*self._features, *(fold(str(name)) for name in (reading.like_target, reading.like_id) if name)}
-        self._words = {name for name in named - set(map(fold, self._categories)) if not is_value(name)}
-        self.syntaxes = self._syntaxes(reading.separator or self.origin.separator)
+        other_names = {fold(str(name)) for name in (reading.like_target, reading.like_id) if name}
+        names = (self._features | other_names) - set(map(fold, self._categories))
+        self._words = {name for name in names if not is_value(name)}  # the names that only a header can hold
+        self.syntaxes = syntaxes_for(file, reading, reading.separator or self.origin.separator)
 
     def continue_from(self, earlier: "LineReader") -> None:
         """Take over in mid-stream from the reader of another model."""
@@ -106,33 +89,21 @@ class LineReader:
         return self._release() + rows
 
     def tables(self, rows: Iterable[Row]) -> Iterator[Table]:
-        """Rows that have cells as arranged tables, one for each run with one decimal mark."""
-        for decimal, own in groupby(rows, lambda row: row.decimal):
-            yield self.table([self.block(list(own))], decimal)
+        """Make arranged tables of rows that have cells, one for each run with one decimal mark."""
+        for decimal, run in groupby(rows, lambda row: row.decimal):
+            block = block_of(list(run), self._schema, self.origin)
+            yield self.table([block], decimal)
 
     def table(self, blocks: Iterable[Block], decimal: str | None) -> Table:
         fields = model_fields(self.reading, self.id)
         return Table(self.file.name, fields, iter(blocks), self.file.notices, decimal=decimal, arranged=True)
 
-    def block(self, rows: list[Row]) -> Block:
-        """Columns of plain numbers are converted in one go, since reading text column by column is slow to start."""
-        columns = list(zip(*(row.cells or () for row in rows), strict=True))
-        forms = self.origin.forms or [{}] * len(self._schema.columns)
-        plain = zip(self._schema.columns, forms, strict=True)
-        numeric = [i for i, (column, form) in enumerate(plain, 1) if column.categories is None and not form]
-        converted = {}
-        if rows[0].decimal != ",":
-            with suppress(pa.ArrowInvalid):
-                joined = pa.array([cell or None for i in numeric for cell in columns[i]], pa.string()).cast(
-                    pa.float64()
-                )
-                converted = {i: joined.slice(n * len(rows), len(rows)) for n, i in enumerate(numeric)}
-        arrays = [converted[i] if i in converted else pa.array(cells, pa.string()) for i, cells in enumerate(columns)]
-        return Block(arrays, [row.line for row in rows])
-
     def settle_decimal(self, cells: Iterable[str | None]) -> None:
-        """Where the training data does not tell the decimal mark, the first cells that show one do."""
-        if not self._decimal_known and (mark := guess_decimal(cell.strip() for cell in cells if cell)):
+        """Take the decimal mark from the first cells that show one, where the training data does not tell it."""
+        if self._decimal_known:
+            return
+        mark = guess_decimal(cell.strip() for cell in cells if cell)
+        if mark:
             self.decimal = mark
             self._decimal_known = True
 
@@ -144,35 +115,28 @@ class LineReader:
     def is_readable(self, row: Row) -> bool:
         return self._doubts(row) < math.inf
 
-    def _syntaxes(self, separator: str | None) -> list[Syntax]:
-        """The ways in which a row may be written, that of the training data first."""
-        separators = self.reading.separator or dict.fromkeys([*(separator or ""), *SEPARATORS])
-        syntaxes = [Delimited(self.file, mark) for mark in separators]
-        for syntax in syntaxes:
-            syntax.single_quotes = (self.reading.quote or self.origin.quote) == "'"
-        if self.origin.format not in ("arff", "libsvm") or self.origin.columns is None or self.reading.separator:
-            return list(syntaxes)
-        if self.origin.format == "libsvm":
-            return [libsvm.Libsvm(self.file, self.origin.columns), *syntaxes]
-        fields = [Field(name, text=True) for name in self.origin.columns]
-        for i, column in zip(self.origin.features, self._schema.columns, strict=True):
-            fields[i] = Field(column.name, "nominal" if column.categories else "number", column.categories)
-        if self.origin.target is not None:
-            fields[self.origin.target] = Field("", "nominal", self._schema.classes)
-        return [arff.syntax_of(self.file, fields), *syntaxes]
+    @property
+    def _syntax(self) -> Syntax:
+        """The syntax of the present layout, or else the likeliest."""
+        return self.layout.syntax if self.layout else self.syntaxes[0]
+
+    @property
+    def _possible_syntaxes(self) -> list[Syntax]:
+        return [self.layout.syntax] if self.layout else self.syntaxes
 
     def _take(self, number: int, text: str) -> list[Row]:
         if self._declaration is not None or _ARFF_STATEMENT.match(text):
             return self._declare(text)
         if not self._open and (not text.strip() or text.strip() in self._asides):
             return []
-        if not self.begun and (separator := announced_separator(text)):
-            self.syntaxes = self._syntaxes(separator)
+        separator = None if self.begun else announced_separator(text)
+        if separator:
+            self.syntaxes = syntaxes_for(self.file, self.reading, separator)
             return []
         self._open.append((number, text))
         number = self._open[0][0]
         text = "\n".join(line for _, line in self._open)
-        syntax = self.layout.syntax if self.layout else self.syntaxes[0]
+        syntax = self._syntax
         if self._multiline and isinstance(syntax, Delimited) and syntax.is_open(text):
             return self._give_up_quote() if len(self._open) > LINES_IN_A_CELL else []
         self._open = []
@@ -186,27 +150,31 @@ class LineReader:
     def _declare(self, text: str) -> list[Row]:
         self._declaration = [*(self._declaration or ()), text]
         if text.partition("%")[0].strip().lower() == "@data":
-            fields, _ = arff.read_header(TextFile(self.file.name, io.StringIO("\n".join(self._declaration)), {}))
+            header = TextFile(self.file.name, io.StringIO("\n".join(self._declaration)), {})
+            fields, _ = arff.read_header(header)
             self._declaration = None
             self._follow([field.name for field in fields], arff.syntax_of(self.file, fields))
         return []
 
     def _rows(self, number: int, text: str) -> list[Row]:
         """The row that a line holds, if any, after those that waited for it."""
-        if self._first_row and not self.reading.quote and not any(one.startswith("'") for one in self._categories):
+        if self._first_row and not self.reading.quote and not any(name.startswith("'") for name in self._categories):
             for syntax in self.syntaxes:
                 if isinstance(syntax, Delimited):
                     syntax.single_quotes |= syntax.has_single_quotes(text)
-        cells, problem = self._split(self.layout.syntax if self.layout else self.syntaxes[0], text)
-        if cells == [] or (cells and self._follow_if_header(cells, self.layout.syntax if self.layout else None)):
-            return []  # a comment, or a header
+        cells, problem = split_line(self._syntax, text)
+        if cells == []:  # a comment
+            return []
+        if cells and self._follow_if_header(cells, self._syntax):
+            return []
         if cells and not any(cell is None or cell.strip() for cell in cells):
             return self._empty_row(number, len(cells))
         row = self._placed(number, cells) if cells else None
         if row is None:
-            others = ((self._split(syntax, text)[0], syntax) for syntax in self.syntaxes)
-            if any(own and self._follow_if_header(own, syntax) for own, syntax in others):
-                return []
+            for syntax in self.syntaxes:
+                other_cells = cells_of(syntax, text)
+                if other_cells and self._follow_if_header(other_cells, syntax):
+                    return []
             row = self._find_layout(number, text) or Row(number, None, problem or self._misfit(text))
         if cells and self._is_aside(cells, row):
             return []
@@ -218,15 +186,11 @@ class LineReader:
         self._first_row = False
         return [*self._release(), row]
 
-    def _split(self, syntax: Syntax, text: str) -> tuple[Cells | None, str]:
-        """A line's cells, or what is wrong with it."""
-        try:
-            return syntax.cells(text), ""
-        except LineError as error:
-            return None, error.problem
+    def _follow_if_header(self, cells: Cells, syntax: Syntax) -> bool:
+        """Follow these cells if they are a header, and return whether they are.
 
-    def _follow_if_header(self, cells: Cells, syntax: Syntax | None) -> bool:
-        """A header names half of the features or more, and not only by words that could be values."""
+        A header names half of the features or more, and not only by words that could be values.
+        """
         if self.reading.header is False:
             return False
         names = {fold(cell) for cell in cells if cell}
@@ -239,7 +203,7 @@ class LineReader:
             is_header = self.origin.header and given == self.origin.columns
             is_header |= bool(self.reading.header) and len(cells) >= len(self._features)
         if is_header:
-            self._follow([cell or "" for cell in cells], syntax or self.syntaxes[0])
+            self._follow([cell or "" for cell in cells], syntax)
         return is_header
 
     def _follow(self, header: list[str], syntax: Syntax) -> None:
@@ -261,12 +225,16 @@ class LineReader:
             self.layout = Layout(syntax, {}, names)
         else:
             self._settle(Layout(syntax, self._with_and_without_class(places, len(names)), names))
-            self.id = self.id if places.id is None else self.id or names[places.id]
+            if places.id is not None and not self.id:
+                self.id = names[places.id]
 
     def _follow_strange_header(self) -> bool:
         """Whether the last line that waits is a header with other names: as wide as a row, and only unknown words."""
-        for syntax in self.syntaxes if self._doubtful and self.reading.header is None else ():
-            names = [(cell or "").strip() for cell in self._split(syntax, self._doubtful[-1][1])[0] or ()]
+        if not self._doubtful or self.reading.header is not None:
+            return False
+        _, text = self._doubtful[-1]
+        for syntax in self.syntaxes:
+            names = [(cell or "").strip() for cell in cells_of(syntax, text)]
             words = [name for name in names if name and not is_value(name) and name not in self._categories]
             if len(words) >= max(len(self._features), len(names) - 1) and (len(words) > 1 or not self.layout):
                 self._doubtful.pop()
@@ -275,14 +243,19 @@ class LineReader:
         return False
 
     def _ways(self, names: list[str]) -> list[Places]:
-        return places_in(Table(self.file.name, [Field(name) for name in names], iter(())), self.reading)
+        """The ways to take columns of these names as the model's, the likeliest first."""
+        table = Table(self.file.name, [Field(name) for name in names], iter(()))
+        return places_in(table, self.reading)
 
     def _with_and_without_class(self, places: Places, width: int) -> dict[int, Places]:
-        """A row may end before its class, if that comes last."""
-        return {width: places} | ({width - 1: places._replace(target=None)} if places.target == width - 1 else {})
+        """The places by the width of a row, which may end before its class if that comes last."""
+        by_width = {width: places}
+        if places.target == width - 1:
+            by_width[width - 1] = places._replace(target=None)
+        return by_width
 
     def _settle(self, layout: Layout) -> None:
-        """The decimal mark goes with the separator: a table that has another may have another."""
+        """Adopt a layout. The decimal mark goes with the separator: a table that has another may have another."""
         separator = getattr(layout.syntax, "separator", ",")
         learned = self.origin.separator or separator
         before = getattr(self.layout.syntax, "separator", ",") if self.layout else learned
@@ -300,11 +273,11 @@ class LineReader:
         return self._row(number, cells, places[width]) if width in places else None
 
     def _row(self, number: int, cells: Cells, places: Places) -> Row:
-        own = [None if i is None else cells[i] for i in places.order]
+        ordered = [None if i is None else cells[i] for i in places.order]
         if not self._decimal_known:
-            columns = zip(own[1:], self._schema.columns, strict=False)
+            columns = zip(ordered[1:], self._schema.columns, strict=False)
             self.settle_decimal(cell for cell, column in columns if column.categories is None)
-        return Row(number, own, decimal=self.decimal)
+        return Row(number, ordered, decimal=self.decimal)
 
     def _find_layout(self, number: int, text: str) -> Row | None:
         """Try the layouts that a row could have, and keep the one under which the fewest of its values are new."""
@@ -313,8 +286,9 @@ class LineReader:
             trial = self._trial(layout)
             row = trial._placed(number, cells)
             if row:
-                tried.append((trial._doubts(row), len(tried), trial, row))
-                if not tried[-1][0]:
+                doubts = trial._doubts(row)
+                tried.append((doubts, len(tried), trial, row))
+                if not doubts:
                     break
         if not tried:
             return None
@@ -345,9 +319,12 @@ class LineReader:
         return False
 
     def _candidates(self, text: str) -> Iterator[tuple[Layout, Cells]]:
-        """Below a header, only R's rows, which start with their names. Else each way to take a row by position."""
+        """The layouts that a line could have, each with its cells.
+
+        Below a header there is only that of R's rows, which start with their names. Else each way by position is one.
+        """
         if self.layout and self.layout.header:
-            cells = self._split(self.layout.syntax, text)[0] or []
+            cells = cells_of(self.layout.syntax, text)
             names = ["", *self.layout.header]
             if self._first_row and self.layout.places and len(cells) >= len(names) and names[1]:
                 places = self._with_and_without_class(self._ways(names)[0], len(names))
@@ -357,11 +334,13 @@ class LineReader:
                 if row and (named_rows or not self._doubts(row)):
                     yield candidate, cells
             return
-        for syntax in [self.layout.syntax] if self.layout else self.syntaxes:
-            cells = self._split(syntax, text)[0] or []
+        for syntax in self._possible_syntaxes:
+            cells = cells_of(syntax, text)
             filled = max((n for n, cell in enumerate(cells, 1) if cell is None or cell.strip()), default=0)
             whole = len(self.origin.columns or ())
-            for width in sorted({len(cells), filled, min(max(whole, filled), len(cells))} - {0}, reverse=True):
+            padded = min(max(whole, filled), len(cells))
+            widths = {len(cells), filled, padded} - {0}
+            for width in sorted(widths, reverse=True):
                 if self.layout and width != whole:  # a row that has lost a cell must not pass for another layout
                     continue
                 with suppress(InputError):
@@ -389,8 +368,8 @@ class LineReader:
         return len(matched.unknown)
 
     def _misfit(self, text: str) -> str:
-        syntaxes = [self.layout.syntax] if self.layout else self.syntaxes
-        width = max(len(self._split(syntax, text)[0] or ()) for syntax in syntaxes)
+        """Say why a line fits no layout."""
+        width = max(len(cells_of(syntax, text)) for syntax in self._possible_syntaxes)
         if self.layout and self.layout.header and not self.layout.places:
             return "the header above it lacks a column that the model needs."
         if self.layout:
@@ -402,12 +381,13 @@ class LineReader:
         return "it cannot be read."
 
     def _empty_row(self, number: int, width: int) -> list[Row]:
-        """A run leaves such a row out. Where rows have no class, it is one whose values are all missing."""
+        """The row for a line of empty cells. A run leaves it out, but where rows have no class it is all missing."""
         if not self.layout:
             return []
         places = self.layout.places.get(width)
         answered = places and places.target is None and not self.reading.labels
-        return [Row(number, [None] * (len(self._schema.columns) + 2) if answered else None, decimal=self.decimal)]
+        cells = [None] * (len(self._schema.columns) + 2) if answered else None
+        return [Row(number, cells, decimal=self.decimal)]
 
     def _is_aside(self, cells: Cells, row: Row) -> bool:
         """Whether a line gives totals, or units below a header."""
@@ -417,15 +397,16 @@ class LineReader:
             return True
         if not (self._first_row and self.layout and self.layout.header and row.cells):
             return False
-        own = [(cell or "").strip() for cell in row.cells]
+        texts = [(cell or "").strip() for cell in row.cells]
         numeric = [False, *(column.categories is None for column in self._schema.columns), False]
-        if are_units(own, numeric, [bool(own[0]), *(cell in self._categories for cell in own[1:])]):
+        recurring = [bool(texts[0]), *(text in self._categories for text in texts[1:])]
+        if are_units(texts, numeric, recurring):
             self.file.note(f"Line {row.line} is taken for units, and left out.")
             return True
         return False
 
     def _is_total(self, word: str, row: Row) -> bool:
-        """The word may also be a row's id, or lie in a column that the model does not read."""
+        """Whether a word for totals marks this row as such. It may also be an id, or lie in a column that is unread."""
         return row.cells is None or row.cells[-1] not in self._categories or word in row.cells[1:]
 
     def _may_be_a_title(self, row: Row, text: str) -> bool:
@@ -435,10 +416,11 @@ class LineReader:
         return doubts == math.inf or (doubts > 0 and (only_new_words or text.startswith(("#", "%"))))
 
     def _release(self) -> list[Row]:
-        """The lines that waited are rows after all, but for comments and as many titles as the training data had."""
+        """Give out the lines that waited as rows, but for comments and as many titles as the training data had."""
         rows = [row for row, text in self._doubtful[len(self.origin.above) :] if not text.startswith(("#", "%"))]
         if len(rows) < len(self._doubtful):
             self.file.note("What stands above the first row is left out.")
-        self.begun |= not self._first_row
+        if not self._first_row:
+            self.begun = True
         self._doubtful = []
         return rows

@@ -11,7 +11,7 @@ import numpy as np
 
 from learners.errors import InputError
 from orchestrator.streams.formats.npz import FEATURES, LABELS, arrays_table, named_pair
-from orchestrator.streams.formats.text import blaming, starts_with
+from orchestrator.streams.formats.text import reporting_damage, starts_with
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Table
 
@@ -25,15 +25,17 @@ def recognises(path: Path, reading: Reading) -> bool:
 
 @contextmanager
 def open_mat(path: Path, reading: Reading) -> Iterator[Table]:
-    with blaming(str(path)):
+    with reporting_damage(str(path)):
         found = dict(_hdf5_variables(path) if starts_with(path, b"MATLAB 7.3") else _variables(path))
-    arrays = {
-        name: array.ravel() if max(array.shape) == array.size else array
-        for name, array in found.items()
-        if array.size > 1
-    }
+    arrays = {}
+    for name, array in found.items():
+        if array.size > 1:
+            is_vector = max(array.shape) == array.size
+            arrays[name] = array.ravel() if is_vector else array
     matrices, labels = named_pair(arrays)
-    matrices = [name for name in matrices if arrays[name].ndim > 1] or [n for n in arrays if arrays[n].ndim > 1]
+    matrices = [name for name in matrices if arrays[name].ndim > 1]
+    if not matrices:
+        matrices = [name for name in arrays if arrays[name].ndim > 1]
     if len(matrices) == 1:
         arrays = _fitted_to(matrices[0], arrays, labels)
     unread = [name for name, array in found.items() if array is _UNREADABLE]
@@ -76,7 +78,7 @@ def _variables(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _plain(path: Path, name: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
-    """A struct stands for its fields, and a cell array for its texts or numbers."""
+    """Yield a variable as plain arrays: a struct as its fields, and a cell array as its texts or numbers."""
     if hasattr(value, "toarray"):
         _check_size(path, name, value.shape)
         yield name, value.toarray()
@@ -86,10 +88,8 @@ def _plain(path: Path, name: str, value: Any) -> Iterator[tuple[str, np.ndarray]
             if isinstance(inner, np.ndarray) or hasattr(inner, "toarray"):
                 yield from _plain(path, field, inner)
     elif value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
-        yield (
-            name,
-            np.array([str(np.ravel(cell)[0]) if np.size(cell) else "" for cell in value.flat]).reshape(value.shape),
-        )
+        texts = [str(np.ravel(cell)[0]) if np.size(cell) else "" for cell in value.flat]
+        yield name, np.array(texts).reshape(value.shape)
     elif value.dtype.kind in "biufcU":
         yield name, value
 
@@ -104,7 +104,7 @@ def _hdf5_variables(path: Path) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _hdf5_array(path: Path, name: str, value: Any, in_cell: bool = False) -> np.ndarray:
-    """HDF5 holds MATLAB's axes in reverse, text as numbers, and a cell array as references."""
+    """Read a variable from HDF5, which holds MATLAB's axes in reverse, text as numbers, and cells as references."""
     import h5py
 
     if not isinstance(value, h5py.Dataset) or value.external or value.is_virtual:
@@ -118,9 +118,12 @@ def _hdf5_array(path: Path, name: str, value: Any, in_cell: bool = False) -> np.
     if kind == "char":
         return np.array(["".join(map(chr, row)).rstrip() for row in np.atleast_2d(array).tolist()])
     if kind == "cell":
-        cells = [_UNREADABLE] if in_cell else [_hdf5_array(path, name, value.file[one], True) for one in array.flat]
-        single = all(cell.size == 1 for cell in cells)
-        return np.array([str(cell.item()) for cell in cells]).reshape(array.shape) if single else _UNREADABLE
+        if in_cell:
+            return _UNREADABLE
+        cells = [_hdf5_array(path, name, value.file[reference], in_cell=True) for reference in array.flat]
+        if any(cell.size != 1 for cell in cells):
+            return _UNREADABLE
+        return np.array([str(cell.item()) for cell in cells]).reshape(array.shape)
     numbers = re.fullmatch(r"double|single|logical|u?int\d+", kind) and array.dtype.kind in "biuf"
     return array if numbers else _UNREADABLE
 

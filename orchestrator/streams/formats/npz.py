@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from learners.errors import InputError
 from orchestrator.streams.cache import cache_folder
-from orchestrator.streams.formats.text import blaming, starts_with
+from orchestrator.streams.formats.text import reporting_damage, starts_with
 from orchestrator.streams.limits import check_shape
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.frames import series_cells, series_field
@@ -26,7 +26,7 @@ LABELS = ("y", "target", "targets", "label", "labels", "class", "gnd")
 
 def recognises(path: Path, reading: Reading) -> bool:
     if starts_with(path, b"PK\x03\x04"):
-        with suppress(InputError), blaming(str(path)), zipfile.ZipFile(path) as archive:
+        with suppress(InputError), reporting_damage(str(path)), zipfile.ZipFile(path) as archive:
             return all(name.endswith(".npy") for name in archive.namelist())
     return starts_with(path, _MAGIC)
 
@@ -34,7 +34,7 @@ def recognises(path: Path, reading: Reading) -> bool:
 @contextmanager
 def open_npz(path: Path, reading: Reading) -> Iterator[Table]:
     with ExitStack() as stack:
-        with blaming(str(path)):
+        with reporting_damage(str(path)):
             arrays = _map_arrays(path, stack)
         yield arrays_table(str(path), arrays, "numpy.savez(file, X=X, y=y)")
 
@@ -43,9 +43,11 @@ def arrays_table(source: str, arrays: dict[str, np.ndarray], example: str) -> Ta
     """The table that these named arrays make. `example` shows how to save one."""
     table = Table(source, [], iter(()), unit="row")
     parts = _choose(arrays, table, example)
-    check_shape(table.name, sum(math.prod(part.shape[1:]) for part in parts.values()) - 1)
+    columns = sum(math.prod(part.shape[1:]) for part in parts.values())
+    check_shape(table.name, columns - 1)
     for name, part in parts.items():
-        kind = series_field(pd.Series(_native(np.empty(0, part.dtype)), name=name), table.name).kind
+        empty = pd.Series(_native(np.empty(0, part.dtype)), name=name)
+        kind = series_field(empty, table.name).kind
         width = math.prod(part.shape[1:])
         if width == 1 and name.lower() not in FEATURES:
             table.fields.append(Field(name, kind))
@@ -58,7 +60,8 @@ def arrays_table(source: str, arrays: dict[str, np.ndarray], example: str) -> Ta
 
 def named_pair(arrays: dict[str, np.ndarray]) -> tuple[list[str], list[str]]:
     """The arrays whose names suit the features, and the labels. X and y win, and then labels of a matrix's length."""
-    features, labels = ([name for name in arrays if name.lower() in names] for names in (FEATURES, LABELS))
+    features = [name for name in arrays if name.lower() in FEATURES]
+    labels = [name for name in arrays if name.lower() in LABELS]
     matrices = [name for name in features if arrays[name].ndim > 1]
     if not matrices:
         return features, labels
@@ -92,14 +95,14 @@ def _choose(arrays: dict[str, np.ndarray], table: Table, example: str) -> dict[s
     usable = {name: array for name, array in arrays.items() if array.ndim and len(array)}
     features, labels = named_pair(usable)
     features = features or [name for name in usable if usable[name].ndim > 1]
-    if len(usable) == 1 and (only := next(iter(usable.values()))).dtype.names:
-        chosen = {name: only[name] for name in only.dtype.names}
+    first = next(iter(usable.values()), None)
+    if len(usable) == 1 and first is not None and first.dtype.names:
+        chosen = {name: first[name] for name in first.dtype.names}
     elif len(features) == len(labels) == 1 and usable[features[0]].ndim > 1:
         chosen = {name: usable[name] for name in (*features, *labels)}
     else:
-        chosen = {
-            name: usable[name] for name in sorted(usable, key=lambda name: (name in labels, name not in features))
-        }
+        order = sorted(usable, key=lambda name: (name in labels, name not in features))
+        chosen = {name: usable[name] for name in order}
     wide = [name for name, array in chosen.items() if math.prod(array.shape[1:]) > 1]
     if (
         len({len(array) for array in chosen.values()}) != 1

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from orchestrator.streams.formats.layout import TARGET_NAMES
-from orchestrator.streams.formats.text import blaming, starts_with
+from orchestrator.streams.formats.text import reporting_damage, starts_with
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.dates import looks_like_date
 from orchestrator.streams.tables.table import Block, Field, Kind, Table, fold, table_rows
@@ -29,7 +29,7 @@ def recognises(path: Path, reading: Reading) -> bool:
 def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
     import pyarrow.parquet
 
-    with blaming(str(path)):
+    with reporting_damage(str(path)):
         file = pyarrow.parquet.ParquetFile(
             path,
             buffer_size=1 << 16,
@@ -53,13 +53,13 @@ def open_parquet(path: Path, reading: Reading) -> Iterator[Table]:
         fields = [Field(columns[i][0], _kind(columns[i][1])) for i in kept]
         blocks = _blocks(file, dict(zip(kept, fields, strict=True)), str(path))
         table = Table(str(path), fields, blocks, notices, unit="row", rows=file.metadata.num_rows)
-        of_frame = [one.get("name") for one in (schema.pandas_metadata or {}).get("columns", [])]
+        of_frame = [column.get("name") for column in (schema.pandas_metadata or {}).get("columns", [])]
         table.written_last = next((name for name in reversed(of_frame) if name and name not in index), None)
         yield table
 
 
 def add_partition(table: Table, partition: Sequence[tuple[str, str | None]], dropped: Sequence[str | int]) -> None:
-    """The columns that the names of a part's folders hold come first. One of them may well be the class."""
+    """Put the columns that the names of a part's folders hold first in its table. One may well be the class."""
     added = {name: value for name, value in partition if all(field.name != name for field in table.fields)}
 
     def widened(block: Block) -> Block:
@@ -75,7 +75,7 @@ def add_partition(table: Table, partition: Sequence[tuple[str, str | None]], dro
 
 
 def _find_target(table: Table, partition: dict[str, str | None]) -> None:
-    """The last column stays the target, unless the folders may be those of the classes."""
+    """Take a partition for the target if it may be that of the classes. Otherwise the last column stays the target."""
     last = table.fields[-1].name
     names = [field.name for field in table.fields]
     if fold(last) in TARGET_NAMES:
@@ -110,7 +110,7 @@ def _kind(kind: pa.DataType) -> Kind | None:
 
 def _blocks(file: Any, kept: dict[int, Field], name: str) -> Iterator[Block]:
     row = 0
-    with blaming(name):
+    with reporting_damage(name):
         for batch in file.iter_batches(table_rows(len(file.schema_arrow))):
             yield Block([_cells(batch.column(i), field) for i, field in kept.items()], range(row, row + len(batch)))
             row += len(batch)

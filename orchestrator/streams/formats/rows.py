@@ -54,8 +54,9 @@ class Syntax(ABC):
         """The rows in `text`, which starts at `line`."""
 
     def cells(self, line: str) -> Sequence[str | None]:
-        """Those of one row, or none for a comment."""
-        return next(self.records(line, 0), (0, []))[1]
+        """The cells of one row, or none for a comment."""
+        _, cells = next(self.records(line, 0), (0, []))
+        return cells
 
     def advice(self, line: int) -> str:
         """A further remedy for a row of the wrong width."""
@@ -77,7 +78,8 @@ def read_blocks(syntax: Syntax, fields: list[Field], limit: int | None) -> Itera
         if lines is not None:
             positions = list(compress(positions, lines))
             bare = "\n".join([*filter(None, lines), ""])
-        if bare and (blocks := syntax.quick(bare, positions, fields)) is not None:
+        blocks = syntax.quick(bare, positions, fields) if bare else None
+        if blocks is not None:
             rows += len(positions)
             yield from blocks
             continue
@@ -92,7 +94,8 @@ def _parse_plain(syntax: Syntax, text: str, lines: int, fields: list[Field]) -> 
     options = syntax.plain(text)
     if options is None:
         return None
-    if text.count(options.delimiter, 0, text.find("\n")) > 2 * len(fields) + 100 or _stray_quotes(text, options):
+    first_line_separators = text.count(options.delimiter, 0, text.find("\n"))
+    if first_line_separators > 2 * len(fields) + 100 or _stray_quotes(text, options):
         return None
     content = text.encode()
     piece = max(1 << 19, min(len(content), 1_000 * len(content) // lines))  # for each of pyarrow's threads
@@ -137,7 +140,7 @@ def _stray_quotes(text: str, options: pyarrow.csv.ParseOptions) -> bool:
 
 
 def _to_columns(rows: list[Sequence[str | None]], fields: list[Field], decimal: str) -> list[pa.Array]:
-    """The numeric columns are converted in one go where they can be, which is what makes wide tables quick."""
+    """Turn rows into columns. Numeric ones are converted in one go where they can be, which makes wide tables quick."""
     cells = list(zip(*rows, strict=True))
     numeric = [i for i, field in enumerate(fields) if field.kind == "number" and decimal == "."]
     joined = pa.array(list(chain.from_iterable(cells[i] for i in numeric)), pa.string())

@@ -16,7 +16,7 @@ from orchestrator.streams.tables.table import Block, Field, Table, fold
 def open_several(
     paths: Sequence[DataFile], open_one: Callable[[DataFile], AbstractContextManager[Table]]
 ) -> Iterator[Table]:
-    """Each file is opened twice: first for its columns, so that a misfit is refused before any rows are read."""
+    """Open files as one table. Each is opened first for its columns, so that a misfit is refused before any rows."""
     whole = None
     for path in paths:
         with open_one(path) as part:
@@ -28,14 +28,14 @@ def open_several(
         whole.notices.append("The files have random names, and are taken in the order of their modification times.")
     name = f"{whole.name} (with {len(paths) - 1:,} more)"
 
-    own = replace(whole)  # whose fields stay these, if more are added to the whole
+    merged = replace(whole)  # whose fields stay these, if more are added to the whole
 
     def blocks() -> Iterator[Block]:
         rows = 0
         for path in paths:
             with open_one(path) as part:
-                order = _order(own, part)
-                for field, i in zip(own.fields, order, strict=True):
+                order = _order(merged, part)
+                for field, i in zip(merged.fields, order, strict=True):
                     if i >= 0 and (field.text or not part.fields[i].kind):  # known types parse faster
                         part.fields[i].kind = field.kind
                         part.fields[i].text = field.text
@@ -71,28 +71,32 @@ def _merge(whole: Table, part: Table) -> None:
                 f"{part.name}: column {other.name!r} is declared otherwise than in {whole.name}. Give both one type."
             )
         field.kind = field.kind or other.kind
-        declared = field.categories and other.categories and (*field.categories, *other.categories)
-        field.categories = tuple(dict.fromkeys(declared)) if declared else None
+        if field.categories and other.categories:
+            field.categories = tuple(dict.fromkeys([*field.categories, *other.categories]))
+        else:
+            field.categories = None
 
 
 def _order(whole: Table, part: Table) -> list[int]:
     """Where each column of the whole lies in this part; -1 for one that a sparse part never names."""
-    names, own = ([fold(field.name) for field in table.fields] for table in (whole, part))
-    position = {name: i for i, name in enumerate(own)}
+    names = [fold(field.name) for field in whole.fields]
+    part_names = [fold(field.name) for field in part.fields]
+    position = {name: i for i, name in enumerate(part_names)}
     if whole.arranged:
-        return list(range(len(own)))
+        return list(range(len(part_names)))
     if whole.sparse and part.sparse:
         return [position.get(name, -1) for name in names]
-    if len(own) != len(names):
-        problem = f"has {len(own):,} columns, but {whole.name} has {len(names):,}"
+    if len(part_names) != len(names):
+        problem = f"has {len(part_names):,} columns, but {whole.name} has {len(names):,}"
     elif whole.sparse != part.sparse:
         problem = f"and {whole.name} are not both LIBSVM files"
-    elif own == names or are_numbered(own):  # a file that was split has its header in the first part only
-        return list(range(len(own)))
-    elif sorted(own) == sorted(names) and len(position) == len(own):
+    elif part_names == names or are_numbered(part_names):  # a file that was split has its header in the first part only
+        return list(range(len(part_names)))
+    elif sorted(part_names) == sorted(names) and len(position) == len(part_names):
         return [position[name] for name in names]
     else:
-        problem = f"has a column {min(set(own) - set(names) or own)!r} that has no one match in {whole.name}"
+        unmatched = min(set(part_names) - set(names) or part_names)
+        problem = f"has a column {unmatched!r} that has no one match in {whole.name}"
     raise InputError(f"{part.name} {problem}. The files of one stream must have the same columns.")
 
 

@@ -14,7 +14,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(cls, pairs: pa.ListArray, mark: str) -> "Entries":
-        """From each row's list of pairs. A pair is empty, or a whole number, `mark` and a value."""
+        """Take each row's list of pairs apart. A pair is empty, or a whole number, `mark` and a value."""
         flat = pairs.flatten()
         rows = pairs.value_parent_indices()
         filled = pc.not_equal(flat, "")

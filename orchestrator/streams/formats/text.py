@@ -79,7 +79,7 @@ class TextFile:
     def _fetch(self, size: int, line: int) -> str:
         if self._ended:
             return ""
-        with blaming(self.name):
+        with reporting_damage(self.name):
             try:
                 text = self._file.read(size)
                 end = self._file.readline(MAX_LINE)
@@ -103,8 +103,8 @@ class TextFile:
 
 @contextmanager
 def open_text(path: Path, encoding: str | None, growing: bool = False) -> Iterator[TextFile]:
-    """Without an `encoding`, the text is Unicode, in the form that its first bytes show."""
-    with blaming(str(path)), unpacked(path) as file:
+    """Open a text file. Without an `encoding`, it is Unicode, in the form that its first bytes show."""
+    with reporting_damage(str(path)), unpacked(path) as file:
         start = file.read(4096)
     chosen, errors = codec_for(start, encoding)
     if not encoding and is_binary(start):
@@ -113,7 +113,7 @@ def open_text(path: Path, encoding: str | None, growing: bool = False) -> Iterat
     packing = {"compression": packed} if packed in _PACKINGS else {}
     with unpacked(path) as file:
         text = io.TextIOWrapper(file, chosen, errors)
-        yield TextFile(str(path), text, packing | {"encoding": chosen}, growing and not packing)
+        yield TextFile(str(path), text, packing | {"encoding": chosen}, growing=growing and not packing)
 
 
 def codec_for(start: bytes, encoding: str | None) -> tuple[str, str]:
@@ -122,7 +122,8 @@ def codec_for(start: bytes, encoding: str | None) -> tuple[str, str]:
         return encoding, "strict"
     chosen = json.detect_encoding(start).removesuffix("-sig")
     if chosen == "utf-8":  # UTF-16 with no mark, in another script, shows at its first line break
-        chosen = json.detect_encoding(start[start.find(b"\n") // 2 * 2 :][:2])
+        line_break = start.find(b"\n") // 2 * 2
+        chosen = json.detect_encoding(start[line_break:][:2])
     return chosen, "surrogateescape" if chosen == "utf-8" else "strict"
 
 
@@ -133,7 +134,7 @@ def is_binary(start: bytes) -> bool:
 
 
 def has_whole_line(path: Path) -> bool:
-    """False for a text file whose writer has only just begun."""
+    """Whether a file is binary or has a whole line, unlike a text file whose writer has only just begun."""
     with path.open("rb") as file:
         start = file.read(1 << 20)
         return bool(re.search(rb"[\x00-\x08\n\r]", start)) or len(start) == 1 << 20
@@ -176,8 +177,8 @@ def starts_with(path: Path, *starts: bytes) -> bool:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Around a library's reading of a file. Each library has errors of its own for a damaged one."""
+def reporting_damage(name: str) -> Iterator[None]:
+    """Report any error of a library that reads this file as damage to it, since each library has errors of its own."""
     try:
         yield
     except (InputError, MemoryError):

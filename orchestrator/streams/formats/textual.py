@@ -18,4 +18,6 @@ def open_delimited(path: Path, reading: Reading) -> Iterator[Table]:
 
 
 def text_table(file: TextFile, reading: Reading) -> AbstractContextManager[Table]:
-    return (table_like if reading.like else delimited_table)(file, reading)
+    if reading.like:
+        return table_like(file, reading)
+    return delimited_table(file, reading)

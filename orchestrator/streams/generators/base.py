@@ -43,7 +43,7 @@ class Generator(ABC):
 
 
 def random_sources(seed: int, count: int, purpose: int = 0) -> list[np.random.Generator]:
-    """Independent random numbers. What wraps or mixes generators takes its own, under another `purpose`."""
+    """Independent random generators. What wraps or mixes generators takes its own, under another `purpose`."""
     return np.random.default_rng([_ENTROPY + purpose, seed]).spawn(count)
 
 

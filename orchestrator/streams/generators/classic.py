@@ -130,7 +130,9 @@ class Sea(Generator):
     def sample(self, concepts: np.ndarray) -> Rows:
         count = len(concepts)
         x = 10 * self._points.random((count, 3))
-        return x, (x[:, 0] + x[:, 1] > self._threshold) ^ (self._flips.random(count) < self._noise)
+        above = x[:, 0] + x[:, 1] > self._threshold
+        flipped = self._flips.random(count) < self._noise
+        return x, above ^ flipped
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -38,9 +38,11 @@ class Imbalanced:
         self.schema = generator.schema
         self.drifts = generator.drifts
         count = len(self.schema.classes)
-        shares = (
-            imbalance if isinstance(imbalance, list) else [(1 - imbalance) / (count - 1)] * (count - 1) + [imbalance]
-        )
+        if isinstance(imbalance, list):
+            shares = imbalance
+        else:
+            other_share = (1 - imbalance) / (count - 1)
+            shares = [other_share] * (count - 1) + [imbalance]
         if len(shares) != count:
             raise InputError(
                 f"{owner} has {count} classes, but imbalance has {len(shares)} weights. Give one for each."
@@ -55,7 +57,8 @@ class Imbalanced:
 
     def draw(self, count: int) -> Rows:
         if count > len(self._y):
-            xs, ys = zip(*(self._batch() for _ in range(len(self._y), count, _BATCH)), strict=True)
+            batches = [self._batch() for _ in range(len(self._y), count, _BATCH)]
+            xs, ys = zip(*batches, strict=True)
             self._x = np.concatenate([self._x, *xs])
             self._y = np.concatenate([self._y, *ys])
         rows = self._x[:count], self._y[:count]

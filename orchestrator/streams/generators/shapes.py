@@ -41,7 +41,8 @@ class Location(Generator):
 
 class Shifts(Param):
     def check(self, value: Any, owner: str) -> Any:
-        kinds = Param("a shift's row", int, 0, "", low=0), *[Param("a shift's offset", float, 0, "")] * 2
+        offset = Param("a shift's offset", float, 0, "")
+        kinds = Param("a shift's row", int, 0, "", low=0), offset, offset
         try:
             shifts = [[kind.check(part, owner) for kind, part in zip(kinds, shift, strict=True)] for shift in value]
         except (TypeError, ValueError):

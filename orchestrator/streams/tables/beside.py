@@ -19,12 +19,18 @@ _TYPES = {"time": pa.float64(), "id": pa.string()}
 
 
 def columns_beside(table: Table, reading: Reading) -> dict[str, int]:
-    return {role: table.find(column, role) for role in _TYPES if (column := getattr(reading, role)) is not None}
+    """The positions of the columns that the options `time` and `id` name, by option."""
+    columns = {}
+    for role in _TYPES:
+        column = getattr(reading, role)
+        if column is not None:
+            columns[role] = table.find(column, role)
+    return columns
 
 
 @contextmanager
 def writing_beside(table: Table, columns: dict[str, int], reading: Reading, folder: Path) -> Iterator[dict[str, Any]]:
-    """Stores them as the table's blocks pass. Gives their names for the stream's details, complete at the end."""
+    """Store these columns as the table's blocks pass. Yield their names for the details, complete at the end."""
     details: dict[str, Any] = {role: table.fields[i].name for role, i in columns.items()}
     if not columns:
         yield details
@@ -54,7 +60,8 @@ def writing_beside(table: Table, columns: dict[str, int], reading: Reading, fold
         for block in blocks:
             count = len(block.positions) if left is None else min(left, len(block.positions))
             file.write(pa.record_batch([cells(role, block, count) for role in columns], schema))
-            left = None if left is None else left - count
+            if left is not None:
+                left -= count
             yield block
 
     schema = pa.schema({role: _TYPES[role] for role in columns})

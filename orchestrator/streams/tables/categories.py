@@ -19,8 +19,11 @@ def tidy(value: str | float) -> str:
     """One spelling for values that mean the same: 1, +1 and 1.0; TRUE and true; either form of an accent."""
     text = unicodedata.normalize("NFC", str(value)).strip().strip("\0")
     match = _WHOLE.fullmatch(text)
-    if match:
-        return match[1] or (str(int(float(text))) if float(text).is_integer() else text)
+    if match and match[1]:
+        return match[1]
+    if match:  # with an exponent
+        number = float(text)
+        return str(int(number)) if number.is_integer() else text
     return text.lower() if text.lower() in ("true", "false") else text
 
 
@@ -30,8 +33,10 @@ def are_codes(names: Collection[str]) -> bool:
 
 @lru_cache(4096)
 def _declared_codes(names: tuple[str, ...]) -> dict[str, int]:
-    """Kept, since a model that is given single rows asks for each of them."""
-    return {tidy(name): code for code, name in enumerate(names)} | {name: code for code, name in enumerate(names)}
+    """The code of each name, as given and tidied. It is cached, since a model asks again for each single row."""
+    tidied = {tidy(name): code for code, name in enumerate(names)}
+    as_given = {name: code for code, name in enumerate(names)}
+    return tidied | as_given
 
 
 class Categories:
@@ -49,7 +54,7 @@ class Categories:
         self._codes = {} if declared is None else _declared_codes(tuple(declared))
 
     def expect(self, names: Sequence[str]) -> None:
-        """These come first and in this order, whether or not they occur. Others follow as they come."""
+        """Put these categories first and in this order, whether or not they occur. Others follow as they come."""
         self.names = list(dict.fromkeys(map(tidy, names)))
         self._codes = {name: code for code, name in enumerate(self.names)}
         self.counts = np.zeros(len(self.names), np.int64)
@@ -60,11 +65,13 @@ class Categories:
         if len(cells) == 1 and self.unknown is not None:  # pyarrow is slow to start
             value = cells[0].as_py()
             return np.array([np.nan if value is None else self._code(value)], float)
-        if not self.counting and (codes := self._encode_letters(cells)) is not None:
+        codes = None if self.counting else self._encode_letters(cells)
+        if codes is not None:
             return codes
         cells = cells.dictionary_encode()
         values = cells.dictionary.to_pylist()
-        indices = (cells.indices.fill_null(len(values)) if cells.null_count else cells.indices).to_numpy()
+        filled = cells.indices.fill_null(len(values)) if cells.null_count else cells.indices
+        indices = filled.to_numpy()
         if not self.counting and all(value in self._codes for value in values):
             return np.array([*(self._codes[value] for value in values), np.nan]).take(indices)
         counts = np.bincount(indices, minlength=len(values) + 1)
@@ -97,9 +104,13 @@ class Categories:
 
     def near_duplicates(self) -> tuple[str, str] | None:
         """Two values that differ only in case, spaces or a final full stop, if there are any."""
+        if not self.counting:
+            return None
         seen: dict[str, str] = {}
-        for name in self.names if self.counting else ():
-            first = seen.setdefault("".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."), name)
+        for name in self.names:
+            folded = unicodedata.normalize("NFKC", name).casefold()
+            bare = "".join(folded.split()).rstrip(".")
+            first = seen.setdefault(bare, name)
             if first != name:
                 return first, name
         return None

@@ -44,7 +44,8 @@ class ColumnReader:
             self._missing = numbers.MISSING
             self._missing_number = numbers.MISSING_NUMBER
         else:
-            self._missing = self._missing_number = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
+            self._missing = frozenset({"", "?", *reading.missing, *map(tidy, reading.missing)})
+            self._missing_number = self._missing
         self._sentinels = [n for n in map(numbers.plain_number, reading.missing or ()) if n is not None]
         if nominal or (position in reading.text_columns and self.guessed):
             field.kind = "nominal"
@@ -54,13 +55,16 @@ class ColumnReader:
             self.categories.expect([*field.expected, *(field.categories or ())])
         else:  # a declared value is missing only if the user or the format says so
             missing = {*(reading.missing or ()), *field.no_label}
-            self.categories = Categories([c for c in field.categories if c not in missing], {"", "?", *missing})
+            declared = [name for name in field.categories if name not in missing]
+            self.categories = Categories(declared, {"", "?", *missing})
         self._fixed_unit = False  # whether a model says which unit the numbers have, if any
         self._dates_only = False  # whether it says that any text is a date, as a spreadsheet's serial number is not
 
     def expect(self, categories: Sequence[str] | None, form: Mapping[str, Any] | None = None) -> None:
         """Read the column as these categories with any other value missing, or as numbers in an Origin's form."""
-        self.guessed = self.empty = self.field.text = False
+        self.guessed = False
+        self.empty = False
+        self.field.text = False
         if categories is not None:
             self.field.kind = "nominal"
             self.categories = Categories(categories, {*self._missing, *self.field.no_label}, lenient=True)
@@ -139,7 +143,13 @@ class ColumnReader:
             self._missing_seen.clear()
         elif numbers.mostly_numbers(values.to_pylist(), counts):
             self.field.kind = "number"
-        elif unit := numbers.guess_unit(sample):
+        else:
+            self._guess_among_words(sample, earlier_words)
+
+    def _guess_among_words(self, sample: list[str], earlier_words: set[str]) -> None:
+        """Settle the kind of a column that holds neither dates nor mostly plain numbers."""
+        unit = numbers.guess_unit(sample)
+        if unit:
             self.field.kind = "number"
             self.unit = unit
         elif not self.guessed:
@@ -186,7 +196,7 @@ class ColumnReader:
         return values
 
     def _days(self, cells: list[str | None]) -> np.ndarray:
-        """A model also takes dates in ISO's form, which cannot be misread."""
+        """Parse dates as days since 1970. A model also takes them in ISO's form, which cannot be misread."""
         days = dates.parse_dates(cells, self.field.date_format or dates.ISO)
         failed = [i for i in np.flatnonzero(np.isnan(days)) if self._for_model and _ISO_DATE.match(cells[i] or "")]
         if failed:
@@ -195,11 +205,13 @@ class ColumnReader:
         return days
 
     def _suspect(self, text: pa.Array) -> Literal["words", "decimal"] | None:
+        """Which guess about the column, if any, may be the reason that some of this text cannot be read."""
         if self.guessed and self.field.date_format == dates.CLOCK:
             return "words"
         if not self.guessed or self.field.kind != "number" or self.unit:
             return None
-        cells = text.filter(numbers.parse_numbers(text, self.decimal).is_null()).drop_null()[:_SAMPLE].to_pylist()
+        unread = numbers.parse_numbers(text, self.decimal).is_null()
+        cells = text.filter(unread).drop_null()[:_SAMPLE].to_pylist()
         if not all(map(numbers.looks_like_number, cells)):
             return "words"
         return "decimal" if not self.decimal and numbers.guess_decimal(cells) == "," else None
@@ -211,7 +223,8 @@ class ColumnReader:
                 f"holds dates of the form {self.field.date_format or dates.ISO}, but {cell[:60]!r} is not one. "
                 "Correct it, set date_format, or drop the column."
             )
-        if self._fixed_unit and (unit := numbers.unit_of(cell)):
+        unit = numbers.unit_of(cell) if self._fixed_unit else ""
+        if unit:
             learned = f"in {''.join(self.unit).strip()!r}" if self.unit else "without a unit"
             return f"holds {cell[:60]!r}, in {unit!r}, but the model learned it {learned}. Convert the values."
         problem = f"holds numbers, but {cell[:60]!r} is not one. Correct it"

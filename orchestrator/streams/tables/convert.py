@@ -42,7 +42,9 @@ def write_table(table: Table, reading: Reading, writer: DataWriter) -> None:
     conversion = _Conversion(table, reading)
     with writing_beside(table, conversion.beside, reading, writer.folder) as about:
         conversion.read(writer)
-    conversion.details |= about | ({"growing": True} if reading.growing else {})
+    conversion.details |= about
+    if reading.growing:
+        conversion.details["growing"] = True
     schema = conversion.settle(writer)
     if reading.normalize:
         writer.normalize(schema)
@@ -62,13 +64,16 @@ class _Conversion:
             raise InputError(f"{table.name} has no columns. Check that it was written in full.")
         if table.doubt and reading.class_column is None:
             raise InputError(f"{table.name}: {table.doubt}")
-        self._target = table.find(table.target if reading.class_column is None else reading.class_column, "target")
+        target = table.target if reading.class_column is None else reading.class_column
+        self._target = table.find(target, "target")
         self.target_name = table.fields[self._target].name
         self.details: dict[str, Any] = {"detected": table.detected}
         self._nominal = {table.find(column, "nominal") for column in reading.nominal}
         dropped = {table.find(column, "drop") for column in reading.drop}
         self.beside = columns_beside(table, reading)
-        for role, i in [*(("dropped", i) for i in dropped), *((f"the {r}", i) for r, i in self.beside.items())]:
+        roles = [("dropped", i) for i in dropped]
+        roles += [(f"the {option}", i) for option, i in self.beside.items()]
+        for role, i in roles:
             if i == self._target:
                 raise InputError(
                     f"{table.name}: {self.target_name!r} is both the target and {role}. Set target to another column."
@@ -80,7 +85,9 @@ class _Conversion:
         table.fields[self._target].expected += tuple(reading.classes)
         self._features = [i for i in range(len(table.fields)) if i != self._target and i not in dropped]
         self._require_features(self._features, [])
-        self._readers = {i: ColumnReader(table.fields[i], reading, i in self._nominal, i) for i in self._features}
+        self._readers = {
+            i: ColumnReader(table.fields[i], reading, nominal=i in self._nominal, position=i) for i in self._features
+        }
         with self._naming_the_target():
             self._readers[self._target] = target_reader(table.fields[self._target], reading, self._target)
         self._numeric = find_task(reading.task).numeric
@@ -135,7 +142,7 @@ class _Conversion:
             if not reader.categories.declared and mostly_numbers(reader.categories.names, reader.categories.counts):
                 raise InputError(self._reading.text_columns.get(i) or f"{place} {reader.complaint(word)}")
         with self._naming_the_target():
-            target = target_column(self._readers[self._target], self._target in self._nominal)
+            target = target_column(self._readers[self._target], named_nominal=self._target in self._nominal)
         reasons = {i: self._reason_to_leave_out(i) for i in self._features}
         kept = [i for i in self._features if not reasons[i]]
         left_out = [f"Column {self._table.fields[i].name!r} is left out: {why}." for i, why in reasons.items() if why]
@@ -152,16 +159,18 @@ class _Conversion:
         positions = {}
         for i in nominal:
             names[i], positions[i] = self._readers[i].categories.ordered()
-        moved = {
-            i: np.append(p, -1 if i == self._target else np.nan) for i, p in positions.items() if any(np.diff(p) < 0)
-        }
+        moved = {}  # by column: the final position of each code, and last that of a missing value
+        for i, final in positions.items():
+            if any(np.diff(final) < 0):
+                moved[i] = np.append(final, -1 if i == self._target else np.nan)
         selection = np.searchsorted(self._features, kept)
 
         def put_right(x: np.ndarray, y: np.ndarray) -> Rows:
             x = x[:, selection] if left_out else x
             for column, i in enumerate(kept):
                 if i in moved:
-                    x[:, column] = moved[i][np.nan_to_num(x[:, column], nan=-1).astype(int)]
+                    codes = np.nan_to_num(x[:, column], nan=-1).astype(int)
+                    x[:, column] = moved[i][codes]
             return x, y
 
         if self._target in moved:
@@ -175,8 +184,9 @@ class _Conversion:
     def _origin(self, kept: list[int], forms: list[dict[str, Any]]) -> Origin:
         table = self._table
         apart = bool(self._reading.labels)  # whose column has been added at the end
+        fields = table.fields[:-1] if apart else table.fields
         return Origin(
-            columns=[field.name for field in table.fields[: -1 if apart else None]],
+            columns=[field.name for field in fields],
             features=kept,
             target=None if apart else self._target,
             id=self.beside.get("id"),
@@ -193,11 +203,12 @@ class _Conversion:
         if i not in self._first_words:
             for code, name in enumerate(reader.categories.names[known:], known):
                 if not looks_like_number(name):
-                    self._first_words[i] = self._table.place(i, positions[int(np.argmax(codes == code))]), name
+                    row = int(np.argmax(codes == code))
+                    self._first_words[i] = self._table.place(i, positions[row]), name
                     return
 
     def _check_one_target(self, dropped: set[int]) -> None:
-        """The other labels of a multi-label file would give the class away."""
+        """Refuse a multi-label file unless its other labels are dropped, since they would give the class away."""
         declared = self._table.targets
         if declared and (self._reading.class_column is None or set(declared) - dropped - {self._target}):
             chosen = self._target if self._target in declared and self._reading.target is not None else declared[0]
@@ -211,7 +222,9 @@ class _Conversion:
     def _missing_cells(self, i: int, rows: int) -> tuple[str, int]:
         reader = self._readers[i]
         counted = reader.field.kind == "nominal" and reader.categories.counting
-        return reader.field.name, int(rows - reader.categories.counts.sum() - reader.uncounted) if counted else 0
+        if not counted:
+            return reader.field.name, 0
+        return reader.field.name, int(rows - reader.categories.counts.sum() - reader.uncounted)
 
     def _reason_to_leave_out(self, i: int) -> str | None:
         reader = self._readers[i]
@@ -230,34 +243,13 @@ class _Conversion:
         remarks = []
         readers = [self._readers[i] for i in (*kept, self._target)]
         for reader in readers:
-            column = f"Column {reader.field.name!r}"
-            if reader.empty:
-                remarks.append(f"{column} has no values.")
-            elif reader.field.expected and (more := reader.categories.names[reader.categories.expected :]):
-                remarks.append(f"{column} holds {more[0]!r}, which is not among the values declared for it.")
-            elif reader.field.kind == "date" and reader.field.date_format == CLOCK:
-                remarks.append(f"{column} holds times, which are read as hours and minutes, and become days.")
-            elif reader.field.kind == "number" and reader.field.joined:
-                spellings = " and ".join(map(repr, reader.field.joined))
-                remarks.append(f"{column} holds {spellings}, which are joined as one number. Name codes in nominal.")
-            elif reader.field.kind == "date":
-                remarks.append(f"{column} holds dates, which become days since 1970.")
-            elif reader.counts_rows:
-                remarks.append(f"{column} counts the rows. If it is an identifier, name it in drop.")
-            elif len(reader.categories.names) > ONE_HOT_LIMIT and reader is not readers[-1]:
-                remarks.append(
-                    f"{column} has {len(reader.categories.names):,} categories. Learners that encode it one-hot fold "
-                    f"them onto {ONE_HOT_LIMIT} inputs, so several categories share each input."
-                )
-            elif reader.unit:
-                remarks.append(f"{column} is read as numbers, without the unit {''.join(reader.unit).strip()!r}.")
-            elif pair := reader.categories.near_duplicates():
-                remarks.append(f"{column} holds both {pair[0]!r} and {pair[1]!r}, which count as different values.")
-            elif reader.guessed and not reader.field.text and any(map(looks_like_number, reader.categories.names)):
-                remarks.append(f"{column} is read as categories, though some of its values look like numbers.")
+            remark = _column_remark(reader, is_target=reader is readers[-1])
+            if remark:
+                remarks.append(f"Column {reader.field.name!r} {remark}")
         if len(remarks) > _MANY_REMARKS:  # the last is kept, since it may be about the classes
             remarks[_MANY_REMARKS - 2 : -1] = [f"{len(remarks) - _MANY_REMARKS + 1:,} more columns have such notices."]
-        if self._reading.missing is None and (words := set().union(*(reader.missing_words for reader in readers))):
+        words = set().union(*(reader.missing_words for reader in readers))
+        if self._reading.missing is None and words:
             remarks.append(f"Taken as missing: {', '.join(map(repr, sorted(words)))} (set missing to change this).")
         for i in sorted(self._reading.code_columns & {*kept, self._target}):
             column = f"Column {self._table.fields[i].name!r}"
@@ -279,7 +271,7 @@ class _Conversion:
         unlabelled = rows - self._labelled_rows
         if unlabelled:
             remarks.append(f"Rows without a label, which are not scored: {unlabelled:,} of {rows:,}.")
-        return remarks + class_remarks(readers[-1], self._target in self._nominal)
+        return remarks + class_remarks(readers[-1], named_nominal=self._target in self._nominal)
 
     def _require_features(self, features: list[int], notices: list[str]) -> None:
         if not features:
@@ -287,3 +279,35 @@ class _Conversion:
                 " ".join([f"{self._table.name} has no usable feature beside the target.", *notices])
                 + " A stream needs at least one column of numbers, dates or categories."
             )
+
+
+def _column_remark(reader: ColumnReader, is_target: bool) -> str | None:
+    """The first thing that the user should know about a column, as the words that follow its name."""
+    field = reader.field
+    names = reader.categories.names
+    if reader.empty:
+        return "has no values."
+    if field.expected and len(names) > reader.categories.expected:
+        return f"holds {names[reader.categories.expected]!r}, which is not among the values declared for it."
+    if field.kind == "date" and field.date_format == CLOCK:
+        return "holds times, which are read as hours and minutes, and become days."
+    if field.kind == "number" and field.joined:
+        spellings = " and ".join(map(repr, field.joined))
+        return f"holds {spellings}, which are joined as one number. Name codes in nominal."
+    if field.kind == "date":
+        return "holds dates, which become days since 1970."
+    if reader.counts_rows:
+        return "counts the rows. If it is an identifier, name it in drop."
+    if len(names) > ONE_HOT_LIMIT and not is_target:
+        return (
+            f"has {len(names):,} categories. Learners that encode it one-hot fold "
+            f"them onto {ONE_HOT_LIMIT} inputs, so several categories share each input."
+        )
+    if reader.unit:
+        return f"is read as numbers, without the unit {''.join(reader.unit).strip()!r}."
+    pair = reader.categories.near_duplicates()
+    if pair:
+        return f"holds both {pair[0]!r} and {pair[1]!r}, which count as different values."
+    if reader.guessed and not field.text and any(map(looks_like_number, names)):
+        return "is read as categories, though some of its values look like numbers."
+    return None

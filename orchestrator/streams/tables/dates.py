@@ -39,7 +39,9 @@ def looks_like_time(text: str) -> bool:
 
 
 def as_days(moments: pd.Series) -> np.ndarray:
-    return ((pd.to_datetime(moments, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)).to_numpy()
+    epoch = pd.Timestamp(0, unit="s", tz="UTC")
+    elapsed = pd.to_datetime(moments, utc=True) - epoch
+    return (elapsed / pd.Timedelta(days=1)).to_numpy()
 
 
 def parse_dates(cells: Sequence[str | None], pattern: str) -> np.ndarray:
@@ -68,7 +70,9 @@ def _share_of_day(cell: str) -> float:
         return np.nan
     hours, minutes, seconds = (float(part or 0) for part in match.groups()[:3])
     if match[4]:
-        hours = hours % 12 + 12 * (match[4] in "Pp")
+        hours %= 12
+        if match[4] in "Pp":
+            hours += 12
     return (3600 * hours + 60 * minutes + seconds) / 86_400
 
 
@@ -99,7 +103,10 @@ def guess_date_format(cells: Sequence[str], given: str | None, usual: Sequence[s
     if 2 * len(dates) <= len(cells):
         return None
     patterns = [ISO] if dates[0][:4].isdigit() else [day + time for day in _DAYS for time in _TIMES]
-    readings = {p: parse_dates(dates, p) for p in patterns if np.isfinite(parse_dates(dates[:3], p)).any()}
+    readings = {}
+    for pattern in patterns:
+        if np.isfinite(parse_dates(dates[:3], pattern)).any():
+            readings[pattern] = parse_dates(dates, pattern)
     if not readings:
         return None
     fits = {pattern: np.isfinite(days).sum() for pattern, days in readings.items()}

@@ -56,7 +56,8 @@ def array_table(values: np.ndarray, names: Sequence[str], declared: Mapping[str,
     if values.dtype.kind in "iuf":
         matrix = values.T.astype(float)
     else:
-        values, matrix = values.astype(object), np.zeros(values.shape[::-1])
+        values = values.astype(object)
+        matrix = np.zeros(values.shape[::-1])
         values[pd.isna(values)] = None
         for i, column in enumerate(values.T):
             kind = types.infer_dtype(column)
@@ -95,7 +96,10 @@ def data_table(data: StreamData, name: str) -> Table:
             values = [*data.x[part].T, np.where(is_labelled(data.y[part]), data.y[part], np.nan)]
             yield Block(list(map(cells, columns, values)), rows[part])
 
-    fields = [Field(c.name, "number" if c.categories is None else "nominal", c.categories) for c in columns]
+    fields = [
+        Field(column.name, "number" if column.categories is None else "nominal", column.categories)
+        for column in columns
+    ]
     return Table(name, fields, blocks(), unit="row")
 
 
@@ -124,7 +128,7 @@ def series_field(column: pd.Series, owner: str) -> Field:
 
 
 def _blocks(columns: list[pd.Series], fields: list[Field]) -> Iterator[Block]:
-    columns = [one.astype("string") if field.text else one for one, field in zip(columns, fields, strict=True)]
+    columns = [column.astype("string") if field.text else column for column, field in zip(columns, fields, strict=True)]
     rows = range(len(columns[0]))
     step = table_rows(len(columns))
     for start in rows[::step]:

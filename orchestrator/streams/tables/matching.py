@@ -18,7 +18,9 @@ from orchestrator.streams.tables.table import Table
 def fit_columns(table: Table, reading: Reading) -> tuple[tuple[Column, ...], Origin]:
     """The kind and categories of each column, as a stream would have them. None is left out."""
     nominal = {table.find(column, "nominal") for column in reading.nominal}
-    readers = {i: ColumnReader(field, reading, i in nominal, i) for i, field in enumerate(table.fields)}
+    readers = {
+        i: ColumnReader(field, reading, nominal=i in nominal, position=i) for i, field in enumerate(table.fields)
+    }
     for _ in read_columns(table, readers, reading):
         pass
     columns = tuple(
@@ -57,15 +59,20 @@ class MatchedTable:
         return {i: reader.categories.unknown for i, reader in self.readers.items() if reader.categories.unknown}
 
     def notices(self, earlier: dict[int, set[str]] | None = None) -> list[str]:
-        """One for each such column. `earlier` gathers values over many tables, so that the notices stop changing."""
+        """A notice for each column with unknown values. `earlier` gathers them over tables, so the notices settle."""
         notices = []
         for i, unknown in self.unknown.items():
             if earlier is not None:
-                unknown = earlier[i] = earlier[i] if len(earlier.get(i, ())) > 4 else earlier.get(i, set()) | unknown
+                gathered = earlier.get(i, set())
+                unknown = gathered if len(gathered) > 4 else gathered | unknown
+                earlier[i] = unknown
+            kind = "classes" if i == self.target else "values"
+            examples = ", ".join(map(repr, sorted(unknown)))
+            if len(unknown) > 4:
+                examples += ", ..."
             notices.append(
-                f"Column {self.table.fields[i].name!r} holds {'classes' if i == self.target else 'values'} that the "
-                f"model never saw, which count as missing: {', '.join(map(repr, sorted(unknown)))}"
-                f"{', ...' * (len(unknown) > 4)}."
+                f"Column {self.table.fields[i].name!r} holds {kind} that the model never saw, which count as missing: "
+                f"{examples}."
             )
         return notices
 

@@ -82,8 +82,10 @@ def parse_numbers(text: pa.Array, decimal: str | None, unit: Unit | None = None)
     grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9][0-9]{{0,2}}({mark}[0-9]{{3}})+([{decimal or '.'}][0-9]*)?$")
     text = pc.if_else(grouped, pc.replace_substring_regex(text, mark, ""), text)
     if decimal == ",":
-        text = pc.replace_substring(pc.if_else(pc.match_substring(text, "."), None, text), ",", ".")
-    return pc.if_else(pc.match_substring_regex(text, f"^({_PLAIN})$"), text, None).cast(pa.float64())
+        text = pc.if_else(pc.match_substring(text, "."), None, text)
+        text = pc.replace_substring(text, ",", ".")
+    is_number = pc.match_substring_regex(text, f"^({_PLAIN})$")
+    return pc.if_else(is_number, text, None).cast(pa.float64())
 
 
 def mostly_numbers(values: Iterable[str], counts: np.ndarray) -> bool:

@@ -33,16 +33,18 @@ def arranged(table: Table, reading: Reading) -> Table:
     fields = model_fields(reading, None if places.id is None else table.fields[places.id].name)
     for n, i in enumerate(places.order):
         if i is not None:  # the source's own field, which tells it how the column is wanted
-            fields[n], table.fields[i].name = table.fields[i], fields[n].name
+            table.fields[i].name = fields[n].name
+            fields[n] = table.fields[i]
     blocks = (picked(block, places.order) for block in table.blocks)
     return replace(table, fields=fields, blocks=blocks, arranged=True, sparse=False)
 
 
 def model_fields(reading: Reading, id: str | None) -> list[Field]:
-    """Those of an arranged table. The name of an absent id is empty."""
+    """The fields of an arranged table. The name of an absent id is empty."""
     assert reading.like
     features = [Field(column.name) for column in reading.like.columns]
-    return [Field("" if id is None else id or "id"), *features, Field(reading.like_target or "class")]
+    id_name = "" if id is None else id or "id"
+    return [Field(id_name), *features, Field(reading.like_target or "class")]
 
 
 def places_in(table: Table, reading: Reading) -> list[Places]:
@@ -59,11 +61,12 @@ def places_in(table: Table, reading: Reading) -> list[Places]:
     numbered = are_numbered(wanted) or table.sparse
     if not _unnamed(names) and not (numbered and set(map(fold, names)).isdisjoint(map(fold, wanted))):
         return [_by_name(table, free, wanted, reading.like_target, target)._replace(id=id)]
+    without_id = [i for i in free if i != id]
     if dropped or target is not None or names[-1] == "y":  # the user or the format has told the features apart
-        ways = [*_features_first([i for i in free if i != id], len(wanted), target, id), *_as_trained(names, reading)]
+        ways = _features_first(without_id, len(wanted), target, id) + _as_trained(names, reading)
         ways = [way for way in ways if target in (None, way.target) and dropped.isdisjoint(way.features)]
     else:
-        ways = _as_trained(names, reading) + _features_first([i for i in free if i != id], len(wanted), None, id)
+        ways = _as_trained(names, reading) + _features_first(without_id, len(wanted), None, id)
     if not reading.origin.in_order and target is None and len(free) > len(wanted):
         ways = _as_trained(names, reading)
     if not ways:
@@ -72,13 +75,15 @@ def places_in(table: Table, reading: Reading) -> list[Places]:
 
 
 def _id_column(table: Table, reading: Reading) -> int | None:
-    """That which the user names, or else the one that has the name of the training data's."""
+    """The position of the id column that the user names, or else of the one named as in the training data."""
     if reading.id is not None and _unnamed([field.name for field in table.fields]) and reading.id == reading.like_id:
         return None  # it lies where it did, if it is there at all
     if reading.id is not None:
         return table.find(reading.id, "id")
     names = [fold(field.name) for field in table.fields]
-    return names.index(fold(reading.like_id)) if reading.like_id and fold(reading.like_id) in names else None
+    if reading.like_id and fold(reading.like_id) in names:
+        return names.index(fold(reading.like_id))
+    return None
 
 
 def _as_trained(names: list[str], reading: Reading) -> list[Places]:
@@ -90,7 +95,10 @@ def _as_trained(names: list[str], reading: Reading) -> list[Places]:
     every = list(range(len(origin.columns)))
     target = len(every) if origin.target is None else origin.target
     ways = []
-    for present in sorted({*every, target}), [i for i in every if i != target], sorted([*origin.features, target]):
+    with_class = sorted({*every, target})
+    without_class = [i for i in every if i != target]
+    features_and_class = sorted([*origin.features, target])
+    for present in with_class, without_class, features_and_class:
         if len(present) == width and not (reading.labels and target in present and origin.target is None):
             place: dict[int | None, int] = {column: n for n, column in enumerate(present)}
             ways.append(Places([place[i] for i in origin.features], place.get(target), place.get(origin.id)))
@@ -98,7 +106,7 @@ def _as_trained(names: list[str], reading: Reading) -> list[Places]:
 
 
 def _by_numbers(width: int, reading: Reading) -> list[Places]:
-    """A model that does not know its layout may show it by its names, if it learned from a file without a header."""
+    """The places that a model's column names show, if it lacks a layout but learned from a file without a header."""
     assert reading.like
     names = [*(column.name for column in reading.like.columns), reading.like_target or ""]
     if not (are_numbered(names) and all(name.startswith("x") for name in names)):
@@ -137,10 +145,11 @@ def _by_name(table: Table, free: list[int], wanted: list[str], target_name: str 
     taken: set[int] = set()
 
     def take(name: str) -> int | None:
-        """Columns that share a name are taken in their order."""
+        """Claim the first free column of this name, so that columns that share one are taken in their order."""
         candidates = exact.get(name, []) or loose.get(fold(name), [])
         found = next((i for i in candidates if i not in taken), None)
-        taken.update(() if found is None else [found])
+        if found is not None:
+            taken.add(found)
         return found
 
     features = []
@@ -151,12 +160,16 @@ def _by_name(table: Table, free: list[int], wanted: list[str], target_name: str 
             hint = hint if hint.endswith("?") else "Add it; its cells may be empty."
             raise InputError(f"{table.name} has no column {name!r}, which the model needs. {hint}")
         features.append(found)
-    return Places(features, take(target_name) if target is None and target_name is not None else target)
+    if target is None and target_name is not None:
+        target = take(target_name)
+    return Places(features, target)
 
 
 def _unnamed(names: list[str]) -> bool:
     """Whether these are the names given to a file without a header, to arrays, or by pandas to a bare frame."""
-    stems = [name.removeprefix("x") for name in (names[:-1] if names[1:][-1:] == ["y"] else names)]
+    if len(names) > 1 and names[-1] == "y":
+        names = names[:-1]
+    stems = [name.removeprefix("x") for name in names]
     return stems == [str(i) for i in range(len(stems))]
 
 
