@@ -109,21 +109,31 @@ class _Dispatcher:
         for task in self.running.values():
             tasks[task.worker.address].append(task)
         workers = self.roster.workers.values()
-        idle = [(n, worker) for worker in workers for n in range(len(tasks[worker.address]), worker.threads)]
-        for _, worker in sorted(idle, key=lambda pair: (bool(pair[1].gpu), pair[0])):
-            own = tasks[worker.address]
-            job = self._next_for(worker, [task.job for task in own])
-            if job and job.gpu and not worker.checked:
-                own.append(self._submit(None, worker, run_check, cloudpickle.dumps(self.work.check_gpu)))
-            elif job and (inputs := self._inputs(worker, job)):
+        idle = []  # each free thread, by its number on its worker
+        for worker in workers:
+            idle += [(thread, worker) for thread in range(len(tasks[worker.address]), worker.threads)]
+        idle.sort(key=lambda pair: (bool(pair[1].gpu), pair[0]))
+        for _, worker in idle:
+            worker_tasks = tasks[worker.address]
+            job = self._next_for(worker, [task.job for task in worker_tasks])
+            if not job:
+                continue
+            if job.gpu and not worker.checked:
+                worker_tasks.append(self._submit(None, worker, run_check, cloudpickle.dumps(self.work.check_gpu)))
+                continue
+            inputs = self._inputs(worker, job)
+            if inputs:
                 self.jobs.remove(job)
                 payload = cloudpickle.dumps(job)  # as bytes, which Dask does not search for futures
-                own.append(self._submit(job, worker, run_job, payload, *inputs, self.name))
+                worker_tasks.append(self._submit(job, worker, run_job, payload, *inputs, self.name))
                 self.listen(job, 0.0)
         self._notice_waiting()
 
     def _next_for(self, worker: Worker, running: list[Job | None]) -> Job | None:
-        """A GPU's jobs come first. Its worker takes a CPU job only with a core to spare, which GPU jobs also need."""
+        """The next job that a worker can run beside these, if there is one.
+
+        A GPU's jobs come first. Its worker takes a CPU job only with a core to spare, which GPU jobs also need.
+        """
         if any(job is None or job.alone for job in running):
             return None
         job = next((job for job in self.jobs if job.gpu), None) if worker.gpu else None
@@ -134,7 +144,8 @@ class _Dispatcher:
     def collect(self) -> list[tuple[Job, Any]]:
         """Wait a moment for jobs to end."""
         if self.running:
-            concurrent.futures.wait([t.result for t in self.running.values()], POLL, concurrent.futures.FIRST_COMPLETED)
+            results = [task.result for task in self.running.values()]
+            concurrent.futures.wait(results, POLL, concurrent.futures.FIRST_COMPLETED)
         else:
             time.sleep(POLL / 5)
         while self.messages:
@@ -185,7 +196,12 @@ class _Dispatcher:
     async def _fetch(self, future: Any) -> Any:
         ended = asyncio.Event()
         loop = asyncio.get_running_loop()
-        future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(ended.set))
+
+        def wake(_: Any) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(ended.set)
+
+        future.add_done_callback(wake)
         await ended.wait()  # cancelling this is quiet, whereas a cancelled gather logs an error
         return await self.client.gather(future, asynchronous=True)
 
@@ -205,7 +221,8 @@ class _Dispatcher:
 
     def _dismiss(self, task: _Task, outcome: GpuError | Lost) -> None:
         reason = "It died during its self-check." if isinstance(outcome, Lost) else outcome
-        for key in [key for key, other in self.running.items() if other.worker is task.worker and other.job]:
+        same_worker = [key for key, other in self.running.items() if other.worker is task.worker and other.job]
+        for key in same_worker:
             self.jobs.appendleft(self.running[key].job)  # through no fault of its own
             self._outcome(self.running.pop(key))
         self.listen(None, f"Stopped using the worker of GPU {task.worker.gpu}. {reason}")
@@ -231,7 +248,8 @@ class _Dispatcher:
             if job.folder not in worker.folders:
                 worker.folders[job.folder] = provide(self.client, worker.address, job.folder)
             with contextlib.suppress(FileNotFoundError):  # which the job will find too
-                saved = saved and provide(self.client, worker.address, saved)
+                if saved:
+                    saved = provide(self.client, worker.address, saved)
         except OSError as error:
             if isinstance(error.errno, int) and not isinstance(error, ConnectionError):
                 raise ClusterError(f"Cannot copy input to the worker at {worker.address}: {error}.") from error

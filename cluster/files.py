@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 
 def retrying_stale(function: Callable[_Args, _Result]) -> Callable[_Args, _Result]:
-    """Calls again after NFS's "stale file handle", which means that another machine has replaced the file."""
+    """Retry a function after NFS's "stale file handle", which means that another machine has replaced the file."""
 
     @functools.wraps(function)
     def call(*args: _Args.args, **options: _Args.kwargs) -> _Result:
@@ -68,7 +68,7 @@ def disk_time(folder: Path) -> float:
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Gives a path beside the target, and renames what was made there to the target. After an error it is removed.
+    """Yield a path beside the target, and rename what was made there to the target. After an error it is removed.
 
     A file replaces an earlier one. A folder gives way to one that another process has finished first.
     """
@@ -81,25 +81,29 @@ def replacing(target: Path) -> Iterator[Path]:
             if not (aside.is_dir() and target.is_dir()):
                 raise
     finally:
-        shutil.rmtree(aside, ignore_errors=True) if aside.is_dir() else aside.unlink(missing_ok=True)
+        if aside.is_dir():
+            shutil.rmtree(aside, ignore_errors=True)
+        else:
+            aside.unlink(missing_ok=True)
 
 
 @retrying_stale
 def write_atomically(path: Path, content: bytes | memoryview, private: bool = False) -> None:
     with replacing(path) as aside:
-        write_new(aside, content, private)
+        write_new(aside, content, private=private)
 
 
 def write_new(path: Path, content: bytes | memoryview, private: bool = False) -> None:
     """Make a file, and see that it is on the disk. Only its owner can read one that is `private`."""
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+    mode = 0o600 if private else 0o666
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
 
 
 def _rename(source: Path, target: Path) -> None:
-    """Tries for some seconds, since Windows refuses while another process, such as `status`, has the target open."""
+    """Rename a file, trying for some seconds, since Windows refuses while another process has the target open."""
     for pause in _RETRY_PAUSES:
         try:
             return os.replace(source, target)

@@ -50,7 +50,8 @@ def find_gpus(packages: tuple[str, ...] = ("cupy", "dask_cuda")) -> Gpus:
         return Gpus(devices)
     if cards:
         return Gpus([], "each card is out of reach, or in MIG mode without a slice. See `nvidia-smi -L`")
-    return Gpus([], f"the driver has {count} GPUs" + (f", and not GPU {named[0]}" if named else ""))
+    absent_card = f", and not GPU {named[0]}" if named else ""
+    return Gpus([], f"the driver has {count} GPUs{absent_card}")
 
 
 def variables_for(devices: Sequence[str]) -> dict[str, str]:
@@ -62,13 +63,13 @@ def variables_for(devices: Sequence[str]) -> dict[str, str]:
 
 
 def keep_to_granted_gpus() -> None:
-    """Before this process uses CUDA itself: hide the GPUs of other jobs from it."""
+    """Hide the GPUs of other jobs from this process. Call it before the process uses CUDA itself."""
     if "CUDA_VISIBLE_DEVICES" not in os.environ and granted_gpus():
         os.environ.update(variables_for(find_gpus(()).devices))
 
 
 def claim_gpus(count: int) -> None:
-    """In a job whose scheduler grants a number of GPUs without naming them: take that many that nobody is using."""
+    """Take this many GPUs that nobody is using, in a job whose scheduler grants a number without naming them."""
     if not count or "CUDA_VISIBLE_DEVICES" in os.environ or granted_gpus():
         return
     with contextlib.suppress(Exception), _nvml() as nvml:  # `find_gpus` reports a driver that does not answer
@@ -86,10 +87,17 @@ def right_extra() -> str | None:
     query = ["nvidia-smi", "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"]
     try:  # NVML's package comes only with the extra
         lines = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.splitlines()
-        cards = [(float(line.split(",")[0]), int(line.split(",")[1].split(".")[0])) for line in lines]
+        cards = []
+        for line in lines:
+            fields = line.split(",")
+            major_version = fields[1].split(".")[0]
+            cards.append((float(fields[0]), int(major_version)))
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         return None
-    return ("cuda13" if all(sm >= 7.5 and driver >= 580 for sm, driver in cards) else "cuda12") if cards else None
+    if not cards:
+        return None
+    suits_cuda13 = all(capability >= 7.5 and driver >= 580 for capability, driver in cards)
+    return "cuda13" if suits_cuda13 else "cuda12"
 
 
 def own_gpu() -> str | None:
@@ -105,7 +113,7 @@ def own_gpu() -> str | None:
 
 
 def _devices_in(visible: str) -> list[str]:
-    """CUDA reads the list up to the first entry that is no device."""
+    """The devices in a value of CUDA_VISIBLE_DEVICES, which CUDA reads up to the first entry that is no device."""
     entries = map(str.strip, visible.split(","))
     devices = itertools.takewhile(lambda name: name.isdigit() or name.startswith(("GPU-", "MIG-")), entries)
     return list(dict.fromkeys(devices))

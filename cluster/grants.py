@@ -46,8 +46,10 @@ def granted_gpus() -> list[str]:
     for variable, value in sorted(os.environ.items()):
         grid_engine = variable.startswith("SGE_HGR_") or variable == "SGE_GPU"
         about_gpus = re.search("gpu|cuda|nvidia", variable + value, re.IGNORECASE) and "mem" not in variable.lower()
-        if grid_engine and about_gpus and (gpus := _gpus_in(value.replace(",", " ").split())):
-            return gpus
+        if grid_engine and about_gpus:
+            gpus = _gpus_in(value.replace(",", " ").split())
+            if gpus:
+                return gpus
     return []
 
 
@@ -65,9 +67,10 @@ def _gpus_in(names: list[str]) -> list[str]:
     """The GPUs of these names, or none unless each is the name of one."""
     gpus = []
     for name in names:
+        numbered = _GPU_NAME.fullmatch(name)
         if _UUID.fullmatch(name):
             gpus.append(name)
-        elif numbered := _GPU_NAME.fullmatch(name):
+        elif numbered:
             gpus.append(str(int(numbered[1])))
         else:
             return []

@@ -26,7 +26,7 @@ def usable_cores() -> int:
 
 
 def workers_that_fit() -> int:
-    """In the memory that this process's cgroup, its limits and Slurm allow."""
+    """How many workers fit in the memory that this process's cgroup, its limits and Slurm allow."""
     from distributed.system import memory_limit
 
     limits = [memory_limit()]
@@ -50,7 +50,8 @@ class LocalPool(Pool):
 
     def capacity(self, device: str) -> Capacity:
         gpus = Gpus([]) if device == "cpu" else find_gpus()
-        return Capacity(self.workers or usable_cores(), len(gpus.devices[: self.workers][: self.gpus]), gpus.why_none)
+        devices = gpus.devices[: self.workers][: self.gpus]
+        return Capacity(self.workers or usable_cores(), len(devices), gpus.why_none)
 
     def run(self, work: Work) -> Outcomes:
         slots = self.workers or usable_cores()
@@ -102,8 +103,9 @@ def _cluster(cpu_workers: int, gpus: Sequence[str]) -> Iterator[tuple[Any, Worke
         client = stack.enter_context(scheduler_client(keys, **_LOOPBACK))
         stack.callback(processes.end)  # before their scheduler goes
         processes.connect(client.scheduler.address, keys=str(keys), network=_LOOPBACK, log="CRITICAL")
+        process_count = cpu_workers + (1 if gpus else 0)  # one process starts the workers of all GPUs
         while len(client.nthreads()) < cpu_workers + len(gpus):
-            if processes.alive < cpu_workers + bool(gpus):
+            if processes.alive < process_count:
                 error = GpuError if gpus else ClusterError
                 raise error("A worker process could not start. Its own message, if it has one, stands above.")
             time.sleep(0.02)

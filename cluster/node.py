@@ -34,7 +34,8 @@ def main() -> None:
         gpus = find_gpus() if args.gpus else None
         if gpus and not gpus.devices:
             sys.exit(f"This job has no usable GPU: {gpus.why_none}.")
-        with WorkerProcesses(args.cpu_workers, gpus.devices[: args.gpus] if gpus else [], lasting=False) as workers:
+        devices = gpus.devices[: args.gpus] if gpus else []
+        with WorkerProcesses(args.cpu_workers, devices, lasting=False) as workers:
             workers.connect(args.scheduler, keys=args.keys, network={"interface": args.interface}, log="WARNING")
             while workers.alive and not stop:
                 time.sleep(0.1)

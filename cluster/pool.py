@@ -45,7 +45,7 @@ class Job(Protocol):
         """Whether its worker must run nothing else meanwhile."""
 
     def run(self, context: Context) -> Any:
-        """Raises GpuError if its worker's GPU has stopped working."""
+        """Do the work and return its outcome. Raises GpuError if its worker's GPU has stopped working."""
 
 
 @dataclass(frozen=True)
@@ -109,4 +109,5 @@ class InlinePool(Pool):
         while work.jobs and not work.stop:
             job = work.jobs.popleft()
             work.listen(job, 0.0)
-            yield job, job.run(Context(job.folder, job.saved, partial(work.listen, job), lambda: bool(work.stop)))
+            context = Context(job.folder, job.saved, partial(work.listen, job), lambda: bool(work.stop))
+            yield job, job.run(context)

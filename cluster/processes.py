@@ -35,7 +35,7 @@ _TRACKER_REPORT = "ignore:resource_tracker:UserWarning"
 
 
 def collect_garbage_rarely() -> None:
-    """Only for processes that are ours. Imports, grids and states are many objects that stay, and are no garbage."""
+    """Run the collector rarely, in a process that is ours. Imports, grids and states are many objects that stay."""
     gc.set_threshold(200_000)
 
 
@@ -53,7 +53,9 @@ class WorkerProcesses:
         self._options: dict[str, Any] = {}
         self._lock = threading.Lock()
         self._ending = False
-        self._devices: list[Sequence[str]] = [[]] * cpu_workers + [gpus] * bool(gpus)
+        self._devices: list[Sequence[str]] = [[]] * cpu_workers  # for each process
+        if gpus:
+            self._devices.append(gpus)
         self._processes = [self._start(devices) for devices in self._devices]
         self._watchers = [
             threading.Thread(target=self._watch, args=[i], daemon=True) for i in range(len(self._devices))
@@ -67,7 +69,7 @@ class WorkerProcesses:
         self._scratch.cleanup()
 
     def connect(self, scheduler: str, **options: Any) -> None:
-        """The options are those of `serve` in cluster/serve.py."""
+        """Send the workers to this scheduler. The options are those of `serve` in cluster/serve.py."""
         self._options = {"scheduler": scheduler, "folder": str(self.folder), **options}
         for watcher in self._watchers:
             watcher.start()
@@ -82,7 +84,10 @@ class WorkerProcesses:
         with self._lock:
             self._ending = True
         for process in self._processes:
-            process.terminate() if saving else process.kill()
+            if saving:
+                process.terminate()
+            else:
+                process.kill()
         for process in self._processes:
             process.wait()
             _close_input(process)

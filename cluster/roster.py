@@ -64,8 +64,11 @@ class Roster:
             worker = self.workers.get(address)
             if worker:
                 worker.batch_job = answer[0]
-                worker.cores = 1 if answer[1] else worker.threads
-        for address, gpu in (self._ask(addresses, own_gpu) if self.find_gpus else {}).items():
+                one_core = answer[1]
+                worker.cores = 1 if one_core else worker.threads
+        if not self.find_gpus:
+            return
+        for address, gpu in self._ask(addresses, own_gpu).items():
             taken = self.dismissed | {worker.gpu for worker in self.workers.values()}
             if isinstance(gpu, str) and gpu not in taken and address in self.workers:
                 self.workers[address].gpu = gpu

@@ -48,8 +48,9 @@ def stop_on(signals: Iterable[int] = (signal.SIGINT, *ENDING), at_a_terminal: bo
             raise KeyboardInterrupt
         stop.signal = stop.signal or number
 
-    main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handle) for number in signals if main}
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        before = {number: signal.signal(number, handle) for number in signals}
     try:
         yield stop
     finally:

@@ -19,11 +19,11 @@ def new_keys(folder: Path) -> Iterator[Path]:
     """A new key and certificate, in a file that only its owner can read."""
     for stale in folder.glob("*.pem"):  # of a job that was killed
         stale.unlink(missing_ok=True)
-    made = Security.temporary()
+    credentials = Security.temporary()
     descriptor, path = tempfile.mkstemp(".pem", "keys-", folder)
     try:
         with open(descriptor, "w") as file:
-            file.write(made.tls_worker_cert + made.tls_worker_key)
+            file.write(credentials.tls_worker_cert + credentials.tls_worker_key)
         yield Path(path)
     finally:
         with suppress(FileNotFoundError):

@@ -15,8 +15,10 @@ def provide(client: Any, address: str, source: Path) -> Path:
 
     whole = source.is_dir()
     folder = source if whole else source.parent
-    sizes = {path.name: path.stat().st_size for path in (folder.iterdir() if whole else [source])}
-    there, complete = call(_locate, folder, sizes, folder.name if whole else uuid.uuid4().hex)
+    paths = folder.iterdir() if whole else [source]
+    sizes = {path.name: path.stat().st_size for path in paths}
+    copy_name = folder.name if whole else uuid.uuid4().hex
+    there, complete = call(_locate, folder, sizes, copy_name)
     if not complete:
         for name, size in sizes.items():
             with (folder / name).open("rb") as file:
@@ -40,7 +42,7 @@ def _locate(folder: Path, sizes: dict[str, int], copy_name: str, dask_worker: An
 
 
 def _write(path: Path, offset: int, piece: bytes) -> None:
-    """Pieces come in order, so a file of the full size is whole, even if two runs send it at once."""
+    """Write one piece. They come in order, so a file of the full size is whole, even if two runs send it at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
     with path.open("r+b") as file:

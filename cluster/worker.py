@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
 
 def dask_setup(worker: Any) -> None:
-    """Preloaded by the workers that we start: a signal lets the running job hand in its work before the worker ends."""
+    """Let a signalled worker hand in its running job before it ends. The workers that we start preload this."""
 
     def leave() -> None:
         _leaving.wait()

@@ -38,7 +38,7 @@ def parse(lines: Iterable[str], getopt: bool) -> list[Directive]:
 
 def lines_of(directives: Iterable[Directive]) -> list[str]:
     by_line = itertools.groupby(directives, lambda directive: directive.line)
-    return [" ".join(directive.text for directive in own) for _, own in by_line]
+    return [" ".join(directive.text for directive in on_line) for _, on_line in by_line]
 
 
 def pairs_in(text: str, separator: str) -> dict[str, str]:

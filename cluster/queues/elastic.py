@@ -55,16 +55,17 @@ class _Supply:
         self.joined: set[str | None] = set()
         self.idle: set[str] = set()  # the jobs that had nothing to do at the last look
         self.absences: Counter[str] = Counter()  # looks in a row that an awaited job has been missing from
-        self.failures = self.blind_looks = 0
+        self.failures = 0
+        self.blind_looks = 0
         self.began = time.monotonic()
         self.next_look = 0.0
 
     def end(self) -> None:
-        ours = [Queued(id, True, "") for id in self.awaited]  # which the queue may not show yet
+        ours = [Queued(id, running=True, state="") for id in self.awaited]  # which the queue may not show yet
         try:
             ours += self.scheduler.jobs(self.name)
         except ClusterError:
-            ours += [Queued(id, True, "") for id in self.joined if id]
+            ours += [Queued(id, running=True, state="") for id in self.joined if id]
         self.scheduler.cancel(ours)
 
     def supervise(self, workers: list[Worker], running: list[tuple[Job, Worker]]) -> None:
@@ -74,7 +75,9 @@ class _Supply:
         now = time.monotonic()
         if now < self.next_look or self.work.stop:
             return
-        self.next_look = now + min(max((now - self.began) / 10, LOOKS[0]), LOOKS[1])
+        shortest, longest = LOOKS
+        pause = min(max((now - self.began) / 10, shortest), longest)
+        self.next_look = now + pause
         try:
             queued = self.scheduler.jobs(self.name)
         except ClusterError as error:
@@ -86,11 +89,13 @@ class _Supply:
         self.blind_looks = 0
         self._check_starts(queued, now)
         queued = [job for job in queued if job.state != FAILED]
-        queued += [Queued(id, False, "") for id in self.awaited.keys() - {job.id for job in queued}]
+        unlisted = self.awaited.keys() - {job.id for job in queued}
+        queued += [Queued(id, running=False, state="") for id in unlisted]
         expected = self.work.expected
         if expected:
             self.idle = set()
-            self._grow(self._wanted([*expected, *(job for job, _ in running)]) - len(queued), bool(queued))
+            wanted = self._wanted([*expected, *(job for job, _ in running)])
+            self._grow(wanted - len(queued), has_jobs=bool(queued))
         else:
             idle = {job.id for job in queued} - {worker.batch_job for _, worker in running}
             self._cancel([job for job in queued if job.id in idle & self.idle])

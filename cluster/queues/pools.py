@@ -45,7 +45,8 @@ class SitePool(Pool):
     def script(self, jobs: list[Job], address: str = "tls://SCHEDULER", keys: Path = Path("KEYS")) -> str:
         """What each node runs. It starts no more workers than there are jobs for."""
         gpus = self.site.gpus if any(job.gpu for job in jobs) else 0
-        cpu_workers = min(self.site.cores - gpus, math.ceil(sum(not job.gpu for job in jobs) / self.site.size))
+        cpu_jobs = sum(not job.gpu for job in jobs)
+        cpu_workers = min(self.site.cores - gpus, math.ceil(cpu_jobs / self.site.size))
         return worker_script(self.scheduler, self.folder, self.kernels, address, keys, cpu_workers, gpus)
 
     def run(self, work: Work) -> Outcomes:
@@ -74,11 +75,13 @@ class SitePool(Pool):
     def _scheduler(self, keys: Path) -> AbstractContextManager[Any]:
         import psutil
 
-        if self._interface and self._interface not in (known := psutil.net_if_addrs()):
-            raise ClusterError(
-                f"This machine has no network interface {self._interface!r}, only {', '.join(known)}. "
-                "Set interface or login_interface in the site file."
-            )
+        if self._interface:
+            known = psutil.net_if_addrs()
+            if self._interface not in known:
+                raise ClusterError(
+                    f"This machine has no network interface {self._interface!r}, only {', '.join(known)}. "
+                    "Set interface or login_interface in the site file."
+                )
         dashboard = {"dashboard": True, "dashboard_address": self.site.dashboard} if self.site.dashboard else {}
         return scheduler_client(keys, interface=self._interface, **dashboard)
 

@@ -47,7 +47,8 @@ def probe(site: Site, folder: Path, kernels: Path, seconds: float, say: Callable
     short = replace(site, walltime=WALLTIME, warning=None) if site.seconds > 300 else site
     scheduler = Scheduler.of(replace(short, nodes=None))
     name = job_name(folder)
-    (folder / JOB).write_text(script(scheduler, folder, kernels, ["-c", _PROGRAM, folder, site.gpus], 1))
+    arguments = ["-c", _PROGRAM, folder, site.gpus]
+    (folder / JOB).write_text(script(scheduler, folder, kernels, arguments, count=1))
     # It comes back once only.
     (folder / AGAIN).write_text(again_script(scheduler, folder) + f"touch {CANCELLED}\n")
     for note in scheduler.notes:
@@ -56,12 +57,12 @@ def probe(site: Site, folder: Path, kernels: Path, seconds: float, say: Callable
         say(f"Queued job {scheduler.submit(folder / JOB)}.")
         log = _watch(scheduler, name, folder, seconds, say)
     except ClusterError as error:
-        return [Finding("Queue", False, str(error))]
+        return [Finding("Queue", good=False, text=str(error))]
     finally:
         (folder / CANCELLED).touch()
         with suppress(ClusterError):
             scheduler.cancel(scheduler.jobs(name))
-    return [Finding("Queue", True, "the job ran"), *_findings(site, folder, log)]
+    return [Finding("Queue", good=True, text="the job ran"), *_findings(site, folder, log)]
 
 
 def _watch(scheduler: Scheduler, name: str, folder: Path, seconds: float, say: Callable[[str], None]) -> str:
@@ -80,7 +81,8 @@ def _watch(scheduler: Scheduler, name: str, folder: Path, seconds: float, say: C
                 raise ClusterError(f"The job could not start: {job.reason}")
             if time.monotonic() > deadline:
                 raise ClusterError(f"The job is still {job.state}, and is cancelled. Try again with a longer --wait.")
-            say(f"It is {job.state}{f' ({job.reason})' if job.reason else ''}.")
+            reason = f" ({job.reason})" if job.reason else ""
+            say(f"It is {job.state}{reason}.")
         time.sleep(LOOK_SECONDS)
     return log
 
@@ -88,11 +90,12 @@ def _watch(scheduler: Scheduler, name: str, folder: Path, seconds: float, say: C
 def _findings(site: Site, folder: Path, log: str) -> list[Finding]:
     if not log.strip():
         remedy = "Work in a folder that the nodes see. If they see this one, a setup line failed without a word."
-        return [Finding("Folder", False, f"the job left no log in {folder.parent}. {remedy}")]
-    last = " ".join([line for line in log.strip().splitlines() if not line.startswith(("found {", "This job"))][-2:])
+        return [Finding("Folder", good=False, text=f"the job left no log in {folder.parent}. {remedy}")]
+    messages = [line for line in log.strip().splitlines() if not line.startswith(("found {", "This job"))]
+    last = " ".join(messages[-2:])
     line = re.search(r"(?m)^found (\{.*\})$", log)
     if not line:
-        return [Finding("Python", False, f"did not start. Check python and setup. The log ends: {last}")]
+        return [Finding("Python", good=False, text=f"did not start. Check python and setup. The log ends: {last}")]
     found: dict[str, Any] = json.loads(line[1])
     here = version("streamsweep")
     there = found.get("version", "no")
@@ -100,7 +103,7 @@ def _findings(site: Site, folder: Path, log: str) -> list[Finding]:
     same = f"streamsweep {here}" if there == here else f"{there} streamsweep there, {here} here. Install the same."
     shared = "shared" if found["folder"] else "Python cannot write to it. In a container, bind it."
     findings = [
-        Finding("Python", True, f"{found['python']} on {found['host']}"),
+        Finding("Python", good=True, text=f"{found['python']} on {found['host']}"),
         Finding("Version", there == here, same),
         Finding("Folder", found["folder"], f"{folder.parent}: {shared}"),
     ]

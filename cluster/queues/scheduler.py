@@ -112,7 +112,8 @@ class Scheduler(ABC):
         memory = parse_bytes(self.site.memory or "1GB")
         common = {"cores": site.cores, "memory": memory, "processes": 1, "queue": site.queue, "job_name": name}
         options = common | {"job_extra_directives": [], "job_directives_skip": [], "walltime": _clock(site.seconds)}
-        worded = self._job_class()(**options | self._options(memory)).job_header.splitlines()
+        options |= self._options(memory)
+        worded = self._job_class()(**options).job_header.splitlines()
         lines = [line.removeprefix(self.prefix) for line in worded] + self._directives(logs, count, memory)
         theirs = [directive for directive in self.directives if NAME not in self.subjects(directive)]
         if len(theirs) < len(self.directives):
@@ -140,7 +141,7 @@ class Scheduler(ABC):
         return self._id_in(call(self.submitter, str(script), cwd=script.parent))
 
     def submit_line(self, script: str) -> str:
-        """The same as a line of shell, given the shell's word for the script."""
+        """The line of shell that queues a script, given the shell's word for it."""
         return f"{self.submitter} {script}"
 
     @property
@@ -166,7 +167,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def _options(self, memory: int) -> dict[str, Any]:
-        """For dask-jobqueue's class."""
+        """The options for dask-jobqueue's class that are this scheduler's own."""
 
     @abstractmethod
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]: ...
@@ -181,7 +182,8 @@ class Scheduler(ABC):
     @property
     def _slots(self) -> int:
         """The cores that a job gets at least, which a site's directive may set."""
-        numbers = re.findall(r"(?:^| )(\d+)", "".join(self._site_values(CORES)[-1:]))
+        last_value = "".join(self._site_values(CORES)[-1:])
+        numbers = re.findall(r"(?:^| )(\d+)", last_value)
         return max(int(numbers[-1]), 1) if numbers else self.site.cores
 
     def _where(self) -> list[str]:
@@ -215,7 +217,9 @@ def megabytes(size: float) -> int:
 
 def call(*command: str, check: bool = True, **options: Any) -> str:
     """Run one of a scheduler's commands, and return what it printed."""
-    unwanted = "SQUEUE_.*" + (f"|{JOB_VARIABLES}" if in_batch_job() else "")  # a user's filters must not hide a job
+    unwanted = "SQUEUE_.*"  # a user's filters must not hide a job
+    if in_batch_job():
+        unwanted += f"|{JOB_VARIABLES}"
     environment = {
         name: value
         for name, value in os.environ.items()

@@ -97,7 +97,8 @@ def script(scheduler: Scheduler, folder: Path, kernels: Path, args: Sequence[obj
     site = scheduler.site
     index = f'"{scheduler.index}"' if count and count > 1 else "0"
     command = "exec " + shlex.join([*site.interpreter, "-P", *map(str, args)])
-    command += "" if count is None else f" --index {index}"
+    if count is not None:
+        command += f" --index {index}"
     if not scheduler.warns:
         left = site.seconds - site.warning_seconds
         command += f' --stop-after "$((SECONDS < {left} ? {left} - SECONDS : 1))"'
@@ -120,18 +121,22 @@ def worker_script(
 ) -> str:
     site = scheduler.site
     args = [address, "--keys", keys, "--cpu-workers", cpu_workers, "--gpus", gpus]
-    args += ["--interface", site.interface] if site.interface else []
-    return script(scheduler, folder, kernels, ["-m", "cluster.node", *args, *["--fit-memory"] * (not site.memory)])
+    if site.interface:
+        args += ["--interface", site.interface]
+    if not site.memory:
+        args.append("--fit-memory")
+    return script(scheduler, folder, kernels, ["-m", "cluster.node", *args])
 
 
 def again_script(scheduler: Scheduler, folder: Path) -> str:
+    submitter = shutil.which(scheduler.submitter) or f"/usr/bin/{scheduler.submitter}"
     return _AGAIN.format(
         folder=_word(folder),
         job_variables=JOB_VARIABLES,
         site_variables=SITE_VARIABLES,
         single=_word(scheduler.single),
         index=_word(scheduler.index),
-        commands=_word(Path(shutil.which(scheduler.submitter) or f"/usr/bin/{scheduler.submitter}").absolute().parent),
+        commands=_word(Path(submitter).absolute().parent),
         submit=scheduler.submit_line('"$PWD/job-$index.sh"'),
         come_back="\n".join(f"  {line}" for line in scheduler.come_back.splitlines()),
         cancelled=CANCELLED,
@@ -152,7 +157,7 @@ def _opening(scheduler: Scheduler, folder: Path) -> Iterator[str]:
 
 
 def _hooks(setup: str) -> Iterator[str]:
-    """`module` and `conda activate` are functions that only a login shell has."""
+    """Define `module` and `conda activate` if the setup uses them, since only a login shell has these functions."""
     if re.search(r"\b(module|ml) ", setup):
         yield _MODULES.format(init=_word(Path(os.environ.get("MODULESHOME", "/usr/share/modules"), "init/bash")))
     for name, hook in _HOOKS.items():

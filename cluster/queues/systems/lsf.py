@@ -57,7 +57,7 @@ class Lsf(Scheduler):
         ]
 
     def _completed(self, theirs: list[Directive], memory: int) -> list[Directive]:
-        """A -gpu that names only a model or a mode keeps our number."""
+        """Add our number of GPUs to a -gpu that names only a model or a mode."""
         completed = []
         for directive in theirs:
             if directive.option == "-gpu" and self.site.gpus and "num" not in pairs_in(directive.value, ":"):
@@ -67,11 +67,11 @@ class Lsf(Scheduler):
         return completed
 
     def _seconds_in(self, limit: str) -> int:
-        """[Hours:]minutes."""
+        """The seconds in a limit of the form [hours:]minutes."""
         return super()._seconds_in(f"{limit}:0")
 
     def _options(self, memory: int) -> dict[str, Any]:
-        """The limit on memory is left to `_directives`, where it names its unit and so needs none from lsf.conf."""
+        """The options, but for the limit on memory. In `_directives` that names its unit, so lsf.conf need not."""
         site = self.site
         no_limit = {"lsf_units": "mb", "job_directives_skip": ["#BSUB -M "]}
         return {"project": site.account, "ncpus": site.cores, "walltime": site.seconds // 60} | no_limit
@@ -86,7 +86,7 @@ class Lsf(Scheduler):
         ]
 
     def _reservation(self, memory: int) -> str:
-        """-M is only a limit. A site counts what is reserved for each job, or else for each of its cores."""
+        """The directive that reserves memory, which -M only limits. A site counts it for each job, or for each core."""
         if not self.site.memory or self.site_sets(MEMORY):
             return ""
         per_core = False
@@ -96,4 +96,5 @@ class Lsf(Scheduler):
                 per_core = True
                 why = "bparams says that this site counts so"
         self.notes.append(f"Memory is reserved for {'each core' if per_core else 'the whole job'}: {why}.")
-        return f'-R "rusage[mem={megabytes(memory / (self._slots if per_core else 1))}MB]"'
+        reserved = memory / self._slots if per_core else memory
+        return f'-R "rusage[mem={megabytes(reserved)}MB]"'

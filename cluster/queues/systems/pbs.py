@@ -35,25 +35,25 @@ class Pbs(Scheduler):
         return [f"-J 0-{count - 1}{self._throttle}"] if count > 1 else []
 
     def jobs(self, name: str) -> list[Queued]:
-        found = [
-            Queued(id.partition(".")[0], state == "running", state)
-            for state, letters in (("running", "RBE"), ("pending", "QHWTS"))
-            for id in call("qselect", "-u", getpass.getuser(), "-N", name, "-s", letters, "-T").split()
-        ]
+        found = []
+        for state, letters in (("running", "RBE"), ("pending", "QHWTS")):
+            ids = call("qselect", "-u", getpass.getuser(), "-N", name, "-s", letters, "-T").split()
+            found += [Queued(id.partition(".")[0], running=state == "running", state=state) for id in ids]
         arrays = {job.id.partition("[")[0] + "[]" for job in found if not job.id.endswith("[]")}
         return [job for job in found if job.id not in arrays]  # an array counts by its subjobs
 
     def _completed(self, theirs: list[Directive], memory: int) -> list[Directive]:
-        """All that the site asks of a node goes into one select, with the rest of our request."""
+        """Gather all that the site asks of a node into one select, with the rest of our request."""
         asked: dict[str, str] = {}
         kept = []
         for directive in theirs:
             items = directive.value.split(",") if directive.option == "-l" else []
             moved = [item for item in items if _in_select(item.partition("=")[0].strip())]
             asked |= pairs_in(",".join(moved), ",")
+            others = [item for item in items if item not in moved]
             if not moved:
                 kept.append(directive)
-            elif others := [item for item in items if item not in moved]:
+            elif others:
                 kept.append(directive.with_value(",".join(others)))
         if not asked:
             return theirs

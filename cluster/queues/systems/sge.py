@@ -38,7 +38,7 @@ class Sge(Scheduler):
         return [f"-t 1-{count}", *throttle] if count > 1 else []
 
     def header(self, name: str, logs: Path, count: int = 1) -> list[str]:
-        """A folder that -o cannot name cannot be the working one either."""
+        """The directives, without -cwd for a folder that -o cannot name, which cannot be the working one either."""
         return [line for line in super().header(name, logs, count) if not (line == "#$ -cwd" and self.log(logs))]
 
     def jobs(self, name: str) -> list[Queued]:
@@ -48,12 +48,14 @@ class Sge(Scheduler):
             raise ClusterError(f"Cannot read what qstat answered ({error}). Is this a Grid Engine site?") from None
         found = []
         reasons = dict[str, str]()
-        for job in (job for job in listed.iter("job_list") if job.findtext("JB_name") == name):
+        for job in listed.iter("job_list"):
+            if job.findtext("JB_name") != name:
+                continue
             id = job.findtext("JB_job_number", "")
             state = job.get("state", "")
             if "E" in job.findtext("state", ""):
                 reasons[id] = reasons.get(id) or _why_failed(id)
-                found.append(Queued(id, False, FAILED, reasons[id]))
+                found.append(Queued(id, running=False, state=FAILED, reason=reasons[id]))
             else:
                 found.append(Queued(id, state == "running", state))
         return found
@@ -101,7 +103,7 @@ class Sge(Scheduler):
         ]
 
     def _gpus(self) -> str:
-        """A consumable is usually counted for each slot, so a job of four cores asks for a quarter of its GPUs."""
+        """The request for GPUs. A consumable is usually counted for each slot, so four cores each ask for a quarter."""
         gpus = self.site.gpus
         cores = self._slots
         known = self._consumables

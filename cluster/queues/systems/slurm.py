@@ -55,7 +55,8 @@ class Slurm(Scheduler):
         if directive.option not in ("--gres", "--tres-per-task"):
             return super().subjects(directive)
         names = {re.split("[:=]", re.sub("^gres[/:]", "", item))[0] for item in directive.value.split(",")}
-        return {{"gpu": GPUS, "shard": GPUS, "mps": GPUS, "cpu": CORES}.get(name, f"resource {name}") for name in names}
+        subject_of = {"gpu": GPUS, "shard": GPUS, "mps": GPUS, "cpu": CORES}
+        return {subject_of.get(name, f"resource {name}") for name in names}
 
     def array(self, name: str, count: int) -> list[str]:
         return [f"--array=0-{count - 1}{self._throttle}"] if count > 1 else []
@@ -63,16 +64,19 @@ class Slurm(Scheduler):
     def jobs(self, name: str) -> list[Queued]:
         options = "--all", "--array", "--noheader", f"--user={os.getuid()}", f"--name={name}", "--format=%i|%T|%r"
         rows = call("squeue", *options, *self._where()).splitlines()  # with --all, hidden partitions too
-        return [
-            Queued(id, state in ("RUNNING", "COMPLETING"), state.lower(), "" if reason == "None" else reason)
-            for id, state, reason in (row.split("|", 2) for row in rows if "|" in row)
-        ]
+        found = []
+        for row in rows:
+            if "|" in row:
+                id, state, reason = row.split("|", 2)
+                running = state in ("RUNNING", "COMPLETING")
+                found.append(Queued(id, running, state.lower(), "" if reason == "None" else reason))
+        return found
 
     def log(self, logs: Path) -> None:
         return None
 
     def _completed(self, theirs: list[Directive], memory: int) -> list[Directive]:
-        """Of several --gres only the last counts, so they become one list."""
+        """Join the site's --gres into one list, since only the last would count."""
         lists = [directive for directive in theirs if directive.option == "--gres"]
         if not lists:
             return theirs
@@ -80,15 +84,24 @@ class Slurm(Scheduler):
         gpus = self.site.gpus
         if gpus:
             items = [f"{item}:{gpus}" if re.fullmatch(r"gpu(:(?!\d+$)[^:]+)?", item) else item for item in items]
-            items += [] if self.site_sets(GPUS) else [f"gpu:{gpus}"]
-        joined = lists[-1].with_value(",".join(items))
-        return [joined if one is lists[-1] else one for one in theirs if one is lists[-1] or one not in lists]
+            if not self.site_sets(GPUS):
+                items.append(f"gpu:{gpus}")
+        completed = []
+        for directive in theirs:
+            if directive is lists[-1]:
+                completed.append(directive.with_value(",".join(items)))
+            elif directive not in lists:
+                completed.append(directive)
+        return completed
 
     def _seconds_in(self, limit: str) -> int:
-        """Minutes[:seconds], hours:minutes:seconds, or days-hours[:minutes[:seconds]]."""
-        days, dash, rest = limit.rpartition("-")
-        lacking = 2 - rest.count(":") if dash else int(":" not in rest)
-        return int(days or 0) * 86400 + super()._seconds_in(rest + ":0" * lacking)
+        """The seconds in a limit: minutes[:seconds], hours:minutes:seconds, or days-hours[:minutes[:seconds]]."""
+        days, dash, clock = limit.rpartition("-")
+        if dash:
+            clock += ":0" * (2 - clock.count(":"))
+        elif ":" not in clock:
+            clock += ":0"
+        return int(days or 0) * 86400 + super()._seconds_in(clock)
 
     def _where(self) -> list[str]:
         clusters = self._site_values("--clusters")[-1:]
@@ -101,14 +114,16 @@ class Slurm(Scheduler):
         self._where()  # which may refuse
         options = {"account": self.site.account, "job_cpu": self.site.cores, "job_mem": f"{megabytes(memory)}M"}
         skipped = ["#SBATCH -n 1"] if self.site.nodes else []
-        skipped += [] if self.site.memory else ["#SBATCH --mem="]
+        if not self.site.memory:
+            skipped.append("#SBATCH --mem=")
         return options | {"job_directives_skip": skipped}
 
     def _directives(self, logs: Path, count: int, memory: int) -> list[str]:
         site = self.site
         log = str(logs).replace("%", "%%") + ("/%A_%a.log" if count > 1 else "/%j.log")
+        nodes = [f"--nodes={site.nodes}", "--ntasks-per-node=1", "--no-kill"] if site.nodes else []
         return [
-            *([f"--nodes={site.nodes}", "--ntasks-per-node=1", "--no-kill"] if site.nodes else []),
+            *nodes,
             f"--gres=gpu:{site.gpus}" if site.gpus else "",
             f"--output={shlex.quote(log)}",
             "--open-mode=append",
