@@ -37,8 +37,10 @@ _MODULES = {"predictions": "export"}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:
-    command = getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}"), name)
-    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    command = getattr(module, name)
+    summary = (command.__doc__ or "").partition("\n")[0]
+    app.command(name, short_help=summary)(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -103,7 +105,7 @@ class _Output:
 
 @contextmanager
 def _guarded_output() -> Iterator[None]:
-    """A full disk or a closed pipe under standard output ends the command with one line."""
+    """End the command with one line if standard output meets a full disk or a closed pipe."""
     try:
         with redirect_stdout(_Output(sys.stdout)) as output:
             try:

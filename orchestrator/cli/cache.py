@@ -47,13 +47,15 @@ def cache(
     if action == "fetch":
         if not names:
             raise InputError(f"Name the data sets to fetch. {suggest('', datasets.DATASETS)}")
-        for name, dataset in [(name, datasets.find_dataset(name)) for name in names]:
+        wanted = [datasets.find_dataset(name) for name in names]  # all are checked before any is downloaded
+        for name, dataset in zip(names, wanted, strict=True):
             print(f"{datasets.fetch(name)}\n  {dataset.credit}")
         return
     items = _items()
     kernels = _kernels()
-    for name in set(names or ()) - {item.name for item in items + kernels}:
-        raise InputError(f"The cache has no entry {name!r}. See `streamsweep cache list`.")
+    unknown = set(names or ()) - {item.name for item in items + kernels}
+    if unknown:
+        raise InputError(f"The cache has no entry {next(iter(unknown))!r}. See `streamsweep cache list`.")
     kept = {*datasets.DATASETS, _OWN_KERNELS} if action == "clear" else set()
 
     def chosen(item: _Item) -> bool:
@@ -74,9 +76,12 @@ def cache(
         for item in items:
             used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.used))
             print(f"{item.name:12}  {decimal(item.bytes):>10}  {used}  {item.about}")
+    verb = "Removed " if action == "clear" else ""
     for item in kernels:
-        print(f"{'Removed ' * (action == 'clear')}{item.name:12}  {decimal(item.bytes):>10}  {item.about}")
-    total = f"{len(items):,} {'entry' if len(items) == 1 else 'entries'}, {decimal(sum(item.bytes for item in items))},"
+        print(f"{verb}{item.name:12}  {decimal(item.bytes):>10}  {item.about}")
+    noun = "entry" if len(items) == 1 else "entries"
+    size = decimal(sum(item.bytes for item in items))
+    total = f"{len(items):,} {noun}, {size},"
     print(f"Removed {total} from {cache_folder('')}" if action == "clear" else f"{total} in {cache_folder('')}")
 
 
@@ -105,12 +110,14 @@ def _kernels() -> list[_Item]:
     for release, folder in sorted(kernels_by_version().items()):
         size = 0
         used = 0.0
-        own = release == version("streamsweep")
+        current = release == version("streamsweep")
         for path in folder.rglob("*.nb?"):
             with suppress(OSError):  # removed meanwhile
                 status = path.stat()
                 size = size + status.st_size
                 used = max(used, status.st_atime, status.st_mtime)
-        about = f"compiled by {'this' if own else 'another'} version, in {kernels_root()}"
-        items.append(_Item(_OWN_KERNELS if own else f"kernels-{release}", size, used, about, partial(remove, folder)))
+        about = f"compiled by {'this' if current else 'another'} version, in {kernels_root()}"
+        items.append(
+            _Item(_OWN_KERNELS if current else f"kernels-{release}", size, used, about, partial(remove, folder))
+        )
     return items

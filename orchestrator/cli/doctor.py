@@ -36,7 +36,8 @@ def doctor(
 
     print(f"Python {platform.python_version()} on {platform.platform()}")
     installed = {dist.name.lower().replace("_", "-"): dist.version for dist in metadata.distributions()}
-    for name in (*_PACKAGES, *([name for name in installed if name.startswith("cupy")] or ["cupy"])):
+    cupy_builds = [name for name in installed if name.startswith("cupy")] or ["cupy"]
+    for name in (*_PACKAGES, *cupy_builds):
         print(f"  {name:<15}{installed.get(name, 'not installed')}")
     features = llvm.get_host_cpu_features()
     vectors = [name for name in ("avx512f", "avx2", "fma", "neon") if features.get(name)]
@@ -45,10 +46,12 @@ def doctor(
     print(f"Threads: one for each local worker; set in this shell: {limits or 'no limits'}")
     gpus = find_gpus()
     extra = right_extra()
-    if extra and (fitting := f"cupy-{extra}x") not in installed:
+    fitting = f"cupy-{extra}x"
+    if extra and fitting not in installed:
         print(f"These cards and this driver need streamsweep's {extra} extra, which brings {fitting}.")
     if not gpus.devices:
-        print(f"GPU: none usable: {gpus.why_none if extra or 'doctor' not in gpus.why_none else _NO_CARD}.")
+        why = gpus.why_none if extra or "doctor" not in gpus.why_none else _NO_CARD
+        print(f"GPU: none usable: {why}.")
         if benchmark:
             raise ClusterError("The benchmark needs a GPU.")
     elif not _check(gpus.devices):
@@ -58,7 +61,7 @@ def doctor(
 
 
 def _try_site(file: Path, minutes: float) -> bool:
-    """The job works in the present folder, where runs would go. Its files stay only if something is wrong."""
+    """Try a site with a job in the present folder, where runs would go. Its files stay only if something is wrong."""
     from cluster.queues.probe import probe
     from cluster.queues.scheduler import Scheduler
     from learners.compiled.folders import kernels_root
@@ -69,11 +72,13 @@ def _try_site(file: Path, minutes: float) -> bool:
     site = read_site(file)
     works = True
     Scheduler.of(site).require()
-    for kind, one in {"CPU": site, "GPU": site.gpu}.items() if site.gpu else [("", site)]:
-        print(f"{kind} jobs:\n" if kind else "", end="", flush=True)
+    partitions = {"CPU": site, "GPU": site.gpu} if site.gpu else {"": site}
+    for kind, partition in partitions.items():
+        if kind:
+            print(f"{kind} jobs:", flush=True)
         with RunFolder(Path.cwd()).writing():
             folder = Path(tempfile.mkdtemp(prefix="streamsweep-doctor-", dir=Path.cwd()))
-        findings = probe(one, folder, kernels_root(), 60 * minutes, Progress().say)
+        findings = probe(partition, folder, kernels_root(), 60 * minutes, Progress().say)
         for subject, good, text in findings:
             print(f"{subject:<14}{'ok' if good else 'FAILED':<8}{text}", flush=True)
         if all(finding.good for finding in findings):
@@ -95,7 +100,7 @@ def _benchmark(device: str) -> None:
 
 
 def _check(devices: list[str]) -> bool:
-    """Start the GPU workers as a run would, so that this process opens no CUDA context."""
+    """Run the self-check on GPU workers that start as a run's would, so that this process opens no CUDA context."""
     from cluster.gpus import own_gpu
     from cluster.local import local_client
     from orchestrator.evaluation.selfcheck import gpu_banks, self_check
@@ -103,7 +108,7 @@ def _check(devices: list[str]) -> bool:
     fit = True
     with local_client(0, devices) as client:
         owners = client.run(own_gpu)
-        checks = {a: client.submit(self_check, gpu_banks(), workers=[a], pure=False) for a in owners}
+        checks = {address: client.submit(self_check, gpu_banks(), workers=[address], pure=False) for address in owners}
         for address, check in checks.items():
             try:
                 print(f"GPU {owners[address]}: {check.result(timeout=600)}, self-check passed")

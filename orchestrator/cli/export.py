@@ -91,7 +91,10 @@ def _prepare(folder: Path, out: Path | None, default_name: str, trusted: list[st
     from learners.plugins import import_trusted
 
     import_trusted(trusted or ())
-    return out or (folder.parent if folder.is_file() else folder) / default_name
+    if out:
+        return out
+    home = folder.parent if folder.is_file() else folder
+    return home / default_name
 
 
 def _report(sentence: str, out: Path) -> None:

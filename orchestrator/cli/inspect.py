@@ -36,16 +36,16 @@ def inspect(
 
 
 def _option(entry: str) -> tuple[str, Any]:
-    """The value is read as TOML if it is valid as such, so plain words need no quotes."""
+    """Parse OPTION=VALUE. The value is read as TOML if it is valid as such, so plain words need no quotes."""
     name, equals, text = entry.partition("=")
     if not equals:
         raise InputError(f"--set takes OPTION=VALUE, such as header=false, not {entry!r}.")
     try:
         return name.strip(), tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return name.strip(), text.split(",") if name in ("drop", "nominal", "missing", "classes") else text.replace(
-            "\\t", "\t"
-        )
+        if name in ("drop", "nominal", "missing", "classes"):
+            return name.strip(), text.split(",")
+        return name.strip(), text.replace("\\t", "\t")
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:
@@ -53,9 +53,10 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     counts = summary["class_counts"]
     columns = summary["columns"]
     labelled = rows - summary["unlabelled_rows"]
+    unlabelled = f" ({rows - labelled:,} without a label)" if labelled < rows else ""
     facts = [
         ["Read as", ", ".join(f"{name} = {json.dumps(value)}" for name, value in summary["detected"].items())],
-        ["Rows", f"{rows:,}" + (f" ({rows - labelled:,} without a label)" if labelled < rows else "")],
+        ["Rows", f"{rows:,}{unlabelled}"],
         ["Features", f"{summary['features']:,}"],
         ["Missing cells", f"{summary['missing_cells']:,} ({summary['missing_cells'] / rows / len(columns):.1%})"],
         ["Classes", f"{summary['classes']:,}, in column {summary['target']!r}"],
@@ -65,22 +66,25 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     features = [[column["name"], column["type"], f"{column['missing']:,}", _values(column)] for column in columns]
     classes = [[name, f"{count:,}", f"{count / labelled:.1%}"] for name, count in counts.items()]
     remarks = [f"Notice: {text}" for text in summary["notices"]] + [f"Warning: {text}" for text in summary["warnings"]]
-    return [
+    lines = [
         *_table(facts, "<<"),
         "",
         *_table([["Column", "Type", "Missing", "Values"], *features], "<<><"),
         "",
         *_table([["Class", "Rows", "Share"], *classes], "<>>"),
-        *([""] if remarks else []),
-        *remarks,
     ]
+    if remarks:
+        lines += ["", *remarks]
+    return lines
 
 
 def _values(column: dict[str, Any]) -> str:
     categories = column.get("categories")
     if categories:
         listed = ", ".join(categories[:30])
-        return f"{len(categories):,}: {listed if len(listed) <= 60 else listed[:57] + '...'}"
+        if len(listed) > 60:
+            listed = listed[:57] + "..."
+        return f"{len(categories):,}: {listed}"
     if "low" not in column:
         return ""
     bounds = column["low"], column["high"]
@@ -93,4 +97,6 @@ def _table(rows: list[list[str]], alignments: str) -> list[str]:
     shown = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows[: _SHOWN + 1]]
     widths = [min(40, max(map(len, column))) for column in zip(*shown, strict=True)]
     lines = ["  ".join(map("{:{}{}}".format, row, alignments, widths)).rstrip() for row in shown]
-    return lines + ([f"... and {len(rows) - len(shown):,} more (--json lists all)"] if len(rows) > len(shown) else [])
+    if len(rows) > len(shown):
+        lines.append(f"... and {len(rows) - len(shown):,} more (--json lists all)")
+    return lines

@@ -46,7 +46,8 @@ def predict(
         raise InputError("Without --learn the model does not change. Add --learn, or leave out --save.")
     if piped and (out or labels):
         raise InputError("With -, rows bring their own labels and answers are printed. Remove --out and --labels.")
-    save = save or (model_file if piped and learn else None)
+    if piped and learn and not save:
+        save = model_file
     import_trusted(trusted or ())
     kept = ModelFile(save) if save else None
     model = Trained.load(model_file)
@@ -69,7 +70,7 @@ def predict(
 
 
 def _check_destinations(model_file: Path, save: Path | None, out: Path | None, *streams: dict[str, Any]) -> None:
-    """`streams` are the options of the new rows, and of those that the model was trained on."""
+    """Refuse to write over an input. `streams` are the options of the new rows and of the model's training data."""
     from orchestrator.files import check_destination
     from orchestrator.streams.paths import inputs_of
 

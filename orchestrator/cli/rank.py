@@ -57,14 +57,15 @@ def rank(
 
     import_xarray()
     conditions = pairs(where, "--where")
-    names = {key: own[-1] for key, own in pairs(name, "--name").items()}
+    names = {key: values[-1] for key, values in pairs(name, "--name").items()}
     results = results_in(folder, all, more)
     ranked = api.rank(
         results, metric, select=select, by=by, top=top, prefix=prefix, where=conditions, group=group or ()
     )
-    print(
-        ranked.render(format, across, names=names, reference=reference, settings=settings, caption=caption, label=label)
+    text = ranked.render(
+        format, across=across, names=names, reference=reference, settings=settings, caption=caption, label=label
     )
+    print(text)
     if format == "csv":
         for warning in ranked.warnings:
             typer.echo(f"Warning: {tables.one_line(warning)}", err=True)
@@ -72,9 +73,10 @@ def rank(
 
 def pairs(entries: list[str] | None, option: str) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for key, sign, value in (entry.partition("=") for entry in entries or []):
+    for entry in entries or []:
+        key, sign, value = entry.partition("=")
         if not (key and sign):
-            raise InputError(f"{option} takes NAME=VALUE, not {key + sign + value!r}.")
+            raise InputError(f"{option} takes NAME=VALUE, not {entry!r}.")
         found.setdefault(key, []).append(value)
     return found
 
@@ -84,5 +86,7 @@ def results_in(folder: Path, all: bool, more: list[Path] | None = None) -> Any:
     from orchestrator.results.merging import merge
     from orchestrator.results.netcdf import read
 
-    runs: list[Any] = [read(one, detail=True, all=True) if all else one for one in (folder, *(more or []))]
+    runs: list[Any] = [folder, *(more or [])]
+    if all:
+        runs = [read(path, detail=True, all=True) for path in runs]
     return merge(runs) if more else runs[0]

@@ -80,16 +80,15 @@ def run(
         share = share_of(plan, *place, device) if place else None
         name = submission.path.name if submission else None
         index = place[0] if place else None
-        this = Run(plan, folder, pool, progress, options, name, index)
+        sweep_run = Run(plan, folder, pool, progress, options, name, index)
         if dry_run:
-            return _dry_run(this, share)
+            return _dry_run(sweep_run, share)
         if submission:
             submission.open()
-        done = (
-            _run_whole(this, metric, starter=file.suffix.lower() != ".toml")
-            if share is None
-            else run_share(this, this.begin(), share)
-        )
+        if share is None:
+            done = _run_whole(sweep_run, metric, starter=file.suffix.lower() != ".toml")
+        else:
+            done = run_share(sweep_run, sweep_run.begin(), share)
     except (KeyboardInterrupt, Stopped):
         typer.echo("Stopped. The work so far is kept: run the same command to do the rest.", err=True)
         done = False
@@ -113,19 +112,19 @@ def read_sweep(file: Path, streams: list[str] | None, target: str | None, labels
     return Sweep.from_file(file, files, target=target, labels=labels)
 
 
-def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
+def _run_whole(sweep_run: "Run", metric: str, starter: bool) -> bool:
     from learners.tasks import DEFAULT_METRIC
     from orchestrator.ranking.api import overview, rank
     from orchestrator.runs.monitoring.progress import count
 
     import_xarray()
-    results = this.whole()
-    say = this.progress.say
+    results = sweep_run.whole()
+    say = sweep_run.progress.say
     try:
         print(overview(results, metric) if starter else rank(results, metric), flush=True)
     except Exception as error:  # the results are stored, whatever becomes of showing them
         say(f"The ranking could not be printed: {error!r}")
-    say(f"Results are in {this.folder.results}")
+    say(f"Results are in {sweep_run.folder.results}")
     if metric != DEFAULT_METRIC:
         say(f"Give --metric {metric} to `rank`, `report` and `export` too.")
     errors = results["error"].values[results["status"].values == "failed"]
@@ -136,22 +135,22 @@ def _run_whole(this: "Run", metric: str, starter: bool) -> bool:
     return not results["status"].isin(["failed", "pending"]).any()
 
 
-def _dry_run(this: "Run", share: "PerCell | None") -> None:
+def _dry_run(sweep_run: "Run", share: "PerCell | None") -> None:
     from cluster.queues.pools import SitePool
     from orchestrator.runs.execution.devices import find_capacity
     from orchestrator.runs.execution.estimate import estimate
     from orchestrator.runs.execution.notices import opening_notices
     from orchestrator.store.ledger import Ledger
 
-    capacity = find_capacity(this.pool, this.options.device)
-    ledger = Ledger(this.folder, this.plan.manifest)
-    missing = this.missing(ledger, share)
-    print(*opening_notices(this.plan, ledger, missing), sep="\n", flush=True)
-    jobs = this.plan.jobs(missing, capacity, ledger)
+    capacity = find_capacity(sweep_run.pool, sweep_run.options.device)
+    ledger = Ledger(sweep_run.folder, sweep_run.plan.manifest)
+    missing = sweep_run.missing(ledger, share)
+    print(*opening_notices(sweep_run.plan, ledger, missing), sep="\n", flush=True)
+    jobs = sweep_run.plan.jobs(missing, capacity, ledger)
     if jobs:
-        print(estimate(this.plan, jobs, capacity, this.progress))
-        if this.plan.halving:
+        print(estimate(sweep_run.plan, jobs, capacity, sweep_run.progress))
+        if sweep_run.plan.halving:
             print("These figures are for the full grid. Halving will take a fraction of the time.")
-        if isinstance(this.pool, SitePool):
+        if isinstance(sweep_run.pool, SitePool):
             print("\nEach worker job would run this script. `submit --dry-run` prints that of a submission.\n")
-            print(this.pool.script(list(jobs)), end="")
+            print(sweep_run.pool.script(list(jobs)), end="")

@@ -30,11 +30,12 @@ def say(text: str) -> None:
 
 
 def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFile | None, **options: Any) -> None:
-    """`options` are those of the file's stream."""
+    """Answer each row of a file, as CSV. `options` are those of the file's stream."""
     data = read_for(predictor.encoder, file, predictor.trained.seed, **options)
-    predicted, shares = predictor.answer(data.x, data.y, lambda t: f"Row {t + 1:,}")
+    predicted, probabilities = predictor.answer(data.x, data.y, lambda t: f"Row {t + 1:,}")
     ids = data.beside("id")
-    answers = map(Answer, [""] * data.rows if ids is None else ids.to_pylist(), predicted.tolist(), shares.tolist())
+    id_cells = [""] * data.rows if ids is None else ids.to_pylist()
+    answers = map(Answer, id_cells, predicted.tolist(), probabilities.tolist())
     table = _Table(data.details.get("id"), data.schema.classes, predictor.probabilities)
     text = table.heading + table.lines(_with_gaps(answers, data.details["gaps"]))
     if kept and not kept.save(predictor.trained):
@@ -63,8 +64,11 @@ class _Table:
     def __init__(self, id: str | None, classes: Sequence[str], probabilities: bool) -> None:
         self.id = id
         self._names = list(map(csv_text, classes))
-        shares = [f"p_{name}" for name in classes if probabilities]
-        self.heading = _csv([[*([] if id is None else [csv_text(id)]), "prediction", *shares]])
+        columns = [] if id is None else [csv_text(id)]
+        columns.append("prediction")
+        if probabilities:
+            columns += [f"p_{name}" for name in classes]
+        self.heading = _csv([columns])
 
     def lines(self, answers: Iterable[Answer | None]) -> str:
         return _csv([] if answer is None else self._cells(answer) for answer in answers)
@@ -94,7 +98,7 @@ class Server:
         self._trouble = ""  # the latest with the model's file, which is told only once
 
     def serve(self, source: Input, encoding: str | None) -> None:
-        """Whatever ends it, what was learned is saved."""
+        """Answer the input's lines. Whatever ends that, what was learned is saved."""
         live = self.live
         try:
             for lines in source.lines(encoding, live.text):
@@ -121,7 +125,7 @@ class Server:
         return f", {figure} the {live.labelled:,} with a label"
 
     def _print(self, answers: list[Answer | None]) -> None:
-        """The heading comes before the first line, and again if a new model changes it."""
+        """Print answers, with the heading before the first line, and again if a new model changes it."""
         if not answers:
             return
         earlier = self._table
@@ -133,7 +137,7 @@ class Server:
         sys.stdout.flush()
 
     def _look_after_the_model(self) -> None:
-        """Take up a newer one, or else save this one if that is due. What fails may well work the next time."""
+        """Take up a newer model, or else save this one if that is due. What fails may well work the next time."""
         if not self.kept:
             return
         try:

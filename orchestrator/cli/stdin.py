@@ -29,8 +29,11 @@ class Input:
         return bool(self._stop)
 
     def is_text(self, encoding: str | None) -> bool:
-        """Wait for the first bytes, and tell by them."""
-        while not self._stop and (start := self._read()) != b"":
+        """Wait for the first bytes, and tell by them whether the input is text."""
+        while not self._stop:
+            start = self._read()
+            if start == b"":
+                break
             self._start += start or b""
             if len(self._start) >= 4 or (start is None and self._start):
                 break
@@ -52,7 +55,9 @@ class Input:
         while not self._stop:
             ended = read == b""
             decoded = "" if read is None else text.mended(decoder.decode(read, final=ended))
-            *whole, rest = (rest + decoded + "\n" * ended).split("\n")
+            if ended:
+                decoded += "\n"
+            *whole, rest = (rest + decoded).split("\n")
             lines: list[str | None] = list(whole)
             if too_long and lines:
                 lines[0] = None

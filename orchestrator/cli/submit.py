@@ -61,16 +61,16 @@ def submit(
     for notice in opening_notices(plan, ledger, missing):
         progress.say(notice)
     frozen = []
-    for one, on, cells in kinds:
-        shards = plan.shards(cells, one.jobs or 1, on == "gpu", ledger)
+    for partition, partition_device, cells in kinds:
+        shards = plan.shards(cells, partition.jobs or 1, partition_device == "gpu", ledger)
         shards = shards._replace(seconds=[seconds for seconds in shards.seconds if seconds])  # the empty ones come last
-        submission = Submission.freeze(folder, plan, shards, one, replace(options, device=on))
+        submission = Submission.freeze(folder, plan, shards, partition, replace(options, device=partition_device))
         frozen.append(submission)
         for note in submission.scheduler.notes:
             progress.say(note)
-        if one.gpus and not (on == "gpu" and plan.has_gpu_path(cells)):
+        if partition.gpus and not (partition_device == "gpu" and plan.has_gpu_path(cells)):
             progress.say("None of these cells will use a GPU, yet the site file asks for some.")
-        if not one.gpus and submission.scheduler.site_sets(GPUS):
+        if not partition.gpus and submission.scheduler.site_sets(GPUS):
             progress.say("A directive asks for GPUs, but none will be used. Set gpus in the site file to their number.")
     if dry_run:
         for submission in frozen:
@@ -100,8 +100,10 @@ def _queue(frozen: "list[Submission]") -> None:
         for submission in frozen[: len(ids)]:
             submission.cancel()
         raise
-    for one, id in zip(frozen, ids, strict=True):
-        kind = f"{one.options.device.upper()} " * (len(frozen) > 1)
-        nodes = one.site.nodes
-        what = f"one allocation of {count(nodes, kind + 'node')}" if nodes else count(len(one.shards), kind + "job")
-        print(f"Queued {what} with the id {id} and the name {one.name}. Logs are in {one.path}")
+    for submission, id in zip(frozen, ids, strict=True):
+        kind = f"{submission.options.device.upper()} " if len(frozen) > 1 else ""
+        if submission.site.nodes:
+            what = f"one allocation of {count(submission.site.nodes, kind + 'node')}"
+        else:
+            what = count(len(submission.shards), kind + "job")
+        print(f"Queued {what} with the id {id} and the name {submission.name}. Logs are in {submission.path}")
