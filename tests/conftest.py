@@ -23,6 +23,11 @@ threadpool_limits(1)
 
 ROOT = Path(__file__).resolve().parent.parent
 DOUBLE = ROOT / "tests/gpu/double"
+# Finds the tests that compile other learners, by their file, name or parameters.
+RIVALS = re.compile(
+    r"release/test_(stored|states)|test_(rivals|adaptive)\.py"
+    r"|(?<![a-z])(hat|efdt|sam.knn|srp|oob|uob|rose|rpl.adaptive|drift.reset|committee)(?![a-z])"
+)
 REAL_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 
 
@@ -31,6 +36,15 @@ def pytest_ignore_collect(collection_path, config):
     if config.option.markexpr == "gpu" and collection_path.match("test_*.py"):
         return not re.search(r"mark\.gpu|any_gpu|REAL_GPU", collection_path.read_text())
     return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Most of a first run is compiling. So the quick tests keep to the kernels of the two papers' learners."""
+    for item in items:
+        if RIVALS.search(item.nodeid) and not item.get_closest_marker("slow"):
+            item.add_marker("slow")
+            item.add_marker("rivals")
 
 
 def _failed_if_it_may_not_skip(report):
