@@ -5,6 +5,7 @@ import ssl
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,31 @@ def new_keys(folder: Path) -> Iterator[Path]:
     """A new key and certificate, in a file that only its owner can read."""
     for stale in folder.glob("*.pem"):  # of a job that was killed
         stale.unlink(missing_ok=True)
-    made = Security.temporary()
+    pem = _certificate_and_key()
     descriptor, path = tempfile.mkstemp(".pem", "keys-", folder)
     try:
-        with open(descriptor, "w") as file:
-            file.write(made.tls_worker_cert + made.tls_worker_key)
+        with open(descriptor, "wb") as file:
+            file.write(pem)
         yield Path(path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(path)
+
+
+def _certificate_and_key() -> bytes:
+    """A self-signed certificate and its key. Dask's own are RSA, which takes a twentieth of a short run to make."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=streamsweep")
+    now = datetime.now(UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+    builder = builder.not_valid_before(now).not_valid_after(now + timedelta(days=365))
+    certificate = builder.sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
+    return certificate + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
 
 
 def security(keys: str) -> Security:
