@@ -17,10 +17,10 @@ _BOUND = Param("each number of a range", float, None, "")
 
 @dataclass(frozen=True)
 class Drawn:
-    """A sampled point of a range, given as its share of the way from one end to the other."""
+    """A sampled point of a range, given as its fraction of the way from one end to the other."""
 
     table: Mapping[str, Any]
-    share: float
+    fraction: float
 
 
 def is_range(given: Any) -> bool:
@@ -33,11 +33,15 @@ def axis(param: Param, given: Any, owner: str) -> list[Any]:
     for item in with_exact_zero(listed(given)):
         if isinstance(item, Drawn):
             values.append(_draw(item, param, f"{owner}: {param.name}"))
+        elif isinstance(item, Mapping):
+            values += _expand(item, param, f"{owner}: {param.name}")
         else:
-            values += _expand(item, param, f"{owner}: {param.name}") if isinstance(item, Mapping) else [item]
+            values.append(item)
     if not values:
         raise InputError(f"{owner}: {param.name} has no values, so the grid is empty. Give one, or leave it out.")
-    return list({repr(value): value for value in (param.check(value, owner) for value in values)}.values())
+    checked = [param.check(value, owner) for value in values]
+    distinct = {repr(value): value for value in checked}
+    return list(distinct.values())
 
 
 def with_exact_zero(items: list[Any]) -> list[Any]:
@@ -57,19 +61,25 @@ def _whole(table: Mapping[str, Any], param: Param) -> bool:
 
 
 def _draw(drawn: Drawn, param: Param, owner: str) -> float:
+    """The value at a sampled point of a range."""
     table = drawn.table
     if set(table) - {"log"} != {"from", "to"} or not isinstance(table.get("log", False), bool):
         values = _expand(table, param, owner)
-        return values[int(drawn.share * len(values))]
+        return values[int(drawn.fraction * len(values))]
     low, high = sorted(param.check(_BOUND.check(table[key], owner), owner) for key in ("from", "to"))
     if table.get("log") and low <= 0:
         raise InputError(f"{owner} is a log range, so 'from' and 'to' must be above 0.")
-    top = high + _whole(table, param)
-    point = low * (top / low) ** drawn.share if table.get("log") else low + (top - low) * drawn.share
-    return int(min(math.floor(point), high)) if _whole(table, param) else min(max(float(f"{point:.6g}"), low), high)
+    whole = _whole(table, param)
+    top = high + 1 if whole else high
+    point = low * (top / low) ** drawn.fraction if table.get("log") else low + (top - low) * drawn.fraction
+    if whole:
+        return int(min(math.floor(point), high))
+    rounded = float(f"{point:.6g}")
+    return min(max(rounded, low), high)
 
 
 def _expand(table: Mapping[str, Any], param: Param, owner: str) -> list[float]:
+    """All values of a range."""
     if _whole(table, param) and set(table) == {"from", "to"}:
         table = {**table, "step": 1}
     if set(table) not in ({"from", "to", "step"}, {"from", "to", "log"}) or isinstance(table.get("log"), bool):
@@ -87,6 +97,7 @@ def _expand(table: Mapping[str, Any], param: Param, owner: str) -> list[float]:
 
 
 def _stepped(first: float, last: float, step: float, owner: str) -> list[float]:
+    """The values from the first to the last, in even steps."""
     start, stop, stride = (Decimal(repr(number)) for number in (first, last, step))  # decimals leave no float dust
     if stride == 0 or (stop - start) / stride < 0:
         raise InputError(f"{owner} never gets from {first:g} to {last:g} in steps of {step:g}. Change the step.")
@@ -97,6 +108,7 @@ def _stepped(first: float, last: float, step: float, owner: str) -> list[float]:
 
 
 def _logarithmic(first: float, last: float, count: float, owner: str) -> list[float]:
+    """So many values from the first to the last, in even ratios."""
     if min(first, last) <= 0:
         raise InputError(f"{owner} is a log range, so 'from' and 'to' must be above 0.")
     if count != int(count) or not 2 <= count <= MAX_VALUES:

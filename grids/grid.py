@@ -9,6 +9,7 @@ from grids.axes import axis
 from grids.identity import to_json
 from grids.sampling import samples
 from learners.committee.voters import default_voters
+from learners.declaration import Learner
 from learners.errors import InputError, suggest
 from learners.params import (
     MAX_DEPTH,
@@ -55,41 +56,31 @@ class Grid:
         if any(name.count("__") >= MAX_DEPTH for name in params):
             raise too_deep(declared.name)
         if "sample" in params and all(param.name != "sample" for param in declared.params):
-            others = {name: value for name, value in params.items() if name != "sample"}
-            drawn = [Grid(declared, **one) for one in samples(others, params["sample"], declared.name)]
-            self._given: list[dict[str, Any]] = [{"learner": declared.name, **params}]
-            self._learners: list[Any] = [declared if self._plugins else declared.name]  # of each of those
-            self._tables: list[dict[str, Any]] = [table for grid in drawn for table in grid._tables]
-            self._plugins |= {name: plugin for grid in drawn for name, plugin in grid._plugins.items()}
+            self._draw_samples(declared, params)
             return
         absent = [name for name in declared.required if name not in params]
         if absent:
             raise InputError(f"{declared.name} has no default for {absent[0]}. Give it a value.")
-        inner: dict[str, dict[str, Any]] = {name: {} for name in declared.nested}
-        for path in list(params):
-            name, _, rest = path.partition("__")
-            if rest and name in inner:
-                inner[name][rest] = params.pop(path)
+        inner = _take_inner_params(declared, params)
         check_names(params, defaults_of(declared.params), declared.name)
-        own = declared.configured if isinstance(declared, Plugin) else {}  # another estimator may share its name
-        axes = {name: [value] for name, value in own.items() if value is not None}
-        for param in declared.params:
-            if param.kind is dict and param.many:
-                if params.get(param.name) is not None or inner[param.name]:
-                    axes[param.name] = _grids_axis(param, params.get(param.name), inner[param.name], declared.name)
-            elif param.kind is dict:
-                given = params.get(param.name, param.default)
-                axes[param.name] = _nested_axis(param, given, inner[param.name], declared.name)
-            elif param.name in params:
-                if param.when and param.when[1] == (None,) and param.when[0] in params:
-                    raise InputError(f"{declared.name}: give {param.when[0]} or {param.name}, not both.")
-                axes[param.name] = axis(param, params[param.name], declared.name)
+        axes = _axes(declared, params, inner)
         if declared.nested:
             _check_size({"learner": declared.name, **axes})
             self._plugins = {plugin.name: plugin for plugin in plugins_in([{"learner": declared.name, **axes}])}
-        self._given = [{"learner": declared.name, **params, **_paths(inner)}]
+        self._given: list[dict[str, Any]] = [{"learner": declared.name, **params, **_paths(inner)}]
+        self._learners: list[Any] = [declared if isinstance(declared, Plugin) else declared.name]  # of each of those
+        self._tables: list[dict[str, Any]] = [{"learner": declared.name, **axes}]
+
+    def _draw_samples(self, declared: Learner, params: dict[str, Any]) -> None:
+        """Make this the union of a grid for each sample that `params` asks for."""
+        others = {name: value for name, value in params.items() if name != "sample"}
+        self._given = [{"learner": declared.name, **params}]
         self._learners = [declared if isinstance(declared, Plugin) else declared.name]
-        self._tables = [{"learner": declared.name, **axes}]
+        self._tables = []
+        for sample in samples(others, params["sample"], declared.name):
+            grid = Grid(declared, **sample)
+            self._tables += grid._tables
+            self._plugins |= grid._plugins
 
     def __add__(self, other: "Grid") -> "Grid":
         if not isinstance(other, Grid):
@@ -158,6 +149,7 @@ def as_grid(given: Grid | Mapping[str, Any] | Iterable[Any] | str) -> Grid:
 
 
 def _one_grid(item: Any) -> Grid:
+    """The grid for a Grid, a table or a learner."""
     if isinstance(item, Grid):
         return item
     if not isinstance(item, Mapping):
@@ -180,6 +172,34 @@ def with_defaults(stored: Setting) -> Setting:
     return setting
 
 
+def _take_inner_params(declared: Learner, params: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Remove paths such as `base__k` from `params`, and return them by the nested learner that they belong to."""
+    inner: dict[str, dict[str, Any]] = {name: {} for name in declared.nested}
+    for path in list(params):
+        name, _, rest = path.partition("__")
+        if rest and name in inner:
+            inner[name][rest] = params.pop(path)
+    return inner
+
+
+def _axes(declared: Learner, params: dict[str, Any], inner: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
+    """The checked values of each parameter that is given, configured in an estimator, or holds a learner."""
+    configured = declared.configured if isinstance(declared, Plugin) else {}  # another estimator may share its name
+    axes = {name: [value] for name, value in configured.items() if value is not None}
+    for param in declared.params:
+        if param.kind is dict and param.many:
+            if params.get(param.name) is not None or inner[param.name]:
+                axes[param.name] = _grids_axis(param, params.get(param.name), inner[param.name], declared.name)
+        elif param.kind is dict:
+            given = params.get(param.name, param.default)
+            axes[param.name] = _nested_axis(param, given, inner[param.name], declared.name)
+        elif param.name in params:
+            if param.when and param.when[1] == (None,) and param.when[0] in params:
+                raise InputError(f"{declared.name}: give {param.when[0]} or {param.name}, not both.")
+            axes[param.name] = axis(param, params[param.name], declared.name)
+    return axes
+
+
 def _check_size(table: dict[str, Any]) -> None:
     """Refuse a table of axes whose largest setting is nested too deeply, or has too many members."""
     check_depth(table, table["learner"])
@@ -197,22 +217,34 @@ def _members(table: dict[str, Any]) -> int:
     if learner is None or not learner.nested:
         return 1
     values = {param.name: listed(table.get(param.name, param.default)) for param in learner.params}
-    inner = sum(max(sum(map(_members, inner_settings(one))) or 1 for one in values[name]) for name in learner.nested)
-    return inner * learner.copies({name: max(own) for name, own in values.items() if isinstance(own[0], int)})
+    inner = 0
+    for name in learner.nested:
+        counts = [sum(map(_members, inner_settings(value))) for value in values[name]]
+        inner += max(1, *counts)
+    largest = {name: max(choices) for name, choices in values.items() if isinstance(choices[0], int)}
+    return inner * learner.copies(largest)
 
 
 def _paths(inner: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """The nested learners' parameters, under paths such as `base__k`."""
     return {f"{name}__{rest}": value for name, values in inner.items() for rest, value in values.items()}
 
 
 def _grids_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[list[Setting]]:
     """The values of a parameter that holds a whole grid. A list is a union, and a list of lists an axis."""
     items = [] if given is None else listed(given)
-    axis = []
-    for union in items if items and all(isinstance(item, list | tuple) for item in items) else [items]:
-        parts = [default_voters() if isinstance(part, str) and part == "default" else [part] for part in union]
-        axis.append(_nested_axis(param, [item for part in parts for item in part], inner, owner))
-    return axis
+    is_axis = bool(items) and all(isinstance(item, list | tuple) for item in items)
+    unions = items if is_axis else [items]
+    values = []
+    for union in unions:
+        parts: list[Any] = []
+        for part in union:
+            if isinstance(part, str) and part == "default":
+                parts += default_voters()
+            else:
+                parts.append(part)
+        values.append(_nested_axis(param, parts, inner, owner))
+    return values
 
 
 def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) -> list[Any]:
@@ -223,7 +255,8 @@ def _nested_axis(param: Param, given: Any, inner: dict[str, Any], owner: str) ->
         if isinstance(item, str) and item in param.choices:
             values.append(item)
             continue
-        remember(*item._plugins.values() if isinstance(item, Grid) else ())
+        if isinstance(item, Grid):
+            remember(*item._plugins.values())
         for table in _tables_in(item):
             try:
                 if not default and "learner" not in table:
@@ -252,7 +285,7 @@ def _tables_in(item: Any) -> list[Mapping[str, Any]]:
 
 
 def _params_of(table: dict[str, Any]) -> list[Param]:
-    """Those that a table's settings may hold. That of an estimator has all of its own values but None."""
+    """The parameters that a table's settings may hold. An estimator's table has all of its values but None."""
     learner = find_learner(table["learner"])
     unset = learner.configured.keys() - table.keys() if isinstance(learner, Plugin) else ()
     return [param for param in learner.params if param.name not in unset]
@@ -262,15 +295,23 @@ def _texts(table: dict[str, Any], settings: list[Setting]) -> list[str]:
     """What `to_json` gives for each setting of a table, but encoding each value only once."""
     axes = {p.name: table.get(p.name, [p.default]) for p in _params_of(table)}
     axes["learner"] = [table["learner"]]
-    pairs = [(name, {id(value): to_json({name: value})[1:-1] for value in axes[name]}) for name in sorted(axes)]
-    return [f"{{{', '.join([texts[id(one[name])] for name, texts in pairs if name in one])}}}" for one in settings]
+    encoded = []  # for each name in order, the text of each of its values, by the value's id
+    for name in sorted(axes):
+        encoded.append((name, {id(value): to_json({name: value})[1:-1] for value in axes[name]}))
+    found = []
+    for setting in settings:
+        entries = [texts[id(setting[name])] for name, texts in encoded if name in setting]
+        found.append(f"{{{', '.join(entries)}}}")
+    return found
 
 
 def _product(table: dict[str, Any], room: int) -> list[Setting]:
+    """Every setting of a table of axes. It refuses to make more than `room`."""
     params = _params_of(table)
     size = 1
     for param in params:
-        size *= len(table.get(param.name, [0])) if not param.conditional else 1
+        if param.name in table and not param.conditional:
+            size *= len(table[param.name])
     settings = [{"learner": table["learner"]}]
     for param in params:
         values = table.get(param.name, [param.default])
@@ -283,9 +324,16 @@ def _product(table: dict[str, Any], room: int) -> list[Setting]:
             for setting in affected:
                 setting[param.name] = values[0]
         else:
-            settings = [
-                variant
-                for setting in settings
-                for variant in ([setting | {param.name: v} for v in values] if param.applies(setting) else [setting])
-            ]
+            settings = _varied(settings, param, values)
     return settings
+
+
+def _varied(settings: list[Setting], param: Param, values: list[Any]) -> list[Setting]:
+    """The settings, with each one that the parameter applies to replaced by a variant for each value."""
+    variants = []
+    for setting in settings:
+        if param.applies(setting):
+            variants += [setting | {param.name: value} for value in values]
+        else:
+            variants.append(setting)
+    return variants

@@ -63,7 +63,7 @@ def version_of(setting: Setting) -> str:
 
 
 def _without_defaults(setting: Setting) -> Setting:
-    """What is hashed: the very same dict if nothing is left out. A user's learner keeps all of its parameters."""
+    """The part of a setting that is hashed: the very same dict if that is all of it, as for a user's learner."""
     name = setting["learner"]
     hashed = setting
     if name not in LEARNERS:

@@ -23,14 +23,22 @@ def samples(params: Mapping[str, Any], given: Any, owner: str) -> Iterator[dict[
     SAMPLE[0].check(table.get("count"), f"{owner}: sample")  # which has no default
     count, method, seed = (defaults_of(SAMPLE) | check_table(table, SAMPLE, f"{owner}: sample")).values()
     paths: list[str] = []
-    _choose(params, "", lambda path: paths.append(path) or 0.0)  # type: ignore[func-returns-value]
+
+    def note_axis(path: str) -> float:
+        paths.append(path)
+        return 0.0
+
+    _choose(params, "", note_axis)
     if not paths:
         raise InputError(f"{owner}: sample has nothing to draw from. Give a parameter a list or a range.")
-    for point in _points(sorted(paths), count, method, seed):
-        yield _choose(params, "", dict(zip(sorted(paths), point.tolist(), strict=True)).__getitem__)
+    paths.sort()
+    for point in _points(paths, count, method, seed):
+        fractions = dict(zip(paths, point.tolist(), strict=True))
+        yield _choose(params, "", fractions.__getitem__)
 
 
 def _points(paths: list[str], count: int, method: str, seed: int) -> np.ndarray:
+    """Points in the unit cube, as samples by axes."""
     if method == "random":  # a sequence for each axis, so that a new axis leaves the others as they were
         return np.column_stack([random_state(seed, path).random_sample(count) for path in paths])
     from scipy.stats import qmc
@@ -39,7 +47,10 @@ def _points(paths: list[str], count: int, method: str, seed: int) -> np.ndarray:
 
 
 def _choose(given: Any, path: str, number: Callable[[str], float]) -> Any:
-    """Asks `number` for a share in [0, 1) for every axis, also within the items that are not chosen."""
+    """One choice for every axis in `given`, by the fraction in [0, 1) that `number` gives for the axis's path.
+
+    `number` is also asked for the axes within items that are not chosen.
+    """
     if is_range(given):
         return Drawn(given, number(path))
     if isinstance(given, Mapping):

@@ -21,6 +21,7 @@ class Baseline(Bank):
         self.counts = np.zeros(len(schema.classes), np.int64)
 
     def answers_after(self, labels: np.ndarray) -> np.ndarray:
+        """The prediction after each of these labels in turn."""
         raise NotImplementedError
 
     def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
@@ -31,8 +32,8 @@ class Baseline(Bank):
             predictions = self._predict_and_learn(chunk[events])
             votes = self.votes_before(chunk[events], predictions[:, 0])
             votes = np.where(votes.any(axis=1, keepdims=True), votes, 1)
-            shares = votes / votes.sum(axis=1, keepdims=True)
-            yield Forecast(events, predictions, shares[:, :, None].repeat(len(self.settings), axis=2))
+            fractions = votes / votes.sum(axis=1, keepdims=True)
+            yield Forecast(events, predictions, fractions[:, :, None].repeat(len(self.settings), axis=2))
 
     def _predict_and_learn(self, chunk: Chunk) -> np.ndarray:
         labels = chunk.y[chunk.labelled]
@@ -44,8 +45,8 @@ class Baseline(Bank):
 
     def votes_before(self, chunk: Chunk, predictions: np.ndarray) -> np.ndarray:
         """Each event's votes, by class, given the counts as they are after the chunk."""
-        taught = chunk.y[:, None] == np.arange(len(self.counts))
-        return self.counts - taught[::-1].cumsum(axis=0)[::-1]
+        one_hot = chunk.y[:, None] == np.arange(len(self.counts))
+        return self.counts - one_hot[::-1].cumsum(axis=0)[::-1]
 
     def get_state(self) -> list[State]:
         return [{"answer": np.array(self.answer), "counts": self.counts.copy()}] * len(self.settings)

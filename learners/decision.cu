@@ -4,10 +4,10 @@ template <typename Real>
 __device__ void choose(const Real* scores, i64 events, i64 classes, i64 settings, int* predictions) {
     const i64 i = thread_id();
     if (i >= events * settings) return;
-    const Real* own = scores + i / settings * classes * settings + i % settings;
+    const Real* first = scores + i / settings * classes * settings + i % settings;
     int best = 0;
     for (int k = 1; k < classes; k++)
-        if (own[k * settings] > own[best * settings]) best = k;
+        if (first[k * settings] > first[best * settings]) best = k;
     predictions[i] = best;
 }
 

@@ -49,6 +49,8 @@ class Learner:
     required: tuple[str, ...] = ()  # parameters that have no default
     copies: Callable[[Setting], int] = lambda setting: 1  # how many it holds of each learner that is nested in it
     implied: Callable[[Setting], list[Setting]] = lambda setting: []  # the learners in it that a setting does not list
+    voter_family: Callable[[Setting], str] = lambda setting: setting["learner"]  # under which a committee reports it
+    takes_device: bool = False  # whether its one bank serves both devices, and is told whether to use the GPU
     version: int | str = 1  # part of a cell's identity: raise it when predictions change, and see store/migrations
     tasks: tuple[str, ...] = (CLASSIFICATION,)  # that it can do
 
@@ -63,6 +65,9 @@ class Learner:
         return replace(self, name=name, summary=summary, params=params)
 
     def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
+        """A bank of these settings, on the GPU if that is asked for and they have a path there."""
+        if self.takes_device:
+            return pkgutil.resolve_name(self.bank)(settings, schema, seed, gpu=gpu)
         path = self.gpu(settings[0]) if gpu else None
         return pkgutil.resolve_name(path.bank if path else self.bank)(settings, schema, seed)
 

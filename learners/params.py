@@ -59,7 +59,9 @@ class Param:
         limits = " and ".join(f"{sign} {bound:,}" for sign, bound in bounds.items() if bound is not None)
         noun = {int: "a whole number", float: "a number", bool: "true or false", dict: "a learner"}.get(self.kind)
         noun = "a grid" if self.many and self.kind is dict else noun
-        options = [repr(choice) for choice in self.choices] + ([f"{noun} {limits}".strip()] if noun else [])
+        options = [repr(choice) for choice in self.choices]
+        if noun:
+            options.append(f"{noun} {limits}".strip())
         return " or ".join(filter(None, [", ".join(options[:-1]), options[-1]]))
 
     def check(self, value: Any, owner: str) -> Any:
@@ -80,6 +82,7 @@ class Param:
         raise InputError(f"{owner}: {self.name} must be {self.allowed}, not {value!r}.")
 
     def applies(self, setting: Mapping[str, Any]) -> bool:
+        """Whether the parameter has an effect, given the earlier ones of a setting."""
         if self.when is None:
             return not self.unless or any(setting.get(name) != value for name, value in self.unless)
         value = setting.get(self.when[0])
@@ -99,14 +102,14 @@ class Param:
 def inner_settings(value: Any) -> list[Setting]:
     """The settings in a parameter's value, or in an axis of such values."""
     if isinstance(value, list | tuple):
-        return [setting for one in value for setting in inner_settings(one)]
+        return [setting for item in value for setting in inner_settings(item)]
     return [value] if isinstance(value, dict) else []
 
 
 def map_inner(function: Callable[[Setting], Setting], value: Any) -> Any:
     """A parameter's value, with the function applied to each setting in it."""
     if isinstance(value, list):
-        return [map_inner(function, one) for one in value]
+        return [map_inner(function, item) for item in value]
     return function(value) if isinstance(value, dict) else value
 
 
@@ -124,10 +127,12 @@ def check_depth(given: Any, owner: str) -> None:
     """Refuse tables and lists that are nested too deeply to be walked by recursion."""
     level = [given]
     for _ in range(MAX_DEPTH + 1):
-        containers = {id(one): one for one in level if isinstance(one, Mapping | list | tuple)}.values()
+        containers = {id(item): item for item in level if isinstance(item, Mapping | list | tuple)}.values()
         if not containers:
             return
-        level = [item for one in containers for item in (one.values() if isinstance(one, Mapping) else one)]
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, Mapping) else container
     raise too_deep(owner)
 
 
@@ -136,7 +141,7 @@ def too_deep(owner: str) -> InputError:
 
 
 def matching(pattern: str) -> Callable[[Any], object]:
-    """For `Param.accepts`: text that fits a regular expression as a whole."""
+    """A test for `Param.accepts`, which passes text that fits a regular expression as a whole."""
     return lambda value: isinstance(value, str) and re.fullmatch(pattern, value)
 
 

@@ -17,13 +17,19 @@ def as_toml(value: Any) -> str:
     return json.dumps(value)
 
 
+def _in_words(value: Any) -> str:
+    """One of the values in a parameter's `when`."""
+    if value is dict:
+        return "a learner"
+    return "not given" if value is None else repr(value)
+
+
 def describe(param: Param) -> tuple[str, str, str, str]:
+    """A parameter's row of the table, under COLUMNS."""
     meaning = param.help
     if param.when:
         name, values = param.when
-        words = " or ".join(
-            "a learner" if value is dict else "not given" if value is None else repr(value) for value in values
-        )
+        words = " or ".join(map(_in_words, values))
         meaning += f" Only while {name} is {words}."
     if param.unless:
         meaning += f" No effect while {' and '.join(f'{name} is {value!r}' for name, value in param.unless)}."
@@ -31,6 +37,7 @@ def describe(param: Param) -> tuple[str, str, str, str]:
 
 
 def traits(learner: Learner) -> str:
+    """Two sentences on how a learner nests, and whether it has a GPU path."""
     nesting = "Compiled inside other learners too." if isinstance(learner, RowLearner) else "Has a bank of its own."
     path = "Has a GPU path" if learner.gpu(completed({"learner": learner.name})) else "Has no GPU path"
     return f"{nesting} {path}{' with its defaults' if learner.nested else ''}."
@@ -51,10 +58,8 @@ def markdown() -> str:
                 p for p, other in zip(learner.params, original.params, strict=True) if p.default != other.default
             ]
             defaults = ", ".join(f"`{p.name} = {as_toml(p.default)}`" for p in changed)
-            lines += [
-                "",
-                f"The parameters of [{original.name}](#{original.name}){', with ' * bool(changed)}{defaults}.",
-            ]
+            differences = f", with {defaults}" if changed else ""
+            lines += ["", f"The parameters of [{original.name}](#{original.name}){differences}."]
         elif learner.params:
             lines += ["", f"| {' | '.join(COLUMNS)} |", "|---|---|---|---|"]
             lines += ["| `{}` | `{}` | {} | {} |".format(*describe(param)) for param in learner.params]

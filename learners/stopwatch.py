@@ -17,7 +17,8 @@ class Stopwatch:
 
     def __init__(self, parts: int) -> None:
         self.seconds = [0.0] * parts
-        self.offset = self.sync_at = 0.0
+        self.offset = 0.0
+        self.sync_at = 0.0
 
     def now(self) -> float:
         """This thread's CPU time."""

@@ -83,7 +83,7 @@ def test_banks_cover_the_grid_once_keep_layers_apart_and_are_balanced(paper):
     assert sorted(np.concatenate([bank.members for bank in banks])) == list(range(len(paper)))
     assert all(len({(paper[i]["activation"], paper[i].get("gamma")) for i in bank.members}) == 1 for bank in banks)
     assert max(bank.cost for bank in banks) <= total / 32
-    assert all(bank.shares.sum() == pytest.approx(1) for bank in banks)
+    assert all(bank.time_fractions.sum() == pytest.approx(1) for bank in banks)
 
 
 def test_banks_fit_in_memory_and_can_leave_out_finished_cells(paper):

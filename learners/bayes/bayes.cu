@@ -6,7 +6,9 @@ namespace stat {
 enum { WEIGHT, INVERSE, MEAN, SQUARES, LOW, HIGH, LENGTH = 2, COUNTS };
 constexpr double NORMAL = 0.3989422804014327, UNDERFLOWS = -745, SETTLED = 100, FAR = 20, HEADROOM = 600;
 
-DEVICE double deviation(const double* own) { return own[WEIGHT] > 1 ? sqrt(own[SQUARES] / (own[WEIGHT] - 1)) : 0.0; }
+DEVICE double deviation(const double* stats) {
+    return stats[WEIGHT] > 1 ? sqrt(stats[SQUARES] / (stats[WEIGHT] - 1)) : 0.0;
+}
 
 DEVICE void note_resolution(Array<double, 2> table, unsigned at, double step) {
     for (int k = 0; k < table.shape[0]; k++) {
@@ -20,27 +22,27 @@ DEVICE void add_row(Array<double, 2> table, int y, Array<unsigned, 2> layout, Ar
     each(columns.size(), [&](i64 n) {
         const double value = x[columns[n]];
         const unsigned at = layout[columns[n]][0];
-        double* own = &table[y][at];
+        double* stats = &table[y][at];
         if (value != value) return;
-        const bool first = own[WEIGHT] == 0;
-        own[WEIGHT] += weight;
+        const bool first = stats[WEIGHT] == 0;
+        stats[WEIGHT] += weight;
         if (layout[columns[n]][1]) {
-            own[COUNTS + (int)value] += weight;
-            own[LENGTH] = fmax(own[LENGTH], value + 1);
-            own[INVERSE] = 1 / (own[WEIGHT] + own[LENGTH]);
+            stats[COUNTS + (int)value] += weight;
+            stats[LENGTH] = fmax(stats[LENGTH], value + 1);
+            stats[INVERSE] = 1 / (stats[WEIGHT] + stats[LENGTH]);
         } else if (first) {
-            own[MEAN] = own[LOW] = own[HIGH] = value;
+            stats[MEAN] = stats[LOW] = stats[HIGH] = value;
         } else {
-            const double before = own[MEAN];
-            own[MEAN] += weight * (value - before) / own[WEIGHT];
-            own[SQUARES] += weight * (value - before) * (value - own[MEAN]);
-            own[LOW] = fmin(own[LOW], value), own[HIGH] = fmax(own[HIGH], value);
-            const double spread = deviation(own);
-            if (own[INVERSE] > 0) {
-                own[INVERSE] = 1 / spread;
+            const double before = stats[MEAN];
+            stats[MEAN] += weight * (value - before) / stats[WEIGHT];
+            stats[SQUARES] += weight * (value - before) * (value - stats[MEAN]);
+            stats[LOW] = fmin(stats[LOW], value), stats[HIGH] = fmax(stats[HIGH], value);
+            const double spread = deviation(stats);
+            if (stats[INVERSE] > 0) {
+                stats[INVERSE] = 1 / spread;
             } else if (spread > 0) {
-                note_resolution(table, at, own[HIGH] - own[LOW]);
-                own[INVERSE] = 1 / spread;
+                note_resolution(table, at, stats[HIGH] - stats[LOW]);
+                stats[INVERSE] = 1 / spread;
             }
         }
     });
@@ -53,18 +55,18 @@ ROUTINE bool bayes_votes(Array<double, 2> table, Array<double, 1> counts, Array<
     double *factors = scratch + 3 * classes, *squares = factors + (i64)classes * width;
     each((i64)classes * width, [&](i64 n) {
         const unsigned j = columns[(unsigned)n / classes];
-        const double value = x[j], *own = &table[(unsigned)n % classes][layout[j][0]];
+        const double value = x[j], *stats = &table[(unsigned)n % classes][layout[j][0]];
         double factor = 1, square = 0;
         if (value != value) {
         } else if (layout[j][1]) {
-            factor = (own[COUNTS + (int)value] + 1) * own[INVERSE];
-        } else if (own[INVERSE] > 0) {
-            const double distance = (value - own[MEAN]) * own[INVERSE];
-            factor = NORMAL * own[INVERSE], square = 0.5 * distance * distance;
-        } else if (own[WEIGHT] == 0 || value != own[MEAN]) {
+            factor = (stats[COUNTS + (int)value] + 1) * stats[INVERSE];
+        } else if (stats[INVERSE] > 0) {
+            const double distance = (value - stats[MEAN]) * stats[INVERSE];
+            factor = NORMAL * stats[INVERSE], square = 0.5 * distance * distance;
+        } else if (stats[WEIGHT] == 0 || value != stats[MEAN]) {
             factor = 0;
-        } else if (own[INVERSE] < 0 && (value == 0 || own[WEIGHT] >= SETTLED)) {
-            factor = -own[INVERSE];
+        } else if (stats[INVERSE] < 0 && (value == 0 || stats[WEIGHT] >= SETTLED)) {
+            factor = -stats[INVERSE];
         }
         factors[n] = factor, squares[n] = square;
     });
@@ -112,10 +114,7 @@ ROUTINE bool bayes_votes(Array<double, 2> table, Array<double, 1> counts, Array<
 }  // namespace stat
 
 struct NaiveBayes : RowModel {
-    Array<unsigned, 2> layout;
-    Array<unsigned, 1> columns;
-    Array<double, 2> counts;
-    Array<double, 3> tables;
+    FIELDS_OF_NaiveBayes
 
     DEVICE void vote(Team, Instance i, Row row, double* votes, double* s) const {
         stat::bayes_votes(tables[i.slot], counts[i.slot], layout, columns, row.x, votes, s);

@@ -27,14 +27,16 @@ _HEADROOM = 600  # e to this power can still be summed over many classes
 
 
 def column_layout(schema: Schema) -> np.ndarray:
+    """For each column, where it starts in a row of a table, and its number of categories."""
     sizes = np.array(schema.sizes, np.int64)
     lengths = np.where(sizes, NOMINAL_FIELDS + sizes, NUMERIC_FIELDS)
     return np.column_stack([lengths.cumsum() - lengths, sizes]).astype(np.uint32)
 
 
 @inline
-def deviation(own: np.ndarray) -> float:
-    return sqrt(own[SQUARES] / (own[WEIGHT] - 1)) if own[WEIGHT] > 1 else 0.0
+def deviation(statistics: np.ndarray) -> float:
+    """The standard deviation of a numeric column within one class."""
+    return sqrt(statistics[SQUARES] / (statistics[WEIGHT] - 1)) if statistics[WEIGHT] > 1 else 0.0
 
 
 @inline
@@ -56,18 +58,24 @@ def add_row(
         if math.isnan(value):
             continue
         before = row[at]
-        total = row[at] = before + weight
+        total = before + weight
+        row[at] = total
         if nominal:
             row[_field(at, COUNTS + np.int64(value))] += weight
-            length = row[_field(at, LENGTH)] = max(row[_field(at, LENGTH)], value + 1)
+            length = max(row[_field(at, LENGTH)], value + 1)
+            row[_field(at, LENGTH)] = length
             if voting:
                 row[_field(at, INVERSE)] = 1 / (total + length)
         elif before == 0:
-            row[_field(at, MEAN)] = row[_field(at, LOW)] = row[_field(at, HIGH)] = value
+            row[_field(at, MEAN)] = value
+            row[_field(at, LOW)] = value
+            row[_field(at, HIGH)] = value
         else:
             step = weight * (value - row[_field(at, MEAN)])
-            mean = row[_field(at, MEAN)] = row[_field(at, MEAN)] + step / total
-            squares = row[_field(at, SQUARES)] = row[_field(at, SQUARES)] + step * (value - mean)
+            mean = row[_field(at, MEAN)] + step / total
+            row[_field(at, MEAN)] = mean
+            squares = row[_field(at, SQUARES)] + step * (value - mean)
+            row[_field(at, SQUARES)] = squares
             row[_field(at, LOW)] = min(row[_field(at, LOW)], value)
             row[_field(at, HIGH)] = max(row[_field(at, HIGH)], value)
             if voting and row[_field(at, INVERSE)] > 0:
@@ -83,32 +91,33 @@ def _note_resolutions(table: np.ndarray, y: int, layout: np.ndarray, columns: np
     """Find the columns in which class y has just left its first value. The least such step is their resolution."""
     for j in columns:
         at, nominal = _place(layout, j)
-        own = table[y, at:]
+        statistics = table[y, at:]
         inverses = table[:, _field(at, INVERSE)]
-        if nominal or own[INVERSE] > 0 or not deviation(own) > 0:
+        if nominal or statistics[INVERSE] > 0 or not deviation(statistics) > 0:
             continue
-        step = own[HIGH] - own[LOW]
+        step = statistics[HIGH] - statistics[LOW]
         for k in range(len(inverses)):
             if inverses[k] <= 0:
                 inverses[k] = min(inverses[k], -1 / step)
-        own[INVERSE] = 1 / deviation(own)
+        statistics[INVERSE] = 1 / deviation(statistics)
 
 
 @inline
 def _place(layout: np.ndarray, j: int) -> tuple[np.uint64, bool]:
-    """layout[j], without a multiplication by its width."""
+    """Where column j starts and whether it is nominal, read without a multiplication by the layout's width."""
     at = np.uint64(2) * np.uint64(j)
     return np.uint64(layout.flat[at]), layout.flat[_field(at, 1)] != 0
 
 
 @inline
 def _field(at: np.uint64, offset: int) -> np.uint64:
-    """Unsigned, which spares the check for a negative index."""
+    """The index of a column's field. It is unsigned, which spares the check for a negative one."""
     return at + np.uint64(offset)
 
 
 @inline
 def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remoteness: float) -> tuple[float, float]:
+    """Multiply a likelihood by a value's normal density, whose exponent is added to `remoteness`."""
     inverse = row[_field(at, INVERSE)]
     if inverse > 0:
         distance = (value - row[_field(at, MEAN)]) * inverse
@@ -124,6 +133,7 @@ def _density(row: np.ndarray, at: np.uint64, value: float, product: float, remot
 
 @inline
 def _rescaled(product: float, log_product: float) -> tuple[float, float]:
+    """Move a product into its logarithm once it nears the limits of a float."""
     if 1e-100 < product < 1e100:
         return product, log_product
     return 1.0, log_product + log(product) if product != 0 else -np.inf
@@ -131,10 +141,13 @@ def _rescaled(product: float, log_product: float) -> tuple[float, float]:
 
 @inline
 def _likelihoods(
-    one: np.ndarray, other: np.ndarray, p: float, q: float, layout: np.ndarray, columns: np.ndarray, x: np.ndarray
+    row_p: np.ndarray, row_q: np.ndarray, p: float, q: float, layout: np.ndarray, columns: np.ndarray, x: np.ndarray
 ) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
-    """For two classes at once, which halves the work of reading x: product * e ** (log_product - remoteness)."""
-    log_p = log_q = far_p = far_q = 0.0
+    """The likelihoods of two classes in one pass over x, each as product * e ** (log_product - remoteness)."""
+    log_p = 0.0
+    log_q = 0.0
+    far_p = 0.0
+    far_q = 0.0
     for j in columns:
         value = x[j]
         (at, nominal) = _place(layout, j)
@@ -143,13 +156,13 @@ def _likelihoods(
         if nominal:
             count = _field(at, COUNTS + np.int64(value))
             inverse = _field(at, INVERSE)
-            p = p * ((one[count] + 1) * one[inverse])
-            q = q * ((other[count] + 1) * other[inverse])
+            p = p * ((row_p[count] + 1) * row_p[inverse])
+            q = q * ((row_q[count] + 1) * row_q[inverse])
             if min(p, q) > 1e-100:  # and they cannot have grown
                 continue
         else:
-            (p, far_p) = _density(one, at, value, p, far_p)
-            (q, far_q) = _density(other, at, value, q, far_q)
+            (p, far_p) = _density(row_p, at, value, p, far_p)
+            (q, far_q) = _density(row_q, at, value, q, far_q)
         if not (p > 1e-100 and q > 1e-100 and p + q < 1e100):
             (p, log_p) = _rescaled(p, log_p)
             (q, log_q) = _rescaled(q, log_q)
@@ -162,7 +175,7 @@ def _likelihoods(
 def bayes_votes(
     table: np.ndarray, counts: np.ndarray, layout: np.ndarray, columns: np.ndarray, x: np.ndarray, votes: np.ndarray
 ) -> bool:
-    """Each class's share of the counts, times a factor for each column.
+    """Write the votes of naive Bayes: each class's share of the counts, times a factor for each column.
 
     Where such products leave the range of a float, all votes are divided by one number, e ** shift. MOA lets them
     underflow to 0. Returns whether x is a far outlier: its products underflow because it is far from every class.

@@ -1,47 +1,49 @@
 """The committee: many settings vote, and a small model learns online whom to believe."""
 
-import pkgutil
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+import numpy as np
 
-from learners.bank import Bank
-from learners.committee.voters import banks_of, gpu_path, voters_of
+from learners.committee.voters import gpu_path, voter_families, voters_of
 from learners.declaration import Cost, GpuPath, Learner
+from learners.families import OWN_BYTES, SHARED_BYTES, SHARED_TIME, Family
 from learners.params import Param, Setting
-from learners.rows import declared
 from learners.schema import Schema
+
+_BUFFER_BYTES = 2.0**25
 
 
 def _cost(setting: Setting, schema: Schema) -> Cost:
+    """The cost of the blend, and as the shared part that of the voters' banks."""
     voters = voters_of(setting)
     classes = len(schema.classes)
-    shared: dict[Hashable, tuple[float, float]] = {}
-    time = 10.0 * len(voters) * classes
-    size = 2.0**25
-    for bank, members in enumerate(banks_of(voters, gpu=False)):
-        for voter in (voters[j] for j in members):
-            cost = declared(voter).cost(voter, schema)
-            key = (bank, declared(voter).sharing(voter)[:2])
-            shared[key] = max(shared.get(key, (0, 0)), (cost.shared, cost.shared_bytes))
-            time = time + cost.own
-            size = size + cost.own_bytes
-    time = time + sum(one[0] for one in shared.values())
-    size = size + sum(one[1] for one in shared.values())
-    return Cost(len(voters) * (20 + 2 * classes), time, 16 * len(voters) * (classes + 2), size)
+    families = voter_families(voters, schema, gpu=False)
+    return Cost(
+        own=len(voters) * (20 + 2 * classes),
+        shared=10.0 * len(voters) * classes + float(sum(family.cost for family in families)),
+        own_bytes=16 * len(voters) * (classes + 2),
+        shared_bytes=_BUFFER_BYTES + sum(map(_charged_bytes, families)),
+    )
+
+
+def _charged_bytes(family: Family) -> float:
+    """The bytes that a committee is charged for a bank of voters: in each group, the slowest voter's shared ones.
+
+    This can be less than `family.memory`. Results depend on it, since it limits the committees at a tree's leaves.
+    """
+    size = family.costs[:, OWN_BYTES].sum()
+    for group in np.split(family.costs, np.flatnonzero(family.group_starts)[1:]):
+        slowest = max(group, key=lambda cost: (cost[SHARED_TIME], cost[SHARED_BYTES]))
+        size += slowest[SHARED_BYTES]
+    return float(size)
 
 
 def _gpu(setting: Setting) -> GpuPath | None:
-    banks = sorted({path.bank for voter in voters_of(setting) if (path := gpu_path(voter))})
+    """A path that names the GPU banks of all voters that have one."""
+    paths = [gpu_path(voter) for voter in voters_of(setting)]
+    banks = sorted({path.bank for path in paths if path})
     return GpuPath(banks[0], "committee", others=tuple(banks[1:])) if banks else None
 
 
-@dataclass(frozen=True)
-class _Committee(Learner):
-    def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
-        return pkgutil.resolve_name(self.bank)(settings, schema, seed, gpu)
-
-
-COMMITTEE = _Committee(
+COMMITTEE = Learner(
     name="committee",
     summary="Many settings vote, and a small model learns online whom to believe. It needs no tuning.",
     bank="learners.committee.bank:CommitteeBank",
@@ -54,5 +56,6 @@ COMMITTEE = _Committee(
     ),
     sharing=lambda setting: (repr(setting.get("voters")), None),
     gpu=_gpu,
+    takes_device=True,
     implied=lambda setting: [] if "voters" in setting else voters_of(setting),
 )

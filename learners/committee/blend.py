@@ -15,8 +15,11 @@ LEAD = 1.0  # by more than this many mistakes, a voter overrules the blend
 _FLOOR = 0.01  # under the squared gradients
 
 
-def blank(voters: int, classes: int) -> State:
-    """Each weight and correction has its summed squared gradients beside it. The last mistakes are the blend's."""
+def initial_state(voters: int, classes: int) -> State:
+    """The state of a blend that has learned nothing.
+
+    Each weight and correction has its summed squared gradients beside it. The last mistakes are the blend's.
+    """
     weights = np.ones((2, voters))
     corrections = np.ones((voters, classes, 2))
     weights[0] = FIRST_WEIGHTS / voters
@@ -25,12 +28,15 @@ def blank(voters: int, classes: int) -> State:
 
 
 @inline
-def _blend(shares: np.ndarray, named: np.ndarray, weights: np.ndarray, corrections: np.ndarray, p: np.ndarray) -> None:
+def _blend(
+    probabilities: np.ndarray, predictions: np.ndarray, weights: np.ndarray, corrections: np.ndarray, p: np.ndarray
+) -> None:
+    """Write to p the softmax of the voters' weighted probabilities and corrections."""
     p[:] = 0
-    for j in range(len(named)):
+    for j in range(len(predictions)):
         for c in range(len(p)):
-            p[c] += weights[0, j] * shares[j, c]
-        p[named[j]] += corrections[j, named[j], 0]
+            p[c] += weights[0, j] * probabilities[j, c]
+        p[predictions[j]] += corrections[j, predictions[j], 0]
     highest = p[winner(p)]
     total = 0.0
     for c in range(len(p)):
@@ -41,56 +47,57 @@ def _blend(shares: np.ndarray, named: np.ndarray, weights: np.ndarray, correctio
 
 
 @inline
-def _descend(own: np.ndarray, gradient: float, step: float, fade: float) -> None:
-    """AdaGrad, on a value and its squared gradients."""
-    own[1] = fade * own[1] + gradient * gradient
-    own[0] += step * gradient / math.sqrt(own[1] + _FLOOR)
+def _adagrad_step(parameter: np.ndarray, gradient: float, step: float, fade: float) -> None:
+    """Take a step of AdaGrad on a parameter, which is a value and its summed squared gradients."""
+    parameter[1] = fade * parameter[1] + gradient * gradient
+    parameter[0] += step * gradient / math.sqrt(parameter[1] + _FLOOR)
 
 
 @kernel
 def run(
-    ballots: tuple[np.ndarray, np.ndarray, np.ndarray],
-    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    votes: tuple[np.ndarray, np.ndarray, np.ndarray],
+    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     state: tuple[np.ndarray, np.ndarray, np.ndarray],
     rates: tuple[float, float],
     p: np.ndarray,
     scores: np.ndarray,
     history: np.ndarray,
 ) -> None:
-    """Predict and learn each event, from the ballot at its `origin`. At `sampled` events, add the weights to `history`.
+    """Predict and learn each event, from the votes at its `origin`. At `sampled` events, add the weights to `history`.
 
-    A ballot is each voter's probabilities and class, and the class that the blend then gave, which is filled in here.
+    A row's votes are each voter's probabilities and class, and the blend's answer, which is filled in here.
     """
-    (shares, named, given) = ballots
-    (origins, y, asked, sampled) = events
+    (probabilities, predictions, answers) = votes
+    (origins, y, asked, labelled, sampled) = events
     (weights, corrections, mistakes) = state
     (step, fade) = rates
     samples = 0
     for t, at in enumerate(origins):
-        _blend(shares[at], named[at], weights, corrections, p)
+        _blend(probabilities[at], predictions[at], weights, corrections, p)
         if asked[t]:
-            given[at] = winner(p)
+            answers[at] = winner(p)
             leader = 0
             for j in range(len(mistakes) - 1):
-                leader = j if mistakes[j] < mistakes[leader] else leader
-            overruled = mistakes[leader] + LEAD < mistakes[-1] and named[at, leader] != given[at]
+                if mistakes[j] < mistakes[leader]:
+                    leader = j
+            overruled = mistakes[leader] + LEAD < mistakes[-1] and predictions[at, leader] != answers[at]
             for c in range(len(p)):
                 scores[t, c] = p[c]
             if overruled:  # by just enough
-                scores[t, named[at, leader]] = 1.001 * p[given[at]]
+                scores[t, predictions[at, leader]] = 1.001 * p[answers[at]]
         if sampled[t]:
             for j in range(weights.shape[1]):
                 history[samples, j] = weights[0, j]
             samples += 1
-        if y[t] < 0:
+        if not labelled[t]:
             continue
         for c in range(len(p)):
             p[c] = (c == y[t]) - p[c]
-        mistakes[-1] = fade * mistakes[-1] + (given[at] != y[t])
-        for j, own in enumerate(named[at]):
+        mistakes[-1] = fade * mistakes[-1] + (answers[at] != y[t])
+        for j, predicted in enumerate(predictions[at]):
             gradient = 0.0
             for c in range(len(p)):
-                gradient += p[c] * shares[at, j, c]
-            _descend(weights[:, j], gradient, step, fade)
-            _descend(corrections[j, own], p[own], CORRECTION_STEP * step, fade)
-            mistakes[j] = fade * mistakes[j] + (own != y[t])
+                gradient += p[c] * probabilities[at, j, c]
+            _adagrad_step(weights[:, j], gradient, step, fade)
+            _adagrad_step(corrections[j, predicted], p[predicted], CORRECTION_STEP * step, fade)
+            mistakes[j] = fade * mistakes[j] + (predicted != y[t])

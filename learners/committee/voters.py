@@ -1,30 +1,37 @@
-"""Who sits on a committee. A change to the default voters is a new version of the learner."""
+"""The voters of a committee. A change to the default voters is a new version of the learner."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from learners.declaration import GpuPath, completed
+from learners.families import Family, group_settings
 from learners.params import Setting
-from learners.rows import composed_path, declared
+from learners.rows import COMPOSED_BANK, declared
+from learners.schema import Schema
 
 
-def _each(learner: str, **axes: Sequence[Any]) -> list[Setting]:
-    return [{"learner": learner, **dict(zip(axes, one, strict=True))} for one in itertools.product(*axes.values())]
+def _product(learner: str, **axes: Sequence[Any]) -> list[Setting]:
+    """A setting for each combination of the axes' values."""
+    return [
+        {"learner": learner, **dict(zip(axes, values, strict=True))} for values in itertools.product(*axes.values())
+    ]
 
 
 @cache
 def default_voters(lagged: bool = True) -> list[Setting]:
-    sigmoid = _each("rpl", activation=["sigmoid"], neurons=[400], learning_rate=[0.003, 0.01, 0.03, 0.1, 0.3])
-    relu = _each("rpl", activation=["relu"], neurons=[400], learning_rate=[0.0003, 0.001, 0.003, 0.01, 0.03])
-    linear = _each("sgd", learning_rate=[0.001, 0.01, 0.1])
-    forest = _each("arf")
-    voters = [*sigmoid, *relu, *linear, *forest, *_each("knn", k=[1, 3, 10], window=[30, 200, 1000, 5000])]
+    """The voters of a committee that names none. With `lagged`, some also see the latest labels."""
+    sigmoid = _product("rpl", activation=["sigmoid"], neurons=[400], learning_rate=[0.003, 0.01, 0.03, 0.1, 0.3])
+    relu = _product("rpl", activation=["relu"], neurons=[400], learning_rate=[0.0003, 0.001, 0.003, 0.01, 0.03])
+    linear = _product("sgd", learning_rate=[0.001, 0.01, 0.1])
+    forest = _product("arf")
+    voters = [*sigmoid, *relu, *linear, *forest, *_product("knn", k=[1, 3, 10], window=[30, 200, 1000, 5000])]
     voters += [{"learner": name} for name in ("no-change", "majority", "naive-bayes", "hat", "lb-ht", "srp", "fp-elm")]
     if lagged:
-        voters += _each("temporal", base=[*sigmoid[1:4], *relu[1:4], *linear, *forest], labels=[2], differences=[True])
+        voters += _product(
+            "temporal", base=[*sigmoid[1:4], *relu[1:4], *linear, *forest], labels=[2], differences=[True]
+        )
     return [completed(voter) for voter in voters]
 
 
@@ -32,21 +39,12 @@ def voters_of(setting: Setting) -> list[Setting]:
     return setting.get("voters") or default_voters(setting["lagged"])
 
 
-def family_of(voter: Setting) -> str:
-    return f"lagged {voter['base']['learner']}" if voter["learner"] == "temporal" else voter["learner"]
-
-
 def gpu_path(voter: Setting) -> GpuPath | None:
-    """Trees and ensembles need hundreds of settings to fill a GPU, so as voters they stay on the CPU."""
+    """A voter's GPU path. Trees and ensembles need hundreds of settings to fill a GPU, so as voters they have none."""
     path = declared(voter).gpu(voter)
-    composed = composed_path({"learner": "naive-bayes"})
-    return None if path and composed and path.bank == composed.bank else path
+    return None if path and path.bank == COMPOSED_BANK else path
 
 
-def banks_of(voters: Sequence[Setting], gpu: bool) -> list[list[int]]:
-    """The positions of the voters that run together."""
-    banks: dict[Hashable, list[int]] = defaultdict(list)
-    for j, voter in enumerate(voters):
-        learner = declared(voter)
-        banks[gpu and gpu_path(voter), learner.bank, learner.sharing(voter)[0]].append(j)
-    return list(banks.values())
+def voter_families(voters: Sequence[Setting], schema: Schema, gpu: bool) -> list[Family]:
+    """The voters that run together, each family in one bank."""
+    return group_settings(voters, schema, declared, gpu_path if gpu else None)

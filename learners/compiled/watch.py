@@ -34,7 +34,8 @@ class CompilerClock(event.Listener):
     def on_end(self, ended: Any) -> None:
         if threading.get_ident() == self.thread:
             self.depth -= 1
-            self.seconds += time.perf_counter() - self.began if self.depth == 0 else 0
+            if self.depth == 0:
+                self.seconds += time.perf_counter() - self.began
 
 
 @contextmanager

@@ -13,7 +13,7 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     return Cost(1.2 * time + 50, 0, 2 * size + 4300)
 
 
-def _of(detector: str, name: str, default: float, meaning: str, below: float | None = None) -> Param:
+def _detector_param(detector: str, name: str, default: float, meaning: str, below: float | None = None) -> Param:
     return Param(name, float, default, meaning, above=0, below=below, when=("detector", (detector,)))
 
 
@@ -26,15 +26,17 @@ DRIFT_RESET = RowLearner(
     params=(
         Param("base", dict, {"learner": "naive-bayes"}, "The learner that is watched."),
         Param("detector", str, "ddm", "What watches it.", choices=DETECTORS),
-        _of("ddm", "warning_level", 2.0, "Deviations above the lowest error that give a warning."),
-        _of("ddm", "drift_level", 3.0, "Deviations above the lowest error that mean a drift."),
-        _of("page-hinkley", "threshold", 50.0, "The summed excess of errors that means a drift."),
-        _of("hddm-a", "warning_confidence", 0.005, "The chance of a false warning that is accepted.", 1),
-        _of("hddm-a", "drift_confidence", 0.001, "The chance of a false drift that is accepted.", 1),
-        _of("adwin", "delta", 0.002, "ADWIN's confidence.", 1),
+        _detector_param("ddm", "warning_level", 2.0, "Deviations above the lowest error that give a warning."),
+        _detector_param("ddm", "drift_level", 3.0, "Deviations above the lowest error that mean a drift."),
+        _detector_param("page-hinkley", "threshold", 50.0, "The summed excess of errors that means a drift."),
+        _detector_param(
+            "hddm-a", "warning_confidence", 0.005, "The chance of a false warning that is accepted.", below=1
+        ),
+        _detector_param("hddm-a", "drift_confidence", 0.001, "The chance of a false drift that is accepted.", below=1),
+        _detector_param("adwin", "delta", 0.002, "ADWIN's confidence.", below=1),
     ),
     sharing=lambda setting: ("drift-reset", repr(setting)),
     copies=lambda setting: 2,
     alarms=True,
-    many=True,
+    replicates=True,
 )

@@ -26,11 +26,13 @@ def mean(window: np.ndarray) -> float:
 
 @view
 def _level(window: np.ndarray, level: int) -> np.ndarray:
+    """The buckets of a level, as pairs of a sum and squared deviations."""
     return window[BUCKETS + 2 * PER_LEVEL * level :]
 
 
 @inline
 def _drop(window: np.ndarray, level: int, count: int) -> None:
+    """Remove the oldest buckets of a level."""
     buckets = _level(window, level)
     window[FILLED + level] -= count
     for n in range(2 * int(window[FILLED + level])):
@@ -39,6 +41,7 @@ def _drop(window: np.ndarray, level: int, count: int) -> None:
 
 @inline
 def _insert(window: np.ndarray, value: float) -> None:
+    """Add a value as a bucket of its own, and merge buckets upwards while levels are full."""
     window[SQUARES] += window[WIDTH] * (value - mean(window)) ** 2 / (window[WIDTH] + 1)
     window[WIDTH] += 1
     window[TOTAL] += value
@@ -49,7 +52,8 @@ def _insert(window: np.ndarray, value: float) -> None:
         filled = int(window[FILLED + level])
         buckets[2 * filled] = total
         buckets[2 * filled + 1] = squares
-        window[FILLED + level], window[TOP] = filled + 1, max(window[TOP], level)
+        window[FILLED + level] = filled + 1
+        window[TOP] = max(window[TOP], level)
         if filled + 1 < PER_LEVEL:
             return
         total = buckets[0] + buckets[2]
@@ -59,6 +63,7 @@ def _insert(window: np.ndarray, value: float) -> None:
 
 @inline
 def _forget_oldest(window: np.ndarray) -> None:
+    """Take the oldest bucket out of the window."""
     level = int(window[TOP])
     size = float(1 << level)
     buckets = _level(window, level)
@@ -67,7 +72,8 @@ def _forget_oldest(window: np.ndarray) -> None:
     between = size * window[WIDTH] * (buckets[0] / size - mean(window)) ** 2 / (size + window[WIDTH])
     window[SQUARES] -= buckets[1] + between
     _drop(window, level, 1)
-    window[TOP] -= window[FILLED + level] == 0
+    if window[FILLED + level] == 0:
+        window[TOP] -= 1
 
 
 @inline
@@ -76,7 +82,8 @@ def _has_change(window: np.ndarray, delta: float) -> bool:
     width = window[WIDTH]
     variance = max(window[SQUARES] / width, 0.0)
     confidence = log(2 * log(width) / delta)
-    old = old_total = 0.0
+    old = 0.0
+    old_total = 0.0
     for level in range(int(window[TOP]), -1, -1):
         for n in range(int(window[FILLED + level])):
             old = old + (1 << level)
@@ -91,7 +98,7 @@ def _has_change(window: np.ndarray, delta: float) -> bool:
 
 @routine
 def cuts(window: np.ndarray, value: float, delta: float) -> bool:
-    """Add a value. True if the window has been cut."""
+    """Add a value to a window. Returns whether the window has been cut."""
     cut = False
     _insert(window, value)
     window[TIME] += 1
@@ -104,6 +111,6 @@ def cuts(window: np.ndarray, value: float, delta: float) -> bool:
 
 @inline
 def rises(window: np.ndarray, value: float, delta: float) -> bool:
-    """Add a value. True if the window has been cut, and its mean has risen thereby."""
+    """Add a value to a window. Returns whether the window has been cut, and its mean has risen thereby."""
     before = mean(window)
     return cuts(window, value, delta) and mean(window) > before

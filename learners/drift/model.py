@@ -11,15 +11,13 @@ from learners.drift import DETECTORS
 from learners.drift.adwin import SIZE, rises
 from learners.drift.detectors import DRIFT, FIELDS, NORMAL, WARNING, ddm, eddm, hddm_a, page_hinkley
 from learners.params import Setting
+from learners.rows.memo import MemoModel, forget_vote, remember_vote, remembers_vote
 from learners.rows.model import (
-    BATCH,
     Placement,
-    RowModel,
     StateArray,
     build_model,
     children,
     learn,
-    prepare,
     raise_alarm,
     repeat_votes,
     reset,
@@ -32,7 +30,7 @@ _WARNING_NAMES = ("warning_level", "warning_confidence")
 _DRIFT_NAMES = ("drift_level", "threshold", "drift_confidence", "delta")
 
 
-class DriftReset(RowModel):
+class DriftReset(MemoModel):
     """The wrapper of Gama and others (2004), as MOA implements it: the spare copy outlives a false alarm."""
 
     detector: int
@@ -40,20 +38,19 @@ class DriftReset(RowModel):
     drift: float
     states: np.ndarray
     flags: np.ndarray
-    guesses: np.ndarray  # the row of the latest vote, and the class that won
-    clock: np.ndarray
+    guesses: np.ndarray  # per instance: its class in the remembered vote
     alarms: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         setting = settings[0]
         self.alarms = placement.alarms
-        self.clock = np.zeros(1, np.int64)
         self.detector = DETECTORS.index(setting["detector"])
-        self.warning, self.drift = (sum(setting.get(n, 0.0) for n in names) for names in (_WARNING_NAMES, _DRIFT_NAMES))
+        self.warning = _first_of(setting, _WARNING_NAMES)
+        self.drift = _first_of(setting, _DRIFT_NAMES)
         self.states = self.pool(SIZE if self.detector == ADWIN else FIELDS)
         self.flags = self.pool(2, dtype=np.int64)
-        self.guesses = self.pool(2, dtype=np.int64)
+        self.guesses = self.pool(dtype=np.int64)
         place = placement.outputs(0, 1).inside("base", instances=2 * placement.instances, alarms=np.zeros(1, np.int64))
         self.inner = [build_model([setting["base"]], place)]
         self.outlier = self.inner[0].outlier
@@ -62,22 +59,19 @@ class DriftReset(RowModel):
         yield from self.pools(live, "states", "flags")
         yield from self.inner[0].state_arrays(0, children(live, 2))
 
-    def prepare(self, rows: int) -> None:
-        self.clock[0] += BATCH
-        prepare(self.models[0], rows)
-
     def vote(self, i: int, t: int) -> None:
         vote(self.models[0], 2 * i + self.flags[i, SIDE], t)
-        self.guesses[i, 0] = self.clock[0] + t
-        self.guesses[i, 1] = 0 if self.outlier[0] else winner(self.votes[0])
+        remember_vote(self, i, t)
+        self.guesses[i] = 0 if self.outlier[0] else winner(self.votes[0])
         repeat_votes(self.votes)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        if self.guesses[i, 0] != self.clock[0] + t:
+        if not remembers_vote(self, i, t):
             vote(self, i, t)
         flags = self.flags[i]
-        self.guesses[i, 0] = 0
-        signal = _detect(self, self.states[i], 1.0 * (self.guesses[i, 1] != y))
+        forget_vote(self, i)
+        error = 1.0 if self.guesses[i] != y else 0.0
+        signal = _detect(self, self.states[i], error)
         spare = 2 * i + 1 - flags[SIDE]
         if signal == NORMAL:
             flags[CALM] = 1
@@ -94,8 +88,14 @@ class DriftReset(RowModel):
         learn(self.models[0], 2 * i + flags[SIDE], t, y, weight)
 
 
+def _first_of(setting: Setting, names: Sequence[str]) -> float:
+    """The value of whichever of these parameters a setting has, or 0."""
+    return next((setting[name] for name in names if name in setting), 0.0)
+
+
 @inline
 def _detect(model: Any, state: np.ndarray, error: float) -> int:
+    """Give an error to the model's detector, and return its signal."""
     if model.detector == DDM:
         return ddm(state, error, model.warning, model.drift)
     if model.detector == EDDM:

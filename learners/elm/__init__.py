@@ -25,10 +25,12 @@ def uses_errors(setting: Setting) -> bool:
 
 
 def learns_once(setting: Setting) -> bool:
-    return setting["learner"] in ("elm", "ss-elm")
+    """Whether a setting is fitted once, to its first rows, rather than partition by partition."""
+    return _TRAIN_ROWS.name in setting
 
 
 def partition_size(setting: Setting) -> int:
+    """How many rows a setting learns at once."""
     return setting["train_rows" if learns_once(setting) else "partition"]
 
 
@@ -119,9 +121,20 @@ _TRAIN_ROWS = Param("train_rows", int, 1000, "It learns once, from this many row
 
 
 def _engine(*params: Param) -> Learner:
+    """A nameless ELM with these further parameters, of which the presets are made."""
     gpu = GpuPath("learners.elm.gpu:GpuElmBank", cores=10, latency=50_000)
     bank = "learners.elm.bank:ElmBank"
-    return Learner("", "", bank, _cost, (*_MODEL, *params), _sharing, lambda setting: gpu, grain=2, version=2)
+    return Learner(
+        name="",
+        summary="",
+        bank=bank,
+        cost=_cost,
+        params=(*_MODEL, *params),
+        sharing=_sharing,
+        gpu=lambda setting: gpu,
+        grain=2,
+        version=2,
+    )
 
 
 _ONCE = _engine(_TRAIN_ROWS)

@@ -15,6 +15,7 @@ from learners.params import Setting
 from learners.probabilities import SOFT_CLIP
 from learners.schema import Schema
 from learners.scores import ScoringBank
+from learners.targets import no_label, target_type
 
 SERIES = ("forgetting", "forgetting_supervised", "forgetting_unsupervised", "alarms")
 _SCORES_AT_ONCE = 2**21
@@ -37,7 +38,7 @@ class ElmBank(ScoringBank, RevisableBank):
         self.scaler = FrozenScaler(schema, settings[0]["scale"])
         self.engine = self.engine_type(settings, schema, seed)
         self.partitions = 0  # learned so far
-        self._hold(Chunk(np.zeros((0, len(schema.columns))), np.zeros(0, np.int32), *np.zeros((2, 0), bool)))
+        self._hold(_only_labelled(np.zeros((0, len(schema.columns))), np.zeros(0, target_type(schema.target))))
         widest = max(len(settings) * len(schema.classes), *self.engine.neurons, schema.inputs)
         self.most_events = max(1, _SCORES_AT_ONCE // widest)
 
@@ -57,16 +58,18 @@ class ElmBank(ScoringBank, RevisableBank):
                 else:
                     scores = self.engine.xp.zeros((len(piece), len(self.schema.classes), len(self.settings)))
                 yield slice(start, stop), scores
-                if not self.finished and (kept := piece.new | piece.labelled).any():
+                kept = piece.new | piece.labelled
+                if not self.finished and kept.any():
                     self.waiting.append(piece[kept])
                     self.waiting_rows += int(piece.new.sum())
                     learned += [(stop - 1, series) for series in self._learn_full_partitions()]
                 start = stop
         events = np.array([event for event, _ in learned], np.int64)
-        self.records = [
-            Record(name, events, np.reshape([series[name] for _, series in learned], (len(events), len(self.settings))))
-            for name in (() if self.once else SERIES)
-        ]
+        self.records = []
+        if not self.once:
+            for name in SERIES:
+                values = np.reshape([series[name] for _, series in learned], (len(events), len(self.settings)))
+                self.records.append(Record(name, events, values))
 
     @property
     def finished(self) -> bool:
@@ -89,13 +92,10 @@ class ElmBank(ScoringBank, RevisableBank):
         waiting = self._waiting()
         learned = np.ones(len(y), bool)
         if sign > 0 and not self.scaler.ready:
-            self.waiting.append(Chunk(x.copy(), y.copy(), *np.zeros((2, len(y)), bool)))
+            self.waiting.append(_only_labelled(x.copy(), y.copy()))
             return
-        for t in range(len(y) if sign < 0 else 0):  # a row that still waits for its partition only loses its label
-            same = (waiting.x == x[t]) | (np.isnan(waiting.x) & np.isnan(x[t]))
-            for event in np.flatnonzero(same.all(axis=1) & (waiting.y == y[t]))[:1]:
-                waiting.y[event] = -1
-                learned[t] = False
+        if sign < 0:
+            learned = ~_drop_labels(waiting, x, y)
         if (self.engine.labels + sign * np.bincount(y[learned], minlength=len(self.schema.classes)) < 0).any():
             raise InputError("These rows hold more labels of a class than the model has learned. Remove only its own.")
         self._hold(waiting)
@@ -134,9 +134,29 @@ class ElmBank(ScoringBank, RevisableBank):
         return learned
 
     def _hold(self, events: Chunk) -> None:
+        """Make these the only events that wait to be learned."""
         self.waiting: list[Chunk] = [events]
         self.waiting_rows: int = int(events.new.sum())
 
     def _waiting(self) -> Chunk:
         """The events that have not been learned yet, as a copy."""
-        return Chunk(*(np.concatenate([getattr(c, name) for c in self.waiting]) for name in ("x", "y", "new", "asked")))
+        names = "x", "y", "new", "asked"
+        arrays = [np.concatenate([getattr(piece, name) for piece in self.waiting]) for name in names]
+        return Chunk(*arrays)
+
+
+def _only_labelled(x: np.ndarray, y: np.ndarray) -> Chunk:
+    """Rows as events that are neither new nor asked."""
+    return Chunk(x, y, new=np.zeros(len(y), bool), asked=np.zeros(len(y), bool))
+
+
+def _drop_labels(waiting: Chunk, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Take the label from each of these rows that still waits for its partition. Returns which rows did."""
+    found = np.zeros(len(y), bool)
+    for t in range(len(y)):
+        same = (waiting.x == x[t]) | (np.isnan(waiting.x) & np.isnan(x[t]))
+        events = np.flatnonzero(same.all(axis=1) & (waiting.y == y[t]))
+        if len(events):
+            waiting.y[events[0]] = no_label(waiting.y.dtype)
+            found[t] = True
+    return found

@@ -16,6 +16,7 @@ from learners.elm.systems import SystemBatch
 from learners.gpu import to_host
 from learners.params import Setting
 from learners.schema import Schema
+from learners.targets import is_labelled
 
 MAX_CLASS_WEIGHT = 50
 
@@ -35,8 +36,8 @@ class Engine:
         self.neurons = [setting["neurons"] for setting in settings]
         chains: dict[str, list[int]] = defaultdict(list)
         for i, setting in enumerate(settings):
-            own = setting if uses_errors(setting) else setting | {"neurons": 0}
-            chains[repr(sorted((own | {"learner": ""}).items()))].append(i)
+            system = setting if uses_errors(setting) else setting | {"neurons": 0}
+            chains[repr(sorted((system | {"learner": ""}).items()))].append(i)
         self.members = [sorted(chain, key=self.neurons.__getitem__) for chain in chains.values()]
         self.widest = np.array([chain[-1] for chain in self.members])  # the setting that stands for each system
         self.leads = [settings[i] for i in self.widest]
@@ -65,22 +66,24 @@ class Engine:
     def learn(self, z: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
         """Learn one partition, and return each setting's forgetting series. Only new rows are in the graph."""
         hidden = self.layer.outputs(z)
-        labels = y[y >= 0]
-        taught, fresh = (hidden[self.xp.asarray(np.flatnonzero(rows))] for rows in (y >= 0, new))
+        labelled = is_labelled(y)
+        labels = y[labelled]
+        labelled_hidden = hidden[self.xp.asarray(np.flatnonzero(labelled))]
+        new_hidden = hidden[self.xp.asarray(np.flatnonzero(new))]
         errors = np.zeros(len(self.leads))
         tested = len(labels) if self.labels.any() else 0
         if tested and self.uses_errors:
             predictions = self.xp.empty((len(labels), len(self.neurons)), np.int32)
-            choose(self.class_scores(taught), predictions)
+            choose(self.class_scores(labelled_hidden), predictions)
             errors = (to_host(predictions) != labels[:, None]).sum(axis=0)[self.widest]
-        watched = to_host(fresh[:, : self.watched]) if self.watched else np.zeros(0)
+        watched = to_host(new_hidden[:, : self.watched]) if self.watched else np.zeros(0)
         series = self.forgetting.step(errors, tested, watched, self.counts.sum(axis=1))
 
         rho = series["forgetting"]
         added = np.bincount(labels, minlength=self.classes)
         self.labels += added
         self.counts = rho[:, None] * self.counts + added
-        self._update(rho, self._class_weights(added), taught, labels, *self._graph_terms(z[new], fresh))
+        self._update(rho, self._class_weights(added), labelled_hidden, labels, *self._graph_terms(z[new], new_hidden))
         return {name: values[self.system_of] for name, values in series.items()}
 
     def revise(self, z: np.ndarray, labels: np.ndarray, sign: int) -> None:
@@ -95,13 +98,13 @@ class Engine:
     def get_state(self) -> list[State]:
         states: list[State] = [{} for _ in self.neurons]
         shared = {"labels": self.labels.copy()}
-        own = self.forgetting.get_state()
+        forgetting = self.forgetting.get_state()
         for batch in self.batches:
             for system, u, v in zip(batch.systems, batch.matrices(), to_host(batch.v), strict=True):
                 for i in self.members[system]:
                     n = self.neurons[i]
                     matrices = {"u": u[:n, :n].copy(), "v": v[:n].copy(), "counts": self.counts[system].copy()}
-                    states[i] = shared | own[system] | matrices
+                    states[i] = shared | forgetting[system] | matrices
         return states
 
     def set_state(self, states: Sequence[State]) -> None:
@@ -110,7 +113,8 @@ class Engine:
         self.counts = np.stack([state["counts"] for state in leads])
         self.forgetting.set_state(leads)
         for batch in self.batches:
-            batch.u, batch.v = (self.xp.asarray(np.stack([leads[s][name] for s in batch.systems])) for name in "uv")
+            batch.u = self.xp.asarray(np.stack([leads[system]["u"] for system in batch.systems]))
+            batch.v = self.xp.asarray(np.stack([leads[system]["v"] for system in batch.systems]))
             batch.beta = None
 
     def diverged(self) -> np.ndarray:
@@ -140,7 +144,7 @@ class Engine:
         return batches
 
     def _class_weights(self, added: np.ndarray) -> np.ndarray:
-        """Systems by classes. Those of classes without a label in this partition do not matter."""
+        """Each system's weight for each class. Those of classes without a label in this partition do not matter."""
         partition = added.sum() / np.maximum(np.count_nonzero(added) * added, 1)
         running = self.counts.sum(axis=1, keepdims=True) / np.maximum(np.count_nonzero(self.labels) * self.counts, 1)
         weights = np.where(self.weighting == "running", np.minimum(running, MAX_CLASS_WEIGHT), partition)
@@ -150,7 +154,8 @@ class Engine:
         """H'LH for each graph that is in use, and each system's coefficient for each."""
         graphs: dict[tuple[int, int], np.ndarray] = defaultdict(lambda: np.zeros(len(self.leads)))
         for system, lead in enumerate(self.leads):
-            if lead["manifold"] and (k := neighbour_count(lead["neighbours"], len(z))):
+            k = neighbour_count(lead["neighbours"], len(z)) if lead["manifold"] else 0
+            if k:
                 graphs[k, lead["power"]][system] = lead["manifold"]
         if not graphs:
             return [], np.zeros((len(self.leads), 0))
@@ -159,8 +164,12 @@ class Engine:
         hidden = hidden[:, : max(self.neurons)]
         terms = []
         for k, power in graphs:
-            dense = isinstance(bases[k], np.ndarray)
-            base, smoothed = (self.xp.asarray(bases[k]), hidden) if dense else (bases[k], to_host(hidden))
+            if isinstance(bases[k], np.ndarray):
+                base = self.xp.asarray(bases[k])
+                smoothed = hidden
+            else:  # a sparse graph stays on the host
+                base = bases[k]
+                smoothed = to_host(hidden)
             for _ in range(power):
                 smoothed = base @ smoothed
             terms.append(hidden.T @ self.xp.asarray(smoothed))
@@ -186,14 +195,18 @@ class Engine:
             products = [hidden.T @ factor for factor in factors]
         else:
             coefficients = weights[:, present]
-            products = [rows.T @ rows for rows in (hidden[xp.asarray(np.flatnonzero(labels == c))] for c in present)]
+            by_class = (hidden[xp.asarray(np.flatnonzero(labels == c))] for c in present)
+            products = [rows.T @ rows for rows in by_class]
         terms = [*products, *terms]
         coefficients = np.hstack([coefficients, lambdas])
-        sums = hidden.T @ xp.asarray(1.0 * (labels[:, None] == np.arange(self.classes)))
+        one_hot = (labels[:, None] == np.arange(self.classes)).astype(float)
+        sums = hidden.T @ xp.asarray(one_hot)
         cut = xp.zeros((0, 0))
         for batch in self.batches:  # in order of width
             n = batch.neurons
             if cut.shape[1] != n * n:
                 cut = xp.stack([term[:n, :n] for term in terms]).reshape(-1, n * n) if terms else xp.zeros((0, n * n))
-            own = (xp.asarray(array[batch.systems]) for array in (rho, coefficients, weights))
-            batch.update(next(own), next(own), cut, next(own), sums)
+            batch_rho = xp.asarray(rho[batch.systems])
+            batch_coefficients = xp.asarray(coefficients[batch.systems])
+            batch_weights = xp.asarray(weights[batch.systems])
+            batch.update(batch_rho, batch_coefficients, cut, batch_weights, sums)

@@ -29,7 +29,7 @@ class ErrorTest:
         self.burst[:] = 1
 
     def step(self, errors: np.ndarray, labels: int) -> tuple[np.ndarray, np.ndarray]:
-        """The factor, and the literal one of the mode `drop`."""
+        """Test a partition's errors. Returns the factor, and the literal one of the mode `drop`."""
         if labels == 0:
             return np.ones(len(errors)), np.ones(len(errors))
         usual = (self.errors + 1) / (self.labels + 2)
@@ -49,6 +49,7 @@ class ErrorTest:
         return np.exp(-self.rate * (evidence - self.evidence)), 1 - known * np.maximum(0, change)
 
     def remember(self, errors: np.ndarray, labels: int, raw: np.ndarray) -> None:
+        """Add a partition to the usual error rate, and fade that by the factor `raw`."""
         self.errors[:] = raw * (self.errors + errors)
         self.labels[:] = raw * (self.labels + labels)  # (17)
 
@@ -67,7 +68,9 @@ class InputTest:
         self.waiting = np.zeros((0, WATCHED))
 
     def step(self, outputs: np.ndarray) -> np.ndarray:
-        block = self.waiting = np.concatenate([self.waiting, outputs])
+        """Pool the watched neurons' outputs, and test them once they fill a block. Returns the factor."""
+        block = np.concatenate([self.waiting, outputs])
+        self.waiting = block
         if len(block) < BLOCK:
             return np.ones(len(self.rate))
         self.waiting = block[:0]
@@ -103,7 +106,7 @@ class Forgetting:
         self.alarmed = np.zeros(len(settings), bool)
 
     def step(self, errors: np.ndarray, labels: int, outputs: np.ndarray, memory: np.ndarray) -> dict[str, np.ndarray]:
-        """Rho under "forgetting", and the other series. `memory` is the weight of the labels held."""
+        """Each system's rho, under "forgetting", and the other series. `memory` is the weight of the labels held."""
         tested, literal = self.by_errors.step(errors, labels)
         supervised = np.where(self.supervised, tested, np.where(self.drop, literal, np.nan))
         unsupervised = np.where(self.unsupervised, self.by_inputs.step(outputs) if len(outputs) else 1, np.nan)
@@ -120,12 +123,16 @@ class Forgetting:
 
     def get_state(self) -> list[State]:
         shared = {"movement": self.by_inputs.movement.copy(), "pooled": self.by_inputs.waiting.copy()}
-        return [
-            {"alarmed": np.array(alarmed)}
-            | ({"error_test": self.by_errors.state[:, i].copy()} if self.supervised[i] or self.drop[i] else {})
-            | ({"input_test": self.by_inputs.state[:, i].copy(), **shared} if self.unsupervised[i] else {})
-            for i, alarmed in enumerate(self.alarmed)
-        ]
+        states = []
+        for i, alarmed in enumerate(self.alarmed):
+            state = {"alarmed": np.array(alarmed)}
+            if self.supervised[i] or self.drop[i]:
+                state["error_test"] = self.by_errors.state[:, i].copy()
+            if self.unsupervised[i]:
+                state["input_test"] = self.by_inputs.state[:, i].copy()
+                state |= shared
+            states.append(state)
+        return states
 
     def set_state(self, states: Sequence[State]) -> None:
         self.by_inputs.weight[:] = 1  # for the settings that do not use this test

@@ -23,13 +23,14 @@ class GpuSystemBatch(SystemBatch):
         with cupyx.errstate(linalg="ignore"):  # which would only say that one of them has failed
             roots = self.xp.linalg.cholesky(matrices)
         halfway = solve_triangular(roots, self.v, lower=True)
-        masks = self.xp.asarray(1.0 * (np.arange(self.neurons)[:, None] < self.widths))[:, :, None]
+        within_width = np.arange(self.neurons)[:, None] < self.widths
+        masks = self.xp.asarray(within_width.astype(float))[:, :, None]
         masked = (halfway[:, :, None] * masks).reshape(len(roots), self.neurons, -1)
         beta = solve_triangular(roots, masked, lower=True, trans="T")
         # A true factor has a positive diagonal, and gives the matrix's diagonal back.
         diagonals = roots.diagonal(0, 1, 2), (roots * roots).sum(axis=2), matrices.diagonal(0, 1, 2)
         pivots, found, wanted = to_host(self.xp.stack(diagonals))
-        sound = (pivots > 0) & np.isclose(found, wanted, 1e-9, 0) & np.isfinite(found)
+        sound = (pivots > 0) & np.isclose(found, wanted, rtol=1e-9, atol=0) & np.isfinite(found)
         for i in np.flatnonzero(~sound.all(axis=1)).tolist():
             beta[i] = self.xp.asarray(self._solve_by_eigenvalues(i))
         return beta

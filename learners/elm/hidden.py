@@ -37,6 +37,7 @@ class FrozenScaler:
         self.any_absent = ABSENT in deviations
 
     def fit(self, x: np.ndarray) -> None:
+        """Fix the means and deviations by the first rows."""
         values = np.ma.masked_invalid(self.encode(x))
         lows = values.min(axis=0).filled(0)
         highs = values.max(axis=0).filled(0)
@@ -72,8 +73,9 @@ class FrozenScaler:
         return z
 
     def _fix_means(self, values: np.ndarray) -> None:
-        """An input that has been missing takes its first value for its mean."""
-        means, deviations = moments = self.moments.copy()
+        """Give each input that has been missing so far its first value as its mean."""
+        moments = self.moments.copy()
+        means, deviations = moments
         present = ~np.isnan(values)
         inputs = np.flatnonzero((deviations == ABSENT) & present.any(axis=0))
         means[inputs] = values[present[:, inputs].argmax(axis=0), inputs]
@@ -81,8 +83,9 @@ class FrozenScaler:
         self.set_moments(moments)
 
     def _fix_deviations(self, values: np.ndarray) -> None:
-        """A constant input takes its first change. A shared deviation is the largest in the first row that has one."""
-        means, deviations = moments = self.moments.copy()
+        """Give each constant input its first change as its deviation; if shared, the largest in the first such row."""
+        moments = self.moments.copy()
+        means, deviations = moments
         inputs = np.flatnonzero(deviations == CONSTANT)
         values = values[:, inputs]
         means = means[inputs]
@@ -111,6 +114,5 @@ class HiddenLayer:
         self.weights = xp.asarray(np.ascontiguousarray(table[:, :-1].T) * np.sqrt(3 / inputs))
 
     def outputs(self, z: np.ndarray) -> Any:
-        return 0.5 + 0.5 * self.xp.tanh(
-            self.xp.asarray(z) @ self.weights + self.biases
-        )  # a sigmoid that cannot overflow
+        activations = self.xp.asarray(z) @ self.weights + self.biases
+        return 0.5 + 0.5 * self.xp.tanh(activations)  # a sigmoid that cannot overflow

@@ -28,18 +28,21 @@ def room_for(neurons: int, classes: int) -> np.ndarray:
 
 @kernel
 def accumulate(u: np.ndarray, rho: np.ndarray, coefficients: np.ndarray, terms: np.ndarray) -> None:
+    """Scale each system's U by its rho, and add its combination of the terms."""
     n = u.shape[1]
     for s in range(len(u)):
         for i in range(n):
             row = u[s, i][i:]
             factor = rho[s]
-            for j in range(len(row) if factor != 1 else 0):
-                row[j] *= factor
+            if factor != 1:
+                for j in range(len(row)):
+                    row[j] *= factor
             for t in range(len(terms)):
                 term = terms[t][i * n + i :]
                 factor = coefficients[s, t]
-                for j in range(len(row) if factor else 0):
-                    row[j] += factor * term[j]
+                if factor:
+                    for j in range(len(row)):
+                        row[j] += factor * term[j]
 
 
 @kernel
@@ -65,7 +68,9 @@ def solve(
             for c in range(classes):
                 room[i, n + c] = v[s, i, c]
         failed[s] = not _factorise(room, n, n + classes)
-        for k in range(0 if failed[s] else len(widths)):
+        if failed[s]:
+            continue
+        for k in range(len(widths)):
             for c in range(classes):
                 found = beta[s, k, c]
                 for i in range(widths[k] - 1, -1, -1):
@@ -74,7 +79,7 @@ def solve(
 
 @inline
 def _factorise(r: np.ndarray, n: int, columns: int) -> bool:
-    """Cholesky's method in place, a tile of rows at a time."""
+    """Factorise r in place by Cholesky's method, a tile of rows at a time. Returns whether that succeeded."""
     for first in range(0, n, TILE):
         start = first - first % _WIDTH
         for i in range(first, first + TILE):
@@ -98,7 +103,10 @@ def _factorise(r: np.ndarray, n: int, columns: int) -> bool:
 
 @inline
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    first = second = third = fourth = 0.0
+    first = 0.0
+    second = 0.0
+    third = 0.0
+    fourth = 0.0
     for quarter in range(len(a) // 4):
         j = 4 * quarter
         first = first + a[j] * b[j]

@@ -34,7 +34,7 @@ class SystemBatch:
         self.beta = None
 
     def scores(self, hidden: Any) -> Any:
-        """Rows by classes by (systems, widths). The systems are solved only now that they are needed."""
+        """The outputs, as rows by classes by (systems, widths). Systems that are out of date are solved first."""
         if self.beta is None:
             solved = self._solve().reshape(len(self.systems), self.neurons, len(self.widths), -1)
             self.beta = solved.transpose(1, 3, 0, 2).reshape(self.neurons, -1)
@@ -49,7 +49,7 @@ class SystemBatch:
         kernels.accumulate(self.u, rho, np.ascontiguousarray(coefficients), terms)
 
     def _solve(self) -> Any:
-        """Systems by neurons by (widths, classes)."""
+        """The output weights, as systems by neurons by (widths, classes)."""
         systems, neurons, classes = self.v.shape
         solved = np.zeros((systems, len(self.widths), classes, neurons))
         failed = np.zeros(systems, bool)
@@ -64,6 +64,7 @@ class SystemBatch:
         return beta
 
     def _solve_with_lapack(self, i: int, beta: np.ndarray) -> bool:
+        """Write system i's weights to `beta`. Returns whether its matrix could be factorised."""
         matrix = self.u[i].copy()
         matrix.reshape(-1)[:: self.neurons + 1] += self.alphas[i]
         root, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
@@ -77,6 +78,7 @@ class SystemBatch:
         return True
 
     def _solve_by_eigenvalues(self, i: int) -> np.ndarray:
+        """System i's weights, for a matrix that Cholesky's method has failed on."""
         (u,) = self.matrices(slice(i, i + 1))
         v = to_host(self.v[i])
         beta = np.zeros((self.neurons, len(self.widths), v.shape[1]))

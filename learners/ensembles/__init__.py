@@ -19,8 +19,16 @@ def _size(setting: Setting, schema: Schema) -> int:
 
 
 def _cost(passes: float, setting: Setting, schema: Schema) -> Cost:
-    """`passes` is the work on a member, as a multiple of what its learner would do alone."""
-    weight = setting.get("poisson") or (1 / (1 - setting["theta"]) if setting["learner"] == "oob" else 1)
+    """The cost of an ensemble that does `passes` times the work on a member that its learner would do alone."""
+    return _cost_at_weight(passes, setting.get("poisson", 1), setting, schema)
+
+
+def _oversampling_cost(setting: Setting, schema: Schema) -> Cost:
+    return _cost_at_weight(1.0, 1 / (1 - setting["theta"]), setting, schema)
+
+
+def _cost_at_weight(passes: float, weight: float, setting: Setting, schema: Schema) -> Cost:
+    """The cost of an ensemble whose members learn a row with this mean weight."""
     time, size = whole_cost(setting["base"], schema.weighing(weight * schema.weight))
     return Cost(setting["members"] * passes * (time + 40), 0, row_learner(setting).copies(setting) * (size + 4300))
 
@@ -36,7 +44,7 @@ BAGGING = RowLearner(
     sharing=lambda setting: ("ensemble", repr(setting)),
     copies=lambda setting: setting["members"],
     cuda=True,
-    many=True,
+    replicates=True,
 )
 ADWIN_BAGGING = replace(
     BAGGING,
@@ -68,11 +76,18 @@ OOB = replace(
     BAGGING,
     name="oob",
     summary="Oversampling online bagging: a row weighs more the rarer its class has been of late.",
-    model="learners.ensembles.bagging:Resampling",
+    model="learners.ensembles.bagging:Oversampling",
+    cost=_oversampling_cost,
     params=(_MEMBERS, _BASE, _THETA),
     cuda=False,
 )
-UOB = OOB.preset("uob", "Undersampling online bagging: a row weighs less the commoner its class has been of late.")
+UOB = replace(
+    OOB,
+    name="uob",
+    summary="Undersampling online bagging: a row weighs less the commoner its class has been of late.",
+    model="learners.ensembles.bagging:Undersampling",
+    cost=BAGGING.cost,
+)
 SRP = replace(
     ARF,
     model="learners.ensembles.patches:Patches",

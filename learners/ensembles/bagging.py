@@ -41,7 +41,8 @@ class Bagging(Ensemble):
                 learn(self.models[0], first + m, t, y, weight * k)
             if self.delta:  # as in MOA, the error is taken after learning
                 vote(self.models[0], first + m, t)
-                alarm |= rises(self.windows[i, m], 1.0 * (winner(self.latest_votes) != y), self.delta)
+                error = 1.0 if winner(self.latest_votes) != y else 0.0
+                alarm |= rises(self.windows[i, m], error, self.delta)
         if alarm:
             worst = 0
             for m in range(self.members):
@@ -56,13 +57,12 @@ class Resampling(Bagging):
     """Bagging whose Poisson rate evens out the classes' recent shares: OOB and UOB (Wang, Minku and Yao, 2016)."""
 
     theta: float
-    over: bool
+    oversamples: bool
     class_shares: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         self.theta = settings[0]["theta"]
-        self.over = settings[0]["learner"] == "oob"
         self.class_shares = self.pool(self.classes)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -72,6 +72,18 @@ class Resampling(Bagging):
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         least, most = count_class(self.class_shares[i], y, self.theta)
         for m in range(self.members):
-            k = draw_weight_at(self, i, most if self.over else least)
+            k = draw_weight_at(self, i, most if self.oversamples else least)
             if k:
                 learn(self.models[0], i * self.members + m, t, y, weight * k)
+
+
+class Oversampling(Resampling):
+    """OOB: every class is weighted up to the commonest."""
+
+    oversamples = True
+
+
+class Undersampling(Resampling):
+    """UOB: every class is weighted down to the rarest."""
+
+    oversamples = False

@@ -5,18 +5,15 @@
 #include "drift/adwin.cu"
 
 struct Ensemble : RowModel {
-    i64 members, classes, key, scratch;
-    double delta;
-    Array<i64, 1> draws;
-    Array<double, 1> poisson;
+    FIELDS_OF_Ensemble
 
     static constexpr bool SHARED = true, VOTERS = true;
 
     // Gives each member to a warp, with that warp's scratch.
-    template <class Body> DEVICE void deal(Team team, double* s, Body body) const {
-        team.meet();
+    template <class Body> DEVICE void each_member(Team team, double* s, Body body) const {
+        team.sync();
         for (i64 m = team.warp; m < members; m += team.warps) body(m, s + scratch + team.warp * team.stride);
-        team.meet();
+        team.sync();
     }
 
     // The members draw in their order, whichever warp is first.
@@ -38,22 +35,21 @@ struct Ensemble : RowModel {
 };
 
 template <class Base> struct Bagging : Ensemble {
-    Array<double, 3> windows;
-    Base base;
+    FIELDS_OF_Bagging
 
     DEVICE void prepare(Team team, Row row, bool is_new, double* s) const { base.prepare(team, row, is_new, s); }
 
     ROUTINE void vote(Team team, Instance i, Row row, double* votes, double* s) const {
-        deal(team, s, [&](i64 m, double* own) { base.vote(alone(), i.child(members, m), row, s + m * classes, own); });
+        each_member(team, s, [&](i64 m, double* warp_s) { base.vote(alone(), i.child(members, m), row, s + m * classes, warp_s); });
         add_up(team, votes, s, [](i64) { return 1.0; });
     }
 
     ROUTINE void learn(Team team, Instance i, Row row, int y, double weight, double* s) const {
         double* rising = s + members * classes;
-        deal(team, s, [&](i64 m, double* own) {
-            if (const int k = weight_of(i, m)) base.learn(alone(), i.child(members, m), row, y, weight * k, own);
+        each_member(team, s, [&](i64 m, double* warp_s) {
+            if (const int k = weight_of(i, m)) base.learn(alone(), i.child(members, m), row, y, weight * k, warp_s);
             if (delta == 0) return;
-            base.vote(alone(), i.child(members, m), row, s + m * classes, own);
+            base.vote(alone(), i.child(members, m), row, s + m * classes, warp_s);
             once([&] { rising[m] = adwin::rises(windows[i.slot][m].data, winner(s + m * classes, classes) != y, delta); });
         });
         team.first([&] {
@@ -82,12 +78,7 @@ template <class Base> struct Bagging : Ensemble {
 };
 
 template <class Base> struct Forest : Ensemble {
-    double warning_delta;
-    Array<double, 3> records;
-    Array<double, 4> windows;
-    Array<i64, 2> guesses;
-    Array<i64, 1> guessed;
-    Base base;
+    FIELDS_OF_Forest
 
     enum { SIDE, WARNED, RIGHT, SEEN };
     enum { WARNING, DRIFT };
@@ -95,7 +86,7 @@ template <class Base> struct Forest : Ensemble {
     DEVICE void prepare(Team team, Row row, bool is_new, double* s) const { base.prepare(team, row, is_new, s); }
 
     ROUTINE void vote(Team team, Instance i, Row row, double* votes, double* s) const {
-        poll(team, i, row, s);
+        ask_members(team, i, row, s);
         add_up(team, votes, s, [&](i64 m) {
             const Array<double, 1> record = records[i.slot][m];
             return record[RIGHT] != 0 ? 100 * record[RIGHT] / record[SEEN] : 1.0;
@@ -103,17 +94,17 @@ template <class Base> struct Forest : Ensemble {
     }
 
     ROUTINE void learn(Team team, Instance i, Row row, int y, double weight, double* s) const {
-        if (guessed[i.slot] != row.stamp) poll(team, i, row, s);
-        deal(team, s, [&](i64 m, double* own) {
+        if (memo[i.slot][STAMP] != row.stamp) ask_members(team, i, row, s);
+        each_member(team, s, [&](i64 m, double* warp_s) {
             const Array<double, 1> record = records[i.slot][m];
             const Array<double, 2> detectors = windows[i.slot][m];
             once([&] { record[RIGHT] += weight * (guesses[i.slot][m] == y), record[SEEN] += weight; });
             const int k = weight_of(i, m), side = record[SIDE];
             if (k == 0) return;
             const Instance model = i.child(2 * members, 2 * m + side), spare = i.child(2 * members, 2 * m + 1 - side);
-            base.learn(alone(), model, row, y, weight * k, own);
-            if (record[WARNED] != 0) base.learn(alone(), spare, row, y, weight, own);
-            base.vote(alone(), model, row, s + m * classes, own);
+            base.learn(alone(), model, row, y, weight * k, warp_s);
+            if (record[WARNED] != 0) base.learn(alone(), spare, row, y, weight, warp_s);
+            base.vote(alone(), model, row, s + m * classes, warp_s);
             double& signals = s[members * classes + m];
             once([&] {
                 const double error = winner(s + m * classes, classes) != y;
@@ -134,26 +125,26 @@ template <class Base> struct Forest : Ensemble {
                 });
             }
         });
-        team.each(1, [&](i64) { draws[i.slot] += members, guessed[i.slot] = 0; });
+        team.each(1, [&](i64) { draws[i.slot] += members, memo[i.slot][STAMP] = 0; });
     }
 
     ROUTINE void reset(i64 i) const {
         clear(records[i]), clear(windows[i]);
-        once([&] { guessed[i] = 0; });
+        once([&] { memo[i][STAMP] = 0; });
         for (i64 n = 0; n < 2 * members; n++) base.reset(2 * i * members + n);
     }
 
     ROUTINE void copy(i64 i, i64 j) const {
         assign(records[j], records[i]), assign(windows[j], windows[i]);
-        once([&] { guessed[j] = 0; });
+        once([&] { memo[j][STAMP] = 0; });
         for (i64 n = 0; n < 2 * members; n++) base.copy(2 * i * members + n, 2 * j * members + n);
     }
 
-    DEVICE void poll(Team team, Instance i, Row row, double* s) const {
-        deal(team, s, [&](i64 m, double* own) {
-            base.vote(alone(), i.child(2 * members, 2 * m + (int)records[i.slot][m][SIDE]), row, s + m * classes, own);
+    DEVICE void ask_members(Team team, Instance i, Row row, double* s) const {
+        each_member(team, s, [&](i64 m, double* warp_s) {
+            base.vote(alone(), i.child(2 * members, 2 * m + (int)records[i.slot][m][SIDE]), row, s + m * classes, warp_s);
             once([&] { guesses[i.slot][m] = winner(s + m * classes, classes); });
         });
-        team.each(1, [&](i64) { guessed[i.slot] = row.stamp; });
+        team.each(1, [&](i64) { memo[i.slot][STAMP] = row.stamp; });
     }
 };

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from learners.compiled.jit import inline
 from learners.decision import winner
 from learners.drift.adwin import SIZE, rises
 from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
-from learners.rows.model import BATCH, Placement, StateArray, learn, prepare, raise_alarm, reset, vote
+from learners.rows.memo import forget_vote, remember_vote, remembers_vote
+from learners.rows.model import Placement, StateArray, learn, raise_alarm, reset, vote
 
 # A member has two models. SIDE tells which one votes; the other is its successor while WARNED is set.
 SIDE, WARNED, RIGHT, SEEN = range(4)
@@ -24,43 +26,35 @@ class Forest(Ensemble):
     warning_delta: float
     records: np.ndarray  # instances, members, 4
     windows: np.ndarray
-    guesses: np.ndarray  # each member's latest prediction, so that learning need not ask again
-    guessed: np.ndarray  # the row that they were for
-    clock: np.ndarray
+    guesses: np.ndarray  # each member's class in the remembered vote
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         self.warning_delta = settings[0]["warning_delta"]
-        self.records = self.pool(self.each // 2, 4)
-        self.windows = self.pool(self.each // 2, 2, SIZE)
+        self.records = self.pool(self.models_each // 2, 4)
+        self.windows = self.pool(self.models_each // 2, 2, SIZE)
         self.guesses = self.pool(self.members, dtype=np.int64)
-        self.guessed = self.pool(dtype=np.int64)
-        self.clock = np.zeros(1, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "records", "windows")
         yield from super().state_arrays(output, live)
-
-    def prepare(self, rows: int) -> None:
-        self.clock[0] += BATCH
-        prepare(self.models[0], rows)
 
     def vote(self, i: int, t: int) -> None:
         for m in range(self.members):
             record = self.records[i, m]
             vote(self.models[0], 2 * (i * self.members + m) + int(record[SIDE]), t)
             self.guesses[i, m] = winner(self.latest_votes)
-            add_member_votes(self, m, 100 * record[RIGHT] / record[SEEN] if record[RIGHT] else 1.0)
-        self.guessed[i] = self.clock[0] + t
+            add_member_votes(self, m, vote_weight(record))
+        remember_vote(self, i, t)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        if self.guessed[i] != self.clock[0] + t:
+        if not remembers_vote(self, i, t):
             vote(self, i, t)
-        self.guessed[i] = 0
+        forget_vote(self, i)
         for m in range(self.members):
             record = self.records[i, m]
             windows = self.windows[i, m]
-            record[RIGHT] += weight * (self.guesses[i, m] == y)
+            record[RIGHT] += weight if self.guesses[i, m] == y else 0.0
             record[SEEN] += weight
             k = draw_weight(self, i)
             if k == 0:
@@ -70,7 +64,7 @@ class Forest(Ensemble):
             if record[WARNED]:
                 learn(self.models[0], model ^ 1, t, y, weight)
             vote(self.models[0], model, t)
-            error = 1.0 * (winner(self.latest_votes) != y)
+            error = 1.0 if winner(self.latest_votes) != y else 0.0
             if rises(windows[WARNING], error, self.warning_delta):
                 reset(self.models[0], model ^ 1)
                 record[WARNED] = 1
@@ -80,6 +74,14 @@ class Forest(Ensemble):
                     record[SIDE] = 1 - record[SIDE]
                     windows[WARNING] = 0
                 reset(self.models[0], model)
-                record[WARNED] = record[RIGHT] = record[SEEN] = 0
+                record[WARNED] = 0
+                record[RIGHT] = 0
+                record[SEEN] = 0
                 windows[DRIFT] = 0
                 raise_alarm(self.alarms)
+
+
+@inline
+def vote_weight(record: np.ndarray) -> float:
+    """The weight of a member's votes: its accuracy in percent, or 1 until it has been right."""
+    return 100 * record[RIGHT] / record[SEEN] if record[RIGHT] else 1.0

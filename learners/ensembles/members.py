@@ -9,10 +9,13 @@ import numpy as np
 from learners.compiled.jit import inline
 from learners.params import Setting
 from learners.rows import row_learner
-from learners.rows.model import Placement, RowModel, StateArray, build_model, children, normalize, repeat_votes, uniform
+from learners.rows.memo import MemoModel
+from learners.rows.model import Placement, StateArray, build_model, children, normalize, repeat_votes, uniform
 
 
-class Ensemble(RowModel):
+class Ensemble(MemoModel):
+    """Members that are instances of one base model."""
+
     members: int
     delta: float
     key: int
@@ -32,26 +35,28 @@ class Ensemble(RowModel):
         self.key = placement.key
         self.draws = placement.pool(dtype=np.int64)
         mean = setting.get("poisson", 1.0)
-        self.poisson = math.exp(-mean) * np.cumprod([1, *(mean / np.arange(1, 3 * mean + 40))]).cumsum()
+        ratios = mean / np.arange(1, 3 * mean + 40)  # of each probability to the one before
+        self.poisson = math.exp(-mean) * np.cumprod([1, *ratios]).cumsum()
         self.latest_votes = np.zeros(classes)
         self.member_votes = np.zeros((self.members, classes))
         self.scratch = self.members * (classes + 1)
-        self.each = row_learner(setting).copies(setting)
+        self.models_each = row_learner(setting).copies(setting)
         place = placement.inside(
             "base",
             votes=self.latest_votes[None],
             alarms=placement.alarms[:1],
-            instances=placement.instances * self.each,
+            instances=placement.instances * self.models_each,
         )
         self.inner = [build_model([setting["base"]], place)]
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "draws")
-        yield from self.inner[0].state_arrays(0, children(live, self.each))
+        yield from self.inner[0].state_arrays(0, children(live, self.models_each))
 
 
 @inline
 def draw_weight(ensemble: Any, i: int) -> int:
+    """Draw a Poisson number with the ensemble's own mean."""
     number = uniform(ensemble.key, i, ensemble.draws)
     k = 0
     while k < len(ensemble.poisson) and ensemble.poisson[k] <= number:
@@ -61,6 +66,7 @@ def draw_weight(ensemble: Any, i: int) -> int:
 
 @inline
 def draw_weight_at(ensemble: Any, i: int, rate: float) -> int:
+    """Draw a Poisson number with this mean."""
     number = uniform(ensemble.key, i, ensemble.draws)
     term = math.exp(-rate)
     k = 0
@@ -72,25 +78,27 @@ def draw_weight_at(ensemble: Any, i: int, rate: float) -> int:
 
 
 @inline
-def count_class(shares: np.ndarray, y: int, theta: float) -> tuple[float, float]:
+def count_class(class_shares: np.ndarray, y: int, theta: float) -> tuple[float, float]:
     """Fade the classes' shares, which start equal, and add a row. Returns the least and the most, over its class's."""
-    fresh = shares[0] == 0 and shares.sum() == 0
+    fresh = class_shares[0] == 0 and class_shares.sum() == 0
     least = np.inf
     most = 0.0
-    for k in range(len(shares)):
-        shares[k] = theta * (1 / len(shares) if fresh else shares[k]) + (1 - theta) * (k == y)
-        least = min(least, shares[k])
-        most = max(most, shares[k])
-    return least / shares[y], most / shares[y]
+    for k in range(len(class_shares)):
+        before = 1 / len(class_shares) if fresh else class_shares[k]
+        added = 1 - theta if k == y else 0.0
+        class_shares[k] = theta * before + added
+        least = min(least, class_shares[k])
+        most = max(most, class_shares[k])
+    return least / class_shares[y], most / class_shares[y]
 
 
 @inline
 def add_member_votes(ensemble: Any, member: int, weight: float) -> None:
     """Add the votes that a member has just given to the ensemble's."""
-    shares = ensemble.member_votes[member]
+    normalized = ensemble.member_votes[member]
     votes = ensemble.votes[0]
-    normalize(shares, ensemble.latest_votes)
+    normalize(normalized, ensemble.latest_votes)
     for k in range(len(votes)):
-        votes[k] = (votes[k] if member else 0.0) + weight * shares[k]
+        votes[k] = (votes[k] if member else 0.0) + weight * normalized[k]
     if member == ensemble.members - 1:
         repeat_votes(ensemble.votes)

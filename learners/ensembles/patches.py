@@ -9,10 +9,11 @@ import numpy as np
 from learners.compiled.jit import inline, routine
 from learners.decision import winner
 from learners.drift.adwin import rises
-from learners.ensembles.forest import DRIFT, RIGHT, SEEN, SIDE, WARNED, WARNING, Forest
+from learners.ensembles.forest import DRIFT, RIGHT, SEEN, SIDE, WARNED, WARNING, Forest, vote_weight
 from learners.ensembles.members import add_member_votes, draw_weight
 from learners.params import Setting
 from learners.rows.guest import Guest
+from learners.rows.memo import forget_vote, remember_vote, remembers_vote
 from learners.rows.model import Placement, StateArray, assign, learn, raise_alarm, reset, uniform, vote
 
 PROMOTED = 2  # under WARNED: the model that votes is still its own successor
@@ -38,8 +39,10 @@ class Patches(Forest):
         self.base_width = vars(self.inner[0])["width"]
         columns = len(self.base_columns)
         size = math.floor(settings[0].get("subspace", 1) * columns + 0.5)
-        self.size = min(max(size + (size < 2), 1), columns)
-        self.patches = self.pool(self.each, 1 + columns, dtype=np.uint32)
+        if size < 2:
+            size += 1
+        self.size = min(size, columns)
+        self.patches = self.pool(self.models_each, 1 + columns, dtype=np.uint32)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         yield from self.pools(live, "patches")
@@ -48,37 +51,39 @@ class Patches(Forest):
     def vote(self, i: int, t: int) -> None:
         for m in range(self.members):
             record = self.records[i, m]
-            self.guesses[i, m] = ask(self, i, m, t)
-            add_member_votes(self, m, 100 * record[RIGHT] / record[SEEN] if record[RIGHT] else 1.0)
-        self.guessed[i] = self.clock[0] + t
+            self.guesses[i, m] = predict_member(self, i, m, t)
+            add_member_votes(self, m, vote_weight(record))
+        remember_vote(self, i, t)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        if self.guessed[i] != self.clock[0] + t:
+        if not remembers_vote(self, i, t):
             vote(self, i, t)
-        self.guessed[i] = 0
+        forget_vote(self, i)
         if self.patches[i, 0, 0] == 0:
             _draw_first_patches(self, i)
         for m in range(self.members):
             record = self.records[i, m]
-            record[RIGHT] += weight * (self.guesses[i, m] == y)
+            record[RIGHT] += weight if self.guesses[i, m] == y else 0.0
             record[SEEN] += weight
             k = draw_weight(self, i)
             if k == 0:
                 continue
-            warned, drifted = teach(self, i, m, t, y, weight * k)
+            warned, drifted = train_member(self, i, m, t, y, weight * k)
             if warned:
                 draw_patch(self, i, 2 * m + 1 - int(record[SIDE]), self.size)
             if drifted:
-                record[RIGHT] = record[SEEN] = 0
+                record[RIGHT] = 0
+                record[SEEN] = 0
                 raise_alarm(self.alarms)
                 if record[WARNED] == 0:
                     draw_patch(self, i, 2 * m + int(record[SIDE]), self.size)
                 if record[WARNED] != PROMOTED:
-                    record[WARNED] = PROMOTED * replace_model(self, i, m)
+                    promoted = replace_model(self, i, m)
+                    record[WARNED] = PROMOTED if promoted else 0
 
 
 @inline
-def _focus(ensemble: Any, i: int, model: int) -> int:
+def _select_patch(ensemble: Any, i: int, model: int) -> int:
     """Show the base one model's patch, and return the number of that instance."""
     patch = ensemble.patches[i, model]
     ensemble.base_width[0] = patch[0]
@@ -87,24 +92,26 @@ def _focus(ensemble: Any, i: int, model: int) -> int:
 
 
 @inline
-def ask(ensemble: Any, i: int, m: int, t: int) -> int:
-    vote(ensemble.models[0], _focus(ensemble, i, 2 * m + int(ensemble.records[i, m, SIDE])), t)
+def predict_member(ensemble: Any, i: int, m: int, t: int) -> int:
+    """Member m's class for row t. Its votes are left in `latest_votes`."""
+    vote(ensemble.models[0], _select_patch(ensemble, i, 2 * m + int(ensemble.records[i, m, SIDE])), t)
     return winner(ensemble.latest_votes)
 
 
 @routine
-def teach(ensemble: Any, i: int, m: int, t: int, y: int, weight: float) -> tuple[bool, bool]:
-    """A member learns a row. Returns whether it has started a successor on a warning, and whether it has drifted."""
+def train_member(ensemble: Any, i: int, m: int, t: int, y: int, weight: float) -> tuple[bool, bool]:
+    """Train member m on row t. Returns whether a warning has started a successor, and whether it has drifted."""
     record = ensemble.records[i, m]
     windows = ensemble.windows[i, m]
     base = ensemble.models[0]
     model = 2 * m + int(record[SIDE])
-    instance = _focus(ensemble, i, model)
+    instance = _select_patch(ensemble, i, model)
     learn(base, instance, t, y, weight)
     vote(base, instance, t)
-    error = 1.0 * (winner(ensemble.latest_votes) != y)
+    error = 1.0 if winner(ensemble.latest_votes) != y else 0.0
     if record[WARNED]:
-        learn(base, instance if record[WARNED] == PROMOTED else _focus(ensemble, i, model ^ 1), t, y, weight)
+        successor = instance if record[WARNED] == PROMOTED else _select_patch(ensemble, i, model ^ 1)
+        learn(base, successor, t, y, weight)
     warned = rises(windows[WARNING], error, ensemble.warning_delta)
     if warned:
         reset(base, instance ^ 1)
@@ -115,7 +122,7 @@ def teach(ensemble: Any, i: int, m: int, t: int, y: int, weight: float) -> tuple
 
 @inline
 def replace_model(ensemble: Any, i: int, m: int) -> bool:
-    """Empty the model that votes. True if the member has a successor, which then takes over."""
+    """Empty the model that votes. Returns whether the member has a successor, which then takes over."""
     record = ensemble.records[i, m]
     windows = ensemble.windows[i, m]
     reset(ensemble.models[0], i * ensemble.patches.shape[1] + 2 * m + int(record[SIDE]))
@@ -142,9 +149,11 @@ def draw_patch(ensemble: Any, i: int, model: int, size: int) -> None:
 
 @inline
 def _draw_first_patches(ensemble: Any, i: int) -> None:
+    """Give each member a patch, and draw again, within limits, if an earlier member has the same."""
     patches = ensemble.patches[i]
     for m in range(ensemble.members):
-        for _ in range(50 if len(ensemble.base_columns) <= FEW_COLUMNS and m < 100 else 1):
+        tries = 50 if len(ensemble.base_columns) <= FEW_COLUMNS and m < 100 else 1
+        for _ in range(tries):
             draw_patch(ensemble, i, 2 * m, ensemble.size)
             repeated = False
             for earlier in range(min(m, 100)):

@@ -8,12 +8,13 @@ import numpy as np
 
 from learners.compiled.jit import inline, routine
 from learners.ensembles.members import add_member_votes, count_class, draw_weight, draw_weight_at
-from learners.ensembles.patches import Patches, ask, draw_patch, replace_model, teach
+from learners.ensembles.patches import Patches, draw_patch, predict_member, replace_model, train_member
 from learners.params import Setting
+from learners.rows.memo import forget_vote, remember_vote, remembers_vote
 from learners.rows.model import Placement, StateArray, assign, prepare, raise_alarm, reset, uniform, vote
 
 ROWS, CONTEST = range(2)  # learned in all, and left in the contest
-SCORED, HITS, UNEASY = range(3)  # of a member. UNEASY: its latest step gave a warning, and no drift.
+SCORED, HITS, WARNING_ONLY = range(3)  # of a member. WARNING_ONLY: its latest step gave a warning, and no drift.
 PREDICTED, TRUE = range(2)
 
 
@@ -68,52 +69,53 @@ class Rose(Patches):
             self.merits[m] = max(_merit(self, i, self.roster[i, m]), 0.0)
             trusted |= self.merits[m] > 0
         for m in range(self.members):
-            self.guesses[i, m] = ask(self, i, self.roster[i, m], t)
+            self.guesses[i, m] = predict_member(self, i, self.roster[i, m], t)
             add_member_votes(self, m, self.merits[m] if trusted else 1.0)
-        self.guessed[i] = self.clock[0] + t
+        remember_vote(self, i, t)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         progress = self.progress[i]
         roster = self.roster[i]
-        if self.guessed[i] != self.clock[0] + t:
+        if not remembers_vote(self, i, t):
             vote(self, i, t)
-        self.guessed[i] = 0
+        forget_vote(self, i)
         if progress[ROWS] == 0:
             for place in range(len(roster)):
                 roster[place] = place
-            _recruit(self, i, roster[: self.members])
-            _recruit(self, i, roster[self.members :])
+            _start_members(self, i, roster[: self.members])
+            _start_members(self, i, roster[self.members :])
             progress[CONTEST] = self.scores.shape[2]
         progress[ROWS] += 1
         row = self.stored[i, y, self.stored_counts[i, y] % self.stored.shape[2]]
         assign(row, self.x[t][: len(row) - 1])
         row[-1] = progress[ROWS]
         self.stored_counts[i, y] += 1
-        rate = self.rate * (1 + math.log(count_class(self.class_shares[i], y, self.theta)[1]))
-        uneasy = False
+        _, imbalance = count_class(self.class_shares[i], y, self.theta)
+        rate = self.rate * (1 + math.log(imbalance))
+        warned = False
         for m in range(self.members):
             _score(self, i, roster[m], self.guesses[i, m], y)
-            if _teach(self, i, roster[m], t, y, weight * draw_weight_at(self, i, rate)):
+            if _train(self, i, roster[m], t, y, weight * draw_weight_at(self, i, rate)):
                 raise_alarm(self.alarms)
-            uneasy |= self.tallies[i, roster[m], UNEASY] > 0
+            warned |= self.tallies[i, roster[m], WARNING_ONLY] > 0
         if progress[CONTEST] == 0:
-            if not uneasy:
+            if not warned:
                 return
-            _recruit(self, i, roster[self.members :])
+            _start_members(self, i, roster[self.members :])
             _replay(self, i, t)
             progress[CONTEST] = self.scores.shape[2] + 1
         for place in roster[self.members :]:
-            _score(self, i, place, ask(self, i, place, t), y)
-            _teach(self, i, place, t, y, weight * draw_weight_at(self, i, rate))
+            _score(self, i, place, predict_member(self, i, place, t), y)
+            _train(self, i, place, t, y, weight * draw_weight_at(self, i, rate))
         progress[CONTEST] -= 1
         if progress[CONTEST] == 0:
-            _select(self, i)
+            _rank_by_merit(self, i)
             _keep_all_columns(self, i)
 
 
 @inline
 def _merit(rose: Any, i: int, place: int) -> float:
-    """Kappa times accuracy."""
+    """A member's kappa times its accuracy, over its window."""
     rows = min(rose.tallies[i, place, SCORED], rose.scores.shape[2])
     margins = rose.margins[i, place]
     if rows == 0:
@@ -128,6 +130,7 @@ def _merit(rose: Any, i: int, place: int) -> float:
 
 @inline
 def _score(rose: Any, i: int, place: int, predicted: int, y: int) -> None:
+    """Add a prediction to a member's window, in place of the oldest if that is full."""
     tallies = rose.tallies[i, place]
     margins = rose.margins[i, place]
     entry = rose.scores[i, place, tallies[SCORED] % rose.scores.shape[2]]
@@ -137,18 +140,19 @@ def _score(rose: Any, i: int, place: int, predicted: int, y: int) -> None:
         margins[TRUE, entry[TRUE]] -= 1
     entry[PREDICTED] = predicted
     entry[TRUE] = y
-    tallies[SCORED], tallies[HITS] = tallies[SCORED] + 1, tallies[HITS] + (predicted == y)
+    tallies[SCORED] += 1
+    tallies[HITS] += predicted == y
     margins[PREDICTED, predicted] += 1
     margins[TRUE, y] += 1
 
 
 @routine
-def _teach(rose: Any, i: int, place: int, t: int, y: int, weight: float) -> bool:
-    """True on a drift."""
+def _train(rose: Any, i: int, place: int, t: int, y: int, weight: float) -> bool:
+    """Train a member on row t, and replace its model if it has drifted. Returns whether it has."""
     if weight == 0:
         return False
-    warned, drifted = teach(rose, i, place, t, y, weight)
-    rose.tallies[i, place, UNEASY] = warned
+    warned, drifted = train_member(rose, i, place, t, y, weight)
+    rose.tallies[i, place, WARNING_ONLY] = warned
     if drifted:
         replace_model(rose, i, place)
         rose.tallies[i, place] = 0
@@ -157,7 +161,7 @@ def _teach(rose: Any, i: int, place: int, t: int, y: int, weight: float) -> bool
 
 
 @routine
-def _recruit(rose: Any, i: int, places: np.ndarray) -> None:
+def _start_members(rose: Any, i: int, places: np.ndarray) -> None:
     """Empty these places, and give each a random patch of over half of the columns. The widest gets them all."""
     columns = len(rose.seen)
     patches = rose.patches[i]
@@ -180,7 +184,7 @@ def _recruit(rose: Any, i: int, places: np.ndarray) -> None:
 
 @routine
 def _replay(rose: Any, i: int, t: int) -> None:
-    """Teach the challengers the stored rows in time order. Each stands in for row t, which is itself the last."""
+    """Train the challengers on the stored rows in time order. Each stands in for row t, which is itself the last."""
     stored = rose.stored[i]
     counts = rose.stored_counts[i]
     cursors = rose.cursors
@@ -200,11 +204,11 @@ def _replay(rose: Any, i: int, t: int) -> None:
         cursors[y] += 1
         prepare(rose.models[0], 0)  # so that no model takes it for the row that it last voted on
         for place in rose.roster[i][rose.members :]:
-            _teach(rose, i, place, t, y, 1.0 * draw_weight(rose, i))
+            _train(rose, i, place, t, y, float(draw_weight(rose, i)))
 
 
 @routine
-def _select(rose: Any, i: int) -> None:
+def _rank_by_merit(rose: Any, i: int) -> None:
     """Sort the roster by falling merit, with the later first on a tie."""
     roster = rose.roster[i]
     merits = rose.merits

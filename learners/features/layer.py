@@ -64,7 +64,8 @@ class RandomLayer:
         self.biases = aligned_zeros(width)
         for i, (weights, biases) in enumerate(pieces):
             if self.kind == RBF:
-                weights, biases = 2 * weights, -np.square(weights, dtype=np.float64).sum(axis=1)
+                biases = -np.square(weights, dtype=np.float64).sum(axis=1)
+                weights = 2 * weights
             self.weights[i, :, : len(biases)] = weights.T
             self.biases[i * LANES :][: len(biases)] = biases * bias
         self.means = np.zeros(width)  # of each neuron's a, for relu-inc
@@ -89,6 +90,7 @@ class RandomLayer:
 
 @kernel
 def project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarray) -> None:
+    """Write w.x + b for each row and neuron into z."""
     inputs = x.shape[1]
     width = z.shape[1]
     for j in range(0, width, LANES):
@@ -103,6 +105,7 @@ def project(x: np.ndarray, weights: np.ndarray, biases: np.ndarray, z: np.ndarra
 def activate(
     z: np.ndarray, x: np.ndarray, new: np.ndarray, kind: int, gamma: float, means: np.ndarray, count: np.ndarray
 ) -> None:
+    """Apply the activation to z in place. For relu-inc, new rows also update the neurons' means."""
     width = z.shape[1]
     for t in range(len(new)):
         vectors = range(t * width, (t + 1) * width, LANES)

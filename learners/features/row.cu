@@ -4,10 +4,7 @@
 #include "rows/model.cu"
 
 struct Scaler {
-    i64 inputs, mode;
-    double blank;
-    Array<i64, 1> widths, column_of, slot_of;
-    Array<double, 2> statistics;
+    FIELDS_OF_Scaler
 
     DEVICE void transform(Team team, const double* x, bool is_new, float* out) const {
         team.each(inputs, [&](i64 j) {
@@ -29,11 +26,7 @@ DEVICE float rough_exp(float x) {
 }
 
 struct RandomLayer {
-    i64 kind, neurons;
-    double gamma;
-    Array<float, 3> weights;
-    Array<float, 1> biases;
-    Array<double, 1> means, count;
+    FIELDS_OF_RandomLayer
 
     enum { SIGMOID, RELU, RELU_INC, RBF };
 
@@ -43,9 +36,9 @@ struct RandomLayer {
         double length = 0;
         for (int i = 0; i < inputs && kind == RBF; i++) length += (double)x[i] * x[i];
         team.each(neurons, [&](i64 j) {
-            const float* own = weights[j / 16].data + j % 16;
+            const float* neuron = weights[j / 16].data + j % 16;
             float a = biases[j];
-            for (int i = 0; i < inputs; i++) a = fmaf(x[i], own[16 * i], a);
+            for (int i = 0; i < inputs; i++) a = fmaf(x[i], neuron[16 * i], a);
             if (kind == SIGMOID) a = 1.0f / (1.0f + rough_exp(-a));
             if (kind == RELU && a < 0.0f) a = 0.0f;
             if (kind == RELU_INC && is_new) means[j] += (a - means[j]) * (1 / count[0]);

@@ -63,7 +63,7 @@ def encode(row: np.ndarray, widths: np.ndarray, blank: float, out: np.ndarray) -
 
 @inline
 def observe(values: np.ndarray, statistics: np.ndarray) -> None:
-    """Welford's update of each input that is not missing."""
+    """Update the statistics of each input that is not missing, by Welford's method."""
     for j in range(len(values)):
         value = values[j]
         if math.isnan(value):
@@ -102,6 +102,7 @@ def scale_rows(
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Encode and scale each row into `out`. New rows update the statistics first."""
     for t in range(len(x)):
         encode(x[t], widths, blank, values)
         if new[t]:

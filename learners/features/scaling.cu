@@ -6,12 +6,13 @@ enum { STANDARD, MINMAX, NONE };
 struct Input {
     double count, mean, squares, low, high;
 
-    __device__ static Input read(const double* own, i64 inputs) {
-        return {own[0], own[inputs], own[2 * inputs], own[3 * inputs], own[4 * inputs]};
+    __device__ static Input read(const double* stats, i64 inputs) {
+        return {stats[0], stats[inputs], stats[2 * inputs], stats[3 * inputs], stats[4 * inputs]};
     }
 
-    __device__ void write(double* own, i64 inputs) const {
-        own[0] = count, own[inputs] = mean, own[2 * inputs] = squares, own[3 * inputs] = low, own[4 * inputs] = high;
+    __device__ void write(double* stats, i64 inputs) const {
+        stats[0] = count, stats[inputs] = mean, stats[2 * inputs] = squares;
+        stats[3 * inputs] = low, stats[4 * inputs] = high;
     }
 
     // Takes its column's value. A width of 0 marks a numeric column, and otherwise this is the input for one slot.

@@ -22,6 +22,7 @@ _LAYER = (
 
 
 def output_schema(setting: Setting, schema: Schema) -> Schema:
+    """The schema of the layer's outputs."""
     neurons = setting.get("neurons") or max(1, round(setting["ratio"] * len(schema.columns)))
     return Schema.numeric(neurons, schema.classes)
 
@@ -33,6 +34,7 @@ def top_of(setting: Setting) -> Setting:
 
 
 def _votes_schema(setting: Setting, schema: Schema) -> Schema:
+    """The schema of the members' votes, which the top of a stack reads."""
     voters = row_learner(setting["ensemble"]).voters(setting["ensemble"])
     return Schema.numeric(voters * len(schema.classes), schema.classes)
 
@@ -58,7 +60,7 @@ def _stacked_cost(setting: Setting, schema: Schema) -> Cost:
 
 
 def _gpu(setting: Setting) -> GpuPath | None:
-    """Before a learner that takes a whole chunk at once, so does the layer."""
+    """A filter's GPU path. Before a learner that takes a whole chunk at once, the layer does so too."""
     base = row_learner(setting["base"])
     path = base.gpu(setting["base"]) if base.cuda else None
     return composed_path(setting) if path and path.exact else path
@@ -92,4 +94,5 @@ STACKED = RowLearner(
     ),
     sharing=lambda setting: ("stacked", repr(setting["ensemble"]), *_sharing(top_of(setting))),
     cuda=True,
+    cuda_replicable=False,  # instances would have to take turns at the top's scaler
 )

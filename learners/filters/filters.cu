@@ -3,11 +3,7 @@
 #include "features/row.cu"
 
 template <class Base> struct Filter : RowModel {
-    Scaler scaler;
-    RandomLayer layer;
-    Array<float, 2> inputs;
-    Array<double, 2> z;
-    Base base;
+    FIELDS_OF_Filter
 
     static constexpr bool SHARED = Base::SHARED, VOTERS = Base::VOTERS;
 
@@ -32,9 +28,7 @@ template <class Base> struct Filter : RowModel {
 
 // Only where it has one instance, since instances would have to take turns at the top's scaler.
 template <class Below, class Top> struct Stacking : RowModel {
-    Array<double, 2> voters, features;
-    Below below;
-    Top top;
+    FIELDS_OF_Stacking
 
     static constexpr bool SHARED = true;
 

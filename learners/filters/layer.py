@@ -50,14 +50,22 @@ class Filter(RowModel):
         first = settings[0]
         schemas = [output_schema(setting, placement.schema) for setting in settings]
         self.neurons = [len(schema.columns) for schema in schemas]
-        self.scaler = scaler = Scaler(one_hot_widths(placement.schema, first["encoding"]), first["scale"])
+        scaler = Scaler(one_hot_widths(placement.schema, first["encoding"]), first["scale"])
+        self.scaler = scaler
         self.widths = scaler.widths
         self.scale = scaler.mode
         self.statistics = scaler.statistics
         self.values = np.zeros(scaler.inputs)
         self.inputs = np.zeros((BATCH, scaler.inputs), np.float32)
-        shape = first.get("gamma", 0.0), first.get("bias", True)
-        self.layer = layer = RandomLayer(first["activation"], scaler.inputs, max(self.neurons), placement.seed, *shape)
+        layer = RandomLayer(
+            first["activation"],
+            scaler.inputs,
+            max(self.neurons),
+            placement.seed,
+            gamma=first.get("gamma", 0.0),
+            bias=first.get("bias", True),
+        )
+        self.layer = layer
         self.kind = layer.kind
         self.gamma = layer.gamma
         self.means = layer.means

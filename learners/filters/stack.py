@@ -8,11 +8,11 @@ import numpy as np
 from learners.compiled.jit import inline
 from learners.filters import top_of
 from learners.params import Setting
+from learners.rows.memo import SHARED_ENTRY, MemoModel, forget_vote, remember_vote, remembers_vote, start_batch
 from learners.rows.model import (
     BATCH,
     ModelGroup,
     Placement,
-    RowModel,
     StateArray,
     build_model,
     copy_all,
@@ -25,17 +25,17 @@ from learners.rows.model import (
 from learners.schema import Schema
 
 
-class Stacking(RowModel):
+class Stacking(MemoModel):
     """A learner on top of an ensemble's votes, with a random layer between (Figure 1 of arXiv:1511.00971).
 
     The paper does not say which votes the top learns from. Ours takes those from before the ensemble learned the row.
     """
 
+    shares_memo = True  # the features hold one instance's votes at a time
     voters: np.ndarray  # the ensemble's member_votes
     features: np.ndarray  # BATCH rows, of which the top reads the first
     top_new: np.ndarray
     unobserved: np.ndarray  # new rows whose votes the top's scalers have yet to see
-    polled: np.ndarray  # the instance and row that the features are for
     alarms: np.ndarray
     inner_alarms: np.ndarray
 
@@ -49,7 +49,6 @@ class Stacking(RowModel):
         self.features = np.zeros((BATCH, self.voters.size))
         self.top_new = np.zeros(BATCH, bool)
         self.unobserved = np.zeros(BATCH, bool)
-        self.polled = np.full(2, -1, np.int64)
         schema = Schema.numeric(self.voters.size, placement.schema.classes)
         place = placement.inside("top", schema=schema, x=self.features, new=self.top_new, in_step=False)
         self.tops = ModelGroup().add([top_of(setting) for setting in settings], place)
@@ -62,45 +61,44 @@ class Stacking(RowModel):
 
     def prepare(self, rows: int) -> None:
         prepare(self.models[0], rows)
-        self.polled[0] = -1
+        start_batch(self)
         for t in range(rows):
             self.unobserved[t] = self.new[t]
 
     def vote(self, i: int, t: int) -> None:
-        _poll(self, i, t)
+        _make_features(self, i, t)
         for model in self.models[1:]:
             vote(model, i, 0)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        _poll(self, i, t)
+        _make_features(self, i, t)
         for model in self.models[1:]:
             learn(model, i, 0, y, weight)
         learn(self.models[0], i, t, y, weight)
         for output in range(len(self.alarms)):
             self.alarms[output] += self.inner_alarms[0]
-        self.polled[0] = -1
+        forget_vote(self, SHARED_ENTRY)
         self.inner_alarms[0] = 0
 
     def reset(self, i: int) -> None:
-        self.polled[0] = -1
+        forget_vote(self, SHARED_ENTRY)
         reset_all(self, i)
 
     def copy(self, i: int, j: int) -> None:
-        self.polled[0] = -1
+        forget_vote(self, SHARED_ENTRY)
         copy_all(self, i, j)
 
 
 @inline
-def _poll(stack: Any, i: int, t: int) -> None:
+def _make_features(stack: Any, i: int, t: int) -> None:
     """Make instance i's votes on row t the top's input."""
-    if stack.polled[0] == i and stack.polled[1] == t:
+    if remembers_vote(stack, SHARED_ENTRY, t, i):
         return
     vote(stack.models[0], i, t)
     for m in range(len(stack.voters)):
         normalize(stack.features[0][m * stack.voters.shape[1] :], stack.voters[m])
     stack.top_new[0] = stack.unobserved[t]
     stack.unobserved[t] = False
-    stack.polled[0] = i
-    stack.polled[1] = t
+    remember_vote(stack, SHARED_ENTRY, t, i)
     for model in stack.models[1:]:
         prepare(model, 1)

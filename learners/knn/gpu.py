@@ -42,7 +42,8 @@ class GpuKnn(GpuModel):
         self.labels = np.concatenate([self.labels[len(self.labels) - kept :], events.host.y[labelled]])
         self.seen += int(labelled.sum())
         self.history = library.empty((self.features, len(self.labels)), np.float64)
-        added, ends = (to_device(a, np.int64) for a in (np.flatnonzero(labelled), kept + labelled.cumsum() - labelled))
+        added = to_device(np.flatnonzero(labelled), np.int64)
+        ends = to_device(kept + labelled.cumsum() - labelled, np.int64)  # of each event's window in the history
         launch(
             SOURCE,
             "extend",
@@ -64,7 +65,7 @@ class GpuKnn(GpuModel):
         launch(SOURCE, "measure", distances.size, *windows, lows, scales, x, stride, self.nominal, distances)
         voters = distances, to_device(self.labels, np.int32), ends, rows, self.window
         ks = self.ks, len(self.model.ks), self.model.ks.max()
-        launch(SOURCE, "poll", distances.size, *voters, *ks, self.columns, *out.shape[1:], out)
+        launch(SOURCE, "vote", distances.size, *voters, *ks, self.columns, *out.shape[1:], out)
 
     def upload(self) -> None:
         self.seen = int(self.model.seen[0])

@@ -40,14 +40,14 @@ KERNEL measure(const double* history, i64 length, const i64* ends, i64 rows, i64
 }
 
 // A row votes for every k that exceeds the number of rows strictly nearer than it.
-KERNEL poll(const double* distances, const int* labels, const i64* ends, i64 rows, i64 window, const i64* ks,
+KERNEL vote(const double* distances, const int* labels, const i64* ends, i64 rows, i64 window, const i64* ks,
             i64 settings, i64 largest_k, const i64* columns, i64 classes, i64 width, double* votes) {
     const i64 i = thread_id(), t = i / window, age = i % window;
     if (t >= rows || age >= ends[t]) return;
     const i64 count = ends[t] < window ? ends[t] : window;
-    const double own = distances[i];
+    const double distance = distances[i];
     i64 nearer = 0;
-    for (i64 n = 0; n < count && nearer < largest_k; n++) nearer += distances[t * window + n] < own;
+    for (i64 n = 0; n < count && nearer < largest_k; n++) nearer += distances[t * window + n] < distance;
     if (nearer == largest_k) return;
     for (i64 s = 0; s < settings; s++)
         if (nearer < ks[s]) atomicAdd(votes + (t * classes + labels[ends[t] - 1 - age]) * width + columns[s], 1.0);

@@ -15,7 +15,7 @@ MOST_STEPS = 100  # of k-means
 
 @routine
 def measure(model: Any, i: int, memory: np.ndarray, start: int, point: np.ndarray, distances: np.ndarray) -> None:
-    """Squared distances from a point to the rows from `start` on."""
+    """Write the squared distances from a point to a memory's rows from `start` on."""
     distances[:] = 0
     _add_gaps(memory, model.numeric, start, point, distances)
     if len(model.nominal):
@@ -95,7 +95,7 @@ def _add_mismatches(
 
 
 @inline
-def admit(nearest: np.ndarray, found: Any, distance: float, place: int, label: int) -> Any:
+def insert_neighbour(nearest: np.ndarray, found: Any, distance: float, place: int, label: int) -> Any:
     """Put a row among the sorted nearest, before its equals, and return their number."""
     at = min(found, len(nearest) - 1)
     while at > 0 and nearest[at - 1, DISTANCE] >= distance:
@@ -130,7 +130,7 @@ def search(distances: np.ndarray, labels: np.ndarray, nearest: np.ndarray) -> np
     found = np.int64(0)
     n = next_within(distances, len(distances) - 1, np.inf)
     while n >= 0:
-        found = admit(nearest, found, distances[n], n, labels[n])
+        found = insert_neighbour(nearest, found, distances[n], n, labels[n])
         n = next_within(distances, n - 1, nearest[-1, DISTANCE] if found == len(nearest) else np.inf)
     return found
 
@@ -172,7 +172,7 @@ def compress(model: Any, i: int, memory: np.ndarray, labels: np.ndarray) -> int:
 
 @inline
 def _seed_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
-    """The k-means++ start, which also finds each point's nearest centre."""
+    """Choose the first centres by k-means++, and find each point's nearest."""
     gaps = model.gaps[:rows]
     distances = model.distances[0][:rows]
     owners = model.owners[:rows]
@@ -180,7 +180,8 @@ def _seed_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
     chosen = int(uniform(model.key, i, model.draws) * rows)
     for c in range(size):
         for j in range(len(model.points)):
-            model.point[j] = model.centres[j, first + c] = model.points[j, chosen]
+            model.point[j] = model.points[j, chosen]
+            model.centres[j, first + c] = model.point[j]
         measure(model, i, model.points, np.int64(0), model.point, distances)
         for n in range(rows):
             nearer = (distances[n] < gaps[n]) | (c == 0)
@@ -223,7 +224,7 @@ def _is_constant(values: np.ndarray) -> bool:
 
 @routine
 def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
-    """Give each stirred centre its points' commonest categories, as k-prototypes does (Huang, 1998).
+    """Give each changed centre its points' commonest categories, as k-prototypes does (Huang, 1998).
 
     On a tie, the category that reaches the count first wins, from the newest point back.
     """
@@ -237,7 +238,7 @@ def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
     for j in model.nominal:
         values = model.points[j]
         for c in range(size):
-            if not model.stirred[c]:
+            if not model.changed[c]:
                 continue
             most = 0
             n = newest[c]
@@ -256,13 +257,13 @@ def _take_modes(model: Any, rows: int, first: int, size: int) -> None:
 
 @inline
 def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
-    """Lloyd's steps. After the first, only the centres that have moved are measured again."""
+    """Take Lloyd's steps. After the first, only the centres that have moved are measured again."""
     owners = model.owners[:rows]
     gaps = model.gaps[:rows]
     distances = model.distances[0][:rows]
-    stirred = model.stirred[:size]
+    changed = model.changed[:size]
     cost = _mismatch_cost(model, i)
-    stirred[:] = True
+    changed[:] = True
     for _ in range(MOST_STEPS):
         _take_means(model, rows, first, size)
         _take_modes(model, rows, first, size)
@@ -275,7 +276,7 @@ def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
                 gaps[n] += cost if model.points[j, n] != model.centres[j, centre] else 0.0
             model.earlier[n] = owners[n]
         for c in range(size):
-            if stirred[c]:
+            if changed[c]:
                 for j in range(len(model.points)):
                     model.point[j] = model.centres[j, first + c]
                 measure(model, i, model.points, np.int64(0), model.point, distances)
@@ -283,10 +284,12 @@ def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
                     nearer = distances[n] < gaps[n]
                     owners[n] = c if nearer else owners[n]
                     gaps[n] = distances[n] if nearer else gaps[n]
-        stirred[:] = False
+        changed[:] = False
         moved = False
         for n in range(rows):
             if owners[n] != model.earlier[n]:
-                stirred[owners[n]] = stirred[model.earlier[n]] = moved = True
+                changed[owners[n]] = True
+                changed[model.earlier[n]] = True
+                moved = True
         if not moved:
             return

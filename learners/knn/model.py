@@ -99,6 +99,7 @@ class Knn(RowModel):
 
 @inline
 def _include(value: float, ranges: np.ndarray) -> None:
+    """Add a value to its column's range and counts."""
     ranges[MISSING] += math.isnan(value)
     if value < ranges[LOW]:
         ranges[LOW] = value
@@ -112,6 +113,7 @@ def _include(value: float, ranges: np.ndarray) -> None:
 
 @inline
 def _measure(column: np.ndarray, ranges: np.ndarray) -> None:
+    """Find a column's range, and count the values that lie at its ends or are missing."""
     low = np.inf
     high = -np.inf
     at_low = 0

@@ -4,11 +4,7 @@
 #include "rows/model.cu"
 
 struct Knn : RowModel {
-    i64 classes;
-    Array<bool, 1> nominal, ranges_known;
-    Array<i64, 1> ks, seen;
-    Array<double, 3> rows, ranges;
-    Array<int, 2> labels;
+    FIELDS_OF_Knn
 
     enum { LOW, HIGH, AT_LOW, AT_HIGH };
 
@@ -50,14 +46,14 @@ struct Knn : RowModel {
     ROUTINE void learn(Team, Instance i, Row row, int y, double, double*) const {
         const i64 window = rows.shape[2], slot = seen[i.slot] % window;
         each(nominal.size(), [&](i64 j) {
-            double *column = rows[i.slot][j].data, *own = ranges[i.slot][j].data;
+            double *column = rows[i.slot][j].data, *span = ranges[i.slot][j].data;
             const double old = column[slot];
             column[slot] = row.x[j];
             if (!ranges_known[i.slot]) return;
-            include(row.x[j], own);
+            include(row.x[j], span);
             if (seen[i.slot] < window || old != old) return;
-            own[AT_LOW] -= old == own[LOW], own[AT_HIGH] -= old == own[HIGH];
-            if (own[AT_LOW] == 0 || own[AT_HIGH] == 0) measure(column, window, own);
+            span[AT_LOW] -= old == span[LOW], span[AT_HIGH] -= old == span[HIGH];
+            if (span[AT_LOW] == 0 || span[AT_HIGH] == 0) measure(column, window, span);
         });
         once([&] { labels[i.slot][slot] = y, seen[i.slot] += 1; });
     }
@@ -71,15 +67,15 @@ struct Knn : RowModel {
         once([&] { seen[j] = seen[i], ranges_known[j] = false; });
     }
 
-    DEVICE static void include(double value, double* own) {
-        if (value < own[LOW]) own[LOW] = value, own[AT_LOW] = 0;
-        if (value > own[HIGH]) own[HIGH] = value, own[AT_HIGH] = 0;
-        own[AT_LOW] += value == own[LOW], own[AT_HIGH] += value == own[HIGH];
+    DEVICE static void include(double value, double* span) {
+        if (value < span[LOW]) span[LOW] = value, span[AT_LOW] = 0;
+        if (value > span[HIGH]) span[HIGH] = value, span[AT_HIGH] = 0;
+        span[AT_LOW] += value == span[LOW], span[AT_HIGH] += value == span[HIGH];
     }
 
-    DEVICE static void measure(const double* column, i64 count, double* own) {
+    DEVICE static void measure(const double* column, i64 count, double* span) {
         double found[4] = {INFINITE, -INFINITE, 0, 0};
         for (i64 n = 0; n < count; n++) include(column[n], found);
-        for (int n = 0; n < 4; n++) own[n] = found[n];
+        for (int n = 0; n < 4; n++) span[n] = found[n];
     }
 };

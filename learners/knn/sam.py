@@ -15,15 +15,16 @@ from learners.knn.memory import (
     NO_CATEGORY,
     PLACE,
     SQUARES,
-    admit,
     compress,
+    insert_neighbour,
     measure,
     next_within,
     search,
     shift,
 )
 from learners.params import Setting
-from learners.rows.model import BATCH, Placement, RowModel, StateArray, assign, prefixes, repeat_votes
+from learners.rows.memo import SHARED_ENTRY, MemoModel, forget_vote, remember_vote, remembers_vote
+from learners.rows.model import Placement, StateArray, assign, prefixes, repeat_votes
 
 SHORT, LONG, BOTH = range(3)  # the memories, and the three voters
 FIRST, END, MISSES = range(3)  # of a trial, which has judged the rows from FIRST + k up to END. END is 0 for none.
@@ -31,7 +32,7 @@ RANKS = 16
 LEAST_DISTANCE = 1e-9  # that a vote is divided by, as a share of the farthest neighbour's
 
 
-class SamKnn(RowModel):
+class SamKnn(MemoModel):
     """SAM-kNN (Losing, Hammer and Wersing, 2016), as MOA implements it. A missing number counts as its column's mean.
 
     It departs from MOA in setting any two categories equally far apart, and in having no distance with a fixed unit.
@@ -58,8 +59,7 @@ class SamKnn(RowModel):
     verdicts: np.ndarray  # per short-term row and rank: whether the trial missed it
     means: np.ndarray  # per column: the mean, and the count of values
     spread: np.ndarray
-    polled: np.ndarray  # the instance and row that the scratch arrays below are for
-    clock: np.ndarray
+    shares_memo = True  # the scratch arrays below hold one instance's vote at a time
     row: np.ndarray
     distances: np.ndarray
     nearest: np.ndarray
@@ -73,7 +73,7 @@ class SamKnn(RowModel):
     sums: np.ndarray
     owners: np.ndarray
     earlier: np.ndarray
-    stirred: np.ndarray
+    changed: np.ndarray
     newest: np.ndarray
     previous: np.ndarray
     category_counts: np.ndarray
@@ -102,17 +102,22 @@ class SamKnn(RowModel):
         self.right = self.pool(room, 3, dtype=bool)
         self.verdicts = self.pool(room, RANKS, dtype=bool)
         self.wrong = self.pool(room, room // 64 + 1, dtype=np.int64)
-        self.polled, self.clock, self.found = (np.zeros(size, np.int64) for size in (2, 1, 2))
+        self.found = np.zeros(2, np.int64)
         self.row = np.zeros(columns)
         self.point = np.zeros(columns)
         self.distances = np.zeros((2, room))
         self.nearest = np.zeros((3, self.k, 3))
         self.tallies = np.zeros((3, self.classes))
-        self.points, self.centres = np.zeros((2, columns, room))
-        self.gaps, self.sums = np.zeros((2, room))
-        self.centre_labels, self.owners, self.earlier = np.zeros((3, room), np.int64)
-        self.stirred = np.zeros(room, bool)
-        self.newest, self.previous = np.zeros((2, room), np.int64)
+        self.points = np.zeros((columns, room))
+        self.centres = np.zeros((columns, room))
+        self.gaps = np.zeros(room)
+        self.sums = np.zeros(room)
+        self.centre_labels = np.zeros(room, np.int64)
+        self.owners = np.zeros(room, np.int64)
+        self.earlier = np.zeros(room, np.int64)
+        self.changed = np.zeros(room, bool)
+        self.newest = np.zeros(room, np.int64)
+        self.previous = np.zeros(room, np.int64)
         self.category_counts = np.zeros(categories.max(initial=0) + 1, np.int64)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
@@ -123,19 +128,16 @@ class SamKnn(RowModel):
             yield StateArray(f"{self.placement.path}{name}_labels", self.labels[:, memory], used)
         yield from self.pools(prefixes(live, self.sizes[live, SHORT]), "right", "wrong", "verdicts")
 
-    def prepare(self, rows: int) -> None:
-        self.clock[0] += BATCH
-
     def vote(self, i: int, t: int) -> None:
-        _poll(self, i, t)
+        _tally_memories(self, i, t)
         assign(self.votes[0], self.tallies[winner(self.hits[i])])
         repeat_votes(self.votes)
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        if self.polled[0] != i or self.polled[1] != self.clock[0] + t:
-            _poll(self, i, t)
+        if not remembers_vote(self, SHARED_ENTRY, t, i):
+            _tally_memories(self, i, t)
         sizes = self.sizes[i]
-        self.polled[1] = 0
+        forget_vote(self, SHARED_ENTRY)
         n = sizes[SHORT]
         for voter in range(3):
             self.right[i, n, voter] = winner(self.tallies[voter]) == y
@@ -148,7 +150,7 @@ class SamKnn(RowModel):
         sizes[SHORT] = n + 1
         if sizes[SHORT] + sizes[LONG] > self.limit:
             _make_room(self, i)
-            _look_around(self, i, sizes[SHORT] - 1, np.int64(0))
+            _find_neighbours(self, i, sizes[SHORT] - 1, np.int64(0))
         _clean(self, i, y, np.int64(0))
         _adapt(self, i)
 
@@ -157,7 +159,7 @@ class SamKnn(RowModel):
         self.hits[i] = 0
         self.trials[i] = 0
         self.means[i] = 0
-        self.polled[1] = 0
+        forget_vote(self, SHARED_ENTRY)
         self.spread[i] = 0
 
 
@@ -180,7 +182,7 @@ def _observe(sam: Any, i: int, t: int) -> None:
 
 @inline
 def _search(sam: Any, i: int, memory: int, start: int, without: int) -> None:
-    """The nearest to `sam.row` among a memory's rows from `start` on."""
+    """Find the nearest to `sam.row` among a memory's rows from `start` on, leaving out the row `without`."""
     distances = sam.distances[memory][: sam.sizes[i, memory] - start]
     measure(sam, i, sam.rows[i, memory], start, sam.row, distances)
     if without >= 0:
@@ -190,7 +192,7 @@ def _search(sam: Any, i: int, memory: int, start: int, without: int) -> None:
 
 @inline
 def _tally(tally: np.ndarray, nearest: np.ndarray) -> None:
-    """Each neighbour votes by its inverse distance."""
+    """Tally the neighbours' votes, each weighted by its inverse distance."""
     tally[:] = 0
     farthest = nearest[-1, DISTANCE] if len(nearest) else 0.0
     floor = LEAST_DISTANCE**2 * (farthest if 0 < farthest < np.inf else 1.0)
@@ -199,7 +201,8 @@ def _tally(tally: np.ndarray, nearest: np.ndarray) -> None:
 
 
 @routine
-def _poll(sam: Any, i: int, t: int) -> None:
+def _tally_memories(sam: Any, i: int, t: int) -> None:
+    """Find row t's neighbours in each memory and in both together, and tally their votes."""
     for j in sam.numeric:
         sam.row[j] = sam.means[i, 0, j] if math.isnan(sam.x[t, j]) else sam.x[t, j]
     for j in sam.nominal:
@@ -213,15 +216,14 @@ def _poll(sam: Any, i: int, t: int) -> None:
     for n in range(sam.found[SHORT] - 1, -1, -1):
         distance = sam.nearest[SHORT, n, DISTANCE]
         if found < sam.k or distance <= both[-1, DISTANCE]:
-            found = admit(both, found, distance, n, int(sam.nearest[SHORT, n, CLASS]))
+            found = insert_neighbour(both, found, distance, n, int(sam.nearest[SHORT, n, CLASS]))
     _tally(sam.tallies[BOTH], both[:found])
-    sam.polled[0] = i
-    sam.polled[1] = sam.clock[0] + t
+    remember_vote(sam, SHARED_ENTRY, t, i)
 
 
 @routine
 def _judge_lengths(sam: Any, i: int, y: int) -> None:
-    """Set the polled row's bits. Its verdict changes only at the few lengths that bring a nearer neighbour."""
+    """Set the latest row's bits. Its verdict changes only at the few lengths that bring a nearer neighbour."""
     rows = sam.sizes[i, SHORT]
     nearest = sam.nearest[BOTH]
     tally = sam.tallies[BOTH]
@@ -232,7 +234,7 @@ def _judge_lengths(sam: Any, i: int, y: int) -> None:
     wrong = False
     n = next_within(distances, rows - 1, np.inf)
     while n >= 0:
-        found = admit(nearest, found, distances[n], n, sam.labels[i, SHORT, n])
+        found = insert_neighbour(nearest, found, distances[n], n, sam.labels[i, SHORT, n])
         _tally(tally, nearest[:found])
         if (winner(tally) != y) != wrong:
             bits[(rows - n) >> 6] ^= -1 << ((rows - n) & 63)
@@ -243,7 +245,7 @@ def _judge_lengths(sam: Any, i: int, y: int) -> None:
 
 
 @routine
-def _look_around(sam: Any, i: int, n: int, start: int) -> None:
+def _find_neighbours(sam: Any, i: int, n: int, start: int) -> None:
     """Find the neighbours of the short-term row n: among the others there, and in the long term from `start` on."""
     for j in range(len(sam.row)):
         sam.row[j] = sam.rows[i, SHORT, j, n]
@@ -287,11 +289,13 @@ def _retire(sam: Any, i: int, count: int) -> None:
         assign(sam.right[i, n - count], sam.right[i, n])
         assign(sam.wrong[i, n - count], sam.wrong[i, n])
         assign(sam.verdicts[i, n - count], sam.verdicts[i, n])
-    sizes[SHORT], sizes[LONG] = sizes[SHORT] - count, sizes[LONG] + count
+    sizes[SHORT] -= count
+    sizes[LONG] += count
 
 
 @inline
 def _make_room(sam: Any, i: int) -> None:
+    """Retire short-term rows as needed, and compress the long-term memory."""
     sizes = sam.sizes[i]
     count = min(max(sam.entitled + 1 - sizes[LONG], sizes[SHORT] - sam.limit), sizes[SHORT] - 1)
     if count <= 0 and sizes[LONG] <= sam.votes.shape[1]:  # with more classes than it is entitled to, it cannot shrink
@@ -303,7 +307,7 @@ def _make_room(sam: Any, i: int) -> None:
 
 
 @routine
-def _try(sam: Any, i: int, rank: int, afresh: bool) -> float:
+def _trial_error(sam: Any, i: int, rank: int, afresh: np.bool_) -> float:
     """The error of the newest rows, halved `rank` times. Unless afresh, old verdicts stand, as in MOA."""
     rows = sam.sizes[i, SHORT]
     trial = sam.trials[i, rank]
@@ -328,12 +332,14 @@ def _adapt(sam: Any, i: int) -> None:
     rows = sam.sizes[i, SHORT]
     if rows < 2 * sam.min_window:
         return
-    whole = lowest = _try(sam, i, np.int64(0), rows < 0)
+    whole = _trial_error(sam, i, np.int64(0), afresh=np.bool_(False))
+    lowest = whole
     best = np.int64(0)
     rank = np.int64(1)
     while rank < RANKS and rows >> (rank - 1) >= 2 * sam.min_window:
-        error = _try(sam, i, rank, rows < 0)
-        error = _try(sam, i, rank, rows > 0) if error < whole else error
+        error = _trial_error(sam, i, rank, afresh=np.bool_(False))
+        if error < whole:
+            error = _trial_error(sam, i, rank, afresh=np.bool_(True))
         if error < lowest:
             best = rank
             lowest = error
@@ -350,7 +356,8 @@ def _adapt(sam: Any, i: int) -> None:
         trial[:] = 0
         if kept + best < RANKS and sam.trials[i, kept + best, END]:
             assign(trial, sam.trials[i, kept + best])
-            trial[FIRST], trial[END] = trial[FIRST] - count, trial[END] - count
+            trial[FIRST] -= count
+            trial[END] -= count
     for n in range(rows - count):
-        _look_around(sam, i, n, start)
+        _find_neighbours(sam, i, n, start)
         _clean(sam, i, np.int64(sam.labels[i, SHORT, n]), start)

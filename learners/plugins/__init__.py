@@ -62,7 +62,7 @@ class Plugin(Learner):
 
         already = cloudpickle.list_registry_pickle_by_value()
         with ExitStack() as stack:
-            for module in self._own_modules():
+            for module in self._users_modules():
                 if module.__name__ not in already:
                     cloudpickle.register_pickle_by_value(module)
                     stack.callback(cloudpickle.unregister_pickle_by_value, module)
@@ -71,7 +71,8 @@ class Plugin(Learner):
     @property
     def folders(self) -> set[str]:
         """Where the user's own files are imported from."""
-        return {str(root) for module in self._own_modules() if (root := root_of(module))}
+        roots = map(root_of, self._users_modules())
+        return {str(root) for root in roots if root}
 
     @property
     def configured(self) -> dict[str, Any]:
@@ -79,29 +80,38 @@ class Plugin(Learner):
         flat = {} if isinstance(self.cls, type) else dict(estimators.flat_params(self.cls))
         return {param.name: param.default for param in self.params if param.name in flat}
 
-    def _own_modules(self) -> set[ModuleType]:
+    def _users_modules(self) -> set[ModuleType]:
         classes = estimators.classes_in(estimators.structure(self.cls))
         modules = {inspect.getmodule(base) for cls in classes for base in cls.__mro__}
-        return {one for one in modules if one and one.__name__ != "__main__" and not is_installed(one)}
+        return {module for module in modules if module and module.__name__ != "__main__" and not is_installed(module)}
 
     def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
-        checks = {param.name: param.check for param in self.params}  # a setting read from JSON has lists for tuples
-        settings = [{k: checks[k](v, self.name) if k in checks else v for k, v in s.items()} for s in settings]
+        settings = [self._checked(setting) for setting in settings]
         if self.adapter is None:
             return UserBank(settings, schema, seed, self.cls(settings, schema, seed))
-        own = {param.name for param in self.params if param not in OPTIONS}
+        class_params = {param.name for param in self.params if param not in OPTIONS}
         options = {p.name: getattr(self.cls, p.name, None) for p in OPTIONS}
-        options |= {name: value for name, value in settings[0].items() if name in options and name not in own}
+        options |= {name: value for name, value in settings[0].items() if name in options and name not in class_params}
         nominal = [column.name for column in schema.columns if column.categories]
         given = dict.fromkeys(self.configured)  # a setting leaves out those that are None
-        given |= {name: seed for name in own if name.rpartition("__")[2] in SEEDS}
-        if nominal and "nominal_attributes" in own and options["nominal_as"] != "one-hot":  # River's name
+        given |= {name: seed for name in class_params if name.rpartition("__")[2] in SEEDS}
+        if nominal and "nominal_attributes" in class_params and options["nominal_as"] != "one-hot":  # River's name
             given["nominal_attributes"] = nominal
-        params = [given | {name: value for name, value in one.items() if name in own} for one in settings]
+        params = [
+            given | {name: value for name, value in setting.items() if name in class_params} for setting in settings
+        ]
         models = [self.cls(**p) if isinstance(self.cls, type) else estimators.configure(self.cls, p) for p in params]
-        return self.adapter(settings, schema, seed, models, spelled=self._is_a_peers(), **options)
+        return self.adapter(settings, schema, seed, models, spelled=self._is_library_model(), **options)
 
-    def _is_a_peers(self) -> bool:
+    def _checked(self, setting: Setting) -> Setting:
+        """A setting with its values in their canonical form. One that was read from JSON has lists for tuples."""
+        checked = dict(setting)
+        for param in self.params:
+            if param.name in setting:
+                checked[param.name] = param.check(setting[param.name], self.name)
+        return checked
+
+    def _is_library_model(self) -> bool:
         """Whether all that predicts in it is River's or scikit-learn's own."""
         classes = estimators.classes_in(estimators.structure(self.cls))
         predicting = [cls for cls in classes if hasattr(cls, "predict_one") or hasattr(cls, "predict")]
@@ -140,7 +150,7 @@ def check_imported(setting: Setting, source: str) -> None:
 
 
 def _is_loaded(module: str, attributes: str) -> bool:
-    """It asks no module for an attribute, since a lazy one would import that."""
+    """Whether a name is already imported. No module is asked for an attribute, since a lazy one would import it."""
     found = sys.modules.get(module)
     for name in attributes.split("."):
         found = getattr(found, "__dict__", {}).get(name)
@@ -165,8 +175,11 @@ def plugins_in(settings: Iterable[Setting]) -> tuple[Plugin, ...]:
     level = list(settings) if KNOWN else []
     while level:
         names |= {setting["learner"] for setting in level}
-        nested = (s.get(name) for s in level if s["learner"] in LEARNERS for name in LEARNERS[s["learner"]].nested)
-        level = [one for value in nested for one in inner_settings(value)]
+        nested = []
+        for setting in level:
+            if setting["learner"] in LEARNERS:
+                nested += [setting.get(name) for name in LEARNERS[setting["learner"]].nested]
+        level = inner_settings(nested)
     return tuple(KNOWN[name] for name in names if name in KNOWN)
 
 
@@ -222,7 +235,7 @@ def _version(cls: Any) -> str:
     """A hash of the files that a learner could run, a point, and a hash of the learner as it is in memory."""
     structure = estimators.structure(cls)
     described = Description(structure)
-    homes = filter(None, (sys.modules.get(one.__module__) for one in estimators.classes_in(structure)))
+    homes = filter(None, (sys.modules.get(part.__module__) for part in estimators.classes_in(structure)))
     return f"{files_digest(described.modules, homes)}.{described.digest}"
 
 
@@ -240,6 +253,7 @@ class PluginName:
 
 @cache
 def registered() -> dict[str, str]:
+    """The target of each learner that an installed package offers, by its name."""
     return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
 
 
@@ -258,6 +272,7 @@ def _import(target: str) -> Any:
 
 
 def _adapter(name: str, cls: type) -> type[RiverBank] | type[ScikitBank] | None:
+    """The adapter for a class's convention, or None for a Bank."""
     if issubclass(cls, Bank):
         lacking = set(cls.__abstractmethods__)
         if cls.advance is Bank.advance and cls.forecasts is Bank.forecasts:
@@ -284,9 +299,9 @@ def _signature(cls: type) -> dict[str, Any]:
         params = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
         named = (p for p in params if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
         inherited = bool(defaults) or base is not cls  # the subclass may well pass these itself
-        defaults = {
-            p.name: None if p.name in SEEDS or (inherited and "__init__" in vars(cls)) else p.default for p in named
-        } | defaults
+        passed_on = inherited and "__init__" in vars(cls)
+        found = {param.name: None if param.name in SEEDS or passed_on else param.default for param in named}
+        defaults = found | defaults
         if not any(p.kind is p.VAR_KEYWORD for p in params):
             break
     return defaults

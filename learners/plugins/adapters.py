@@ -68,7 +68,7 @@ class _Adapter(Bank):
             yield Forecast(slice(None), self.run(chunk, None))
         self._close_records()
 
-    def note(self, learned: bool) -> None:
+    def end_event(self, learned: bool) -> None:
         """End an event. If the models have learned from it, take their alarms and traces."""
         for i, model in enumerate(self.models if learned else ()):
             values = dict(model.traces()) if hasattr(model, "traces") else {}
@@ -131,16 +131,16 @@ class RiverBank(_Adapter):
             self._translate_samplers()
 
     def takes_any_label(self) -> bool:
-        """River's two-class learners know only False and True, which the two positions are."""
+        """Whether labels can be given as spelled. River's two-class learners know only False and True."""
         return all(getattr(model, "_multiclass", False) for model in self.models)
 
     def _translate_samplers(self) -> None:
-        """Around a two-class learner, a sampler's shares may still be given by label."""
+        """Turn a sampler's distribution by label into one by position, which a two-class learner needs."""
         positions = {label: position for position, label in enumerate(self.schema.labels)}
         for part in (part for model in self.models for part in estimators.within(model)):
-            shares = getattr(part, "desired_dist", None)
-            if isinstance(shares, dict) and shares.keys() <= positions.keys():
-                part.desired_dist = {positions[label]: share for label, share in shares.items()}
+            distribution = getattr(part, "desired_dist", None)
+            if isinstance(distribution, dict) and distribution.keys() <= positions.keys():
+                part.desired_dist = {positions[label]: share for label, share in distribution.items()}
 
     def run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         try:
@@ -160,8 +160,11 @@ class RiverBank(_Adapter):
         columns = self.schema.columns
         if isinstance(self.encode, OneHot):
             inputs = ((columns[j], slot) for j, slot in zip(self.encode.columns, self.encode.slots, strict=True))
-            return [(f"{one.name}={one.categories[n]}" if one.categories else one.name, None) for one, n in inputs]
-        return [(one.name, one.categories if self.nominal_as == "text" else None) for one in columns]
+            return [
+                (f"{column.name}={column.categories[n]}" if column.categories else column.name, None)
+                for column, n in inputs
+            ]
+        return [(column.name, column.categories if self.nominal_as == "text" else None) for column in columns]
 
     def _run(self, chunk: Chunk, probabilities: np.ndarray | None) -> np.ndarray:
         out = np.zeros((len(chunk), len(self.models)), np.int32)
@@ -178,10 +181,10 @@ class RiverBank(_Adapter):
                     answers[i] = self.position(answer)
                     self.binary |= isinstance(answer, _BOOLEAN)
                     if probabilities is not None:
-                        self._ask(model, row.copy(), probabilities[t, :, i])
+                        self._probabilities_of(model, row.copy(), probabilities[t, :, i])
                 if learning:
                     model.learn_one(row.copy(), self.labels[label] if labelled[t] else None)
-            self.note(learning)
+            self.end_event(learning)
             if self.binary and label >= 2:  # River's two-class learners would take it for True without a word
                 raise ValueError(
                     f"The learner knows only two classes, and the stream has {len(self.schema.classes)}. "
@@ -189,7 +192,7 @@ class RiverBank(_Adapter):
                 )
         return out
 
-    def _ask(self, model: Any, row: dict[str, Any], out: np.ndarray) -> None:
+    def _probabilities_of(self, model: Any, row: dict[str, Any], out: np.ndarray) -> None:
         try:
             answer = model.predict_proba_one(row) if hasattr(model, "predict_proba_one") else {None: np.nan}
         except NotImplementedError:  # as River's base class does
@@ -230,11 +233,11 @@ class ScikitBank(_Adapter):
                     with np.errstate(divide="ignore", invalid="ignore"):  # see _check_scores
                         out[t, i] = self.position(model.predict(row.copy())[0])
                 if chunk.asked[t] and probabilities is not None:
-                    probabilities[t, order, i] = self._ask(model, row.copy())
+                    probabilities[t, order, i] = self._probabilities_of(model, row.copy())
                 if learning:
                     label = classes[[chunk.y[t]]] if chunk.labelled[t] else np.array([-1])
                     model.partial_fit(row.copy(), label, classes=classes.copy())
-            self.note(learning)
+            self.end_event(learning)
             if chunk.labelled[t] and len(classes) > 1:
                 self.fitted += 1
                 if self.fitted % CHECK_EVERY == 0 and self.fitted >= max(100, 20 * len(classes)):
@@ -245,7 +248,7 @@ class ScikitBank(_Adapter):
         mean_row = (self.totals[0] / np.maximum(self.totals[1], 1))[None]
         return np.array([bool(self.fitted) and _has_nan_scores(model, mean_row) for model in self.models])
 
-    def _ask(self, model: Any, row: np.ndarray) -> Any:
+    def _probabilities_of(self, model: Any, row: np.ndarray) -> Any:
         """A model's probabilities: NaN if it has no such method, and zeros while it knows nothing."""
         if not hasattr(model, "predict_proba"):
             return np.nan

@@ -9,11 +9,12 @@ from learners.errors import InputError
 
 
 def is_configured(value: Any) -> bool:
-    """By its class, since a wrapper such as River's Rolling passes on the attributes of what it wraps."""
+    """Whether a value is an estimator, judged by its class: a wrapper such as River's Rolling forwards attributes."""
     return not isinstance(value, type) and (hasattr(type(value), "_get_params") or hasattr(type(value), "get_params"))
 
 
 def is_plain(value: Any) -> bool:
+    """Whether JSON can hold a value as a single item."""
     value = value.item() if isinstance(value, np.generic) else value
     if type(value) is float:
         return bool(np.isfinite(value))
@@ -29,7 +30,7 @@ def parts(estimator: Any) -> dict[str, Any]:
         return dict(steps)
     found = {name: getattr(estimator, name, value) for name, value in estimator._get_params().items()}
     # River wraps a learning rate that is given as a number.
-    return {name: one.learning_rate if _is_constant_rate(one) else one for name, one in found.items()}
+    return {name: item.learning_rate if _is_constant_rate(item) else item for name, item in found.items()}
 
 
 def _is_constant_rate(value: Any) -> bool:
@@ -48,34 +49,39 @@ def flat_params(estimator: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def structure(value: Any, flattened: bool = True) -> Any:
     """All of an estimator that its flat parameters leave out, with a class and a table for each estimator."""
     if is_configured(value):
-        rest = {name: one for name, one in parts(value).items() if not (flattened and is_plain(one))}
-        return type(value), {name: structure(one, flattened and is_configured(one)) for name, one in rest.items()}
+        rest = {name: item for name, item in parts(value).items() if not (flattened and is_plain(item))}
+        return type(value), {name: structure(item, flattened and is_configured(item)) for name, item in rest.items()}
     if isinstance(value, list | tuple):
-        return [structure(one, False) for one in value]
+        return [structure(item, flattened=False) for item in value]
     if type(value) is dict:
-        return {key: structure(one, False) for key, one in value.items()}
+        return {key: structure(item, flattened=False) for key, item in value.items()}
     return value
 
 
 def classes_in(value: Any) -> Iterator[type]:
-    """Of a `structure`."""
+    """The classes in a `structure`."""
     if isinstance(value, type):
         yield value
-    for one in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
-        yield from classes_in(one)
+    elif isinstance(value, dict):
+        yield from classes_in(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from classes_in(item)
 
 
 def within(estimator: Any) -> Iterator[Any]:
     """An estimator, and all that are nested in it."""
     yield estimator
-    for part in parts(estimator).values() if is_configured(estimator) else ():
-        for one in part if isinstance(part, list | tuple) else [part]:
-            if is_configured(one):
-                yield from within(one)
+    if not is_configured(estimator):
+        return
+    for part in parts(estimator).values():
+        for item in part if isinstance(part, list | tuple) else [part]:
+            if is_configured(item):
+                yield from within(item)
 
 
 def title(estimator: Any) -> str:
-    """Such as StandardScaler|LogisticRegression."""
+    """An estimator's name, such as StandardScaler|LogisticRegression."""
     steps = parts(estimator).values() if hasattr(estimator, "steps") else [estimator]
     return "|".join(type(step).__name__ for step in steps)
 

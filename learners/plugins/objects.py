@@ -84,7 +84,7 @@ class Description:
             yield from self._describe(_parts_of(value))
 
     def _members(self, members: set[Any] | frozenset[Any]) -> Iterator[str]:
-        """A set's order differs from process to process."""
+        """Describe a set's members in sorted order, since their own differs from process to process."""
         described = []
         seen = self._seen
         for member in members:
@@ -115,15 +115,15 @@ class Description:
         if extends_path or not _BY_NAME.isdisjoint(set(names) - set(used)):
             raise LookupError("what this code reaches shows only as it runs")
         enclosed = _enclosed(value)
-        own = value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)
-        yield from self._describe((own, enclosed, used))
+        definition = value.__code__, value.__defaults__, value.__kwdefaults__, vars(value)
+        yield from self._describe((definition, enclosed, used))
         imported_later = [users_module(name, module) for name in sorted(imported)]
         for reached in (*used.values(), *enclosed, *imported_later):
             if isinstance(reached, types.ModuleType):
                 yield from self._attributes(reached, attributes, set())
 
     def _attributes(self, module: types.ModuleType, names: list[str], visited: set[str]) -> Iterator[str]:
-        """Those that code may read from a module of the user's. They can differ from its file, as in a notebook."""
+        """Describe the attributes that code may read from a user's module, which can differ from its file."""
         if is_installed(module) or module.__name__ in visited:
             return
         visited.add(module.__name__)
@@ -174,7 +174,7 @@ def _names(code: types.CodeType) -> tuple[list[str], set[str]]:
     names: dict[str, None] = {}
     imported = set()
     module = ""
-    for step in (step for own in _nested(code) for step in dis.get_instructions(own)):
+    for step in (step for block in _nested(code) for step in dis.get_instructions(block)):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             names[step.argval] = None
         elif step.opname == "IMPORT_NAME":
@@ -186,6 +186,6 @@ def _names(code: types.CodeType) -> tuple[list[str], set[str]]:
 
 
 def _attribute_names(code: types.CodeType) -> list[str]:
-    """With the texts among its constants, which `getattr` may take."""
-    names = (name for own in _nested(code) for name in (*own.co_names, *own.co_consts) if isinstance(name, str))
+    """The names that code may read as attributes, with its constant texts, which `getattr` may take."""
+    names = (name for block in _nested(code) for name in (*block.co_names, *block.co_consts) if isinstance(name, str))
     return list(dict.fromkeys(names))

@@ -25,12 +25,12 @@ class _File(NamedTuple):
 
 
 def is_installed(module: ModuleType) -> bool:
-    """Whether it is part of Python, of streamsweep or of an installed package, rather than a file of the user's."""
+    """Whether a module is part of Python, of streamsweep or of an installed package, rather than the user's file."""
     return _is_installed(module.__name__, getattr(module, "__file__", None))
 
 
 def package_version(name: str) -> str:
-    """Of the installed package that holds a module."""
+    """The version of the installed package that holds a module."""
     top = name.partition(".")[0]
     return "" if top in (*_OURS, *sys.stdlib_module_names) else _distribution_version(top)
 
@@ -40,7 +40,7 @@ def root_of(module: ModuleType) -> Path | None:
     file = getattr(module, "__file__", None)
     if not file:
         return None
-    return Path(file).absolute().parents[module.__name__.count(".") + (Path(file).stem == "__init__")]
+    return _import_root(module.__name__, Path(file).absolute())
 
 
 @contextmanager
@@ -69,14 +69,15 @@ def users_module(name: str, home: ModuleType | None) -> ModuleType | None:
 
 
 def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:
-    """Of the modules with these names, and those that they import.
+    """A hash of the modules with these names, and of those that they import.
 
     An installed package counts by its version, unless it is one of the learner's `homes`, which a user may install
     again under the same number.
     """
     homes = [home for home in homes if home.__name__ != "__main__"]
-    own = {home.__name__.partition(".")[0] for home in homes} - {*PEERS, *_OURS}
-    folders = [*(str(root) for home in homes if (root := root_of(home))), *sys.path, os.getcwd()]
+    home_packages = {home.__name__.partition(".")[0] for home in homes} - {*PEERS, *_OURS}
+    roots = [str(root) for root in map(root_of, homes) if root]
+    folders = [*roots, *sys.path, os.getcwd()]
     found: dict[str, str] = {}
     waiting = [name for name in names if name != "__main__"]
     while waiting:
@@ -87,14 +88,23 @@ def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:
         path = _locate(name, folders)
         found[name] = ""
         waiting.append(name.rpartition(".")[0] or name)
-        if top not in own and _is_installed(name, str(path or _locate(top, folders))):
+        if top not in home_packages and _is_installed(name, str(path or _locate(top, folders))):
             found[name] = package_version(name) if name == top else ""
         elif path and path.is_file():
             file = _parsed(path.read_bytes())
             found[name] = file.digest
             waiting += _absolute(file.imports, name if path.stem == "__init__" else name.rpartition(".")[0])
-            waiting += _neighbours(name, path) if file.dynamic else ()
+            if file.dynamic:
+                waiting += _neighbours(name, path)
     return hashlib.sha256(repr(sorted(pair for pair in found.items() if pair[1])).encode()).hexdigest()[:12]
+
+
+def _import_root(name: str, path: Path) -> Path:
+    """The folder from which this file is imported under this name."""
+    depth = name.count(".")
+    if path.stem == "__init__":
+        depth += 1
+    return path.parents[depth]
 
 
 def _is_installed(name: str, file: str | None) -> bool:
@@ -135,7 +145,7 @@ def _parsed(content: bytes) -> _File:
     try:
         tree = ast.parse(content)
     except (SyntaxError, ValueError):  # such as a compiled extension
-        return _File(hashlib.sha256(content).hexdigest(), [], False)
+        return _File(hashlib.sha256(content).hexdigest(), [], dynamic=False)
     imports = []
     dynamic = False
     for node in ast.walk(tree):
@@ -158,7 +168,7 @@ def _absolute(imports: list[tuple[int, str]], package: str) -> Iterator[str]:
 
 def _neighbours(name: str, path: Path) -> Iterator[str]:
     """All modules that lie with this one, which stand for those that it loads by a name that we cannot know."""
-    root = path.parents[name.count(".") + (path.stem == "__init__")]
+    root = _import_root(name, path)
     packages = [root / name.partition(".")[0]]
     files: list[Path] = []
     if not _is_installed("", str(root)):

@@ -8,6 +8,8 @@ from learners.params import Setting
 from learners.plugins import KNOWN, load_plugin
 from learners.schema import Schema
 
+COMPOSED_BANK = "learners.rows.composed:ComposedBank"
+
 
 @dataclass(frozen=True, kw_only=True)
 class RowLearner(Learner):
@@ -25,7 +27,8 @@ class RowLearner(Learner):
     bank: str = "learners.rows.bank:RowBank"
     cuda: bool = False  # whether its model has a struct in composed.cu
     follows_stream: bool = False  # whether it must see the stream's events as they come
-    many: bool = False  # whether it holds many instances of the learners inside it
+    cuda_replicable: bool = True  # whether that struct can have several instances
+    replicates: bool = False  # whether it holds many instances of the learners inside it
     gpu: Callable[[Setting], GpuPath | None] = lambda setting: composed_path(setting)
 
 
@@ -53,25 +56,28 @@ GUEST = RowLearner(
 
 
 def row_learner(setting: Setting) -> RowLearner:
+    """The declaration that a setting has inside a row learner: its own, or that of a guest."""
     learner = LEARNERS.get(setting["learner"])
     return learner if isinstance(learner, RowLearner) else GUEST
 
 
 def raises_alarms(setting: Setting) -> bool:
     """Whether a setting's learner, or any that is nested in it, reports alarms."""
-    return row_learner(setting).alarms or any(map(raises_alarms, _inner(setting)))
+    return row_learner(setting).alarms or any(map(raises_alarms, nested_settings(setting)))
 
 
-def _inner(setting: Setting) -> list[Setting]:
+def nested_settings(setting: Setting) -> list[Setting]:
+    """The settings of the learners directly inside a row learner."""
     return [setting[name] for name in row_learner(setting).nested if isinstance(setting[name], dict)]
 
 
 def composed_path(setting: Setting, alone: bool = True) -> GpuPath | None:
-    """The GPU path of any composition whose parts all have a struct. Stacking must be its place's only instance."""
+    """The GPU path of a composition whose parts all have a struct. `alone` says that it has one instance."""
     learner = row_learner(setting)
-    inner = tuple(composed_path(one, alone and not learner.many) for one in _inner(setting))
-    if learner.cuda and all(inner) and (alone or learner.name != "stacked"):
-        return GpuPath("learners.rows.composed:ComposedBank", (learner.model, inner), exact=True)
+    inner_alone = alone and not learner.replicates
+    inner = tuple(composed_path(nested, inner_alone) for nested in nested_settings(setting))
+    if learner.cuda and all(inner) and (alone or learner.cuda_replicable):
+        return GpuPath(COMPOSED_BANK, (learner.model, inner), exact=True)
     return None
 
 
@@ -80,6 +86,6 @@ def sharing_of(setting: Setting) -> tuple[Hashable, ...]:
 
 
 def whole_cost(setting: Setting, schema: Schema) -> tuple[float, float]:
-    """Nanoseconds per row and bytes, for a setting that shares nothing."""
+    """The nanoseconds per row and the bytes of a setting that shares nothing."""
     cost = row_learner(setting).cost(setting, schema)
     return cost.own + cost.shared, cost.own_bytes + cost.shared_bytes

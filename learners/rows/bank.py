@@ -44,8 +44,8 @@ class RowBank(ScoringBank):
         self.driver = Driver(schema)
         self.placement = Placement(schema, x, new, votes, alarms, 1, seed, self.driver, leaves=leaves)
         self.roots = ModelGroup()
-        for key, own in itertools.groupby(self.order, joint.__getitem__):
-            run = [settings[i] for i in own]
+        for key, positions in itertools.groupby(self.order, joint.__getitem__):
+            run = [settings[i] for i in positions]
             start = len(self.roots.owners)
             self.roots.add(run, self.placement.outputs(start, start + len(run)), str(key[0]) if key else "")
         self.bounds = np.cumsum([0, *(len(model.votes) for model in self.roots.models)])
@@ -58,7 +58,8 @@ class RowBank(ScoringBank):
         buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms, self.driver.start
         timers = self.times.clock, self.times.root_seconds
         addresses = np.array([model.address for model in self.roots.models])  # compiles: not while flushing
-        for piece in chunk.pieces(min(len(self.scores), READ_AT_ONCE) if self.driver.readers else len(self.scores)):
+        piece_size = min(len(self.scores), READ_AT_ONCE) if self.driver.readers else len(self.scores)
+        for piece in chunk.pieces(piece_size):
             for read in self.driver.readers:
                 read(chunk[piece])
             arrays = (chunk.x, chunk.y, chunk.new, chunk.asked, chunk.labelled)
@@ -98,8 +99,10 @@ class RowBank(ScoringBank):
 
 
 def alarm_records(alarms: np.ndarray, resetting: np.ndarray) -> list[Record]:
-    """From each event's alarms by setting, and which settings can raise any."""
-    (when,) = np.nonzero(alarms.any(axis=1) | (np.arange(len(alarms)) == 0))
+    """The series "alarms", from each event's alarms by setting, and which settings can raise any."""
+    recorded = np.asarray(alarms.any(axis=1))
+    recorded[:1] = True
+    when = np.flatnonzero(recorded)
     return [Record("alarms", when, np.where(resetting, alarms[when], np.nan))]
 
 
@@ -114,6 +117,7 @@ def _drive(
     alarms_out: np.ndarray,
     timers: tuple[np.ndarray, np.ndarray],
 ) -> None:
+    """Run each model at the top of a bank over some events, a batch at a time, and time it."""
     x, y, new, asked, labelled = events
     batch, batch_new, votes, alarms, batch_start = buffers
     clock, seconds = timers
@@ -132,10 +136,10 @@ def _drive(
                 if asked[start + t]:
                     vote(model, 0, t)
                     for c in range(votes.shape[1]):
-                        own_scores = scores[start + t, c]
-                        own_votes = votes[first:last, c]
+                        class_scores = scores[start + t, c]
+                        class_votes = votes[first:last, c]
                         for k in range(len(columns)):
-                            own_scores[np.uint64(columns[k])] = own_votes[k]
+                            class_scores[np.uint64(columns[k])] = class_votes[k]
                 if labelled[start + t]:
                     learn(model, 0, t, y[start + t], 1.0)
                     for k in range(first, last):

@@ -22,6 +22,7 @@ class Events:
     def __init__(self, chunk: Chunk) -> None:
         self.host = chunk
         self.y = to_device(chunk.y, np.int32)
+        self.labelled = to_device(chunk.labelled)
         self.new = to_device(chunk.new)
 
 
@@ -47,6 +48,7 @@ class GpuModel(ABC):
 
 
 def gpu_models(models: ModelGroup, columns: np.ndarray) -> Iterator[GpuModel]:
+    """The counterpart on the device of each model in a group."""
     start = 0
     for model in models.models:
         yield pkgutil.resolve_name(model.gpu_model)(model, columns[start : start + len(model.votes)])
@@ -54,6 +56,8 @@ def gpu_models(models: ModelGroup, columns: np.ndarray) -> Iterator[GpuModel]:
 
 
 class GpuRowBank(GpuBank):
+    """Row learners that take a whole chunk at once on the device."""
+
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int) -> None:
         super().__init__(settings, schema, seed)
         self.host = RowBank(settings, schema, seed)  # never advanced, so never compiled

@@ -14,12 +14,13 @@ from learners.randomness import random_state
 from learners.rows import declared
 from learners.rows.model import METHODS, Placement, RowModel, StateArray
 from learners.stopwatch import Stopwatch
+from learners.targets import is_labelled, no_label, target_type
 
 _TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
 
 class Guest(RowModel):
-    """An instance observes only the rows that it learns, and learns a row of weight k that many times."""
+    """Any bank as a row model. An instance observes only the rows that it learns, and one of weight k that often."""
 
     patchable = True
 
@@ -29,6 +30,7 @@ class Guest(RowModel):
         self.banks = dict[int, Bank]()
         self.columns = np.arange(len(placement.schema.columns), dtype=np.uint32)
         self.width = np.array([len(self.columns)])
+        self.target_type = target_type(placement.schema.target)
         self.births = placement.pool(dtype=np.int64)
         self.stopwatch = Stopwatch(1)
         self._build(0)  # so that a faulty setting fails at once
@@ -61,19 +63,23 @@ class Guest(RowModel):
     def vote(self, i: int, t: int) -> None:
         self.votes[0] = 0
         if i in self.banks:
-            (forecast,) = self.banks[i].forecasts(self._events(t, -1, [False]), probabilities=True)
+            (forecast,) = self.banks[i].forecasts(
+                self._events(t, no_label(self.target_type), new=[False]), probabilities=True
+            )
             assert forecast.probabilities is not None
-            shares = forecast.probabilities[0, :, 0]
+            probabilities = forecast.probabilities[0, :, 0]
             answer = forecast.predictions[0, 0]
-            agrees = not np.isnan(shares).any() and shares.argmax() == answer
-            self.votes[0] = shares if agrees else np.arange(self.classes) == answer
+            agrees = not np.isnan(probabilities).any() and probabilities.argmax() == answer
+            self.votes[0] = probabilities if agrees else np.arange(self.classes) == answer
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         if i not in self.banks:
             self.births[i] += 1
             life = f"{self.placement.path}{i}.{self.births[i]}"
             self.banks[i] = self._build(int(random_state(self.placement.seed, life).randint(2**31)))
-        self.banks[i].advance(self._events(t, y, [True] + [False] * (round(weight) - 1)))
+        repeats = max(round(weight), 1)
+        new = [repeat == 0 for repeat in range(repeats)]
+        self.banks[i].advance(self._events(t, y, new))
 
     def reset(self, i: int) -> None:
         self.banks.pop(i, None)
@@ -87,11 +93,13 @@ class Guest(RowModel):
     def _build(self, seed: int) -> Bank:
         return declared(self.setting).build([self.setting], self.placement.schema, seed)
 
-    def _events(self, t: int, y: int, new: list[bool]) -> Chunk:
+    def _events(self, t: int, y: float | np.generic, new: list[bool]) -> Chunk:
+        """Row t as one event for each entry of `new`. They are asked if they have no label."""
         x = np.full((len(new), len(self.columns)), np.nan)
         seen = self.columns[: self.width[0]]
         x[:, seen] = self.x[t, seen]
-        return Chunk(x, np.full(len(new), y, np.int32), np.array(new), np.full(len(new), y < 0))
+        targets = np.full(len(new), y, self.target_type)
+        return Chunk(x, targets, np.array(new), asked=~is_labelled(targets))
 
     @cached_property
     def _block(self) -> np.ndarray:
@@ -99,10 +107,10 @@ class Guest(RowModel):
             ctypes.CFUNCTYPE(None, ctypes.c_void_p, *(_TYPES[kind] for kind in kinds))(self._guarded(name))
             for name, kinds in METHODS.items()
         ]
-        return np.array([ctypes.cast(one, ctypes.c_void_p).value for one in self._callbacks], np.int64)
+        return np.array([ctypes.cast(callback, ctypes.c_void_p).value for callback in self._callbacks], np.int64)
 
     def _guarded(self, name: str) -> Callable[..., None]:
-        """An exception cannot pass through compiled code, so the bank raises it afterwards."""
+        """A method as a timed callback. An exception cannot pass through compiled code, so the bank raises it later."""
         errors = self.placement.driver.errors
         stopwatch = self.stopwatch
         method = getattr(self, name)

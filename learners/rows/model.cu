@@ -1,6 +1,6 @@
 // The row protocol of model.py on the device, where a composition is a type such as Bagging<Tree<Sgd>>.
 //
-// A struct's first paragraph lists attributes of the Python class of its name, which composed.py copies in. One warp
+// A struct's data is attributes of the Python class of its name. structs.py declares them, as FIELDS_OF_<name>. One warp
 // runs an instance: its threads all follow the same branches, and write only within `each` and `once`. The arithmetic
 // is the CPU's, in the CPU's order.
 #pragma once
@@ -61,26 +61,26 @@ template <class Part> DEVICE void assign(Part target, Part source, i64 count = -
     each(size, [&](i64 n) { target.data[n] = source.data[n]; });
 }
 
-// The warps that share a call. Only the outermost ensemble has more than one, and deals its members out to them.
+// The warps that share a call. Only the outermost ensemble has more than one, and divides its members among them.
 struct Team {
     int warp, warps;
     i64 stride;  // from one warp's scratch to the next one's
 
-    DEVICE void meet() const {
+    DEVICE void sync() const {
         if (warps > 1) __syncthreads();
         else __syncwarp();
     }
 
     template <class Body> DEVICE void first(Body body) const {
-        meet();
+        sync();
         if (warp == 0) body();
-        meet();
+        sync();
     }
 
     template <class Body> DEVICE void each(i64 count, Body body) const {
-        meet();
+        sync();
         for (i64 n = 32 * warp + lane(); n < count; n += 32 * warps) body(n);
-        meet();
+        sync();
     }
 };
 
@@ -95,15 +95,16 @@ struct Instance {
 
 struct Row {
     const double* x;
-    i64 stamp;     // which no other event has
-    int* alarms;   // of this event and setting
-    int* cramped;  // set when a pool must grow before the next event
+    i64 stamp;        // which no other event has
+    int* alarms;      // of this event and setting
+    int* pools_full;  // set when a pool must grow before the next event
 
-    DEVICE Row with(const double* other) const { return {other, stamp, alarms, cramped}; }
+    DEVICE Row with(const double* other) const { return {other, stamp, alarms, pools_full}; }
 };
 
 // What a learner inherits. Every method gets scratch memory, of which it may keep `scratch` numbers for itself.
 struct RowModel {
+    enum { STAMP };                        // of an entry in the memo of the latest vote, as in memo.py
     static constexpr bool SHARED = false;  // whether a whole team calls its `vote` and `learn`
     static constexpr bool VOTERS = false;  // whether `vote` leaves its members' votes at the start of the scratch
 

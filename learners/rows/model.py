@@ -12,7 +12,6 @@ several settings at once, its outputs. Its methods are compiled (see compiled/ob
 """
 
 import contextlib
-import itertools
 import mmap
 import pkgutil
 import sys
@@ -108,7 +107,7 @@ class RowModel:
     votes: np.ndarray
     outlier: np.ndarray  # whether the first output's latest votes would have underflowed in MOA, which says class 0
     models: np.ndarray  # the addresses of the models inside this one
-    shares: np.ndarray  # for each of those, how many of its instances belong to one instance here
+    inner_counts: np.ndarray  # for each of those, how many of its instances belong to one instance here
     memory: np.ndarray  # the address of each pool, and its bytes for one instance
     patchable = False  # whether it reads only `columns[:width[0]]`, which an ensemble may set before each call
     gpu_model = ""  # "module:Class" of a counterpart that takes a whole chunk at once on a GPU
@@ -123,12 +122,12 @@ class RowModel:
         self.classes = len(placement.schema.classes)
         self.outlier = np.zeros(1, bool)
         self.inner: list[RowModel] = []
-        self.own_pools: list[np.ndarray] = []
+        self.instance_pools: list[np.ndarray] = []
 
     def pool(self, *shape: int, dtype: Any = np.float64) -> np.ndarray:
         """An array of this shape for each instance, which `reset` clears and `copy` copies."""
-        self.own_pools.append(self.placement.pool(*shape, dtype=dtype))
-        return self.own_pools[-1]
+        self.instance_pools.append(self.placement.pool(*shape, dtype=dtype))
+        return self.instance_pools[-1]
 
     def prepare(self, rows: int) -> None:
         prepare_inner(self, rows)
@@ -144,22 +143,25 @@ class RowModel:
         raise NotImplementedError
 
     def restoring(self) -> None:
-        """Called at the top of a bank, before each output's state is written."""
+        """Prepare a model at the top of a bank for each output's state to be written."""
 
     def diverged(self, output: int, live: np.ndarray) -> bool:
-        arrays = (one.array[one.used] for one in self.state_arrays(output, live) if one.finite)
+        arrays = (part.array[part.used] for part in self.state_arrays(output, live) if part.finite)
         return not all(np.isfinite(array).all() for array in arrays)
 
     def pools(self, used: Any, *names: str, finite: bool = False) -> Iterator[StateArray]:
+        """The used parts of these attributes, as state under their own names."""
         return (StateArray(self.placement.path + name, getattr(self, name), used, finite) for name in names)
 
     @cached_property
     def _block(self) -> np.ndarray:
         self.models = np.array([model.address for model in self.inner], np.int64)
-        self.shares = np.array(
+        self.inner_counts = np.array(
             [model.placement.instances // self.placement.instances for model in self.inner], np.int64
         )
-        self.memory = np.array([(pool.ctypes.data, pool[0].nbytes) for pool in self.own_pools], np.int64).reshape(-1, 2)
+        self.memory = np.array([(pool.ctypes.data, pool[0].nbytes) for pool in self.instance_pools], np.int64).reshape(
+            -1, 2
+        )
         return freeze(self, METHODS)
 
     @property
@@ -176,14 +178,16 @@ class ModelGroup:
         self.owners: list[tuple[RowModel, int]] = []  # for each setting, its model and output
 
     def add(self, settings: Sequence[Setting], placement: Placement, joint: str = "") -> "ModelGroup":
-        """`joint` names a model that takes them all."""
+        """Build the models for more settings. `joint` names a model that takes them all."""
+        if joint:
+            build = pkgutil.resolve_name(joint)
+            groups = [list(settings)]
+        else:
+            build = build_model
+            groups = _sharing_groups(settings, placement)
         start = 0
-        keys = (i if _is_guest(one, placement) else sharing_of(one)[:2] for i, one in enumerate(settings))
-        for _, neighbours in itertools.groupby(settings, key=lambda _: joint or next(keys)):
-            group = list(neighbours)
-            model = (pkgutil.resolve_name(joint) if joint else build_model)(
-                group, placement.outputs(start, start + len(group))
-            )
+        for group in groups:
+            model = build(group, placement.outputs(start, start + len(group)))
             self.models.append(model)
             self.owners += [(model, output) for output in range(len(group))]
             start += len(group)
@@ -194,18 +198,35 @@ class ModelGroup:
         return model.state_arrays(output, live)
 
 
+def _sharing_groups(settings: Sequence[Setting], placement: Placement) -> list[list[Setting]]:
+    """The runs of neighbouring settings that can be outputs of one model. A guest stands alone."""
+    groups: list[list[Setting]] = []
+    previous = None
+    for setting in settings:
+        key = None if _is_guest(setting, placement) else sharing_of(setting)[:2]
+        if key is None or key != previous:
+            groups.append([])
+        groups[-1].append(setting)
+        previous = key
+    return groups
+
+
 def build_model(settings: Sequence[Setting], placement: Placement) -> RowModel:
+    """The model whose outputs are these settings."""
     learner = GUEST if _is_guest(settings[0], placement) else row_learner(settings[0])
     return pkgutil.resolve_name(learner.model)(settings, placement)
 
 
 def _is_guest(setting: Setting, placement: Placement) -> bool:
+    """Whether a setting must run in a bank of its own at this place."""
     return row_learner(setting) is GUEST or (row_learner(setting).follows_stream and not placement.in_step)
 
 
 def prefixes(live: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The index of the first so many entries of each instance."""
-    return np.repeat(live, lengths), np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    starts = lengths.cumsum() - lengths
+    positions = np.arange(lengths.sum()) - np.repeat(starts, lengths)
+    return np.repeat(live, lengths), positions
 
 
 def children(live: np.ndarray, each: int) -> np.ndarray:
@@ -215,6 +236,7 @@ def children(live: np.ndarray, each: int) -> np.ndarray:
 
 @inline
 def prepare_inner(model: Any, rows: int) -> None:
+    """Prepare the batch in every model inside this one."""
     for inner in model.models:
         prepare(inner, rows)
 
@@ -224,20 +246,21 @@ def reset_all(model: Any, i: int) -> None:
     """Clear instance i's pools, and reset the instances inside it."""
     for n in range(len(model.memory)):
         copy_bytes(model.memory[n, 0] + i * model.memory[n, 1], 0, model.memory[n, 1])
-    for m, share in enumerate(model.shares):
-        for n in range(share):
-            reset(model.models[m], i * share + n)
+    for m, count in enumerate(model.inner_counts):
+        for n in range(count):
+            reset(model.models[m], i * count + n)
 
 
 @inline
 def copy_all(model: Any, i: int, j: int) -> None:
+    """Copy instance i's pools, and the instances inside it, to instance j."""
     for n in range(len(model.memory)):
         start = model.memory[n, 0]
         size = model.memory[n, 1]
         copy_bytes(start + j * size, start + i * size, size)
-    for m, share in enumerate(model.shares):
-        for n in range(share):
-            copy(model.models[m], i * share + n, j * share + n)
+    for m, count in enumerate(model.inner_counts):
+        for n in range(count):
+            copy(model.models[m], i * count + n, j * count + n)
 
 
 @inline
@@ -258,6 +281,7 @@ def repeat_votes(votes: np.ndarray) -> None:
 
 @inline
 def raise_alarm(alarms: np.ndarray) -> None:
+    """Count an alarm for every output."""
     for output in range(len(alarms)):
         alarms[output] += 1
 

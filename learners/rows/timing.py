@@ -21,13 +21,13 @@ class ModelTimes:
 
     def take(self, costs: np.ndarray) -> np.ndarray:
         """Each output's seconds since the last call. Those of one model divide its time by their estimated `costs`."""
-        own = np.zeros(len(costs))
+        guest_seconds = np.zeros(len(costs))
         for guest, outputs in self.guests:
-            own[outputs] += guest.stopwatch.take()[0] / len(own[outputs])
-        shared = np.maximum(self.root_seconds - np.bincount(self.root_of, own), 0)
+            guest_seconds[outputs] += guest.stopwatch.take()[0] / len(guest_seconds[outputs])
+        shared = np.maximum(self.root_seconds - np.bincount(self.root_of, guest_seconds), 0)
         self.root_seconds[:] = 0
         rates = shared / np.bincount(self.root_of, costs)
-        return own + costs * rates[self.root_of]
+        return guest_seconds + costs * rates[self.root_of]
 
 
 def _guests(model: RowModel, votes: np.ndarray, outputs: slice) -> Iterator[tuple[Guest, slice]]:

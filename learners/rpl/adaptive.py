@@ -49,11 +49,15 @@ class AdaptiveBank(ScoringBank):
             margins = np.zeros((count, len(x[piece]), classes))
             with flush_subnormals():
                 for i, network in self.stopwatch.each(self.networks):
-                    network.advance(x[piece], chunk.y[piece], margins[i], widths[i, piece], alarms[i, piece])
+                    outputs = margins[i], widths[i, piece], alarms[i, piece]
+                    network.advance(x[piece], chunk.y[piece], chunk.labelled[piece], *outputs)
             yield piece, np.ascontiguousarray(margins.transpose(1, 2, 0))
         everywhere = np.arange(len(chunk))
         new = np.flatnonzero(chunk.new)
-        self.records = [Record("width", new, 1.0 * widths.T[new]), Record("alarms", everywhere, 1.0 * alarms.T)]
+        self.records = [
+            Record("width", new, widths.T[new].astype(float)),
+            Record("alarms", everywhere, alarms.T.astype(float)),
+        ]
 
     def get_state(self) -> list[State]:
         shared = self.scaler.get_state()
@@ -91,7 +95,16 @@ class Network:
     def width(self) -> int:
         return len(self.state["ages"])
 
-    def advance(self, x: np.ndarray, y: np.ndarray, out: np.ndarray, widths: np.ndarray, alarms: np.ndarray) -> None:
+    def advance(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        labelled: np.ndarray,
+        out: np.ndarray,
+        widths: np.ndarray,
+        alarms: np.ndarray,
+    ) -> None:
+        """Score and learn some events, and write each one's margins, the layer's width and any alarm."""
         setting = self.setting
         state = self.state
         start = 0
@@ -102,7 +115,7 @@ class Network:
             z = self.layer.transform(x[rows], np.zeros(len(y[rows]), bool))
             z[:, self.width :] = 0
             arrays = state["weights"], state["velocities"], state["moments"], state["bias"], state["window"]
-            done, labels, alarm = _train(z, y[rows], left, rules, arrays, out[rows])
+            done, labels, alarm = _train(z, y[rows], labelled[rows], left, rules, arrays, out[rows])
             widths[start : start + done] = self.width
             alarms[start + done - 1] = alarm
             state["counters"][LABELS] += labels
@@ -157,16 +170,18 @@ class Network:
 def _train(
     z: np.ndarray,
     y: np.ndarray,
+    labelled: np.ndarray,
     most_labels: int,
     rules: tuple[float, float, bool, float],
     arrays: tuple[np.ndarray, ...],
     scores: np.ndarray,
 ) -> tuple[int, int, bool]:
-    """Stops after `most_labels` labels, or an alarm. Returns the events done, the labels, and whether there was one."""
+    """Score and learn events until `most_labels` labels or an alarm. Returns the events, the labels and the alarm."""
     (rate, momentum, squared, delta) = rules
     (weights, velocities, moments, bias, window) = arrays
     units = len(weights)
     width = z.shape[1]
+    first_class = 1 if units == 1 else 0
     labels = 0
     for t in range(len(y)):
         row = z[t]
@@ -176,11 +191,13 @@ def _train(
             for j in range(0, width, LANES):
                 sums = fma(load(weights, k * width + j), load(row, j), sums)
             margins[k] = total(sums) + bias[0, k]
-        if y[t] < 0:
+        if not labelled[t]:
             continue
         for k in range(units):
             output = 1 / (1 + math.exp(-margins[k]))
-            step = rate * ((y[t] == k + (units == 1)) - output) * (output * (1 - output) if squared else 1.0)
+            target = 1.0 if y[t] == first_class + k else 0.0
+            slope = output * (1 - output) if squared else 1.0
+            step = rate * (target - output) * slope
             bias[1, k] = momentum * bias[1, k] + step
             bias[0, k] += bias[1, k]
             for j in range(0, width, LANES):
@@ -191,7 +208,8 @@ def _train(
             moments[0, j] += row[j]
             moments[1, j] += row[j] * row[j]
         labels += 1
-        alarm = rises(window, 1.0 * (winner(scores[t]) != y[t]), delta)
+        error = 1.0 if winner(scores[t]) != y[t] else 0.0
+        alarm = rises(window, error, delta)
         if alarm or labels == most_labels:
             return t + 1, labels, alarm
     return len(y), labels, False

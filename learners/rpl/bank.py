@@ -45,17 +45,16 @@ class RplBank(ScoringBank):
         self._lay_out(np.array([lag_of(momentum_of(setting), setting["neurons"]) for setting in settings]))
 
     def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
-        """The scores are the units' margins. With two classes, the first has a margin of 0."""
+        """Yield the units' margins as the scores. With two classes, the first has a margin of 0."""
         x = self.scaler.transform(chunk.x, chunk.new)
         start = 0
         while start < len(chunk):
             rows = slice(start, start + len(self.scores) - self.position % B)
             with flush_subnormals():
                 z = self.layer.transform(x[rows], chunk.new[rows])
+                labels = chunk.y[rows], chunk.labelled[rows]
                 state = self.groups, self.packs, self.ring, self.position
-                self.position = kernel.advance(
-                    z, chunk.y[rows], *state, self.units, self.scratch, self.members, self.scores
-                )
+                self.position = kernel.advance(z, *labels, *state, self.units, self.scratch, self.members, self.scores)
             yield rows, self.scores[: len(z)]
             start = rows.stop
 
@@ -63,7 +62,7 @@ class RplBank(ScoringBank):
         rows = self._last_rows(RING - B + self.position % B)
         recent = self.ring[rows // PANEL, : self.widths.max(), rows % PANEL].T
         shared = self.scaler.get_state() | self.layer.get_state() | {"recent": recent}
-        return [shared | self._own_state(i) for i in range(len(self.settings))]
+        return [shared | self._setting_state(i) for i in range(len(self.settings))]
 
     def set_state(self, states: Sequence[State]) -> None:
         widest = max(states, key=lambda state: len(state["recent"]))
@@ -93,7 +92,7 @@ class RplBank(ScoringBank):
     def state_bytes(self, states: Sequence[State]) -> np.ndarray:
         return super().state_bytes(list(map(as_if_alone, states, self.settings)))
 
-    def _own_state(self, i: int) -> State:
+    def _setting_state(self, i: int) -> State:
         index = self._weights_of(i)
         seen = self.position % B
         if self.lags[i] == KEEPS_V:
@@ -103,6 +102,7 @@ class RplBank(ScoringBank):
         return {"resting_weights": self.packs.weights[index], "steps": steps}
 
     def _last_rows(self, count: int) -> np.ndarray:
+        """The places in the ring of the latest labelled rows, oldest first."""
         return np.arange(self.position - count, self.position) % RING
 
     def _weights_of(self, i: int) -> np.ndarray:
@@ -110,6 +110,7 @@ class RplBank(ScoringBank):
         return self.first_weights[i, :, None] + np.arange(0, LANES * self.widths[i], LANES)
 
     def _steps_of(self, i: int, count: int) -> tuple[np.ndarray, ...]:
+        """The index of setting i's latest steps."""
         vector, lane = np.divmod(self.places[i, :, None], LANES)
         return vector, self._last_rows(count), lane
 
@@ -124,17 +125,16 @@ class RplBank(ScoringBank):
         first_lane = np.empty_like(sizes)
         end_lane = np.empty_like(sizes)
         lane_widths = np.zeros(0, int)
-        for own in (group_lags == KEEPS_V, group_lags != KEEPS_V):
-            if own.any():
-                bounds = len(lane_widths) + _starts(sizes[own])
+        for selected in (group_lags == KEEPS_V, group_lags != KEEPS_V):
+            if selected.any():
+                bounds = len(lane_widths) + _starts(sizes[selected])
                 bounds[-1] = round_up(bounds[-1], LANES)
-                first_lane[own] = bounds[:-1]
-                end_lane[own] = bounds[1:]
-                lane_widths = np.concatenate([lane_widths, np.repeat(widths[own], np.diff(bounds)), [0] * LANES])
+                first_lane[selected] = bounds[:-1]
+                end_lane[selected] = bounds[1:]
+                lane_widths = np.concatenate([lane_widths, np.repeat(widths[selected], np.diff(bounds)), [0] * LANES])
         self.members = np.argsort(group, kind="stable").astype(np.uint32)  # the settings, group by group
-        within = (np.argsort(self.members) - first_setting[group])[:, None] + counts[group, None] * np.arange(
-            self.units
-        )
+        rank_in_group = np.argsort(self.members) - first_setting[group]
+        within = rank_in_group[:, None] + counts[group, None] * np.arange(self.units)
         self.places = within + first_vector[group, None] * LANES
         self.lanes = within + first_lane[group, None]
 
@@ -152,7 +152,7 @@ class RplBank(ScoringBank):
         stride = (len(pack_widths) | 1) * LANES  # an odd one spreads the rows over the cache
         self.scratch = Scratch(
             slab=aligned_zeros(self.ring.shape[1], B),
-            live=np.ones(self.ring.shape[1] // TILE * self.sparse, bool),
+            live=np.ones(self.ring.shape[1] // TILE if self.sparse else 0, bool),
             gram=aligned_zeros(B, RING),
             near=aligned_zeros(2, B, LANES),
             sums=aligned_zeros(2, B, stride),
@@ -162,6 +162,7 @@ class RplBank(ScoringBank):
         self.scratch.slab[0] = 1
 
     def _constants(self, vectors: int) -> np.ndarray:
+        """The table of each lane's constants, as kernel.py lays it out."""
         rows = np.zeros((len(self.settings), self.units, kernel.CONSTANTS), np.float32)
         momenta = self.momenta[:, None, None]
         keeps_v = self.lags[:, None, None] == KEEPS_V
@@ -181,4 +182,5 @@ class RplBank(ScoringBank):
 
 
 def _starts(sizes: np.ndarray) -> np.ndarray:
+    """Where each of these sizes starts when they lie end to end, and where the last ends."""
     return np.concatenate([[0], np.cumsum(sizes)])

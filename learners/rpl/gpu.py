@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from learners.bank import Chunk, State
+from learners.compiled.simd import round_up
 from learners.features import ACTIVATIONS, one_hot_widths
 from learners.features.gpu import GpuLayer, GpuScaler
 from learners.features.layer import RandomLayer
@@ -21,11 +22,11 @@ from learners.scores import GpuBank
 
 SOURCE = Path(__file__).with_name("rpl.cu")
 REGISTERS = (4, 16, 32, 64, 0)  # the variants of the kernel; the last takes any width
-WARPS = THREADS // 32
+WARPS_PER_BLOCK = THREADS // 32
 
 
 class GpuRplBank(GpuBank):
-    """Lanes are ordered by width, and each width is padded with idle lanes to whole blocks."""
+    """A warp trains one unit of one setting. Warps are ordered by width, and each width is padded to whole blocks."""
 
     samples: ClassVar[list[dict[str, Any]]] = [
         {"learner": "rpl", "activation": ACTIVATIONS, "neurons": 45, "loss": ["log", "squared"], "learning_rate": 0.01},
@@ -42,36 +43,39 @@ class GpuRplBank(GpuBank):
         self.units = unit_count(schema)
 
         self.link = sigmoid_units(len(schema.classes))
-        self.first_lanes = np.empty(len(settings), np.int64)
+        self.first_warps = np.empty(len(settings), np.int64)
         widths: list[int] = []
         for size in np.unique(neurons):
             members = np.flatnonzero(neurons == size)
-            self.first_lanes[members] = len(widths) + self.units * np.arange(len(members))
-            widths += [size + 1] * (-(-len(members) * self.units // WARPS) * WARPS)
+            self.first_warps[members] = len(widths) + self.units * np.arange(len(members))
+            widths += [size + 1] * round_up(len(members) * self.units, WARPS_PER_BLOCK)
         self.offsets = np.concatenate([[0], np.cumsum(widths)])
-        self.lanes = len(widths)
+        self.warps = len(widths)
         self.widest = max(len(widths), neurons.max(), self.scaler.inputs)
-        self.variant_ends = [*np.searchsorted(widths, 32 * np.array(REGISTERS[:-1]), "right"), self.lanes]
+        self.variant_ends = [*np.searchsorted(widths, 32 * np.array(REGISTERS[:-1]), "right"), self.warps]
 
-        constants = np.zeros((self.lanes, 4), np.float32)
-        lanes = self.first_lanes[:, None] + np.arange(self.units)
-        constants[lanes, :3] = [[(momentum_of(s), s["learning_rate"], s["loss"] == "squared")] for s in settings]
-        constants[lanes, 3] = np.arange(self.units) if self.units > 1 else 1
+        constants = np.zeros((self.warps, 4), np.float32)
+        warps = self.first_warps[:, None] + np.arange(self.units)
+        constants[warps, :3] = [[(momentum_of(s), s["learning_rate"], s["loss"] == "squared")] for s in settings]
+        constants[warps, 3] = np.arange(self.units) if self.units > 1 else 1
         self.tables = to_device(np.array(widths), np.int64), to_device(self.offsets, np.int64), to_device(constants)
-        self.device_first_lanes = to_device(self.first_lanes)
+        self.device_first_warps = to_device(self.first_warps)
         self.weights, self.velocities = (cupy().zeros(int(self.offsets[-1]), np.float32) for _ in range(2))
 
     def score_piece(self, chunk: Chunk) -> DeviceArray:
         new = to_device(chunk.new)
         y = to_device(chunk.y, np.int32)
-        z = self.layer.transform(self.scaler.transform(to_device(chunk.x), new), new, int(chunk.new.sum()), padded=True)
-        margins = cupy().empty((len(chunk), self.lanes), np.float32)
+        labelled = to_device(chunk.labelled)
+        inputs = self.scaler.transform(to_device(chunk.x), new)
+        z = self.layer.transform(inputs, new, int(chunk.new.sum()), padded=True)
+        margins = cupy().empty((len(chunk), self.warps), np.float32)
         state = (*self.tables, self.weights, self.velocities, margins)
         for registers, start, stop in zip(REGISTERS, [0, *self.variant_ends], self.variant_ends, strict=False):
-            launch(SOURCE, "train", 32 * (stop - start), z, y, *z.shape, start, self.lanes, *state, REGISTERS=registers)
+            arguments = z, y, labelled, *z.shape, start, self.warps, *state
+            launch(SOURCE, "train", 32 * (stop - start), *arguments, REGISTERS=registers)
         scores = cupy().empty((len(chunk), len(self.schema.classes), len(self.settings)), np.float32)
-        lanes = self.lanes, self.device_first_lanes, self.units
-        launch(SOURCE, "gather", scores.size, margins, *lanes, *scores.shape, scores)
+        warps = self.warps, self.device_first_warps, self.units
+        launch(SOURCE, "gather", scores.size, margins, *warps, *scores.shape, scores)
         return scores
 
     def get_state(self) -> list[State]:
@@ -102,5 +106,5 @@ class GpuRplBank(GpuBank):
 
     def _split(self, flat: np.ndarray) -> list[np.ndarray]:
         """Each setting's part of a flat array, as a view of units by inputs."""
-        bounds = zip(self.offsets[self.first_lanes], self.offsets[self.first_lanes + self.units], strict=True)
+        bounds = zip(self.offsets[self.first_warps], self.offsets[self.first_warps + self.units], strict=True)
         return [flat[start:stop].reshape(self.units, -1) for start, stop in bounds]

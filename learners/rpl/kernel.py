@@ -83,6 +83,8 @@ class Packs(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """The arrays that the kernel works in."""
+
     slab: np.ndarray  # width by B: z for up to B consecutive events
     live: np.ndarray  # whether each tile of the slab has any z but 0; empty if that is not looked at
     gram: np.ndarray  # B, RING: the slab's rows against the ring's
@@ -127,6 +129,7 @@ def _multiply(
 def _extend_gram(
     scratch: Scratch, events: int, ring: np.ndarray, block: int, reach: int, start: int, stop: int
 ) -> None:
+    """Add a range of neurons to the products of the slab's rows with those of the last `reach` blocks."""
     for row in range(0, RING, LANES):
         ages = (block - row // B) % BLOCKS, (block - (row + LANES - 1) // B) % BLOCKS
         if min(ages) <= reach:
@@ -135,8 +138,8 @@ def _extend_gram(
 
 
 @inline
-def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
-    """W . z, and V . z if it keeps V."""
+def _multiply_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
+    """Compute W . z for a pack, and V . z if it keeps V."""
     at = packs.offsets[pack]
     width = int(packs.widths[pack, -1])
     near = scratch.near[0]
@@ -153,7 +156,7 @@ def _open_pack(packs: Packs, pack: int, events: int, scratch: Scratch) -> None:
 
 @inline
 def _recall(table: np.ndarray, steps: np.ndarray, block: int, lag: int, events: int, scratch: Scratch) -> None:
-    """V . z from the last blocks, into near[0]."""
+    """Compute V . z from the steps of the last blocks, into near[0]."""
     found = scratch.near[0]
     moves = scratch.near[1]
     for t in range(B):
@@ -171,8 +174,10 @@ def _recall(table: np.ndarray, steps: np.ndarray, block: int, lag: int, events: 
 
 
 @inline
-def _scan(groups: Groups, group: int, vector: int, y: np.ndarray, position: int, scratch: Scratch) -> None:
-    """Each event's margin in turn, and its step if it has a label."""
+def _scan(
+    groups: Groups, group: int, vector: int, y: np.ndarray, labelled: np.ndarray, position: int, scratch: Scratch
+) -> None:
+    """Compute each event's margin in turn for a vector of lanes, and its step if it has a label."""
     table = groups.constants[vector]
     steps = groups.steps[vector]
     lag = groups.lags[group]
@@ -190,7 +195,7 @@ def _scan(groups: Groups, group: int, vector: int, y: np.ndarray, position: int,
             weight = load(table, (SUMS + seen - 1 - s) * LANES) * broadcast(scratch.gram, t * RING + first + s)
             a = fma(weight, load(steps, (first + s) * LANES), a)
         store(scratch.margins[t], place, a)
-        if y[t] >= 0:
+        if labelled[t]:
             output = sigmoid(a)
             target = where_equal(load(table, CLASS * LANES), splat(np.float32(y[t])), one)
             squared = load(table, SQUARED * LANES)
@@ -209,7 +214,7 @@ def _scan(groups: Groups, group: int, vector: int, y: np.ndarray, position: int,
 
 
 @inline
-def _close_pack(
+def _update_pack(
     packs: Packs, pack: int, block: np.ndarray, at: int, stride: int, live: np.ndarray, scratch: Scratch
 ) -> None:
     """Update a pack with the full block, whose z_s[j] is block[at + j * stride + s]."""
@@ -242,43 +247,43 @@ def _close_pack(
 
 
 @inline
-def _hand_out(margins: np.ndarray, members: np.ndarray, units: int, scores: np.ndarray) -> None:
+def _write_scores(margins: np.ndarray, members: np.ndarray, units: int, scores: np.ndarray) -> None:
     """Copy one event's margins in a group to the scores of its settings. A lone unit stands for the last class."""
     for unit in range(units):
-        own = margins[unit * len(members) :]
+        source = margins[unit * len(members) :]
         target = scores[len(scores) - units + unit]
         if members[-1] - members[0] == len(members) - 1:  # side by side, as they mostly are
             target = target[members[0] :]
             for i in range(len(members)):
-                target[i] = own[i]
+                target[i] = source[i]
             continue
         for i in range(len(members)):
-            target[members[i]] = own[i]
+            target[members[i]] = source[i]
 
 
 @inline
-def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: np.ndarray, labelled: int) -> None:
+def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, labelled: np.ndarray, labels: int) -> None:
     """Turn the events' z into the slab, and add the labelled ones to the ring."""
     neurons = min(z.shape[1], len(slab) - 1)
     turned_neurons = neurons - neurons % SQUARE
-    turned_events = len(y) - len(y) % SQUARE
+    turned_events = len(z) - len(z) % SQUARE
     for j in range(0, turned_neurons, SQUARE):
         for t in range(0, turned_events, SQUARE):
             turn(z, t * z.shape[1] + j, z.shape[1], slab, (j + 1) * B + t, B)
-    for t in range(len(y)):
+    for t in range(len(z)):
         for j in range(turned_neurons if t < turned_events else 0, neurons):
             slab[j + 1, t] = z[t, j]
     for i in range(0, (neurons + 1) * B, LANES):  # keep z finite, or a narrower lane's weights of 0 would give NaN
         store(slab, i, at_least(at_most(splat(LARGEST), load(slab, i)), splat(-LARGEST)))  # NaN gives the first
     panel = ring[position // PANEL]
     column = position % PANEL
-    if labelled == B:
+    if labels == B:
         for j in range(1, neurons + 1):
             store(panel, j * PANEL + column, load(slab, j * B))
             store(panel, j * PANEL + column + B - LANES, load(slab, j * B + B - LANES))
         return
-    for t in range(len(y)):
-        if y[t] >= 0:
+    for t in range(len(z)):
+        if labelled[t]:
             for j in range(1, neurons + 1):
                 panel[j, column] = slab[j, t]
             column += 1
@@ -286,6 +291,7 @@ def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, y: n
 
 @inline
 def _find_live(slab: np.ndarray, live: np.ndarray) -> None:
+    """Mark the tiles of the slab that have any z but 0."""
     for tile in range(len(live)):
         largest = splat(0.0)
         for i in range(tile * TILE * B, (tile + 1) * TILE * B, LANES):
@@ -297,6 +303,7 @@ def _find_live(slab: np.ndarray, live: np.ndarray) -> None:
 def advance(
     z: np.ndarray,
     y: np.ndarray,
+    labelled: np.ndarray,
     groups: Groups,
     packs: Packs,
     ring: np.ndarray,
@@ -315,11 +322,11 @@ def advance(
         stop = start  # a slab ends after B events, or where the block does
         filled = position % B
         while stop < min(len(y), start + B) and filled < B:
-            filled += y[stop] >= 0
+            filled += labelled[stop]
             stop += 1
         events = stop - start
         first = position - position % B
-        _fill(scratch.slab, ring, position, z[start:stop], y[start:stop], filled - position % B)
+        _fill(scratch.slab, ring, position, z[start:stop], labelled[start:stop], filled - position % B)
         _find_live(scratch.slab, scratch.live)
         scratch.gram[:] = 0
         for group, width in enumerate(groups.widths):
@@ -330,17 +337,17 @@ def advance(
                 last = vector + 1 == groups.first_vector[group + 1]
                 end = groups.end_lane[group] if last else lane + LANES
                 for pack in range(-(-lane // LANES), -(-end // LANES)):
-                    _open_pack(packs, pack, events, scratch)
-                _scan(groups, group, vector, y[start:stop], position, scratch)
+                    _multiply_pack(packs, pack, events, scratch)
+                _scan(groups, group, vector, y[start:stop], labelled[start:stop], position, scratch)
                 for pack in range(lane // LANES, end // LANES if filled == B else 0):
                     if position == first:  # the slab is the block, and is more compact than the ring
-                        _close_pack(packs, pack, scratch.slab, 0, B, scratch.live, scratch)
+                        _update_pack(packs, pack, scratch.slab, 0, B, scratch.live, scratch)
                     else:
-                        _close_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch.live[:0], scratch)
+                        _update_pack(packs, pack, ring[first // PANEL], first % PANEL, PANEL, scratch.live[:0], scratch)
                 lane = end
-            own = members[groups.first_setting[group] : groups.first_setting[group + 1]]
+            settings = members[groups.first_setting[group] : groups.first_setting[group + 1]]
             for t in range(events):
-                _hand_out(scratch.margins[t], own, units, scores[start + t])
+                _write_scores(scratch.margins[t], settings, units, scores[start + t])
         start = stop
         position = (first + filled) % RING
     return position

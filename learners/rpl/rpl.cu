@@ -1,7 +1,7 @@
-// SGD with momentum, row by row. A warp is one lane: one unit of one setting.
+// SGD with momentum, row by row. A warp trains one unit of one setting.
 //
-// Thread k of the warp owns inputs k, k + 32, ..., with the constant 1 as input 0. All lanes of a block have one width,
-// so they can share rows of z that are padded with zeros. A lane's sums depend on its width alone, never on its bank.
+// Thread k of the warp owns inputs k, k + 32, ..., with the constant 1 as input 0. All warps of a block have one width,
+// so they can share rows of z that are padded with zeros. A warp's sums depend on its width alone, never on its bank.
 //
 // REGISTERS is how many weights a thread keeps in registers. With 0 they stay in global memory, for any width.
 #ifndef REGISTERS
@@ -11,30 +11,31 @@
 struct Unit {
     float momentum, rate, squared, target;
 
-    __device__ float step(float margin, int label) const {
+    __device__ float step(float margin, float label) const {
         const float output = sigmoid(margin);
         const float slope = squared != 0.0f ? output * (1.0f - output) : 1.0f;
-        return rate * (((float)label == target) - output) * slope;
+        return rate * ((label == target) - output) * slope;
     }
 };
 
 // Rows of z start with the constant input, and are `stride` apart: a multiple of 4.
-KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i64 stride, i64 first_lane, i64 lanes,
-             const i64* widths, const i64* offsets, const float* constants, float* weights, float* velocities,
-             float* margins) {
-    const i64 lane = first_lane + thread_id() / 32;
-    const int k = threadIdx.x % 32, width = (int)widths[lane];
-    const float* own = constants + 4 * lane;
-    const Unit unit = {own[0], own[1], own[2], own[3]};
-    weights += offsets[lane], velocities += offsets[lane];
+KERNEL train(const float* __restrict__ z, const int* __restrict__ y, const bool* __restrict__ labelled, i64 rows,
+             i64 stride, i64 first_warp, i64 warps, const i64* widths, const i64* offsets, const float* constants,
+             float* weights, float* velocities, float* margins) {
+    const i64 warp = first_warp + thread_id() / 32;
+    const int k = threadIdx.x % 32, width = (int)widths[warp];
+    const float* given = constants + 4 * warp;
+    const Unit unit = {given[0], given[1], given[2], given[3]};
+    weights += offsets[warp], velocities += offsets[warp];
 
 #if REGISTERS
     // Rows pass through two buffers in turn. While one is in use, the rows for the other are on their way to registers.
     constexpr int PADDED = 32 * REGISTERS, STAGED = 4096 / PADDED, FETCHES = 1024 / THREADS;
     __shared__ float4 buffers[2][1024];
-    __shared__ int label_buffers[2][STAGED];
+    __shared__ float label_buffers[2][STAGED];  // NaN for a row without a label
     float4 fetched[FETCHES];
-    int label = -1;
+    float label = 0.0f;
+    bool has_label = false;
     const auto fetch = [&](int start) {
 #pragma unroll
         for (int n = 0; n < FETCHES; n++) {
@@ -42,7 +43,8 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
             const int t = start + i / PADDED;
             fetched[n] = j < width && t < (int)rows ? *(const float4*)(z + t * stride + j) : float4{};
         }
-        if (threadIdx.x < STAGED && start + threadIdx.x < rows) label = y[start + threadIdx.x];
+        if (threadIdx.x < STAGED && start + threadIdx.x < rows)
+            label = y[start + threadIdx.x], has_label = labelled[start + threadIdx.x];
     };
     fetch(0);
     float w[REGISTERS], v[REGISTERS];
@@ -56,15 +58,15 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
         const int turn = start / STAGED % 2;
 #pragma unroll
         for (int n = 0; n < FETCHES; n++) {
-            const int i = n * THREADS + threadIdx.x, left = width - 4 * i % PADDED;  // a wider lane's inputs may follow
+            const int i = n * THREADS + threadIdx.x, left = width - 4 * i % PADDED;  // a wider warp's inputs may follow
             const float4 four = fetched[n];
             buffers[turn][i] = {four.x, left > 1 ? four.y : 0.0f, left > 2 ? four.z : 0.0f, left > 3 ? four.w : 0.0f};
         }
-        if (threadIdx.x < STAGED) label_buffers[turn][threadIdx.x] = label;
+        if (threadIdx.x < STAGED) label_buffers[turn][threadIdx.x] = has_label ? label : (float)NOT_A_NUMBER;
         __syncthreads();  // after which no warp reads the other buffer any more
         fetch(start + STAGED);
         const float* staged = (const float*)buffers[turn];
-        const int* labels = label_buffers[turn];
+        const float* labels = label_buffers[turn];
 #pragma unroll 1
         for (int t = 0; t < count; t++) {
             float input[REGISTERS], sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
@@ -74,8 +76,8 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
                 sums[r % 4] = fmaf(w[r], input[r], sums[r % 4]);
             }
             const float margin = warp_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
-            if (k == 0) margins[(start + t) * lanes + lane] = margin;
-            if (labels[t] < 0) continue;
+            if (k == 0) margins[(start + t) * warps + warp] = margin;
+            if (labels[t] != labels[t]) continue;
             const float step = unit.step(margin, labels[t]);
 #pragma unroll
             for (int r = 0; r < REGISTERS; r++) {
@@ -92,8 +94,8 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
         float sum = 0.0f;
         for (int j = k; j < width; j += 32) sum = fmaf(weights[j], z[j], sum);
         const float margin = warp_sum(sum);
-        if (k == 0) margins[t * lanes + lane] = margin;
-        if (y[t] < 0) continue;
+        if (k == 0) margins[t * warps + warp] = margin;
+        if (!labelled[t]) continue;
         const float step = unit.step(margin, y[t]);
         for (int j = k; j < width; j += 32) {
             velocities[j] = fmaf(unit.momentum, velocities[j], step * z[j]);
@@ -104,8 +106,8 @@ KERNEL train(const float* __restrict__ z, const int* __restrict__ y, i64 rows, i
 }
 
 // Puts the margins in order, as events by classes by settings. A lone unit stands for the last class.
-KERNEL gather(const float* margins, i64 lanes, const i64* first_lanes, i64 units, i64 rows, i64 classes, i64 settings,
+KERNEL gather(const float* margins, i64 warps, const i64* first_warps, i64 units, i64 rows, i64 classes, i64 settings,
               float* scores) {
     const i64 i = thread_id(), t = i / settings / classes, unit = i / settings % classes - (classes - units);
-    if (t < rows) scores[i] = unit < 0 ? 0.0f : margins[t * lanes + first_lanes[i % settings] + unit];
+    if (t < rows) scores[i] = unit < 0 ? 0.0f : margins[t * warps + first_warps[i % settings] + unit];
 }

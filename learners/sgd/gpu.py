@@ -22,6 +22,8 @@ class GpuSgdBank(GpuRowBank):
 
 
 class GpuSgd(GpuModel):
+    """SGD on the device, with a warp for each unit of each setting."""
+
     def __init__(self, model: Sgd, columns: np.ndarray) -> None:
         super().__init__(model, columns)
         self.scaler = GpuScaler(model.scaler)
@@ -31,11 +33,11 @@ class GpuSgd(GpuModel):
 
     def advance(self, x: DeviceArray, events: Events, out: DeviceArray) -> None:
         inputs = self.scaler.transform(x, events.new)
-        lanes = self.settings * self.units
-        margins = cupy().empty((len(x), lanes), np.float64)
+        warps = self.settings * self.units
+        margins = cupy().empty((len(x), warps), np.float64)
         shape = (self.rules, self.settings, self.units)
         state = self.stride, self.steps, self.weights, self.biases
-        launch(SOURCE, "descend", 32 * lanes, inputs, events.y, *inputs.shape, *shape, *state, margins)
+        launch(SOURCE, "descend", 32 * warps, inputs, events.y, events.labelled, *inputs.shape, *shape, *state, margins)
         launch(SOURCE, "vote", len(x) * self.settings, margins, len(x), *shape, self.columns, *out.shape[1:], out)
         self.steps += int(events.host.labelled.sum())
 

@@ -54,7 +54,7 @@ class Sgd(RowModel):
         shape = len(settings), placement.instances, classes if classes > 2 else 1
         self.weights = reserve((*shape, self.inputs.shape[1]), np.float32)
         self.biases = reserve(shape)
-        self.own_pools += [*self.weights, *self.biases]
+        self.instance_pools += [*self.weights, *self.biases]
         self.steps = self.pool(dtype=np.int64)
         self.scratch = classes
 
@@ -76,8 +76,9 @@ class Sgd(RowModel):
             votes[:] = 0
             if len(votes) == 1:
                 continue
+            first = 1 if units == 1 else 0  # a lone unit stands for class 1
             for unit in range(units):
-                votes[unit + (units == 1)] = _dot(self.weights[k, i, unit], self.inputs[t]) + self.biases[k, i, unit]
+                votes[first + unit] = _dot(self.weights[k, i, unit], self.inputs[t]) + self.biases[k, i, unit]
             if self.rules[k, MODE] == ONE_VS_REST:  # a softmax, in which only a true tie is a tie
                 top = votes[winner(votes)]
                 for c in range(len(votes)):
@@ -96,7 +97,8 @@ class Sgd(RowModel):
             shrink = np.float32(max(1 - rules[RATE] * rules[L2] / self.steps[i], 0))
             for unit in range(int(rules[UNITS])):
                 w = self.weights[k, i, unit]
-                sign = 1.0 if (y > 0 if rules[UNITS] == 1 else y == unit) else -1.0
+                positive = y > 0 if rules[UNITS] == 1 else y == unit
+                sign = 1.0 if positive else -1.0
                 margin = sign * (_dot(w, x) + self.biases[k, i, unit])
                 step = rules[RATE] * sign * _slope(margin, rules[LOSS]) * (weight if rules[WEIGHTED] else 1.0)
                 if step != 0 or shrink != 1:
@@ -106,6 +108,7 @@ class Sgd(RowModel):
 
 
 def _rules(setting: Setting, classes: int) -> tuple[float, ...]:
+    """A setting's row of `Sgd.rules`."""
     mode = MULTICLASS.index(setting["multiclass"])
     units = 1 if classes <= 2 or mode == MOA_BINARY else classes
     return setting["learning_rate"], setting["l2"], LOSSES.index(setting["loss"]), mode, setting["row_weights"], units

@@ -4,13 +4,7 @@
 #include "sgd/rules.cu"
 
 struct Sgd : RowModel {
-    i64 classes;
-    Scaler scaler;
-    Array<float, 2> inputs;
-    Array<double, 2> rules;
-    Array<float, 4> weights;
-    Array<double, 3> biases;
-    Array<i64, 1> steps;
+    FIELDS_OF_Sgd
 
     DEVICE void prepare(Team team, Row row, bool is_new, double*) const {
         scaler.transform(team, row.x, is_new, inputs.data);

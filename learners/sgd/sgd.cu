@@ -3,27 +3,28 @@
 using namespace sgd;
 
 // Every setting has room for `units` units of `stride` weights. `steps` rows were learned before these.
-KERNEL descend(const float* __restrict__ x, const int* __restrict__ y, i64 rows, i64 inputs, const double* all_rules,
-               i64 settings, i64 units, i64 stride, i64 steps, float* weights, double* biases, double* margins) {
-    const i64 lane = thread_id() / 32, unit = lane % units;
+KERNEL descend(const float* __restrict__ x, const int* __restrict__ y, const bool* __restrict__ labelled, i64 rows,
+               i64 inputs, const double* all_rules, i64 settings, i64 units, i64 stride, i64 steps, float* weights,
+               double* biases, double* margins) {
+    const i64 warp = thread_id() / 32, unit = warp % units;
     const int k = threadIdx.x % 32;
-    const double* rules = all_rules + lane / units * RULES;
-    if (lane >= settings * units || unit >= rules[UNITS]) return;  // whole warps leave together
-    float* w = weights + lane * stride;
-    double bias = biases[lane];
+    const double* rules = all_rules + warp / units * RULES;
+    if (warp >= settings * units || unit >= rules[UNITS]) return;  // whole warps leave together
+    float* w = weights + warp * stride;
+    double bias = biases[warp];
     for (i64 t = 0; t < rows; t++, x += inputs) {
         float sum = 0.0f;
         for (int j = k; j < inputs; j += 32) sum = fmaf(w[j], x[j], sum);
         const double score = warp_sum(sum) + bias;
-        if (k == 0) margins[t * settings * units + lane] = score;
-        if (y[t] < 0) continue;
+        if (k == 0) margins[t * settings * units + warp] = score;
+        if (!labelled[t]) continue;
         const double step = step_of(rules, unit, y[t], score);
         const float shrink = shrink_of(rules, ++steps);
         if (step == 0 && shrink == 1.0f) continue;
         bias += step;
         for (int j = k; j < inputs; j += 32) w[j] = fmaf((float)step, x[j], shrink * w[j]);
     }
-    if (k == 0) biases[lane] = bias;
+    if (k == 0) biases[warp] = bias;
 }
 
 // Turns the margins into votes: events by classes by the bank's `width` settings.

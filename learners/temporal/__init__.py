@@ -1,11 +1,9 @@
 """The temporally augmented classifier of Žliobaitė and others (2015), around any learner."""
 
-import pkgutil
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import lru_cache
 
-from learners.bank import Bank
 from learners.declaration import Cost, GpuPath
 from learners.params import Param, Setting
 from learners.rows import RowLearner, declared, row_learner
@@ -13,14 +11,16 @@ from learners.schema import Column, Schema
 
 
 def wide_schema(setting: Setting, schema: Schema) -> Schema:
+    """The schema of the rows that the base learner sees."""
     return _widened(schema, setting["labels"], setting["differences"])
 
 
 @lru_cache(64)
 def _widened(schema: Schema, labels: int, differences: bool) -> Schema:
-    """Labels go in front, as in MOA: the tree breaks ties by a column's place."""
+    """A schema with the added columns. Labels go in front, as in MOA: the tree breaks ties by a column's place."""
     before = (Column(f"label {lag} before", schema.classes) for lag in range(labels, 0, -1))
-    after = (Column(f"change in {one.name}") for one in schema.columns if differences and one.categories is None)
+    numeric = [column for column in schema.columns if column.categories is None]
+    after = [Column(f"change in {column.name}") for column in numeric] if differences else []
     return replace(schema, columns=(*before, *schema.columns, *after))
 
 
@@ -37,16 +37,10 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
 
 def _gpu(setting: Setting) -> GpuPath | None:
     path = declared(setting["base"]).gpu(setting["base"])
-    return path and path._replace(key=("temporal", path.key))
+    return None if path is None else path._replace(key=("temporal", path.key))
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Temporal(RowLearner):
-    def build(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> Bank:
-        return pkgutil.resolve_name(self.bank)(settings, schema, seed, gpu)
-
-
-TEMPORAL = _Temporal(
+TEMPORAL = RowLearner(
     name="temporal",
     summary="Any learner, with the latest revealed labels as further inputs.",
     bank="learners.temporal.bank:TemporalBank",
@@ -61,5 +55,7 @@ TEMPORAL = _Temporal(
     sharing=_sharing,
     voters=lambda setting: row_learner(setting["base"]).voters(setting["base"]),
     gpu=_gpu,
+    voter_family=lambda setting: f"lagged {setting['base']['learner']}",
+    takes_device=True,
     follows_stream=True,
 )

@@ -14,10 +14,12 @@ from learners.temporal.history import History
 
 
 class TemporalBank(Bank):
+    """A bank that widens each chunk, and hands it to the bank of the base learners."""
+
     def __init__(self, settings: Sequence[Setting], schema: Schema, seed: int, gpu: bool = False) -> None:
         super().__init__(settings, schema, seed)
         bases = [setting["base"] for setting in settings]
-        self.base = declared(bases[0]).build(bases, wide_schema(settings[0], schema), seed, gpu)
+        self.base = declared(bases[0]).build(bases, wide_schema(settings[0], schema), seed, gpu=gpu)
         self.history = History(settings[0], schema)
         self.device = self.base.device
 
@@ -40,8 +42,8 @@ class TemporalBank(Bank):
         return self.base.take_seconds(costs)
 
     def state_bytes(self, states: Sequence[State]) -> np.ndarray:
-        own = sum(array.nbytes for array in self.history.get_state().values())
-        return own + self.base.state_bytes([unprefixed("base.", state) for state in states])
+        history_bytes = sum(array.nbytes for array in self.history.get_state().values())
+        return history_bytes + self.base.state_bytes([unprefixed("base.", state) for state in states])
 
     def _widened(self, chunk: Chunk) -> Chunk:
         labels, changes = np.hsplit(self.history.advance(chunk), [len(self.history.labels)])

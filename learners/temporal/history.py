@@ -11,7 +11,8 @@ class History:
     """The latest revealed labels, at first all class 0, and the numeric columns of the latest row."""
 
     def __init__(self, setting: Setting, schema: Schema) -> None:
-        self.numeric = np.flatnonzero((np.array(schema.sizes) == 0) & setting["differences"])
+        numeric = np.flatnonzero(np.array(schema.sizes) == 0)
+        self.numeric = numeric if setting["differences"] else numeric[:0]
         self.labels = np.zeros(setting["labels"])
         self.latest = np.zeros((0, len(self.numeric)))
         self.pending = np.zeros((0, len(self.labels) + len(self.numeric)))
@@ -21,7 +22,8 @@ class History:
         labelled = chunk.labelled
         values = chunk.x[:, self.numeric]
         labels = np.concatenate([self.labels, chunk.y[labelled]])
-        lagged = labels[(np.cumsum(labelled) - labelled)[:, None] + np.arange(len(self.labels))]
+        labels_before = np.cumsum(labelled) - labelled
+        lagged = labels[labels_before[:, None] + np.arange(len(self.labels))]
         rows = np.concatenate([self.latest, values[chunk.new]])
         previous = len(self.latest) + np.cumsum(chunk.new) - chunk.new - 1
         changes = np.zeros(values.shape)

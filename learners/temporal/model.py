@@ -24,6 +24,8 @@ from learners.temporal.history import History
 
 
 class Temporal(RowModel):
+    """A base model that sees each row with the latest labels before it, and its changes after it."""
+
     labels: int
     columns: int
     start: np.ndarray
@@ -33,13 +35,15 @@ class Temporal(RowModel):
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         super().__init__(settings, placement)
         stream = placement.driver.schema
-        own = placement.schema
+        narrow = placement.schema
         self.history = History(settings[0], stream)
         self.start = placement.driver.start
         self.labels = settings[0]["labels"]
-        self.columns = len(own.columns)
+        self.columns = len(narrow.columns)
         outer = wide_schema(settings[0], stream).columns
-        schema = Schema((*outer[: self.labels], *own.columns, *outer[self.labels + len(stream.columns) :]), own.classes)
+        labels = outer[: self.labels]
+        changes = outer[self.labels + len(stream.columns) :]
+        schema = Schema((*labels, *narrow.columns, *changes), narrow.classes)
         self.added = np.zeros((READ_AT_ONCE, len(schema.columns) - self.columns))
         self.wide = np.zeros((BATCH, len(schema.columns)))
         place = placement.inside("base", schema=schema, x=self.wide)

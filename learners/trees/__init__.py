@@ -1,6 +1,6 @@
 """The Hoeffding tree with any learner at its leaves, and the two trees that revise their splits."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 
@@ -19,13 +19,18 @@ def _leaf_bytes(schema: Schema) -> int:
 
 
 def max_leaves(setting: Setting, schema: Schema) -> int:
+    """How many leaves fit in a tree's `memory`."""
     return max(1, int(setting["memory"] * 1e6) // _leaf_bytes(schema))
 
 
-def node_bytes(setting: Setting, schema: Schema) -> int:
-    """Of a tree that revises its splits."""
-    own = 4300 if setting["learner"] == "hat" else 9 * len(schema.columns)
-    return _leaf_bytes(schema) + 4 * max(2, *schema.sizes) + own
+def adaptive_node_bytes(schema: Schema) -> int:
+    """The memory that a node of `hat` is charged, with its children and its ADWIN."""
+    return _leaf_bytes(schema) + 4 * max(2, *schema.sizes) + 4300
+
+
+def anytime_node_bytes(schema: Schema) -> int:
+    """The memory that a node of `efdt` is charged, with its children and its columns' gains."""
+    return _leaf_bytes(schema) + 4 * max(2, *schema.sizes) + 9 * len(schema.columns)
 
 
 def _most_splits(setting: Setting, schema: Schema) -> float:
@@ -33,6 +38,7 @@ def _most_splits(setting: Setting, schema: Schema) -> float:
 
 
 def max_leaf_models(setting: Setting, schema: Schema) -> int:
+    """How many leaves can have a learner, within `leaf_memory`."""
     size = row_learner(setting["leaf"]).size(setting["leaf"], schema)
     return min(max(1, int(setting["leaf_memory"] * 1e6) // size), max_leaves(setting, schema))
 
@@ -44,6 +50,7 @@ def _sharing(setting: Setting) -> tuple[Hashable, ...]:
 
 
 def _joint(setting: Setting) -> tuple[Hashable, ...] | None:
+    """The key of the trees that can start as one, since they differ only in their rule of splitting."""
     plain = isinstance(setting["leaf"], str) and setting["subspace"] == 1  # so that nothing is drawn at random
     return ("learners.trees.joint:JointTrees", setting["grace_period"], setting["memory"]) if plain else None
 
@@ -58,7 +65,8 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     if isinstance(leaf, dict):
         time, size = whole_cost(leaf, schema)
         return Cost(time, growing, min(leaves * size, size + setting["leaf_memory"] * 1e6), tree_bytes)
-    return Cost(10, growing + (leaf != "majority") * columns * classes, 1000, tree_bytes)
+    voting = 0 if leaf == "majority" else columns * classes
+    return Cost(10, growing + voting, 1000, tree_bytes)
 
 
 HT = RowLearner(
@@ -95,15 +103,16 @@ HT = RowLearner(
     sharing=_sharing,
     joint=_joint,
     cuda=True,
-    many=True,
+    replicates=True,
     version=3,
 )
 
 
-def _revising_cost(passes: float, setting: Setting, schema: Schema) -> Cost:
+def _revising_cost(passes: float, node_bytes: Callable[[Schema], int], setting: Setting, schema: Schema) -> Cost:
+    """The cost of `hat` or `efdt`, which does `passes` times the work of `ht` on a row."""
     cost = _cost({"subspace": 1.0, "leaf": "nb", **setting}, schema)
     nodes = 1 + _most_splits(setting, schema) * (max(2, *schema.sizes) + 1)
-    return Cost(passes * (cost.own + cost.shared), 0, min(nodes * node_bytes(setting, schema), setting["memory"] * 1e6))
+    return Cost(passes * (cost.own + cost.shared), 0, min(nodes * node_bytes(schema), setting["memory"] * 1e6))
 
 
 _OF_HT = {param.name: param for param in HT.params}
@@ -113,7 +122,7 @@ HAT = RowLearner(
     summary="The Hoeffding adaptive tree: it replaces a branch whose error ADWIN has seen rise.",
     model="learners.trees.adaptive:AdaptiveTree",
     size=HT.size,
-    cost=partial(_revising_cost, 2.5),
+    cost=partial(_revising_cost, 2.5, adaptive_node_bytes),
     params=(
         *_REVISING,
         replace(_OF_HT["leaf"], kind=str),
@@ -128,7 +137,7 @@ EFDT = replace(
     name="efdt",
     summary="The extremely fast decision tree: it splits as soon as that beats no split, and reviews its splits later.",
     model="learners.trees.anytime:AnytimeTree",
-    cost=partial(_revising_cost, 2.0),
+    cost=partial(_revising_cost, 2.0, anytime_node_bytes),
     params=(*_REVISING, Param("review_period", int, 2000, "Every so many rows, one reviews its path.", low=1)),
     alarms=False,
 )

@@ -7,40 +7,49 @@ from typing import Any
 import numpy as np
 
 from learners.compiled.jit import inline, routine
+from learners.decision import winner
 from learners.drift.adwin import SIZE, WIDTH, cuts, mean
 from learners.params import Setting
+from learners.rows.memo import forget_vote
 from learners.rows.model import Placement, raise_alarm
-from learners.trees.nodes import (
+from learners.trees import adaptive_node_bytes
+from learners.trees.base import (
     CLASSES,
-    MARK,
-    OWN,
+    NO_CHILD,
+    ROOT,
     TEST,
-    NodeTree,
-    arity,
-    assess,
     child_of,
-    clear,
-    count_row,
-    descend,
-    give_back,
-    guess,
+    end_grace_period,
+    ensure_vote,
+    find_split,
+    majority_leads,
+    passes_hoeffding_test,
+    sort_row,
+)
+from learners.trees.revisable import (
+    EXTRA,
+    RevisableTree,
+    arity,
+    clear_node,
+    copy_node,
+    free_node,
     has_room,
-    move,
+    learn_at,
     new_node,
     prune,
-    restart,
+    restart_leaf,
     split,
 )
-from learners.trees.splits import NO_TEST, hoeffding_bound, weigh
+from learners.trees.splits import NO_TEST
 
-ALTERNATE = OWN
+ALTERNATE = EXTRA  # the leaf that may take a split node's place, or 0
 CONTEST_ROWS = 300
 CONTEST_CONFIDENCE = 0.05
 _JAVA_FACTOR = 0x5DEECE66D
 _JAVA_START = 1 ^ 0x5DEECE66D
 
 
-class AdaptiveTree(NodeTree):
+class AdaptiveTree(RevisableTree):
     """The Hoeffding adaptive tree (Bifet and Gavaldà, 2009), as MOA implements it.
 
     So an alternate is one leaf, which takes its owner's place once it is clearly better or as soon as it splits, and
@@ -49,18 +58,22 @@ class AdaptiveTree(NodeTree):
 
     delta: float
     windows: np.ndarray
-    draws: np.ndarray
+    generators: np.ndarray  # per node: the state of its random numbers
     alarms: np.ndarray
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
-        super().__init__(settings, placement, windows=(SIZE, float), draws=(1, np.int64))
+        node_bytes = adaptive_node_bytes(placement.schema)
+        super().__init__(
+            settings[0], placement, node_bytes, windows=("windows", SIZE, float), generators=("draws", 1, np.int64)
+        )
         self.delta = settings[0]["delta"]
         self.alarms = placement.alarms
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
-        node, child = descend(self, i, t)
-        error = 1.0 * ((guess(self, i, node, t) if child else 0) != y)
-        node = np.int64(0)
+        node, _, reason = sort_row(self, i, t)
+        predicted = 0 if reason == NO_CHILD else _predict(self, i, node, t)
+        error = 1.0 if predicted != y else 0.0
+        node = np.int64(ROOT)
         while self.nodes[i, node, TEST] != NO_TEST:
             if _review(self, i, node, error):
                 break
@@ -69,63 +82,74 @@ class AdaptiveTree(NodeTree):
                 _promote(self, i, node)
                 return
             node = child_of(self, i, node, t)
-            if node <= 0:
+            if node <= NO_CHILD:
                 return
         _learn_leaf(self, i, node, t, y, weight)
 
 
 @inline
+def _predict(tree: Any, i: int, node: int, t: int) -> int:
+    """The class that a node gives to row t."""
+    if tree.nodes[i, node, TEST] == NO_TEST:
+        ensure_vote(tree, i, node, node, t)
+        if not majority_leads(tree, 0, i, node):
+            return tree.guesses[i, 0]
+    return winner(tree.counts[i, node])
+
+
+@inline
 def _review(tree: Any, i: int, node: int, error: float) -> bool:
-    """Give a split node the error below it. True if its alternate has taken its place."""
+    """Give a split node's ADWIN the error below it. Returns whether its alternate has taken its place."""
     window = tree.windows[i, node]
     alternate = tree.nodes[i, node, ALTERNATE]
     before = mean(window)
     if cuts(window, error, tree.delta) and mean(window) >= before:
         if alternate:
-            clear(tree, i, alternate)
+            clear_node(tree, i, alternate)
         elif has_room(tree, i, 1):
             tree.nodes[i, node, ALTERNATE] = new_node(tree, i)
     elif alternate and min(window[WIDTH], tree.windows[i, alternate, WIDTH]) > CONTEST_ROWS:
-        own = mean(window)
-        other = mean(tree.windows[i, alternate])
+        node_error = mean(window)
+        alternate_error = mean(tree.windows[i, alternate])
         rarity = 1 / tree.windows[i, alternate, WIDTH] + 1 / window[WIDTH]
-        bound = math.sqrt(2 * own * (1 - own) * math.log(2 / CONTEST_CONFIDENCE) * rarity)
-        if own - other > bound:
+        bound = math.sqrt(2 * node_error * (1 - node_error) * math.log(2 / CONTEST_CONFIDENCE) * rarity)
+        if node_error - alternate_error > bound:
             _promote(tree, i, node)
             return True
-        if other - own > bound:
-            give_back(tree, i, alternate)
+        if alternate_error - node_error > bound:
+            free_node(tree, i, alternate)
             tree.nodes[i, node, ALTERNATE] = 0
     return False
 
 
 @routine
 def _promote(tree: Any, i: int, node: int) -> None:
+    """Replace a node, and all below it, by its alternate."""
     alternate = tree.nodes[i, node, ALTERNATE]
-    prune(tree, i, node, tree.delta > 0)
-    move(tree, i, alternate, node)
-    give_back(tree, i, alternate)
-    tree.guesses[i, 0] = 0
+    prune(tree, i, node, alternates=True)
+    copy_node(tree, i, alternate, node)
+    free_node(tree, i, alternate)
+    forget_vote(tree, i)
     raise_alarm(tree.alarms)
 
 
 @routine
 def _learn_leaf(tree: Any, i: int, node: int, t: int, y: int, weight: float) -> bool:
-    """True if the leaf has split, or started afresh."""
-    cuts(tree.windows[i, node], 1.0 * (guess(tree, i, node, t) != y), tree.delta)
-    count_row(tree, i, node, t, y, weight * max(_poisson(tree.draws[i, node]), 1))
-    total, mixed = weigh(tree.counts[i, node])
-    if total - tree.figures[i, node, MARK] < tree.grace:
+    """Train a leaf on row t. Returns whether the leaf has split, or started afresh."""
+    error = 1.0 if _predict(tree, i, node, t) != y else 0.0
+    cuts(tree.windows[i, node], error, tree.delta)
+    repeats = max(_poisson(tree.generators[i, node]), 1)
+    learn_at(tree, i, node, t, y, weight * repeats)
+    if not end_grace_period(tree, i, node) or not has_room(tree, i, 2):
         return False
-    tree.figures[i, node, MARK] = total
-    if not mixed or not has_room(tree, i, 2):
-        return False
-    best, second, column, test, value = assess(tree, i, node)
+    total = tree.marks[i, node]
+    best, second, column, test, value = find_split(tree, i, node, node)
     if column < 0:
-        restart(tree, i, node, total)
+        restart_leaf(tree, i, node, total)
         return True
-    bound = hoeffding_bound(tree.nodes[i, node, CLASSES], tree.confidence, total)
-    if not has_room(tree, i, arity(test, value)) or not (best - second > bound or bound < tree.tie):
+    if not has_room(tree, i, arity(test, value)):
+        return False
+    if not passes_hoeffding_test(tree, 0, tree.nodes[i, node, CLASSES], total, best - second):
         return False
     split(tree, i, node, column, test, value)
     tree.windows[i, node] = 0
@@ -133,11 +157,11 @@ def _learn_leaf(tree: Any, i: int, node: int, t: int, y: int, weight: float) -> 
 
 
 @inline
-def _poisson(draws: np.ndarray) -> int:
+def _poisson(generator: np.ndarray) -> int:
     """The next Poisson(1) number that java.util.Random(1) gives MOA."""
-    first = ((draws[0] ^ _JAVA_START) * _JAVA_FACTOR + 11) & (2**48 - 1)
+    first = ((generator[0] ^ _JAVA_START) * _JAVA_FACTOR + 11) & (2**48 - 1)
     second = (first * _JAVA_FACTOR + 11) & (2**48 - 1)
-    draws[0] = second ^ _JAVA_START
+    generator[0] = second ^ _JAVA_START
     threshold = (((first >> 22) << 27) + (second >> 21)) * 2.0**-53 * math.e
     term = 1.0
     total = 1.0

@@ -8,32 +8,42 @@ import numpy as np
 
 from learners.compiled.jit import inline, routine
 from learners.params import Setting
+from learners.rows.memo import forget_vote
 from learners.rows.model import Placement, assign
-from learners.trees.nodes import (
+from learners.trees import anytime_node_bytes
+from learners.trees.base import (
     CLASSES,
     COLUMN,
-    MARK,
-    OWN,
-    ROWS,
+    CONFIDENCE,
+    NO_CHILD,
+    ROOT,
     TEST,
-    NodeTree,
-    arity,
-    assess,
+    TIE,
     child_of,
-    count_row,
+    find_split,
+    passes_hoeffding_test,
+)
+from learners.trees.revisable import (
+    EXTRA,
+    ROWS,
+    RevisableTree,
+    arity,
     has_room,
+    learn_at,
     new_node,
     prune,
-    restart,
+    restart_leaf,
     split,
 )
 from learners.trees.splits import NO_TEST, branch_of, hoeffding_bound, weigh
 
-TRIES = OWN
-AGE = OWN + 1  # a leaf's rows since its last try; or a split's CLASSES when it was made
+TRIES = EXTRA
+AGE = EXTRA + 1  # of a leaf: its rows since its last try
+SPLIT_CLASSES = EXTRA + 1  # of a split node: its CLASSES when it split
+MIN_GAIN = 1e-10
 
 
-class AnytimeTree(NodeTree):
+class AnytimeTree(RevisableTree):
     """The Hoeffding anytime tree (Manapragada, Webb and Salehi, 2018), as MOA implements it.
 
     So gains are averaged over a node's tries, and only the path of every `review_period`-th row is reviewed.
@@ -41,36 +51,45 @@ class AnytimeTree(NodeTree):
 
     period: int
     sums: np.ndarray  # of each column's gains
-    barred: np.ndarray
+    barred: np.ndarray  # per node and column: whether it is nominal, and tested further up
 
     def __init__(self, settings: Sequence[Setting], placement: Placement) -> None:
         columns = len(placement.schema.columns)
-        super().__init__(settings, placement, sums=(columns, float), barred=(columns, bool))
+        setting = settings[0] | {"leaf": "nb-adaptive"}
+        node_bytes = anytime_node_bytes(placement.schema)
+        super().__init__(
+            setting, placement, node_bytes, sums=("sums", columns, float), barred=("barred", columns, bool)
+        )
         self.period = settings[0]["review_period"]
 
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         reviewing = self.trees[i, ROWS] % self.period == 0
-        node = np.int64(0)
+        node = np.int64(ROOT)
         self.trees[i, ROWS] += 1
         while self.nodes[i, node, TEST] != NO_TEST:
             child = child_of(self, i, node, t)
             fields = self.nodes[i, node]
-            if child == 0 and has_room(self, i, 1):  # a category that no row had at the split
-                branch = branch_of(fields[TEST], self.figures[i, node, MARK], self.x[t, fields[COLUMN]])
-                child = self.children[i, node, branch] = new_node(self, i)
-            count_row(self, i, node, t, y, weight)
-            if (reviewing and _review(self, i, node)) or child <= 0:
+            if child == NO_CHILD and has_room(self, i, 1):  # a category that no row had at the split
+                branch = branch_of(fields[TEST], self.marks[i, node], self.x[t, fields[COLUMN]])
+                child = new_node(self, i)
+                self.children[i, node, branch] = child
+            learn_at(self, i, node, t, y, weight)
+            if reviewing and _review(self, i, node):
+                return
+            if child <= NO_CHILD:
                 return
             node = child
-        count_row(self, i, node, t, y, weight)
-        self.nodes[i, node, AGE] = (self.nodes[i, node, AGE] + 1) % self.grace
-        if self.nodes[i, node, AGE] == 0:
+        learn_at(self, i, node, t, y, weight)
+        self.nodes[i, node, AGE] += 1
+        if self.nodes[i, node, AGE] >= self.grace:
+            self.nodes[i, node, AGE] = 0
             _try_to_split(self, i, node)
 
 
 @inline
-def _assess(tree: Any, i: int, node: int) -> tuple[float, float, np.int64, np.int64, float]:
-    found = assess(tree, i, node)
+def _record_gains(tree: Any, i: int, node: int) -> tuple[float, float, np.int64, np.int64, float]:
+    """Find a node's best split, and add each column's gain to its sum."""
+    found = find_split(tree, i, node, node)
     tree.nodes[i, node, TRIES] += 1
     for j in tree.columns[: tree.width[0]]:
         if not math.isnan(tree.gains[0, j]):
@@ -80,42 +99,48 @@ def _assess(tree: Any, i: int, node: int) -> tuple[float, float, np.int64, np.in
 
 @routine
 def _try_to_split(tree: Any, i: int, node: int) -> None:
+    """Split a leaf if its best column's mean gain beats not splitting."""
     total, mixed = weigh(tree.counts[i, node])
     if not mixed or not has_room(tree, i, 2):
         return
-    gain, _, column, test, value = _assess(tree, i, node)
+    gain, _, column, test, value = _record_gains(tree, i, node)
     if column < 0:
-        restart(tree, i, node, total)
-    elif gain >= 1e-10 and not tree.barred[i, node, column] and has_room(tree, i, arity(test, value)):
-        bound = hoeffding_bound(tree.nodes[i, node, CLASSES], tree.confidence, total)
-        if tree.sums[i, node, column] / tree.nodes[i, node, TRIES] > bound or bound < tree.tie:
+        restart_leaf(tree, i, node, total)
+    elif gain >= MIN_GAIN and not tree.barred[i, node, column] and has_room(tree, i, arity(test, value)):
+        mean_gain = tree.sums[i, node, column] / tree.nodes[i, node, TRIES]
+        if passes_hoeffding_test(tree, 0, tree.nodes[i, node, CLASSES], total, mean_gain):
             _split(tree, i, node, column, test, value)
 
 
 @routine
 def _review(tree: Any, i: int, node: int) -> bool:
-    """True if the node has split anew."""
-    _, _, column, test, value = _assess(tree, i, node)
+    """Replace a node's test if another column has clearly become better. Returns whether it has."""
+    _, _, column, test, value = _record_gains(tree, i, node)
     fields = tree.nodes[i, node]
     sums = tree.sums[i, node]
     if column < 0 or not has_room(tree, i, arity(test, value)):
         return False
     lead = sums[column] / fields[TRIES] - sums[fields[COLUMN]] / fields[TRIES]
-    bound = hoeffding_bound(fields[AGE], tree.confidence, weigh(tree.counts[i, node])[0])
-    if not (lead > bound or (bound < tree.tie and lead > tree.tie / 2)):
+    total, _ = weigh(tree.counts[i, node])
+    bound = hoeffding_bound(fields[SPLIT_CLASSES], tree.rules[0, CONFIDENCE], total)
+    tie = tree.rules[0, TIE]
+    if not (lead > bound or (bound < tie and lead > tie / 2)):
         return False
-    prune(tree, i, node, tree.period < 0)
+    prune(tree, i, node, alternates=False)
     tree.barred[i, node] = False
-    tree.guesses[i, 0] = 0
+    forget_vote(tree, i)
     _split(tree, i, node, column, test, value)
     return True
 
 
 @inline
 def _split(tree: Any, i: int, node: int, column: int, test: int, value: float) -> None:
+    """Split a node. Its children may not test a nominal column again."""
     split(tree, i, node, column, test, value)
-    tree.nodes[i, node, TRIES], tree.nodes[i, node, AGE] = 0, tree.nodes[i, node, CLASSES]
+    tree.nodes[i, node, TRIES] = 0
+    tree.nodes[i, node, SPLIT_CLASSES] = tree.nodes[i, node, CLASSES]
+    nominal = tree.layout[column, 1] > 0
     for child in tree.children[i, node]:
-        if child and tree.layout[column, 1]:
+        if nominal and child != NO_CHILD:
             assign(tree.barred[i, child], tree.barred[i, node])
             tree.barred[i, child, column] = True

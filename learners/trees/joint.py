@@ -1,4 +1,4 @@
-"""Trees that differ only in when they dare to split. They are one tree until they first decide differently."""
+"""Trees that differ only in their rule of splitting. They are one tree until they first decide differently."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -33,17 +33,18 @@ class JointTrees(RowModel):
         inside = replace(placement, votes=self.latest, instances=len(rules))
         self.tree = Tree([settings[0] | {"leaf": leaf} for leaf in leaves.tolist()], inside)
         self.tree.rules = rules
-        self.tree.leaders = self.leaders = np.zeros(len(rules), np.int64)
+        self.leaders = np.zeros(len(rules), np.int64)
+        self.tree.leaders = self.leaders
         self.inner = [self.tree]
 
     def restoring(self) -> None:
         self.leaders[:] = np.arange(len(self.leaders))
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
-        own = self.leaders[self.rule_of[output]]
-        for name, array, used, finite in self.tree.state_arrays(self.leaf_of[output], live + own):
-            index = (used[0] - own, used[1]) if isinstance(used, tuple) else live
-            yield StateArray(name, array[own : own + 1], index, finite)
+        leader = self.leaders[self.rule_of[output]]
+        for name, array, used, finite in self.tree.state_arrays(self.leaf_of[output], live + leader):
+            index = (used[0] - leader, used[1]) if isinstance(used, tuple) else live
+            yield StateArray(name, array[leader : leader + 1], index, finite)
 
     def vote(self, i: int, t: int) -> None:
         for rule in range(len(self.leaders)):

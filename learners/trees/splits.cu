@@ -70,17 +70,17 @@ ROUTINE int divide(Array<double, 2> table, i64 at, int test, double value, doubl
     const int classes = table.shape[0], count = test == MULTIWAY ? (int)value : 2;
     for (i64 n = 0; n < (i64)count * (classes + 1); n++) branches[n] = 0;
     for (int k = 0; k < classes; k++) {
-        const double *own = &table[k][at], weight = own[WEIGHT];
+        const double *stats = &table[k][at], weight = stats[WEIGHT];
         const auto add = [&](i64 b, double more) {
             branches[b * (classes + 1) + k] += more, branches[b * (classes + 1) + classes] = k + 1;
         };
         if (weight == 0) continue;
         if (test != THRESHOLD) {
-            for (int c = 0; c < own[LENGTH]; c++) add(test == MULTIWAY ? c : c != value, own[COUNTS + c]);
-        } else if (value < own[LOW] || value >= own[HIGH]) {
-            add(value < own[LOW], weight);
+            for (int c = 0; c < stats[LENGTH]; c++) add(test == MULTIWAY ? c : c != value, stats[COUNTS + c]);
+        } else if (value < stats[LOW] || value >= stats[HIGH]) {
+            add(value < stats[LOW], weight);
         } else {
-            const double spread = deviation(own), offset = value - own[MEAN];
+            const double spread = deviation(stats), offset = value - stats[MEAN];
             double equal = offset == 0 ? weight : 0.0, below = offset < 0 ? weight : 0.0;
             if (spread > 0) {
                 const double peak = 1 / (ROOT_TWO_PI * spread);
@@ -98,10 +98,10 @@ DEVICE Candidate best_test(Array<double, 2> table, i64 at, bool nominal, double 
     double low = INFINITE, high = -INFINITE;
     int length = 0;
     for (int k = 0; k < table.shape[0]; k++) {
-        const double* own = &table[k][at];
-        if (own[WEIGHT] == 0) continue;
-        if (nominal) length = own[LENGTH] > length ? (int)own[LENGTH] : length;
-        else low = fmin(low, own[LOW]), high = fmax(high, own[HIGH]);
+        const double* stats = &table[k][at];
+        if (stats[WEIGHT] == 0) continue;
+        if (nominal) length = stats[LENGTH] > length ? (int)stats[LENGTH] : length;
+        else low = fmin(low, stats[LOW]), high = fmax(high, stats[HIGH]);
     }
     Candidate best = {-INFINITE, NO_TEST, 0};
     for (int n = 0; n < (nominal ? length + 1 : THRESHOLDS); n++) {

@@ -40,18 +40,22 @@ _ERFC = (
 
 @routine
 def entropy(counts: np.ndarray) -> tuple[float, float]:
-    """In bits, and the sum of the counts."""
-    total = spread = 0.0
+    """The entropy of class counts in bits, and their sum."""
+    total = 0.0
+    spread = 0.0
     for count in counts:
         if count > 0:
             total += count
             spread -= count * log2(count)
-    return (spread + total * log2(total)) / total if total > 0 else 0.0, total
+    bits = (spread + total * log2(total)) / total if total > 0 else 0.0
+    return bits, total
 
 
 @inline
 def _gain(before: float, branches: np.ndarray) -> float:
-    total = after = 0.0
+    """A candidate's information gain, or minus infinity if fewer than two branches are large enough."""
+    total = 0.0
+    after = 0.0
     large = 0
     classes = branches.shape[1] - 1
     for b in range(len(branches)):
@@ -90,6 +94,7 @@ def _normal_cdf(z: float) -> float:
 
 @inline
 def _add(branches: np.ndarray, b: int, k: int, weight: float) -> None:
+    """Add weight of class k to branch b."""
     branches[b, k] += weight
     branches[b, -1] = k + 1
 
@@ -103,18 +108,20 @@ def divide(table: np.ndarray, at: int, test: int, value: float, branches: np.nda
     count = int(value) if test == MULTIWAY else 2
     branches[:count] = 0
     for k in range(len(table)):
-        own = table[k][at:]
-        weight = own[WEIGHT]
+        statistics = table[k][at:]
+        weight = statistics[WEIGHT]
         if weight == 0:
             continue
         if test != THRESHOLD:
-            for category in range(int(own[LENGTH])):
-                _add(branches, category if test == MULTIWAY else int(category != value), k, own[COUNTS + category])
-        elif value < own[LOW] or value >= own[HIGH]:
-            _add(branches, int(value < own[LOW]), k, weight)
+            for category in range(int(statistics[LENGTH])):
+                _add(
+                    branches, category if test == MULTIWAY else int(category != value), k, statistics[COUNTS + category]
+                )
+        elif value < statistics[LOW] or value >= statistics[HIGH]:
+            _add(branches, int(value < statistics[LOW]), k, weight)
         else:
-            spread = deviation(own)
-            offset = value - own[MEAN]
+            spread = deviation(statistics)
+            offset = value - statistics[MEAN]
             if spread > 0:
                 peak = 1 / (_ROOT_TWO_PI * spread)
                 equal = peak * exp(-(offset * offset / (2 * spread * spread))) * weight if peak <= _MAX_PEAK else 0.0
@@ -177,24 +184,34 @@ def best_split(
     test = np.int64(NO_TEST)
     value = 0.0
     for j in columns:
-        gain, its_test, its_value = best_test(table, np.int64(layout[j, 0]), layout[j, 1] > 0, before, branches)
-        gains[0, j] = np.nan if its_test == NO_TEST else gain
-        if its_test != NO_TEST and gain >= best:
-            best, second, column, test, value = gain, best, np.int64(j), its_test, its_value
-        elif its_test != NO_TEST:
+        gain, column_test, column_value = best_test(table, np.int64(layout[j, 0]), layout[j, 1] > 0, before, branches)
+        gains[0, j] = np.nan if column_test == NO_TEST else gain
+        if column_test != NO_TEST and gain >= best:
+            second = best
+            best = gain
+            column = np.int64(j)
+            test = column_test
+            value = column_value
+        elif column_test != NO_TEST:
             second = max(second, gain)
     return best, second, column, test, value
 
 
 @inline
 def hoeffding_bound(classes: int, confidence: float, weight: float) -> float:
+    """How far a gain measured on this much weight may lie from the true one."""
     spread = log2(max(2.0, classes))
     return sqrt(spread * spread * log(1 / confidence) / (2 * weight))
 
 
 @inline
 def branch_of(test: int, mark: float, value: float) -> int:
-    return int(value > mark) if test == THRESHOLD else int(value != mark) if test == EQUALS else int(value)
+    """The branch that a value takes at a test."""
+    if test == THRESHOLD:
+        return int(value > mark)
+    if test == EQUALS:
+        return int(value != mark)
+    return int(value)
 
 
 @inline

@@ -1,23 +1,11 @@
-// The Hoeffding tree with one output, as in model.py. Its pools may hold fewer leaves than `most_leaves`.
+// The Hoeffding tree with one output, as in base.py and model.py. Its pools may hold fewer leaves than `most_leaves`.
 #pragma once
 #include "trees/splits.cu"
 
 template <class Leaf> struct Tree : RowModel {
-    double grace, confidence, tie;
-    i64 key, most_leaves, most_learners, most_branches, searchers, scratch;
-    Array<unsigned, 2> layout;
-    Array<unsigned, 1> columns;
-    Array<i64, 2> sizes, heads, guesses;
-    Array<int, 3> nodes;
-    Array<double, 2> marks;
-    Array<double, 3> counts;
-    Array<double, 4> tables, contests;
-    Array<unsigned, 3> chosen;
-    Array<i64, 1> draws, guessed;
-    Array<bool, 1> adaptive;
-    Leaf learner;
+    FIELDS_OF_Tree
 
-    enum { TEST, COLUMN, FIRST_CHILD, LEAF, CLASSES, STAGE };
+    enum { TEST, COLUMN, FIRST_CHILD, SLOT, CLASSES, STAGE };
     enum { EMPTY, GROWING, UNSEEN };
     enum { MAJORITY, BAYES, LEARNER };
     enum { NODES, LEAVES };
@@ -28,34 +16,34 @@ template <class Leaf> struct Tree : RowModel {
         int parent, node = descend(i.slot, row.x, parent);
         node = nodes[i.slot][node][STAGE] == UNSEEN ? parent : node;
         const Array<int, 1> fields = nodes[i.slot][node];
-        const Array<double, 1> own = counts[i.slot][node], out = {votes, {own.size()}};
-        const int leaf = fields[LEAF];
-        const bool answers = fields[TEST] == splits::NO_TEST;
+        const Array<double, 1> totals = counts[i.slot][node], out = {votes, {totals.size()}};
+        const int leaf = fields[SLOT];
+        const bool is_leaf = fields[TEST] == splits::NO_TEST;
         bool outlier = false;
-        if (answers && leaf < learners()) learner.vote(alone(), at_leaf(i, leaf), row, votes, s);
-        else if (answers && heads[0][0] == BAYES && fields[STAGE] == GROWING)
-            outlier = stat::bayes_votes(tables[i.slot][leaf], own, layout, columns_of(i.slot, leaf), row.x, votes, s);
-        else assign(out, own);
-        if (!answers || !adaptive[0]) return;
-        once([&] { guesses[i.slot][0] = outlier ? 0 : winner(votes, own.size()), guessed[i.slot] = row.stamp; });
-        if (contests[0][i.slot][leaf][0] > contests[0][i.slot][leaf][1]) assign(out, own);
+        if (is_leaf && leaf < learners()) learner.vote(alone(), at_leaf(i, leaf), row, votes, s);
+        else if (is_leaf && predictors[0][0] == BAYES && fields[STAGE] == GROWING)
+            outlier = stat::bayes_votes(tables[i.slot][leaf], totals, layout, columns_of(i.slot, leaf), row.x, votes, s);
+        else assign(out, totals);
+        if (!is_leaf || !adaptive[0]) return;
+        once([&] { guesses[i.slot][0] = outlier ? 0 : winner(votes, totals.size()), memo[i.slot][STAMP] = row.stamp; });
+        if (contests[0][i.slot][leaf][0] > contests[0][i.slot][leaf][1]) assign(out, totals);
     }
 
     ROUTINE void learn(Team, Instance i, Row row, int y, double weight, double* s) const {
         int parent;
         const int node = descend(i.slot, row.x, parent);
         const Array<int, 1> fields = nodes[i.slot][node];
-        const Array<double, 1> own = counts[i.slot][node];
-        const int leaf = fields[LEAF], classes = own.size();
+        const Array<double, 1> totals = counts[i.slot][node];
+        const int leaf = fields[SLOT], classes = totals.size();
         if (fields[TEST] != splits::NO_TEST) return;
-        if (fields[STAGE] == UNSEEN) once([&] { fields[STAGE] = EMPTY, guessed[i.slot] = 0; });
-        if (adaptive[0] && guessed[i.slot] != row.stamp) vote(alone(), i, row, s, s + classes);
+        if (fields[STAGE] == UNSEEN) once([&] { fields[STAGE] = EMPTY, memo[i.slot][STAMP] = 0; });
+        if (adaptive[0] && memo[i.slot][STAMP] != row.stamp) vote(alone(), i, row, s, s + classes);
         once([&] {
             if (adaptive[0]) {
-                contests[0][i.slot][leaf][0] += weight * (fields[CLASSES] > 0 && winner(own.data, classes) == y);
+                contests[0][i.slot][leaf][0] += weight * (fields[CLASSES] > 0 && winner(totals.data, classes) == y);
                 contests[0][i.slot][leaf][1] += weight * (guesses[i.slot][0] == y);
             }
-            guessed[i.slot] = 0, own[y] += weight;
+            memo[i.slot][STAMP] = 0, totals[y] += weight;
             if (fields[CLASSES] <= y) fields[CLASSES] = y + 1;
             if (fields[STAGE] == EMPTY) fields[STAGE] = GROWING, choose_columns(i, leaf);
         });
@@ -63,20 +51,20 @@ template <class Leaf> struct Tree : RowModel {
         if (leaf < learners()) learner.learn(alone(), at_leaf(i, leaf), row, y, weight, s);
         double total = 0;
         int kinds = 0;
-        for (int k = 0; k < classes; k++) total += own[k], kinds += own[k] != 0;
+        for (int k = 0; k < classes; k++) total += totals[k], kinds += totals[k] != 0;
         if (total - marks[i.slot][node] < grace) return;
         once([&] { marks[i.slot][node] = total; });
-        if (kinds > 1 && sizes[i.slot][LEAVES] + 1 < most_leaves) try_to_split(i.slot, node, row.cramped, s);
+        if (kinds > 1 && sizes[i.slot][LEAVES] + 1 < most_leaves) try_to_split(i.slot, node, row.pools_full, s);
     }
 
     ROUTINE void reset(i64 i) const {
-        once([&] { sizes[i][NODES] = sizes[i][LEAVES] = guessed[i] = 0; });
-        plant(i, 0, 0, -1);
+        once([&] { sizes[i][NODES] = sizes[i][LEAVES] = memo[i][STAMP] = 0; });
+        make_leaf(i, 0, 0, -1);
     }
 
     ROUTINE void copy(i64 i, i64 j) const {
         const i64 used = sizes[i][NODES] + 1, leaves = sizes[i][LEAVES] + 1;
-        once([&] { guessed[j] = 0; });
+        once([&] { memo[j][STAMP] = 0; });
         assign(sizes[j], sizes[i]);
         assign(nodes[j], nodes[i], used), assign(marks[j], marks[i], used), assign(counts[j], counts[i], used);
         assign(tables[j], tables[i], leaves), assign(chosen[j], chosen[i], leaves);
@@ -84,7 +72,7 @@ template <class Leaf> struct Tree : RowModel {
         for (i64 n = 0; n < leaves && n < learners(); n++) learner.copy(i * learners() + n, j * learners() + n);
     }
 
-    DEVICE i64 learners() const { return heads[0][1]; }
+    DEVICE i64 learners() const { return predictors[0][1]; }
 
     DEVICE Instance at_leaf(Instance i, i64 leaf) const {
         return {i.slot * learners() + leaf, i.number * most_learners + leaf};
@@ -107,50 +95,50 @@ template <class Leaf> struct Tree : RowModel {
     }
 
     DEVICE void choose_columns(Instance i, i64 leaf) const {
-        const Array<unsigned, 1> own = chosen[i.slot][leaf];
-        for (i64 j = 0, count = 0; j < columns.size() && count < own.size(); j++)
-            if (uniform(key, i, ++draws[i.slot]) * (columns.size() - j) < own.size() - count) own[count++] = j;
+        const Array<unsigned, 1> used = chosen[i.slot][leaf];
+        for (i64 j = 0, count = 0; j < columns.size() && count < used.size(); j++)
+            if (uniform(key, i, ++draws[i.slot]) * (columns.size() - j) < used.size() - count) used[count++] = j;
     }
 
-    DEVICE void plant(i64 i, i64 node, i64 leaf, i64 source) const {
-        each(nodes.shape[2], [&](i64 n) { nodes[i][node][n] = n == LEAF ? leaf : 0; });
+    DEVICE void make_leaf(i64 i, i64 node, i64 leaf, i64 source) const {
+        each(nodes.shape[2], [&](i64 n) { nodes[i][node][n] = n == SLOT ? leaf : 0; });
         once([&] { marks[i][node] = 0; });
         clear(counts[i][node]);
-        clear_leaf(i, leaf, source);
+        clear_slot(i, leaf, source);
     }
 
-    ROUTINE void clear_leaf(i64 i, i64 leaf, i64 source) const {
+    ROUTINE void clear_slot(i64 i, i64 leaf, i64 source) const {
         clear(tables[i][leaf]), clear(contests[0][i][leaf]);
         if (leaf < learners() && source < 0) learner.reset(i * learners() + leaf);
         else if (leaf < learners() && source != leaf) learner.copy(i * learners() + source, i * learners() + leaf);
     }
 
     // The first `searchers` threads share the columns, each with its own branches.
-    ROUTINE void try_to_split(i64 i, i64 node, int* cramped, double* s) const {
+    ROUTINE void try_to_split(i64 i, i64 node, int* pools_full, double* s) const {
         using namespace splits;
         const Array<int, 1> fields = nodes[i][node];
-        const i64 leaf = fields[LEAF], classes = counts.shape[2];
+        const i64 leaf = fields[SLOT], classes = counts.shape[2];
         const Array<double, 2> table = tables[i][leaf];
-        const Array<unsigned, 1> own = columns_of(i, leaf);
+        const Array<unsigned, 1> used = columns_of(i, leaf);
         Candidate* found = (Candidate*)s;
-        double *branches = s + 3 * own.size(), weight;
+        double *branches = s + 3 * used.size(), weight;
         const double before = entropy(counts[i][node].data, classes, weight);
         each(searchers, [&](i64 searcher) {
             double* mine = branches + searcher * most_branches * (classes + 1);
-            for (i64 n = searcher; n < own.size(); n += searchers)
-                found[n] = best_test(table, layout[own[n]][0], layout[own[n]][1] > 0, before, mine);
+            for (i64 n = searcher; n < used.size(); n += searchers)
+                found[n] = best_test(table, layout[used[n]][0], layout[used[n]][1] > 0, before, mine);
         });
         Candidate best = {-INFINITE, NO_TEST, 0};
         double second = -INFINITE;
         i64 column = -1;
-        for (i64 n = 0; n < own.size(); n++) {
+        for (i64 n = 0; n < used.size(); n++) {
             if (found[n].test == NO_TEST) continue;
-            if (found[n].gain >= best.gain) second = best.gain, best = found[n], column = own[n];
+            if (found[n].gain >= best.gain) second = best.gain, best = found[n], column = used[n];
             else second = fmax(second, found[n].gain);
         }
         if (column < 0) {
             once([&] { fields[STAGE] = EMPTY; });
-            return clear_leaf(i, leaf, -1);
+            return clear_slot(i, leaf, -1);
         }
         const double spread = floats::log2(fmax(2.0, (double)fields[CLASSES]));
         const double bound = sqrt(spread * spread * floats::log(1 / confidence) / (2 * weight));
@@ -164,11 +152,11 @@ template <class Leaf> struct Tree : RowModel {
             fields[TEST] = best.test, fields[COLUMN] = column, fields[FIRST_CHILD] = last + 1;
             marks[i][node] = best.value, sizes[i][NODES] += arity, sizes[i][LEAVES] += arity - 1;
             const i64 room = tables.shape[1], next = arity + most_branches;
-            if (room < most_leaves && (leaves + next > room || last + next >= 2 * room)) *cramped = 1;
+            if (room < most_leaves && (leaves + next > room || last + next >= 2 * room)) *pools_full = 1;
         });
         for (i64 b = arity - 1; b >= 0; b--) {
             const i64 child = last + 1 + b;
-            plant(i, child, b ? leaves + b : leaf, b < seen ? leaf : -1);
+            make_leaf(i, child, b ? leaves + b : leaf, b < seen ? leaf : -1);
             once([&] {
                 if (b >= seen) return (void)(nodes[i][child][STAGE] = UNSEEN);
                 const double* branch = branches + b * (classes + 1);

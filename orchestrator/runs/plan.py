@@ -14,9 +14,10 @@ import numpy as np
 from cluster.pool import Capacity
 from grids.grid import settings_by_json, with_defaults
 from grids.identity import setting_key, version_of
-from grids.partition import Family, families
+from grids.partition import families
 from learners.declaration import Cost, GpuPath
 from learners.errors import InputError
+from learners.families import Family
 from learners.params import Setting
 from learners.plugins import plugins_in, renew
 from learners.registry import find_learner
@@ -221,7 +222,7 @@ class Plan:
         members = bank.family.members.tolist()
         settings = [self.settings[i] for i in members]
         keys = [self.manifest.keys[i] for i in members]
-        costs = family.shares * family.cost * bank.scale
+        costs = family.time_fractions * family.cost * bank.scale
         return replace(self._job_for(bank.case, settings, keys, costs), gpu=family.gpu, start=bank.start)
 
     def _job_for(self, case: Case, settings: list[Setting], keys: list[str], costs: np.ndarray) -> BankJob:

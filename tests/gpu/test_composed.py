@@ -1,8 +1,12 @@
 """Trees, naive Bayes, ensembles and all that nests in them, on a GPU against the CPU."""
 
+import functools
+import subprocess
+
 import numpy as np
 import pytest
 
+import learners.gpu
 from learners.gpu import to_host
 from learners.registry import find_learner
 from learners.rows import composed
@@ -81,3 +85,33 @@ def test_the_gpu_weighs_a_classs_only_value_as_the_cpu_does(any_gpu, one, unit):
 def test_stacking_in_an_ensemble_stays_on_the_cpu():
     assert not banks_of(Grid("bagging", base="stacked"))
     assert banks_of(Grid("filtered", base="stacked"))
+
+
+def edit_source(monkeypatch, old, new):
+    """Compile composed.cu with this change, past the cache of modules."""
+    source = learners.gpu.read_source(composed.SOURCE)
+    assert old in source
+    read_source = learners.gpu.read_source
+    edited = source.replace(old, new)
+    monkeypatch.setattr(
+        learners.gpu, "read_source", lambda path: edited if path == composed.SOURCE else read_source(path)
+    )
+    monkeypatch.setattr(learners.gpu, "_module", functools.cache(learners.gpu._module.__wrapped__))
+
+
+@pytest.mark.slow
+def test_comments_in_a_struct_do_not_change_what_is_copied(any_gpu, monkeypatch):
+    commented = "    /*\n    i64 retired;\n    */\n\n    FIELDS_OF_NaiveBayes  // struct NaiveBayes {\n"
+    edit_source(monkeypatch, "    FIELDS_OF_NaiveBayes\n", commented)
+    x, y, schema = mixed_rows(200)
+    cpu, gpu = (build([setting("naive-bayes")], schema, gpu=gpu) for gpu in (False, True))
+    np.testing.assert_array_equal(scores(gpu, events(x, y)), scores(cpu, events(x, y)))
+
+
+@pytest.mark.slow
+def test_a_field_that_only_the_device_has_does_not_compile(pretend_gpu, monkeypatch, capfd):
+    edit_source(monkeypatch, "    FIELDS_OF_NaiveBayes\n", "    i64 undeclared;\n    FIELDS_OF_NaiveBayes\n")
+    x, y, schema = mixed_rows(9)
+    with pytest.raises(subprocess.CalledProcessError):
+        drive(build([setting("naive-bayes")], schema, gpu=True), events(x, y))
+    assert "structs.py does not declare" in capfd.readouterr().err

@@ -45,6 +45,11 @@ def compiled(source, architecture):
     return log.decode(), ptx.decode()
 
 
+def macros_of(one):
+    """The macros with which composed.cu is compiled for a setting."""
+    return composed.kernel_macros(RowBank([one], mixed_rows(9)[2], 0, leaves=2).roots.models[0])
+
+
 def library_maths(source, architecture):
     """The log of a kernel, and what its PTX has of functions and instructions whose rounding IEEE 754 leaves open.
 
@@ -66,7 +71,8 @@ def library_maths(source, architecture):
 def test_nvrtc_compiles_every_kernel_without_spilling_registers(path, architecture):
     source = read_source(path)
     for registers in REGISTERS if "REGISTERS" in source else [0]:
-        log, _ = compiled(with_macros(path, {"REGISTERS": registers}), architecture)
+        macros = macros_of(setting("naive-bayes")) if path == composed.SOURCE else {"REGISTERS": registers}
+        log, _ = compiled(with_macros(path, macros), architecture)
         assert re.findall(r"(\d+) bytes spill stores", log).count("0") >= source.count("\nKERNEL "), log
 
 
@@ -75,9 +81,8 @@ def test_every_built_in_composition_compiles_to_operations_that_ieee_fixes():
     """For the two architectures in turn, since the parts recur and each takes seconds."""
     settings = [one for name in LEARNERS if composed_path(one := setting(name))]
     assert len(settings) > 10
-    models = {composed.device_type(RowBank([one], mixed_rows(9)[2], 0, 2).roots.models[0]) for one in settings}
-    for model, architecture in zip(sorted(models), itertools.cycle(["sm_80", "sm_90"])):
-        macros = {"MODEL": model, "THREADS": 32 * composed.MOST_WARPS}
+    models = {macros["MODEL"]: macros for macros in map(macros_of, settings)}
+    for (model, macros), architecture in zip(sorted(models.items()), itertools.cycle(["sm_80", "sm_90"])):
         log, inexact = library_maths(with_macros(composed.SOURCE, macros), architecture)
         assert ("registers" in log, inexact) == (True, set()), model
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grids.partition import WORTH_SPLITTING, Family, split
+from grids.partition import WORTH_SPLITTING, split
+from learners.families import Family
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.manifest import Case
 
