@@ -116,7 +116,9 @@ def map_inner(function: Callable[[Setting], Setting], value: Any) -> Any:
 def plain_value(value: Any) -> Any:
     """A NumPy scalar as Python's, and a float without round-off: 0.1 + 0.2 becomes 0.3, but 1 / 3 stays as it is."""
     if isinstance(value, float | np.floating):
-        digits, tolerance = (5, 3e-7) if isinstance(value, np.float32) else (10, 1e-13)
+        single = isinstance(value, np.float32)
+        digits = 5 if single else 10
+        tolerance = 3e-7 if single else 1e-13
         value = float(str(value))
         short = float(f"{value:.{digits}g}")
         return short if math.isclose(short, value, rel_tol=tolerance) and not value.is_integer() else value

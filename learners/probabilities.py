@@ -34,7 +34,7 @@ def from_scores(link: int, scores: np.ndarray, predictions: np.ndarray, out: np.
 
 
 def from_device_scores(link: int, scores: DeviceArray, predictions: DeviceArray) -> DeviceArray:
-    """The same on a GPU."""
+    """The probabilities that `from_scores` gives, on a GPU."""
     out = cupy().empty(scores.shape, np.float64)
     launch(SOURCE, f"weigh_{scores.dtype}", predictions.size, link, scores, predictions, *scores.shape, out)
     return out
@@ -42,6 +42,7 @@ def from_device_scores(link: int, scores: DeviceArray, predictions: DeviceArray)
 
 @inline
 def _weigh(link: int, scores: np.ndarray, weights: np.ndarray) -> None:
+    """Turn one class's scores into weights, by the link."""
     if link == VOTES:
         for i in range(len(scores)):
             weights[i] = scores[i]
@@ -82,6 +83,7 @@ def _link(link: int, scores: np.ndarray, predictions: np.ndarray, scratch: np.nd
 
 @kernel
 def _from_margins(scores: np.ndarray, odds: np.ndarray, out: np.ndarray) -> None:
+    """Write two classes' probabilities, from the margins of the second."""
     for t in range(len(scores)):
         margins = scores[t, 1]
         for i in range(len(margins)):
@@ -89,9 +91,11 @@ def _from_margins(scores: np.ndarray, odds: np.ndarray, out: np.ndarray) -> None
             lower = exp(-abs(margin) if margin == margin else 0.0)  # the odds of the less likely class
             odds[i] = _JUST_BELOW if (lower > _JUST_BELOW) & (margin > 0) else lower
         for k in range(2):
-            shares = out[t, k]
+            probabilities = out[t, k]
             for i in range(len(margins)):
-                shares[i] = (1.0 if (margins[i] > 0) == (k == 1) else odds[i]) / (1 + odds[i])
+                likelier = (margins[i] > 0) == (k == 1)
+                weight = 1.0 if likelier else odds[i]
+                probabilities[i] = weight / (1 + odds[i])
 
 
 def sigmoid_units(classes: int) -> int:

@@ -29,7 +29,7 @@ class Stopwatch:
         return wall - self.offset
 
     def each(self, parts: Sequence[Part]) -> Iterator[tuple[int, Part]]:
-        """As `enumerate`, and charges each part with the time until the next is asked for. A lone one is not timed."""
+        """Enumerate the parts, and charge each with the time until the next is asked for. A lone one is not timed."""
         return self._timed(parts) if len(parts) > 1 else enumerate(parts)
 
     def take(self) -> np.ndarray:

@@ -210,8 +210,9 @@ def bayes_votes(
         else:
             log_vote = exponent + log(product)
             if not voted or log_vote - shift > _HEADROOM:
-                for earlier in range(k if voted else 0):
-                    votes[earlier] *= exp(shift - log_vote)
+                if voted:
+                    for earlier in range(k):
+                        votes[earlier] *= exp(shift - log_vote)
                 shift = log_vote
             votes[k] = exp(log_vote - shift)
             outlier &= log_vote < _UNDERFLOW and remoteness > max(_FAR * len(columns), 400)

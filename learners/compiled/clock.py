@@ -33,7 +33,8 @@ def _nanoseconds(typing: Any, clock_id: Any) -> Any:
         kind = ir.FunctionType(integer, [integer, word.as_pointer()])
         function = cgutils.get_or_insert_function(builder.module, kind, "clock_gettime")
         builder.call(function, [builder.trunc(args[0], integer), timespec])
-        seconds, rest = (builder.load(builder.gep(timespec, [word(i)])) for i in range(2))
+        seconds = builder.load(timespec)
+        rest = builder.load(builder.gep(timespec, [word(1)]))
         return builder.add(builder.mul(seconds, word(10**9)), rest)
 
     return types.int64(types.int64), generate
@@ -41,12 +42,12 @@ def _nanoseconds(typing: Any, clock_id: Any) -> Any:
 
 @inline
 def cpu_seconds(clock: np.ndarray) -> float:
-    """The wall clock, set to the thread's own whenever SYNC_EVERY has passed."""
+    """This thread's CPU time: the wall clock, set to the thread's own whenever SYNC_EVERY has passed."""
     wall = 1e-9 * _nanoseconds(_WALL)
     if wall < clock[SYNC_AT]:
         return wall - clock[OFFSET]
-    own = 1e-9 * _nanoseconds(_THREAD)
+    thread = 1e-9 * _nanoseconds(_THREAD)
     wall = 1e-9 * _nanoseconds(_WALL)
-    clock[OFFSET] = wall - own
+    clock[OFFSET] = wall - thread
     clock[SYNC_AT] = wall + SYNC_EVERY
-    return own
+    return thread

@@ -79,7 +79,7 @@ def exp(x: float) -> float:
 
 @inline
 def _split_log(x: float) -> tuple[float, float, float]:
-    """For a normal x above 0: n, f and c with ln x = n ln 2 + f - c, where 1 + f is within a factor of √2 of 1."""
+    """Split a normal x above 0 into n, f and c: ln x = n ln 2 + f - c, with 1 + f within a factor of √2 of 1."""
     bits = bits_of(x)
     n = (bits - _ROOT_HALF_BITS) >> 52
     f = float_of(bits - (n << 52)) - 1
@@ -100,6 +100,6 @@ def log(x: float) -> float:
 
 @inline
 def log2(x: float) -> float:
-    """Of a finite, normal number above 0, to 2 units in the last place. It is exact for a power of two."""
+    """The base-2 logarithm of a finite, normal number above 0, to 2 units in the last place; exact for 2^n."""
     n, f, correction = _split_log(np.float64(x))
     return fma(f - correction, _LOG2_E, n)

@@ -19,7 +19,7 @@ _PATIENCE = 180  # seconds that a process waits for another to compile a kernel
 
 
 class _SharedCache(caching.FunctionCache):
-    """Of the processes that miss a kernel, one compiles it, and the others wait and load it.
+    """A disk cache in which one process compiles a missing kernel, while the others wait and then load it.
 
     Where the disk has no locks, or fails, each compiles for itself.
     """
@@ -90,7 +90,7 @@ def inline(function: Callable[..., Any]) -> Any:
 
 
 def view(function: Callable[..., Any]) -> Any:
-    """Like `inline`, for a function that returns part of an array, which Numba allows only within the caller."""
+    """Inline a function that returns part of an array, which Numba allows only within the caller."""
     return _compile(function, inline="always")
 
 

@@ -118,9 +118,9 @@ def activate(
         elif kind == RELU_INC:
             if new[t]:
                 count[0] += 1
-                share = 1 / count[0]
+                step = 1 / count[0]
                 for j in range(width):
-                    means[j] += (z[t, j] - means[j]) * share
+                    means[j] += (z[t, j] - means[j]) * step
             for j in range(width):
                 z[t, j] = max(z[t, j], np.float32(means[j]))
         else:

@@ -27,7 +27,9 @@ class Scaler:
         self.blank = blank
         self.inputs = int(np.maximum(widths, 1).sum())
         self.statistics = np.zeros((5, self.inputs))
-        self.column_of, self.slot_of = (np.asarray(places, np.int64) for places in input_layout(widths))
+        columns, slots = input_layout(widths)
+        self.column_of = np.asarray(columns, np.int64)
+        self.slot_of = np.asarray(slots, np.int64)
 
     def transform(self, x: np.ndarray, new: np.ndarray) -> np.ndarray:
         out = np.empty((len(x), self.inputs), np.float32)

@@ -59,7 +59,8 @@ class GpuKnn(GpuModel):
         )
 
         windows = self.history, len(self.labels), ends, rows, self.window, self.features
-        lows, scales = (library.empty((self.features, rows), np.float64) for _ in range(2))
+        lows = library.empty((self.features, rows), np.float64)
+        scales = library.empty((self.features, rows), np.float64)
         distances = library.empty((rows, self.window), np.float64)
         launch(SOURCE, "ranges", lows.size, *windows, lows, scales)
         launch(SOURCE, "measure", distances.size, *windows, lows, scales, x, stride, self.nominal, distances)

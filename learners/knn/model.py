@@ -123,9 +123,9 @@ def _measure(column: np.ndarray, ranges: np.ndarray) -> None:
         low = value if value < low else low
         high = value if value > high else high
     for n in range(len(column)):
-        at_low = at_low + (column[n] == low)
-        at_high = at_high + (column[n] == high)
-        missing = missing + (column[n] != column[n])
+        at_low += column[n] == low
+        at_high += column[n] == high
+        missing += column[n] != column[n]
     ranges[LOW] = low
     ranges[HIGH] = high
     ranges[AT_LOW] = at_low

@@ -287,6 +287,12 @@ def raise_alarm(alarms: np.ndarray) -> None:
 
 
 @inline
+def credit(weight: float, right: bool) -> float:
+    """A row's weight if a prediction was right, and else 0. It takes no branch, which would often be mispredicted."""
+    return weight * right
+
+
+@inline
 def normalize(target: np.ndarray, votes: np.ndarray) -> None:
     """Make the votes add up to 1, unless they are all 0."""
     total = 0.0

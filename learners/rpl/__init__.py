@@ -16,7 +16,7 @@ _MOST_NEURONS = 1_000_000
 
 
 def unit_count(schema: Schema) -> int:
-    """Trained units per setting. With two classes they mirror each other, so class 1's stands for both."""
+    """How many units a setting trains. With two classes they mirror each other, so class 1's stands for both."""
     return 1 if len(schema.classes) <= 2 else len(schema.classes)
 
 
@@ -25,7 +25,7 @@ def momentum_of(setting: Setting) -> float:
 
 
 def _sharing(setting: Setting) -> tuple[Hashable, ...]:
-    """Short lags by rising width, then long ones by falling width: few parts of a grid then need long Gram blocks."""
+    """The sharing keys: short lags by rising width, then long ones by falling, so few banks need long Gram blocks."""
     neurons = setting["neurons"]
     place = _MOST_NEURONS * 3 - neurons if 1 < lag_of(momentum_of(setting), neurons) < KEEPS_V else neurons
     return (setting["activation"], setting.get("gamma"), setting["scale"]), None, place
@@ -39,9 +39,14 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
     vanishing = setting.get("gamma", 0) * inputs > 88 and setting["scale"] == "standard"  # most outputs are then 0
     keeps_v = lag == KEEPS_V
     recalled = lag % KEEPS_V
-    each = 0.145 if keeps_v else 0.025 if vanishing else 0.052
+    if keeps_v:
+        per_neuron = 0.145
+    elif vanishing:
+        per_neuron = 0.025
+    else:
+        per_neuron = 0.052
     return Cost(
-        own=2 + units * (5.5 + 2.7 * recalled + each * neurons),
+        own=2 + units * (5.5 + 2.7 * recalled + per_neuron * neurons),
         shared=60 + 8 * inputs + neurons * (0.025 * inputs + (3.4 + 0.55 * recalled) * (0.45 if vanishing else 1)),
         own_bytes=units * (8 * neurons + 1600),
         shared_bytes=neurons * (4 * inputs + 1200),
@@ -51,8 +56,8 @@ def _cost(setting: Setting, schema: Schema) -> Cost:
 def _adaptive_cost(setting: Setting, schema: Schema) -> Cost:
     units = unit_count(schema)
     most = setting["max_neurons"]
-    each = 3 + 0.03 * schema.inputs + 0.3 * units + 3 * schema.inputs / setting["interval"]
-    time = 150 + 2e5 / setting["interval"] + min(1.5 * setting["neurons"], most) * each
+    per_neuron = 3 + 0.03 * schema.inputs + 0.3 * units + 3 * schema.inputs / setting["interval"]
+    time = 150 + 2e5 / setting["interval"] + min(1.5 * setting["neurons"], most) * per_neuron
     return Cost(time, 8 * schema.inputs, 8 * most * (schema.inputs + units))
 
 

@@ -60,7 +60,8 @@ class GpuRplBank(GpuBank):
         constants[warps, 3] = np.arange(self.units) if self.units > 1 else 1
         self.tables = to_device(np.array(widths), np.int64), to_device(self.offsets, np.int64), to_device(constants)
         self.device_first_warps = to_device(self.first_warps)
-        self.weights, self.velocities = (cupy().zeros(int(self.offsets[-1]), np.float32) for _ in range(2))
+        self.weights = cupy().zeros(int(self.offsets[-1]), np.float32)
+        self.velocities = cupy().zeros(int(self.offsets[-1]), np.float32)
 
     def score_piece(self, chunk: Chunk) -> DeviceArray:
         new = to_device(chunk.new)

@@ -271,7 +271,8 @@ def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, labe
         for t in range(0, turned_events, SQUARE):
             turn(z, t * z.shape[1] + j, z.shape[1], slab, (j + 1) * B + t, B)
     for t in range(len(z)):
-        for j in range(turned_neurons if t < turned_events else 0, neurons):
+        first_unturned = turned_neurons if t < turned_events else 0
+        for j in range(first_unturned, neurons):
             slab[j + 1, t] = z[t, j]
     for i in range(0, (neurons + 1) * B, LANES):  # keep z finite, or a narrower lane's weights of 0 would give NaN
         store(slab, i, at_least(at_most(splat(LARGEST), load(slab, i)), splat(-LARGEST)))  # NaN gives the first
@@ -339,7 +340,8 @@ def advance(
                 for pack in range(-(-lane // LANES), -(-end // LANES)):
                     _multiply_pack(packs, pack, events, scratch)
                 _scan(groups, group, vector, y[start:stop], labelled[start:stop], position, scratch)
-                for pack in range(lane // LANES, end // LANES if filled == B else 0):
+                end_pack = end // LANES if filled == B else 0  # the weights change only once the block is full
+                for pack in range(lane // LANES, end_pack):
                     if position == first:  # the slab is the block, and is more compact than the ring
                         _update_pack(packs, pack, scratch.slab, 0, B, scratch.live, scratch)
                     else:

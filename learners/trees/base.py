@@ -18,7 +18,7 @@ from learners.compiled.jit import inline, routine, view
 from learners.decision import winner
 from learners.params import Setting
 from learners.rows.memo import MemoModel, forget_vote, remember_vote, remembers_vote
-from learners.rows.model import Placement, assign, reserve, uniform, vote
+from learners.rows.model import Placement, assign, credit, reserve, uniform, vote
 from learners.trees.splits import NO_TEST, best_split, branch_of, divide, hoeffding_bound, weigh
 
 # A node's integers, to which a kind of tree may add more. A leaf has NO_TEST. CLASSES is the highest class counted,
@@ -209,8 +209,8 @@ def score_contests(tree: Any, i: int, node: int, slot: int, t: int, y: int, weig
             ensure_vote(tree, i, node, slot, t)
             contest = tree.contests[output, i, slot]
             majority_right = tree.nodes[i, node, CLASSES] > 0 and winner(tree.counts[i, node]) == y
-            contest[MAJORITY_RIGHT] += weight if majority_right else 0.0
-            contest[RIVAL_RIGHT] += weight if tree.guesses[i, output] == y else 0.0
+            contest[MAJORITY_RIGHT] += credit(weight, majority_right)
+            contest[RIVAL_RIGHT] += credit(weight, tree.guesses[i, output] == y)
     forget_vote(tree, i)
 
 

@@ -46,7 +46,10 @@ class RevisableTree(HoeffdingTree):
     def __init__(
         self, setting: Setting, placement: Placement, node_bytes: int, **arrays: tuple[str, int, type]
     ) -> None:
-        """`arrays` gives each further array that a node needs: its name in a state, its length and its type."""
+        """Make room for as many nodes as fit in the setting's `memory`.
+
+        `arrays` gives each further array that a node needs: its name in a state, its length and its type.
+        """
         nodes = max(1, int(setting["memory"] * 1e6) // node_bytes)
         super().__init__([setting], placement, nodes=nodes, slots=nodes, node_fields=EXTRA + 2, child_table=True)
         self.contested[:] = True

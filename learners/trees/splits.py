@@ -151,7 +151,8 @@ def best_test(
             low = min(low, table[k, at + LOW])
             high = max(high, table[k, at + HIGH])
     best = -np.inf, np.int64(NO_TEST), 0.0
-    for n in range(length + 1 if nominal else THRESHOLDS):
+    candidates = length + 1 if nominal else THRESHOLDS
+    for n in range(candidates):
         if nominal:
             test = np.int64(EQUALS if n else MULTIWAY)
             value = float(n - 1 if n else length)
@@ -221,5 +222,5 @@ def weigh(counts: np.ndarray) -> tuple[float, bool]:
     kinds = 0
     for count in counts:
         total = total + count
-        kinds = kinds + (count != 0)
+        kinds += count != 0
     return total, kinds > 1
