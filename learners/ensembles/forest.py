@@ -10,7 +10,7 @@ from learners.drift.adwin import SIZE, rises
 from learners.ensembles.members import Ensemble, add_member_votes, draw_weight
 from learners.params import Setting
 from learners.rows.memo import forget_vote, remember_vote, remembers_vote
-from learners.rows.model import Placement, StateArray, credit, learn, raise_alarm, reset, vote
+from learners.rows.model import Placement, StateArray, learn, raise_alarm, reset, vote, weight_if
 
 # A member has two models. SIDE tells which one votes; the other is its successor while WARNED is set.
 SIDE, WARNED, RIGHT, SEEN = range(4)
@@ -54,7 +54,7 @@ class Forest(Ensemble):
         for m in range(self.members):
             record = self.records[i, m]
             windows = self.windows[i, m]
-            record[RIGHT] += credit(weight, self.guesses[i, m] == y)
+            record[RIGHT] += weight_if(self.guesses[i, m] == y, weight)
             record[SEEN] += weight
             k = draw_weight(self, i)
             if k == 0:

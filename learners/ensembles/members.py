@@ -10,7 +10,16 @@ from learners.compiled.jit import inline
 from learners.params import Setting
 from learners.rows import row_learner
 from learners.rows.memo import MemoModel
-from learners.rows.model import Placement, StateArray, build_model, children, normalize, repeat_votes, uniform
+from learners.rows.model import (
+    Placement,
+    StateArray,
+    build_model,
+    children,
+    normalize,
+    repeat_votes,
+    uniform,
+    weight_if,
+)
 
 
 class Ensemble(MemoModel):
@@ -85,7 +94,7 @@ def count_class(class_shares: np.ndarray, y: int, theta: float) -> tuple[float, 
     most = 0.0
     for k in range(len(class_shares)):
         before = 1 / len(class_shares) if fresh else class_shares[k]
-        added = 1 - theta if k == y else 0.0
+        added = weight_if(k == y, 1 - theta)
         class_shares[k] = theta * before + added
         least = min(least, class_shares[k])
         most = max(most, class_shares[k])

@@ -14,7 +14,7 @@ from learners.ensembles.members import add_member_votes, draw_weight
 from learners.params import Setting
 from learners.rows.guest import Guest
 from learners.rows.memo import forget_vote, remember_vote, remembers_vote
-from learners.rows.model import Placement, StateArray, assign, credit, learn, raise_alarm, reset, uniform, vote
+from learners.rows.model import Placement, StateArray, assign, learn, raise_alarm, reset, uniform, vote, weight_if
 
 PROMOTED = 2  # under WARNED: the model that votes is still its own successor
 FEW_COLUMNS = 20  # up to which the first patches all differ, if they can
@@ -63,7 +63,7 @@ class Patches(Forest):
             _draw_first_patches(self, i)
         for m in range(self.members):
             record = self.records[i, m]
-            record[RIGHT] += credit(weight, self.guesses[i, m] == y)
+            record[RIGHT] += weight_if(self.guesses[i, m] == y, weight)
             record[SEEN] += weight
             k = draw_weight(self, i)
             if k == 0:

@@ -287,9 +287,9 @@ def raise_alarm(alarms: np.ndarray) -> None:
 
 
 @inline
-def credit(weight: float, right: bool) -> float:
-    """A row's weight if a prediction was right, and else 0. It takes no branch, which would often be mispredicted."""
-    return weight * right
+def weight_if(condition: bool, weight: float) -> float:
+    """The weight if a condition holds, and else 0. It takes no branch, since one on a label is often mispredicted."""
+    return weight * condition
 
 
 @inline

@@ -11,7 +11,7 @@ from learners.decision import winner
 from learners.drift.adwin import SIZE, WIDTH, cuts, mean
 from learners.params import Setting
 from learners.rows.memo import forget_vote
-from learners.rows.model import Placement, raise_alarm
+from learners.rows.model import Placement, raise_alarm, weight_if
 from learners.trees import adaptive_node_bytes
 from learners.trees.base import (
     CLASSES,
@@ -72,7 +72,7 @@ class AdaptiveTree(RevisableTree):
     def learn(self, i: int, t: int, y: int, weight: float) -> None:
         node, _, reason = sort_row(self, i, t)
         predicted = 0 if reason == NO_CHILD else _predict(self, i, node, t)
-        error = 1.0 if predicted != y else 0.0
+        error = weight_if(predicted != y, 1.0)
         node = np.int64(ROOT)
         while self.nodes[i, node, TEST] != NO_TEST:
             if _review(self, i, node, error):
@@ -136,7 +136,7 @@ def _promote(tree: Any, i: int, node: int) -> None:
 @routine
 def _learn_leaf(tree: Any, i: int, node: int, t: int, y: int, weight: float) -> bool:
     """Train a leaf on row t. Returns whether the leaf has split, or started afresh."""
-    error = 1.0 if _predict(tree, i, node, t) != y else 0.0
+    error = weight_if(_predict(tree, i, node, t) != y, 1.0)
     cuts(tree.windows[i, node], error, tree.delta)
     repeats = max(_poisson(tree.generators[i, node]), 1)
     learn_at(tree, i, node, t, y, weight * repeats)

@@ -18,7 +18,7 @@ from learners.compiled.jit import inline, routine, view
 from learners.decision import winner
 from learners.params import Setting
 from learners.rows.memo import MemoModel, forget_vote, remember_vote, remembers_vote
-from learners.rows.model import Placement, assign, credit, reserve, uniform, vote
+from learners.rows.model import Placement, assign, reserve, uniform, vote, weight_if
 from learners.trees.splits import NO_TEST, best_split, branch_of, divide, hoeffding_bound, weigh
 
 # A node's integers, to which a kind of tree may add more. A leaf has NO_TEST. CLASSES is the highest class counted,
@@ -115,16 +115,15 @@ def _is_adaptive(setting: Setting) -> bool:
 
 @inline
 def child_of(tree: Any, i: int, node: int, t: int) -> np.int64:
-    """The node that row t goes to next, or else NO_BRANCH or NO_CHILD."""
-    fields = tree.nodes[i, node]
-    if fields[TEST] == NO_TEST:
-        return np.int64(NO_BRANCH)
-    value = tree.x[t, fields[COLUMN]]
+    """The node that row t goes to from a node with a test, or else NO_BRANCH or NO_CHILD."""
+    at = np.uint64(node)  # an unsigned index spares the check for a negative one, at every level of the tree
+    fields = tree.nodes[i, at]
+    value = tree.x[t, np.uint32(fields[COLUMN])]
     if math.isnan(value):
         return np.int64(NO_BRANCH)
-    branch = branch_of(fields[TEST], tree.marks[i, node], value)
+    branch = branch_of(fields[TEST], tree.marks[i, at], value)
     if tree.children.shape[2]:
-        return np.int64(tree.children[i, node, branch])
+        return np.int64(tree.children[i, at, np.uint64(branch)])
     return np.int64(fields[FIRST_CHILD] + branch)
 
 
@@ -133,12 +132,13 @@ def sort_row(tree: Any, i: int, t: int) -> tuple[np.int64, np.int64, np.int64]:
     """The node where row t stops, that node's parent, and why it stops: NO_BRANCH or NO_CHILD."""
     node = np.int64(ROOT)
     parent = np.int64(ROOT)
-    while True:
+    while tree.nodes[i, np.uint64(node), TEST] != NO_TEST:
         child = child_of(tree, i, node, t)
         if child <= NO_CHILD:
             return node, parent, child
         parent = node
         node = child
+    return node, parent, np.int64(NO_BRANCH)
 
 
 @view
@@ -151,7 +151,7 @@ def columns_of(tree: Any, i: int, slot: int) -> np.ndarray:
 def majority_leads(tree: Any, output: int, i: int, slot: int) -> bool:
     """Whether an output's leaf answers with its majority class, because that has been right more often."""
     contest = tree.contests[output, i, slot]
-    return tree.adaptive[output] and contest[MAJORITY_RIGHT] > contest[RIVAL_RIGHT]
+    return contest[MAJORITY_RIGHT] > contest[RIVAL_RIGHT] and tree.adaptive[output]
 
 
 @routine
@@ -159,9 +159,9 @@ def vote_at(tree: Any, i: int, node: int, slot: int, t: int) -> None:
     """Write each output's votes on row t at a node. A node that has a test votes with its class counts."""
     fields = tree.nodes[i, node]
     counts = tree.counts[i, node]
-    tree.outlier[0] = False
     remember_vote(tree, i, t, node)
     if fields[TEST] != NO_TEST:
+        tree.outlier[0] = False
         for output in range(len(tree.predictors)):
             assign(tree.votes[output], counts)
         return
@@ -183,15 +183,17 @@ def vote_at(tree: Any, i: int, node: int, slot: int, t: int) -> None:
         elif slot >= tree.predictors[output, LEARNER_SLOTS]:
             assign(votes, counts)
 
+    tree.outlier[0] = outlier and tree.predictors[0, PREDICTOR] == BAYES
     for output in range(len(tree.predictors)):
+        if not tree.contested[output]:
+            continue
         # MOA's contest takes naive Bayes to say class 0 of a far outlier. So does ours, to stay in step.
         underflows = outlier and tree.predictors[output, PREDICTOR] == BAYES
-        if tree.contested[output]:
-            tree.guesses[i, output] = 0 if underflows else winner(tree.votes[output])
+        tree.guesses[i, output] = 0 if underflows else winner(tree.votes[output])
         if majority_leads(tree, output, i, slot):
             assign(tree.votes[output], counts)
-        elif output == 0:
-            tree.outlier[0] = underflows
+            if output == 0:
+                tree.outlier[0] = False
 
 
 @inline
@@ -209,8 +211,8 @@ def score_contests(tree: Any, i: int, node: int, slot: int, t: int, y: int, weig
             ensure_vote(tree, i, node, slot, t)
             contest = tree.contests[output, i, slot]
             majority_right = tree.nodes[i, node, CLASSES] > 0 and winner(tree.counts[i, node]) == y
-            contest[MAJORITY_RIGHT] += credit(weight, majority_right)
-            contest[RIVAL_RIGHT] += credit(weight, tree.guesses[i, output] == y)
+            contest[MAJORITY_RIGHT] += weight_if(majority_right, weight)
+            contest[RIVAL_RIGHT] += weight_if(tree.guesses[i, output] == y, weight)
     forget_vote(tree, i)
 
 

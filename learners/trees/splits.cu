@@ -1,6 +1,6 @@
 // One thread's search for the best split on a column, as in splits.py.
 #pragma once
-#include "bayes/bayes.cu"
+#include "bayes/statistics.cu"
 
 namespace splits {
 using namespace stat;
