@@ -155,4 +155,4 @@ def test_a_run_compiles_only_what_it_uses_and_a_second_one_nothing(tmp_path, mon
     assert compiled("lb-sgd-f", "ht-knn", "knn-f") == []  # new compositions of parts that are compiled already
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     packages = {name.split(".")[1] for name in compiled("naive-bayes") if name.startswith("learners.")}
-    assert packages == {"bayes", "rows", "compiled", "scores"}
+    assert packages == {"bayes", "rows", "compiled", "decision"}
