@@ -27,7 +27,9 @@ class Scaler:
         self.blank = blank
         self.inputs = int(np.maximum(widths, 1).sum())
         self.statistics = np.zeros((5, self.inputs))
-        self.column_of, self.slot_of = (np.asarray(places, np.int64) for places in input_layout(widths))
+        columns, slots = input_layout(widths)
+        self.column_of = np.asarray(columns, np.int64)
+        self.slot_of = np.asarray(slots, np.int64)
 
     def transform(self, x: np.ndarray, new: np.ndarray) -> np.ndarray:
         out = np.empty((len(x), self.inputs), np.float32)
@@ -63,7 +65,7 @@ def encode(row: np.ndarray, widths: np.ndarray, blank: float, out: np.ndarray) -
 
 @inline
 def observe(values: np.ndarray, statistics: np.ndarray) -> None:
-    """Welford's update of each input that is not missing."""
+    """Update the statistics of each input that is not missing, by Welford's method."""
     for j in range(len(values)):
         value = values[j]
         if math.isnan(value):
@@ -102,6 +104,7 @@ def scale_rows(
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Encode and scale each row into `out`. New rows update the statistics first."""
     for t in range(len(x)):
         encode(x[t], widths, blank, values)
         if new[t]:
