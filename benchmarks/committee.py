@@ -53,8 +53,8 @@ class Witnessed(CommitteeBank):
 
     answers: list[np.ndarray]
 
-    def poll(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        shares, named = super().poll(chunk)
+    def collect_votes(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+        shares, named = super().collect_votes(chunk)
         self.answers.append(named[chunk.asked])
         return shares, named
 

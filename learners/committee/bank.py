@@ -71,7 +71,7 @@ class CommitteeBank(ScoringBank):
         done = 0
         for events in chunk.pieces(VALUES_AT_ONCE // (classes * max(len(self.voters), len(self.settings)))):
             piece = chunk[events]
-            votes = self.poll(piece)
+            votes = self.collect_votes(piece)
             scores = np.zeros((len(piece), classes, len(self.settings)))
             for i, committee in enumerate(self.committees):
                 scores[..., i], weights = self._blend(committee, self.settings[i], piece, votes, sampled[events])
@@ -81,7 +81,7 @@ class CommitteeBank(ScoringBank):
             yield events, to_device(scores) if self.device == "gpu" else scores
         self.records = [Record(name, np.flatnonzero(sampled), values) for name, values in traces.items()]
 
-    def poll(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+    def collect_votes(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
         """Advance the voters. Returns their probabilities, as events by voters by classes, and their classes."""
         classes = len(self.schema.classes)
         all_probabilities = np.empty((len(chunk), len(self.voters), classes), np.float32)
