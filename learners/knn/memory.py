@@ -284,7 +284,7 @@ def _move_centres(model: Any, i: int, rows: int, first: int, size: int) -> None:
             gaps[n] = _gap(model, n, first + owners[n], cost)
             if gaps[n] > before:  # its centre has moved away, so one that has stayed may now be nearer
                 for c in range(size):
-                    gap = np.inf if stirred[c] else _gap(model, n, first + c, cost)
+                    gap = np.inf if changed[c] else _gap(model, n, first + c, cost)
                     if gap < gaps[n]:
                         owners[n] = c
                         gaps[n] = gap
