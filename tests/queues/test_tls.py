@@ -4,7 +4,6 @@ import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 import pytest
 
@@ -38,7 +37,7 @@ def test_a_node_whose_clock_is_behind_accepts_the_new_certificate(tmp_path, monk
         def now(cls, tz=None):
             return super().now(tz) + datetime.timedelta(days=1)
 
-    monkeypatch.setattr("distributed.security.datetime", SimpleNamespace(**vars(datetime) | {"datetime": Tomorrow}))
+    monkeypatch.setattr("cluster.tls.datetime", Tomorrow)
     one, other = socket.socketpair()
     with new_keys(tmp_path) as keys, ThreadPoolExecutor(1) as thread:
         tls = security(str(keys))
