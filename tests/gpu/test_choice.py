@@ -73,6 +73,7 @@ def test_trees_are_shared_between_devices_that_are_equally_fast(auto, capsys, mo
     assert "Running 4 cells on 1 GPU, and 4 cells on the CPU." in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_folder_keeps_to_the_rounding_that_it_began_with(auto, tmp_path, capsys):
     narrow = Grid("rpl", neurons=10)
     auto(tmp_path / "gpu", WIDE + narrow)

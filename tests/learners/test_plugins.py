@@ -127,6 +127,7 @@ def test_a_learner_that_overwrites_its_input_leaves_the_others_alone():
     np.testing.assert_array_equal(quick(stream, tree).period_accuracy[:, 0], alone)
 
 
+@pytest.mark.slow
 def test_the_adapters_cope_with_a_class_that_comes_late():
     random = np.random.default_rng(0)
     y = np.where(np.arange(1000) < 900, random.choice([3, 7], 1000), random.choice([3, 7, 42], 1000))

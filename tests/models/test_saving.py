@@ -29,6 +29,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_out_never_replaces_an_input_or_a_runs_files(folder, call):
     (folder / "link.csv").symlink_to("rows.csv")
     (folder / "link.html").symlink_to("labels.csv")

@@ -99,6 +99,7 @@ def test_only_new_rows_run_and_only_the_latest_states_stay(again, stepped, tmp_p
     assert export(tmp_path / "run").rows == 420
 
 
+@pytest.mark.slow
 def test_files_added_to_a_pattern(again, stepped, tmp_path):
     (tmp_path / "day-9.csv").write_text(lines(300))
     again(path="day-*.csv")
@@ -130,6 +131,7 @@ def test_any_other_change_starts_afresh_and_loses_nothing(change, said, again, s
     assert min(stepped) == 300
 
 
+@pytest.mark.slow
 def test_what_is_declared_ahead_causes_no_fresh_start(again, stepped):
     declared = {"classes": [*"pqrs"], "categories": {"soil": [*"uvw"]}}
     again(lines(300), **declared)

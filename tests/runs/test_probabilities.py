@@ -64,6 +64,7 @@ def test_every_learner_agrees_with_scikit_learn(kind):
 
 @pytest.mark.parametrize("share", [0.5, 0.01])
 @pytest.mark.parametrize(("rows", "periods"), [(30_000, 100), (60_000, 5)])
+@pytest.mark.slow
 def test_scores_that_crowd_tie_or_drift(rows, periods, share):
     random, time = np.random.default_rng(0), np.arange(rows) / rows
     y = (random.random(rows) < share).astype(np.int32)

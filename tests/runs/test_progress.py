@@ -65,6 +65,7 @@ def test_a_run_outlives_its_display(monkeypatch):
     assert (quick(SEA, Grid("knn"), progress=True).status == "ok").all()
 
 
+@pytest.mark.slow
 def test_a_run_outlives_the_reader_of_its_output(tmp_path):
     (tmp_path / "s.toml").write_text('streams.s = { generator = "sea", rows = 500 }\ngrid = [{ learner = "knn" }]')
     reader, writer = os.pipe()

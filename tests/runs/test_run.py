@@ -22,6 +22,7 @@ class Register(WorkerPlugin):
         faulty.register()
 
 
+@pytest.mark.slow
 def test_scores_are_the_same_alone_in_a_grid_and_on_any_workers(client, monkeypatch):
     streams = {"late": Stream.generate("led", rows=3000, labelled=0.8, delay=9)} | SEA
     expected = quick(streams, CHAOTIC, seeds=[0, 1])
@@ -75,6 +76,7 @@ def test_a_run_whose_workers_cannot_come_back_ends(tmp_path, monkeypatch):
         quick(SEA, Grid(Fatal), workers=1)
 
 
+@pytest.mark.slow
 def test_a_run_leaves_its_host_process_as_it_was(tmp_path):
     """The script has no guard for `__main__`, and looks at the process while the workers are up."""
     (tmp_path / "mine.py").write_text("class Mine:\n  def predict_one(s, x): ...\n  def learn_one(s, x, y): ...")
@@ -107,6 +109,7 @@ def test_a_finished_sweep_starts_no_worker(tmp_path, monkeypatch):
     assert quick(SEA, Grid("rpl"), out=tmp_path, workers=2).status.item() == "ok"
 
 
+@pytest.mark.slow
 def test_changed_data_or_protocol_is_never_answered_from_old_results(tmp_path, computed):
     file = tmp_path / "a.csv"
     for count, (last, options) in enumerate([("a", {}), ("b", {}), ("b", {"delay": 1})], 1):
@@ -161,6 +164,7 @@ def test_a_setting_that_kills_its_workers_is_found(client):
 
 
 @pytest.mark.usefixtures("plugins")
+@pytest.mark.slow
 def test_an_interrupt_frees_the_callers_workers(client, tmp_path, monkeypatch):
     def interrupt(progress, job, message):
         if isinstance(message, float) and message > 0:
