@@ -116,6 +116,8 @@ class Trained:
             yield chunk
 
     def _answer(self, chunk: Chunk, probabilities: bool) -> Answers:
+        if probabilities and not self.encoder.schema.classes:
+            raise InputError("This model predicts numbers, which have no probabilities. Ask for its predictions.")
         blocks = []
         for forecast in self.bank.forecasts(replace(chunk, x=self.encoder.scaled(chunk.x)), probabilities):
             asked = chunk.asked[forecast.events]

@@ -63,7 +63,7 @@ class CellArrays:
     def __init__(self, manifest: Manifest, keys: list[str], sizes: dict[str, int]) -> None:
         sizes = sizes | {"config": len(keys)}
         self.columns = {key: i for i, key in enumerate(keys)}
-        self.own_scorers = manifest.task.scorers
+        self.manifest = manifest
         self.places = defaultdict(list)
         for i, case in enumerate(manifest.cases):
             stream, seed = divmod(i, sizes["seed"])
@@ -81,12 +81,13 @@ class CellArrays:
         self.by_scorer = {name: FigureArrays(SCORERS[name].variables(sizes), sizes) for name in manifest.scorers}
 
     def add(self, part: Part) -> None:
-        """Take the part's cells, unless another has had a higher status, come further, or had more scorers."""
+        """Take the part's cells, unless another has had a higher status, come further, or had all scorers."""
         columns = np.array([self.columns.get(key, -1) for key in part.keys])
+        has_all_scorers = self.manifest.is_served_by(part.extra_scorers)
         for stream, seed, schedule in self.places[part.case]:
             ends = np.append(schedule.period_starts[1:], schedule.rows)
             reached = int(np.sum(ends <= part.arrays.get("row", schedule.rows))) if part.arrays else 0
-            worth = (part.status.astype(np.int64) << 32) + (reached << 8) + len(part.extra_scorers)
+            worth = (part.status.astype(np.int64) << 32) + 2 * reached + has_all_scorers
             wanted = (columns >= 0) & (worth > self.worth[stream, columns, seed])
             if not wanted.any():
                 continue
@@ -139,7 +140,7 @@ class CellArrays:
         costs = {name: arrays[name] for name in _COSTS if name in arrays}
         self.general.fill(cells, costs | _trace_figures(arrays, bins))
         for name, figures in self.by_scorer.items():
-            has_run = name in self.own_scorers or name in extra_scorers
+            has_run = name in self.manifest.task.scorers or name in extra_scorers
             figures.fill(cells, SCORERS[name].gather(arrays, bins) if has_run else {})
 
 

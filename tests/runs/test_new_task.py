@@ -146,6 +146,8 @@ def test_it_halves_ranks_and_exports(tmp_path):
     np.testing.assert_allclose(predictions(results, data=data).predicted, plain_predictions(0.3))
     export(results, tmp_path / "m.npz", data=data)
     model = Model.load(tmp_path / "m.npz")
+    with pytest.raises(InputError, match="no probabilities"):
+        model.predict_proba([[0]])
     before = model.predict_one([0])
     assert -32 < before < -28
     assert model.partial_fit([[0]], [-5]).predict([[0]]) == pytest.approx(before + 0.3 * (-5 - before))

@@ -1,6 +1,7 @@
 """Metrics of probabilities: against scikit-learn's, in every way of running, and in what uses them."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from learners.compiled.sorting import COLUMNS, merge_runs
 from learners.registry import LEARNERS
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring.probabilities.tally import ProbabilityTally
+from orchestrator.results.dataset import build_dataset
+from orchestrator.store.folder import RunFolder
 from streamsweep import Grid, InputError, Model, Stream, check_learner, load, plots, predictions, rank, report
 from tests.runs.support import SEA, assert_same_scores, quick
 from tests.support import tally_probabilities
@@ -273,3 +276,13 @@ def test_the_gpu_gives_the_same_metrics(any_gpu):
             counts.append(evaluation.counts())
         for name in "auc", "average_precision", "period_log_loss", "period_brier":
             np.testing.assert_allclose(counts[1][name], counts[0][name], rtol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_the_part_with_the_scorers_that_are_asked_for_wins_in_any_order(tmp_path, reverse):
+    results = quick(Stream.generate("sea", rows=200), Grid("knn"), out=tmp_path, probabilities=True)
+    folder = RunFolder(tmp_path)
+    manifest = folder.read_manifest()
+    parts = list(folder.read_parts({case.key for case in manifest.cases}))
+    parts += [replace(part, extra_scorers=("another",)) for part in parts]
+    assert build_dataset(manifest, parts[::-1] if reverse else parts).auc.item() == results.auc.item()
