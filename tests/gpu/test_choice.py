@@ -141,7 +141,8 @@ def test_the_extra_follows_both_card_and_driver(monkeypatch, cards, extra):
 
 
 @pytest.mark.slow
-def test_gpu_tests_and_benchmarks_fail_without_a_gpu():
+def test_gpu_tests_and_benchmarks_fail_without_a_gpu(monkeypatch):
+    monkeypatch.delenv("STREAMSWEEP_TEST_MAY_SKIP", raising=False)  # a GPU machine may lack the peers
     assert command("doctor", "--benchmark").returncode
     assert subprocess.run([sys.executable, "-m", "benchmarks", "gpu"], capture_output=True, cwd=ROOT).returncode
     script = (
