@@ -5,7 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import islice, takewhile
 from typing import Any
 
@@ -33,10 +33,18 @@ TOTALS = re.compile(rf"(?i)(?:(?P<sure>{_SURE})|sum|average|mean|count):?")
 
 
 @contextmanager
+def long_cells() -> Iterator[None]:
+    """Let `csv` read a cell as long as a line. Its limit is the whole process's, so it is put back afterwards."""
+    earlier_limit = csv.field_size_limit(MAX_LINE)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(earlier_limit)
+
+
+@contextmanager
 def delimited_table(file: TextFile, reading: Reading) -> Iterator[Table]:
-    with ExitStack() as stack:
-        earlier_limit = csv.field_size_limit(MAX_LINE)
-        stack.callback(csv.field_size_limit, earlier_limit)  # the limit is the whole process's
+    with long_cells():
         above = skip_lines(file, reading.skip)
         line = file.read()
         separator = announced_separator(line)

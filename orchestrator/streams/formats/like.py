@@ -1,18 +1,16 @@
 """A file of delimited text as a table of a model's columns."""
 
-import csv
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import chain
 
 import pyarrow as pa
 
-from orchestrator.streams.formats.delimited import TOTALS, Delimited, refuse_other_text, skip_lines
+from orchestrator.streams.formats.delimited import TOTALS, Delimited, long_cells, refuse_other_text, skip_lines
 from orchestrator.streams.formats.lines import LineReader, Row
 from orchestrator.streams.formats.rows import CHUNK
 from orchestrator.streams.formats.text import TextFile
-from orchestrator.streams.limits import MAX_LINE
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.places import picked
 from orchestrator.streams.tables.table import Block, Field, Table
@@ -24,9 +22,7 @@ _MAYBE_TOTALS = re.compile(rf"(?im)^\W*(?:{TOTALS.pattern.removeprefix('(?i)')})
 @contextmanager
 def table_like(file: TextFile, reading: Reading) -> Iterator[Table]:
     """Read delimited text as a model's columns. A file is refused at its first bad row, where a pipe goes on."""
-    with ExitStack() as stack:
-        earlier_limit = csv.field_size_limit(MAX_LINE)
-        stack.callback(csv.field_size_limit, earlier_limit)  # the limit is the whole process's
+    with long_cells():
         skip_lines(file, reading.skip)
         source = _FileRows(file, reading)
         blocks = source.blocks()
