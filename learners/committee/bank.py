@@ -74,7 +74,8 @@ class CommitteeBank(ScoringBank):
             votes = self.collect_votes(piece)
             scores = np.zeros((len(piece), classes, len(self.settings)))
             for i, committee in enumerate(self.committees):
-                scores[..., i], weights = self._blend(committee, self.settings[i], piece, votes, sampled[events])
+                blended, weights = self._blend(committee, self.settings[i], piece, votes, sampled[events])
+                scores[..., i] = blended
                 for name, members in committee.series.items():
                     traces[name][done : done + len(weights), i] = weights[:, members].cumsum(axis=1)[:, -1]
             done += len(weights)

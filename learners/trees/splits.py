@@ -185,7 +185,9 @@ def best_split(
     test = np.int64(NO_TEST)
     value = 0.0
     for j in columns:
-        gain, column_test, column_value = best_test(table, np.int64(layout[j, 0]), layout[j, 1] > 0, before, branches)
+        start = np.int64(layout[j, 0])
+        nominal = layout[j, 1] > 0
+        gain, column_test, column_value = best_test(table, start, nominal, before, branches)
         gains[0, j] = np.nan if column_test == NO_TEST else gain
         if column_test != NO_TEST and gain >= best:
             second = best

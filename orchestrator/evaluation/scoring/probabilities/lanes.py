@@ -145,8 +145,12 @@ def _sketch(
             negatives = negatives + np.uint64(~key & 1)
             positives = positives + np.uint64(key & 1)
         for side in range(2):
-            points = scratch[0, : summarize(keys[side, : positives if side == OWN else negatives], scratch[0])]
-            sizes[i, lane, side] = absorb(pairs[i, lane, side], sizes[i, lane, side], points, scratch[1])
+            count = positives if side == OWN else negatives
+            length = summarize(keys[side, :count], scratch[0])
+            points = scratch[0, :length]
+            kept = pairs[i, lane, side]
+            size = sizes[i, lane, side]
+            sizes[i, lane, side] = absorb(kept, size, points, scratch[1])
 
 
 @kernel
@@ -156,11 +160,14 @@ def _close(sketches: np.ndarray, sizes: np.ndarray, stretch: int, scratch: np.nd
         for lane in range(lanes):
             pair = sketches[-1, i, lane]
             counts = sizes[-1, i, lane]
-            auc, precision, _ = areas(pair[OWN, : counts[OWN]], pair[OTHERS, : counts[OTHERS]], found[0, :0])
+            own = pair[OWN, : counts[OWN]]
+            others = pair[OTHERS, : counts[OTHERS]]
+            auc, precision, _ = areas(own, others, found[0, :0])
             found[i, lane, AUC] = auc
             found[i, lane, PRECISION] = precision
             for side in range(2):
                 kept = sketches[stretch, i, lane, side]
                 size = sizes[stretch, i, lane, side]
-                sizes[stretch, i, lane, side] = absorb(kept, size, pair[side, : counts[side]], scratch)
+                points = pair[side, : counts[side]]
+                sizes[stretch, i, lane, side] = absorb(kept, size, points, scratch)
                 counts[side] = 0
