@@ -11,12 +11,12 @@ from learners.params import Param, check_depth
 from learners.schema import Column, Schema
 from learners.targets import target_type
 from orchestrator.streams.data import DataWriter, StreamData, are_numbered, block_rows
-from orchestrator.streams.generators.base import random_sources
+from orchestrator.streams.generators.base import GENERATED_ROWS, random_sources
 from orchestrator.streams.generators.imbalance import IMBALANCE
 from orchestrator.streams.limits import MAX_CLASSES
 from orchestrator.streams.options import COMMON, SEED
 from orchestrator.streams.recipe import Recipe
-from orchestrator.streams.sources import GENERATED_ROWS, Source
+from orchestrator.streams.sources import Source
 from orchestrator.streams.texts import OPEN_KINDS, text_count
 
 _REACH = 5  # widths from `at`, beyond which the chance of the other stream is below 1e-8, and taken as nothing

@@ -20,7 +20,6 @@ from orchestrator.streams.paths import DataFile, files_at
 if TYPE_CHECKING:
     from orchestrator.streams.tables.table import Table
 
-GENERATED_ROWS = 100_000
 _DRAWN_CELLS = 1 << 14  # at a time: few enough for the temporary arrays to stay in the processor's cache
 
 
@@ -137,7 +136,7 @@ class GeneratedSource(Source):
         self._generator = generator
         self.name = f"The generator {generator!r}"
         self._defaults = {param.name: param.default for param in GENERATORS[generator].params}
-        self._defaults["rows"] = GENERATED_ROWS
+        self._defaults["rows"] = GENERATORS[generator].usual_rows
         self.description = {"generator": generator, **self._defaults}
         self.params = (*GENERATORS[generator].params, IMBALANCE, *COMMON, SEED)
 

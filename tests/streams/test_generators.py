@@ -18,7 +18,7 @@ def generate(name, **options):
 @pytest.mark.parametrize(("name", "changes"), EVERY)
 @pytest.mark.parametrize("step", [1, 7])
 def test_rows_do_not_depend_on_the_block_size(name, changes, step):
-    setting = {param.name: param.default for param in GENERATORS[name].params} | changes
+    setting = {param.name: param.default for param in GENERATORS[name].params} | changes | {"rows": 1_000}
     generator = GENERATORS[name](setting, 1)
     xs, ys = zip(*(generator.draw(step) for _ in range(700 // step)), strict=True)
     longer = generate(name, rows=1_000, **changes)
@@ -103,6 +103,63 @@ def test_agrawal_labels_people_before_it_perturbs_them():
     assert 6_000 < np.abs(moved.x[:, 0] - salary).max() <= 6_500
 
 
+def test_led_drift_exchanges_segments_with_random_bits():
+    still, moved = generate("led", rows=200), generate("led-drift", rows=200, drift_features=3)
+    assert_array_equal(moved.x, still.x[:, [7, 8, 9, 3, 4, 5, 6, 0, 1, 2, *range(10, 24)]])
+    assert_array_equal(moved.y, still.y)
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "rule"),
+    [
+        ("stagger", 1, lambda x: (x[0] == 0) & (x[1] == 0)),
+        ("stagger", 2, lambda x: (x[1] == 2) | (x[2] == 0)),
+        ("stagger", 3, lambda x: x[0] != 0),
+        ("sine", 1, lambda x: x[1] >= np.sin(x[0])),
+        ("sine", 4, lambda x: x[1] < 0.5 + 0.3 * np.sin(3 * np.pi * x[0])),
+    ],
+)
+def test_the_rules_of_stagger_and_sine(name, function, rule):
+    data = generate(name, function=function)
+    assert_array_equal(data.y, rule(data.x.T))
+    assert np.mean(generate(name, function=function, noise=0.2).y != data.y) == pytest.approx(0.2, abs=0.01)
+
+
+def test_waveform_blends_two_waves_for_each_class():
+    data = generate("waveform", irrelevant=19)
+    peaks = [data.x[data.y == label].mean(axis=0)[[6, 10, 14, 30]] for label in range(3)]
+    assert_allclose(peaks, [[3, 2, 3, 0], [4, 4, 1, 0], [1, 4, 4, 0]], atol=0.08)
+    assert_allclose(data.x[:, 21:].std(axis=0), np.ones(19), atol=0.02)
+
+
+def test_a_random_tree_labels_rows_by_as_few_tests_as_its_depth():
+    stump = generate("random-tree", nominal_features=0, depth=1, classes=1_000)
+    changes = [np.count_nonzero(np.diff(stump.y[np.argsort(column)])) for column in stump.x.T]
+    assert sorted(changes)[0] == 1 < sorted(changes)[1]
+    nominal = generate("random-tree", nominal_features=2, numeric_features=0, values=3, classes=1_000)
+    assert len(np.unique(np.column_stack([nominal.x, nominal.y]), axis=0)) == len(set(nominal.y)) == 9
+
+
+def test_a_standard_stream_changes_its_concept_at_each_quarter():
+    data = generate("sea-abrupt", noise=0, rows=4_000)
+    assert data.drifts == (1_000, 2_000, 3_000)
+    assert_array_equal(data.y, data.x[:, 0] + data.x[:, 1] > np.repeat([8, 9, 8, 9.5], 1_000))
+    assert Stream.generate("led-gradual").options["rows"] == Stream.generate("rbf-fast").options["rows"] == 1_000_000
+    shorter = generate("sea-abrupt", noise=0, rows=2_500, every=1_000)
+    assert_array_equal(shorter.y, data.y[:2_500])
+    assert shorter.drifts == (1_000, 2_000)
+    assert "before its drift at row 3,000" in shorter.notices[0]
+
+
+def test_a_gradual_drift_follows_the_sigmoid():
+    data = generate("led-gradual", noise=0, rows=40_000)  # a width of 2,000
+    shows_five = data.y == 5  # whose second segment is lit. It moves at the first drift, and leaves a random bit.
+    for start in range(8_000, 12_000, 1_000):
+        rows = start + np.flatnonzero(shows_five[start : start + 1_000])
+        chances = 1 / (1 + np.exp(-4 * (rows - 10_000) / 2_000))
+        assert np.mean(data.x[rows, 1] == 0) == pytest.approx(chances.mean() / 2, abs=0.1)
+
+
 def test_location_is_the_region_of_the_brightest_pixel():
     data = generate("location", side=6, regions=3, noise=0, rows=2_000)
     down, across = np.divmod(data.x.argmax(axis=1), 6)
@@ -121,6 +178,8 @@ def test_moons_swap_and_shift():
 
 @pytest.mark.parametrize(("name", "changes"), [case for case in EVERY if case[0] != "friedman"])
 def test_imbalance_sets_the_share_of_the_last_class(name, changes):
+    if name.endswith(("abrupt", "gradual")):
+        changes = {"every": 200}  # so that the shorter stream has the same drifts
     data = generate(name, imbalance=0.05, rows=4_000, **changes)
     assert np.mean(data.y == len(data.schema.classes) - 1) == pytest.approx(0.05, abs=0.012)
     assert_array_equal(generate(name, imbalance=0.05, rows=700, **changes).x, data.x[:700])
@@ -139,6 +198,8 @@ def test_imbalance_leaves_the_concept_and_its_drift_points_alone():
         ("sea", {"imbalance": 10}, "the share of the last class"),
         ("sea", {"imbalance": [1, 2, 3]}, "2 classes, but imbalance has 3"),
         ("rbf", {"imbalance": 0.5, "centres": 1}, "hardly ever makes class"),
+        ("random-tree", {"nominal_features": 0, "numeric_features": 0}, "has no features"),
+        ("random-tree", {"values": 1_000, "numeric_features": 0}, "over 200,000 nodes. Lower depth"),
         ("moons", {"shifts": [5, 1, 1]}, r"a list of \[row, dx, dy\]"),
         ("moons", {"swaps": [0.5]}, "swaps must be a whole number"),
     ],

@@ -14,6 +14,7 @@ from learners.params import Param
 from learners.schema import Column, Schema
 from orchestrator.streams.data import Rows
 
+GENERATED_ROWS = 100_000
 _ENTROPY = 0x5354524D  # keeps a stream's draws apart from those of a learner with the same seed
 
 
@@ -21,8 +22,9 @@ class Generator(ABC):
     """An endless stream. A subclass declares `params`, and sets `schema` when it is built."""
 
     params: ClassVar[tuple[Param, ...]]
+    usual_rows: ClassVar[int] = GENERATED_ROWS
     schema: Schema
-    drifts: Sequence[int] = ()  # the rows at which it changes abruptly
+    drifts: Sequence[int] = ()  # the rows at which it changes
     _drawn = 0
 
     @abstractmethod

@@ -1,13 +1,14 @@
 """The classic benchmark streams, after MOA's generators."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from learners.params import Param
+from learners.schema import Column, Schema
 from orchestrator.streams.data import Rows
-from orchestrator.streams.generators.base import Generator, plain_schema, random_sources
+from orchestrator.streams.generators.base import Generator, numbered, plain_schema, random_sources
 
 
 class Rbf(Generator):
@@ -93,7 +94,7 @@ class Hyperplane(Generator):
 class Led(Generator):
     """The seven segments of a displayed digit, some of them wrong, followed by random bits."""
 
-    params = (
+    params: ClassVar[tuple[Param, ...]] = (
         Param("noise", float, 0.1, "chance that a segment is flipped", low=0, high=1),
         Param("irrelevant", int, 17, "number of random bits after the segments", low=0, high=10_000),
     )
@@ -111,6 +112,27 @@ class Led(Generator):
         x = self._flips.random((count, len(self._chances))) < self._chances
         x[:, :7] ^= self._segments[y]
         return x.astype(float), y
+
+
+class LedDrift(Led):
+    """LED whose first segments have changed places with the first random bits."""
+
+    params = (
+        Param("noise", float, 0.1, "chance that a segment is flipped", low=0, high=1),
+        Param("irrelevant", int, 17, "number of random bits", low=7, high=10_000),
+        Param("drift_features", int, 1, "how many segments have changed places", low=0, high=7),
+    )
+
+    def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
+        super().__init__(setting, seed)
+        moved = np.arange(setting["drift_features"])
+        self._order = np.arange(len(self.schema.columns))
+        self._order[moved] = moved + 7
+        self._order[moved + 7] = moved
+
+    def sample(self, concepts: np.ndarray) -> Rows:
+        x, y = super().sample(concepts)
+        return x[:, self._order], y
 
 
 class Sea(Generator):
@@ -133,6 +155,78 @@ class Sea(Generator):
         above = x[:, 0] + x[:, 1] > self._threshold
         flipped = self._flips.random(count) < self._noise
         return x, above ^ flipped
+
+
+class Stagger(Generator):
+    """The size, colour and shape of a block, in class 1 if they fit one of Schlimmer and Granger's (1986) concepts."""
+
+    params = (
+        Param("function", int, 1, "small and red; green or a circle; or medium or large", low=1, high=3),
+        Param("noise", float, 0.0, "share of labels that are flipped", low=0, high=1),
+    )
+    _COLUMNS = (
+        Column("size", ("small", "medium", "large")),
+        Column("color", ("red", "blue", "green")),
+        Column("shape", ("circle", "square", "triangle")),
+    )
+
+    def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
+        self._blocks, self._flips = random_sources(seed, 2)
+        self.schema = Schema(self._COLUMNS, numbered(2))
+        self._function = setting["function"]
+        self._noise = setting["noise"]
+
+    def sample(self, concepts: np.ndarray) -> Rows:
+        x = np.floor(3 * self._blocks.random((len(concepts), 3)))
+        size, color, shape = x.T
+        rules = (size == 0) & (color == 0), (color == 2) | (shape == 0), size > 0
+        flipped = self._flips.random(len(x)) < self._noise
+        return x, rules[self._function - 1] ^ flipped
+
+
+class Sine(Generator):
+    """Uniform points, in the class of the side of a sine curve on which the first two values lie (Gama et al. 2004)."""
+
+    params = (
+        Param("function", int, 1, "SINE1, its reverse, SINE2 or its reverse", low=1, high=4),
+        Param("irrelevant", int, 2, "number of further uniform values", low=0, high=10_000),
+        Param("noise", float, 0.0, "share of labels that are flipped", low=0, high=1),
+    )
+
+    def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
+        self._points, self._flips = random_sources(seed, 2)
+        self.schema = plain_schema(2 + setting["irrelevant"], 2)
+        self._function = setting["function"]
+        self._noise = setting["noise"]
+
+    def sample(self, concepts: np.ndarray) -> Rows:
+        x = self._points.random((len(concepts), len(self.schema.columns)))
+        curve = np.sin(x[:, 0]) if self._function <= 2 else 0.5 + 0.3 * np.sin(3 * np.pi * x[:, 0])
+        above = x[:, 1] >= curve
+        reverse = self._function % 2 == 0
+        flipped = self._flips.random(len(x)) < self._noise
+        return x, above ^ reverse ^ flipped
+
+
+class Waveform(Generator):
+    """A random blend of two of three triangular waves, with normal noise, in the class of the pair (Breiman, 1984)."""
+
+    params = (Param("irrelevant", int, 0, "number of further columns of noise; 19 is usual", low=0, high=10_000),)
+    _PEAKS = (6, 14, 10)
+    _PAIRS = ((0, 1), (0, 2), (1, 2))
+
+    def __init__(self, setting: Mapping[str, Any], seed: int) -> None:
+        self._blends, self._errors = random_sources(seed, 2)
+        self.schema = plain_schema(21 + setting["irrelevant"], 3)
+        distances = np.abs(np.arange(len(self.schema.columns)) - np.array(self._PEAKS)[:, None])
+        self._waves = np.maximum(6 - distances, 0)
+
+    def sample(self, concepts: np.ndarray) -> Rows:
+        choices, shares = self._blends.random((len(concepts), 2)).T
+        y = (3 * choices).astype(int)
+        first, second = self._waves[np.array(self._PAIRS)[y].T]
+        x = shares[:, None] * first + (1 - shares[:, None]) * second
+        return x + self._errors.standard_normal(x.shape), y
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
