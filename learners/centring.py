@@ -27,6 +27,9 @@ class Centred(ScoringBank):
         for events, scores in super().score_chunk(centred):  # type: ignore[safe-super]
             yield events, offsets[events] + scores
 
+    def score_event(self, event: Chunk) -> np.ndarray:
+        return ScoringBank.score_event(self, event)  # by way of `score_chunk`, whatever the other base does
+
     def get_state(self) -> list[State]:
         mean = prefixed("mean.", self.mean.get_state()[0])
         return [state | mean for state in super().get_state()]  # type: ignore[safe-super]

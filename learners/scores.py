@@ -15,6 +15,7 @@ from learners.tasks import Task, find_task
 
 SCORES_AT_ONCE = 2**18  # on a CPU, so that they stay in its cache
 VALUES_AT_ONCE = 2**25  # on a GPU, in any one array that is made for a piece of a chunk
+EVERY = slice(None)
 
 
 class ScoringBank(Bank):
@@ -26,6 +27,10 @@ class ScoringBank(Bank):
     def task(self) -> Task:
         return find_task(self.schema.task)
 
+    @cached_property
+    def target_type(self) -> np.dtype:
+        return target_type(self.schema.target)
+
     @abstractmethod
     def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray | DeviceArray]]:
         """Advance over a chunk piece by piece, and yield each piece's events with their scores.
@@ -34,25 +39,38 @@ class ScoringBank(Bank):
         `records` is set once the last piece has been taken.
         """
 
+    def score_event(self, event: Chunk) -> np.ndarray:
+        """The scores of a chunk of one event, for which a bank may know a shorter way."""
+        [(_, scores)] = self.score_chunk(event)
+        return scores
+
     def statistics(self) -> list[np.ndarray]:
         """The arrays of its scalers, which change with each event that is `observed`."""
         return []
 
     def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
-        if not chunk.tentative:
+        if len(chunk.y) == 1 and self.device == "cpu":
+            yield self._forecast_event(chunk, probabilities)
+        else:
             yield from self._forecasts(chunk, probabilities)
-            return
-        before = [(array, array.copy()) for array in self.statistics()]
+
+    def _forecast_event(self, event: Chunk, probabilities: bool) -> Forecast:
+        """The forecast of a chunk of one event, as a service asks for it. A tentative one leaves no trace."""
+        before = [(array, array.copy()) for array in self.statistics()] if event.tentative else []
         try:
-            forecasts = list(self._forecasts(chunk, probabilities))
+            scores = self.score_event(event)
         finally:
             for array, values in before:
                 array[...] = values
-        yield from forecasts
+        predictions = np.empty((1, len(self.settings)), self.target_type)
+        self.task.decide(scores, predictions)
+        if not probabilities:
+            return Forecast(EVERY, predictions)
+        return Forecast(EVERY, predictions, from_scores(self.link, scores, predictions, np.empty(scores.shape)))
 
     def _forecasts(self, chunk: Chunk, probabilities: bool) -> Iterator[Forecast]:
         library = cupy() if self.device == "gpu" else np
-        predictions = library.empty((len(chunk), len(self.settings)), target_type(self.schema.target))
+        predictions = library.empty((len(chunk), len(self.settings)), self.target_type)
         buffer: np.ndarray = np.empty(0)  # for the probabilities of one piece after another
         for events, scores in self.score_chunk(chunk):
             decided = predictions[events]
@@ -64,7 +82,7 @@ class ScoringBank(Bank):
                     buffer = np.empty(scores.shape)
                 yield Forecast(events, decided, from_scores(self.link, scores, decided, buffer))
         if not probabilities:
-            yield Forecast(slice(None), predictions)
+            yield Forecast(EVERY, predictions)
 
 
 class GpuBank(ScoringBank):

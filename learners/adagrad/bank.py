@@ -68,7 +68,9 @@ class AdagradBank(ScoringBank):
 
     def _features(self, chunk: Chunk) -> kernel.Features:
         numbers = chunk.x[:, self.numeric]
-        values = np.hstack([chunk.x[:, self.indicated], *map(np.floor, hours_and_weekdays(chunk.x[:, self.dates]))])
+        values = chunk.x[:, self.indicated]
+        if len(self.dates):
+            values = np.hstack([values, *map(np.floor, hours_and_weekdays(chunk.x[:, self.dates]))])
         words = words_of(chunk, self.schema)
         missing = np.isnan(numbers)
         bounds = np.zeros(len(chunk) + 1, np.int64)

@@ -28,20 +28,20 @@ class ClassCommittees(CommitteeBank):
         """The voters' probabilities, as events by voters by classes, and their classes."""
         classes = len(self.schema.classes)
         all_probabilities = np.empty((len(chunk), len(self.voters), classes), np.float32)
-        all_predictions = np.empty((len(chunk), len(self.voters)), np.uint16)
+        all_predictions = np.empty((len(chunk), len(self.voters)))
         for group, forecast in self.panel.each_forecast(chunk, probabilities=True):
-            events = forecast.events
-            probabilities = to_host(forecast.probabilities)
-            predictions = np.where(chunk.asked[events, None], to_host(forecast.predictions), 0)
-            if not ((predictions >= 0) & (predictions < classes)).all():
-                raise ValueError(f"The voter {self.voters[group[0]]['learner']} predicted something that is no class")
-            absent = np.isnan(probabilities[:, :1])
-            if absent.any():
-                certain = predictions[:, None] == np.arange(classes)[:, None]
-                probabilities = np.where(absent, certain, probabilities)
-            all_probabilities[events, group] = probabilities.transpose(0, 2, 1)
-            all_predictions[events, group] = predictions
-        return all_probabilities, all_predictions
+            probabilities = None if forecast.probabilities is None else to_host(forecast.probabilities)
+            all_probabilities[forecast.events, group] = np.nan if probabilities is None else probabilities.mT
+            all_predictions[forecast.events, group] = to_host(forecast.predictions)
+        all_predictions[~chunk.asked] = 0
+        valid = (all_predictions >= 0) & (all_predictions < classes)
+        if not valid.all():
+            voter = self.voters[valid.all(axis=0).argmin()]
+            raise ValueError(f"The voter {voter['learner']} predicted something that is no class")
+        absent = np.isnan(all_probabilities[:, :, 0])
+        if absent.any():
+            all_probabilities[absent] = all_predictions[absent, None] == np.arange(classes)
+        return all_probabilities, all_predictions.astype(np.uint16)
 
     def blend(
         self, setting: Setting, state: State, votes: tuple[np.ndarray, ...], events: Events, out: tuple[np.ndarray, ...]

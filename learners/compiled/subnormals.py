@@ -1,10 +1,9 @@
 """Flush-to-zero mode. Decaying velocities and RBF outputs reach subnormal numbers, which are very slow on x86."""
 
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,6 +19,8 @@ _X86 = platform.machine().lower() in ("x86_64", "amd64")
 def _swap_bits(typing: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(32)
+        if not _X86:
+            return word(0)
         slot = cgutils.alloca_once(builder, word)
 
         def call(name: str) -> None:
@@ -37,16 +38,21 @@ def _swap_bits(typing: Any, bits: Any) -> Any:
 
 
 @kernel
-def _set_mode(bits: int) -> int:
-    return _swap_bits(bits)
+def flush_subnormals() -> int:
+    """Treat subnormal numbers as zero in this thread. Returns its mode until now, which the caller must restore."""
+    return _swap_bits(np.int32(_FLUSH))
 
 
-@contextmanager
-def flush_subnormals() -> Iterator[None]:
-    """Treat subnormal numbers as zero in this thread, then restore its mode."""
-    before = _set_mode(_FLUSH) if _X86 else 0
-    try:
-        yield
-    finally:
-        if _X86:
-            _set_mode(before)
+@kernel
+def restore_mode(mode: int) -> None:
+    _swap_bits(np.int32(mode))
+
+
+class SubnormalsFlushed:
+    """A context in which this thread treats subnormal numbers as zero."""
+
+    def __enter__(self) -> None:
+        self.mode = flush_subnormals()
+
+    def __exit__(self, *error: object) -> None:
+        restore_mode(self.mode)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from learners.bank import Chunk, Record, State
+from learners.bank import Chunk, State
 from learners.compiled.jit import kernel
 from learners.drift.adwin import SIZE, rises
 from learners.drift.errors import MOMENTS, add_value, bounded_error, inverse_unit
@@ -14,6 +14,7 @@ from learners.params import Setting
 from learners.refit import FEWEST_LABELS, MOST_LABELS, estimator_key
 from learners.refit.fits import Fit, kind_of_fit
 from learners.refit.window import Window
+from learners.rows.bank import alarm_records
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank
 
@@ -65,9 +66,15 @@ class RefitBank(ScoringBank):
             for model in models.values():
                 self.seconds[model.users] += model.seconds / len(model.users)
             yield events, scores
-        watching = np.array([setting["drift"] for setting in self.settings])
-        when = np.union1d([0], np.flatnonzero(alarms.any(axis=1)))[: len(chunk)]
-        self.records = [Record("alarms", when, np.where(watching, alarms[when], np.nan))] if watching.any() else []
+        watching = [setting["drift"] for setting in self.settings]
+        self.records = alarm_records(alarms, np.array(watching)) if any(watching) else []
+
+    def score_event(self, event: Chunk) -> np.ndarray:
+        """A row that is only asked needs no more than the models' answers."""
+        models = [trainee.model for trainee in self.trainees if trainee.model]
+        if not event.tentative or len(models) < len(self.trainees):
+            return super().score_event(event)
+        return np.stack([self._scores(model, event.x) for model in models], axis=2)
 
     def get_state(self) -> list[State]:
         shared = {"rows": np.array([self.rows, self.window.labels]), "totals": self.totals.copy()}

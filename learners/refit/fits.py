@@ -41,6 +41,7 @@ class BoostedTrees(Fit):
         self.booster = booster
         self.classifies = classifies
         self.stored = b""
+        self.latest: tuple[bytes | None, np.ndarray] = None, np.empty(0)  # a single row, and its scores
 
     @classmethod
     def train(cls, setting: Setting, schema: Schema, seed: int, x: np.ndarray, y: np.ndarray) -> Self:
@@ -75,6 +76,14 @@ class BoostedTrees(Fit):
         return self.stored
 
     def scores(self, x: np.ndarray) -> np.ndarray:
+        if len(x) > 1:
+            return self._predict(x)
+        row = x.tobytes()
+        if row != self.latest[0]:  # a service asks for each row twice: to predict it, and to learn it
+            self.latest = row, self._predict(x)
+        return self.latest[1]
+
+    def _predict(self, x: np.ndarray) -> np.ndarray:
         scores = np.reshape(self.booster.predict(x, num_threads=1), (len(x), -1))
         return np.hstack([1 - scores, scores]) if self.classifies and scores.shape[1] == 1 else scores
 

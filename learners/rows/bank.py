@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from learners.bank import Chunk, Record, State
 from learners.compiled.clock import cpu_seconds
 from learners.compiled.jit import kernel
 from learners.compiled.simd import round_up
-from learners.compiled.subnormals import flush_subnormals
+from learners.compiled.subnormals import flush_subnormals, restore_mode
 from learners.params import Setting
 from learners.rows import raises_alarms, row_learner, sharing_of
 from learners.rows.model import BATCH, READ_AT_ONCE, Driver, ModelGroup, Placement, assign, learn, prepare, vote
@@ -52,29 +53,49 @@ class RowBank(ScoringBank):
         self.times = ModelTimes(self.roots.models, votes)
         self.scores = np.zeros((round_up(SCORES_AT_ONCE // 4 // votes.size + 1, BATCH), *votes.T.shape))
         self.resetting = np.array([raises_alarms(setting) for setting in settings])
+        self.has_alarms = bool(self.resetting.any())
+        self.no_alarms = np.where(self.resetting, 0.0, np.nan)
+        self.buffers = x, new, votes, alarms, self.driver.start
+        self.timers = self.times.clock, self.times.root_seconds
 
     def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         alarms = np.zeros((len(chunk), len(self.settings)), np.int32)
-        buffers = self.placement.x, self.placement.new, self.placement.votes, self.placement.alarms, self.driver.start
-        timers = self.times.clock, self.times.root_seconds
-        addresses = np.array([model.address for model in self.roots.models])  # compiles: not while flushing
         piece_size = min(len(self.scores), READ_AT_ONCE) if self.driver.readers else len(self.scores)
-        for piece in chunk.pieces(piece_size):
-            for read in self.driver.readers:
-                read(chunk[piece])
-            arrays = (chunk.x, chunk.y, chunk.observed, chunk.asked, chunk.labelled)
-            events = tuple(np.ascontiguousarray(array[piece]) for array in arrays)
-            scores = self.scores[: len(events[0])]
-            with flush_subnormals():
-                _drive(addresses, self.bounds, self.order, events, buffers, scores, alarms[piece], timers)
-            if self.driver.errors:
-                raise self.driver.errors.pop()
-            yield piece, scores
-        if self.resetting.any():
+        for events in chunk.pieces(piece_size):
+            yield events, self._score_piece(chunk[events], alarms[events])
+        if self.has_alarms:
             self.records = alarm_records(alarms, self.resetting)
 
-    def statistics(self) -> list[np.ndarray]:
+    def score_event(self, event: Chunk) -> np.ndarray:
+        alarms = np.zeros((1, len(self.settings)), np.int32)
+        scores = self._score_piece(event, alarms)
+        if self.has_alarms:
+            self.records = [Record("alarms", _ROOT, alarms + self.no_alarms)]
+        return scores
+
+    def _score_piece(self, piece: Chunk, alarms: np.ndarray) -> np.ndarray:
+        """Advance over as many events as `scores` holds, or fewer, and write their alarms."""
+        for read in self.driver.readers:
+            read(piece)
+        arrays = piece.x, piece.y, piece.observed, piece.asked, piece.labelled
+        events = tuple(map(np.ascontiguousarray, arrays))
+        scores = self.scores[: len(alarms)]
+        _drive(self._addresses, self.bounds, self.order, events, self.buffers, scores, alarms, self.timers)
+        if self.driver.errors:
+            raise self.driver.errors.pop()
+        return scores
+
+    @cached_property
+    def _addresses(self) -> np.ndarray:
+        """Of the models at the top. Asking for them compiles the models."""
+        return np.array([model.address for model in self.roots.models])
+
+    @cached_property
+    def _statistics(self) -> list[np.ndarray]:
         return [array for model in self.roots.models for array in model.running_statistics()]
+
+    def statistics(self) -> list[np.ndarray]:
+        return self._statistics
 
     def get_state(self) -> list[State]:
         copies: dict[object, np.ndarray] = {}
@@ -124,6 +145,7 @@ def _drive(
     x, y, new, asked, labelled = events
     batch, batch_new, votes, alarms, batch_start = buffers
     clock, seconds = timers
+    mode = flush_subnormals()
     began = cpu_seconds(clock)
     for m, model in enumerate(models):
         first = bounds[m]
@@ -151,3 +173,4 @@ def _drive(
         now = cpu_seconds(clock)
         seconds[m] += now - began
         began = now
+    restore_mode(mode)

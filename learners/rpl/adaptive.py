@@ -8,7 +8,7 @@ import numpy as np
 from learners.bank import Chunk, Record, State
 from learners.compiled.jit import kernel
 from learners.compiled.simd import LANES, fma, load, round_up, splat, store, total
-from learners.compiled.subnormals import flush_subnormals
+from learners.compiled.subnormals import SubnormalsFlushed
 from learners.decision import winner
 from learners.drift.adwin import SIZE, rises
 from learners.features import one_hot_widths
@@ -47,7 +47,7 @@ class AdaptiveBank(ScoringBank):
         widths, alarms = np.zeros((2, count, len(chunk)), np.int32)
         for piece in chunk.pieces(8 * SCORES_AT_ONCE // (count * classes)):
             margins = np.zeros((count, len(x[piece]), classes))
-            with flush_subnormals():
+            with SubnormalsFlushed():
                 for i, network in self.stopwatch.each(self.networks):
                     outputs = margins[i], widths[i, piece], alarms[i, piece]
                     network.advance(x[piece], chunk.y[piece], chunk.labelled[piece], *outputs)

@@ -8,7 +8,7 @@ import numpy as np
 from learners.bank import Chunk, State
 from learners.centring import Centred
 from learners.compiled.simd import LANES, TILE, aligned_zeros, round_up
-from learners.compiled.subnormals import flush_subnormals
+from learners.compiled.subnormals import SubnormalsFlushed
 from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
@@ -45,19 +45,30 @@ class RplBank(ScoringBank):
         self.scores = np.zeros((round_up(piece + 1, B), *shape), np.float32)
         self._lay_out(np.array([lag_of(momentum_of(setting), setting["neurons"]) for setting in settings]))
 
+    def score_event(self, event: Chunk) -> np.ndarray:
+        observed = event.observed
+        x = self.scaler.transform(event.x, observed)
+        self._advance(x, observed, event.y, event.labelled)
+        return self.scores[:1]
+
     def score_chunk(self, chunk: Chunk) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the units' margins as the scores. With two classes, the first has a margin of 0."""
-        x = self.scaler.transform(chunk.x, chunk.observed)
+        observed = chunk.observed
+        x = self.scaler.transform(chunk.x, observed)
         start = 0
         while start < len(chunk):
             rows = slice(start, start + len(self.scores) - self.position % B)
-            with flush_subnormals():
-                z = self.layer.transform(x[rows], chunk.observed[rows])
-                labels = chunk.y[rows].astype(np.float32), chunk.labelled[rows]
-                state = self.groups, self.packs, self.ring, self.position
-                self.position = kernel.advance(z, *labels, *state, self.units, self.scratch, self.members, self.scores)
-            yield rows, self.scores[: len(z)]
+            self._advance(x[rows], observed[rows], chunk.y[rows], chunk.labelled[rows])
+            yield rows, self.scores[: len(x[rows])]
             start = rows.stop
+
+    def _advance(self, x: np.ndarray, observed: np.ndarray, y: np.ndarray, labelled: np.ndarray) -> None:
+        """Write the margins of some scaled rows to `scores`, and learn them."""
+        with SubnormalsFlushed():
+            z = self.layer.transform(x, observed)
+            state = self.groups, self.packs, self.ring, self.position
+            outputs = self.units, self.scratch, self.members, self.scores
+            self.position = kernel.advance(z, y.astype(np.float32), labelled, *state, *outputs)
 
     def statistics(self) -> list[np.ndarray]:
         return [self.scaler.statistics, self.layer.means, self.layer.count]

@@ -25,10 +25,10 @@ class TemporalBank(Wrapper):
 
     def forecasts(self, chunk: Chunk, probabilities: bool = False) -> Iterator[Forecast]:
         added = self.history.advance(chunk)
-        wide = replace(chunk, x=np.hstack([added.labels, chunk.x, added.changes]))
+        wide = replace(chunk, x=np.concatenate([added.labels, chunk.x, added.changes], axis=1))
         if self.history.anchored:
-            anchors = to_device(added.anchors[:, None]) if self.device == "gpu" else added.anchors[:, None]
-            for forecast in self.inner.forecasts(replace(wide, y=chunk.y - added.anchors)):
+            anchors = to_device(np.ascontiguousarray(added.anchors)) if self.device == "gpu" else added.anchors
+            for forecast in self.inner.forecasts(replace(wide, y=chunk.y - added.anchors[:, 0])):
                 yield Forecast(forecast.events, anchors[forecast.events] + forecast.predictions)
         else:
             yield from self.inner.forecasts(wide, probabilities)

@@ -57,7 +57,7 @@ class Temporal(RowModel):
     def _read(self, piece: Chunk) -> None:
         added = self.history.advance(piece)
         self.added[: len(piece)] = np.hstack([added.labels, added.changes])
-        self.anchors[: len(piece)] = added.anchors
+        self.anchors[: len(piece)] = added.anchors.sum(axis=1)
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         for name in self.history.get_state():

@@ -215,8 +215,7 @@ class Model(Intake):
         if self._trained is None:
             prediction = next(iter(self._first_answers()), None)
         else:
-            answers = self._trained.answer_as_next(self._next_row(self._trained, x))
-            prediction = self._trained.encoder.decoded_one(answers.predictions[0])
+            prediction = self._trained.predict_next(self._next_row(self._trained, x))
         self._await_label(x, id)
         return prediction
 
@@ -227,8 +226,8 @@ class Model(Intake):
             check_request(self.task or CLASSIFICATION, probabilities=True)
             probabilities = {label: 1 / len(self.classes) for label in self.classes}
         else:
-            answers = self._trained.answer_as_next(self._next_row(self._trained, x), probabilities=True)
-            probabilities = dict(zip(self.classes, answers.probabilities[0].tolist(), strict=True))
+            shares = self._trained.probabilities_of_next(self._next_row(self._trained, x))
+            probabilities = dict(zip(self._trained.encoder.labels, shares, strict=True))
         self._await_label(x, id)
         return probabilities
 

@@ -12,8 +12,8 @@ from orchestrator.models.encoding import Encoder, Features
 from orchestrator.streams.tables.frames import EXACT
 
 _MOST_VALUES = 10_000  # that are remembered of a column
-_NUMBERS = (float, int, np.float64, np.int64)
-_VALUES = (str, bool, *_NUMBERS)  # whose equal values are always read alike
+_NUMBERS = {float, int, np.float64, np.int64}
+_VALUES = {str, bool, *_NUMBERS}  # whose equal values are always read alike
 
 
 class SingleRows:
@@ -29,12 +29,17 @@ class SingleRows:
             self.takes_numbers and not (column.categories or column.kind or form.get("unused"))
             for column, form in zip(columns, forms, strict=True)
         ]
+        self.plain_names = tuple(self.places) if all(self.plain) and columns else None  # of the commonest rows
         self.known: list[dict[tuple[type, Any], tuple[float, str | None]]] = [{} for _ in columns]
         self.numeric_target = not encoder.schema.classes
         self.target_type = target_type(encoder.schema.target)
         self.labels: dict[tuple[type, Any], np.ndarray] = {}
 
     def features(self, row: Any) -> Features | None:
+        if type(row) is dict and tuple(row) == self.plain_names:
+            cells = list(row.values())
+            if _NUMBERS.issuperset(map(type, cells)) and sum(map(abs, cells)) <= EXACT:
+                return Features(np.array([cells], float), None)
         if not (isinstance(row, Mapping) and row):
             return None
         values = [math.nan] * len(self.plain)

@@ -1,5 +1,6 @@
 """One setting with all that it has learned. It works on rows that have been read as numbers."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.bank import Chunk, RevisableBank
+from learners.bank import Chunk, Forecast, RevisableBank
 from learners.errors import InputError
+from learners.events import lesson, question
 from learners.params import Setting
 from learners.plugins import Plugin, plugins_in, remember
 from learners.registry import learner_of
+from learners.scores import ScoringBank
 from learners.targets import no_label, target_type
 from learners.tasks import find_task
 from orchestrator.evaluation.conformal import Conformal, bounds
@@ -70,6 +73,7 @@ class Trained:
         costs = cost_table(encoder.options, encoder.schema.classes)
         self.costs = None if costs is None else np.array(costs)
         self.waiting = Waiting()
+        self._no_label = self._no_labels(1)
         self.single_rows = SingleRows(self.encoder)
 
     @classmethod
@@ -121,15 +125,33 @@ class Trained:
         check_request(self.encoder.schema.task, probabilities, level)
         return self._answer_all(self._chunks(x, y, texts, labels, timetable), probabilities, level)
 
-    def answer_as_next(self, row: Features, probabilities: bool = False) -> Answers:
-        """Predict one row as a run would if it came next. Nothing changes."""
-        check_request(self.encoder.schema.task, probabilities)
-        question = Chunk(row.x, self._no_labels(1), _NO, _YES, texts=row.texts, tentative=True)
-        return self._answer(question, probabilities)
+    def predict_next(self, row: Features) -> Any:
+        """The class or number that a run would predict if this row came next. Nothing changes."""
+        [forecast] = self._forecasts(self._question(row), probabilities=False)
+        return self.encoder.decoded_one(forecast.predictions[0, 0])
+
+    def probabilities_of_next(self, row: Features) -> list[float]:
+        """The same for each class's probability."""
+        if not self.encoder.schema.classes:
+            check_request(self.encoder.schema.task, probabilities=True)
+        [forecast] = self.bank.forecasts(self._question(row), probabilities=True)
+        probabilities = [math.nan] if forecast.probabilities is None else forecast.probabilities.ravel().tolist()
+        if math.isnan(probabilities[0]):
+            raise self._no_probabilities()
+        return probabilities
 
     def learn_row(self, row: Features, target: np.ndarray) -> None:
         """Learn one row, whose label may be missing."""
-        self._advance(Chunk(row.x, target, _YES, _YES, texts=row.texts))
+        if self.waiting.rows or self.conformal or target[0] < 0:
+            self._advance(Chunk(row.x, target, _YES, _YES, texts=row.texts))
+            return
+        event = lesson(self.encoder.scaled(row.x), target, row.texts)
+        if isinstance(self.bank, ScoringBank):
+            self.bank.score_event(event)
+        else:
+            self.bank.advance(event)
+        self.rows += 1
+        self.extent = extent_of(row.x, self.extent)
 
     def await_labels(self, rows: Features, ids: Sequence[str | None]) -> None:
         """Keep those of the next rows that have an id, until `feedback` gives their labels."""
@@ -167,6 +189,9 @@ class Trained:
         assert isinstance(self.bank, RevisableBank)
         for sign, y in labels_by_sign.items():
             self.bank.revise(self.encoder.scaled(x), y, sign)
+
+    def _question(self, row: Features) -> Chunk:
+        return question(self.encoder.scaled(row.x), self._no_label, row.texts)
 
     def _no_labels(self, rows: int) -> np.ndarray:
         return np.full(rows, no_label(target_type(self.encoder.schema.target)))
@@ -210,9 +235,7 @@ class Trained:
     def _answer(self, chunk: Chunk, probabilities: bool, level: float | None = None) -> Answers:
         blocks = []
         scaled = replace(chunk, x=self.encoder.scaled(chunk.x))
-        for forecast in self.bank.forecasts(scaled, probabilities or self.costs is not None):
-            if self.costs is not None:
-                forecast = cheapest(forecast, self.costs)
+        for forecast in self._forecasts(scaled, probabilities):
             asked = chunk.asked[forecast.events]
             predictions = forecast.predictions[asked, 0]
             nothing = np.empty((len(predictions), 0))
@@ -225,11 +248,21 @@ class Trained:
             blocks.append(answers)
         answers = Answers.joined(blocks)
         if np.isnan(answers.probabilities).any():
-            raise InputError(
-                f"{self.setting['learner']} gives no probabilities. A learner of your own gives them through "
-                "predict_proba_one, predict_proba, or a bank's forecasts."
-            )
+            raise self._no_probabilities()
         return answers
+
+    def _forecasts(self, scaled: Chunk, probabilities: bool) -> Iterator[Forecast]:
+        """The bank's forecasts, with the cheapest predictions if mistakes have costs."""
+        costs = self.costs
+        if costs is None:
+            return self.bank.forecasts(scaled, probabilities)
+        return (cheapest(forecast, costs) for forecast in self.bank.forecasts(scaled, True))
+
+    def _no_probabilities(self) -> InputError:
+        return InputError(
+            f"{self.setting['learner']} gives no probabilities. A learner of your own gives them through "
+            "predict_proba_one, predict_proba, or a bank's forecasts."
+        )
 
 
 def _row_of(rows: Features, t: int) -> Features:

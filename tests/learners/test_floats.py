@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from learners.compiled.floats import exp, log, log2
-from learners.compiled.subnormals import flush_subnormals
+from learners.compiled.subnormals import SubnormalsFlushed
 from learners.gpu import cupy, launch, to_device, to_host
 from learners.trees.splits import _normal_cdf
 
@@ -50,6 +50,6 @@ def test_a_gpu_gives_the_same_bits(any_gpu, tmp_path):
     (tmp_path / "test.cu").write_text(KERNEL)
     found = cupy().empty((len(INPUTS), 4), np.float64)
     launch(tmp_path / "test.cu", "evaluate", len(INPUTS), to_device(INPUTS), len(INPUTS), found)
-    with flush_subnormals():
+    with SubnormalsFlushed():
         expected = [evaluate(x) for x in INPUTS]
     np.testing.assert_array_equal(to_host(found), expected)
