@@ -18,9 +18,7 @@ class Added(NamedTuple):
 
     labels: np.ndarray  # the latest revealed ones, oldest first, and then those at the lags
     changes: np.ndarray  # of the numeric columns, and their distances to their faded means
-    anchors: (
-        np.ndarray
-    )  # a column or none: taken from the label that the base learns, and added to its answer
+    anchors: np.ndarray  # a column or none: taken from the label that the base learns, and added to its answer
 
 
 class History:

@@ -20,10 +20,11 @@ from orchestrator.cli.stdin import Input
 from orchestrator.models.keeping import ModelFile
 from orchestrator.models.live import Answer, Live
 from orchestrator.models.predictor import Predictor
-from orchestrator.models.reading import read_for
+from orchestrator.models.reading import read_for, times_in
 from orchestrator.models.summary import summary
 from orchestrator.ranking.layout import number
 from orchestrator.ranking.tables import csv_text
+from orchestrator.streams.tables.matching import MatchedRows
 
 
 def say(text: str) -> None:
@@ -33,11 +34,12 @@ def say(text: str) -> None:
 
 def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFile | None, **options: Any) -> None:
     """Answer each row of a file, as CSV. `options` are those of the file's stream."""
-    data = read_for(predictor.encoder, file, predictor.trained.seed, **options)
+    data = read_for(predictor.encoder, file, predictor.trained.seed, predictor.follows_clock, **options)
     ids = data.beside("id")
     id_cells = [""] * data.rows if ids is None else ids.to_pylist()
-    answered = predictor.answer(data.x, data.y, lambda t: f"Row {t + 1:,}", data.texts, id_cells)
-    predicted, probabilities, bounds = answered
+    rows = MatchedRows(data.x, data.y, data.texts, times_in(data))
+    predicted, probabilities, bounds = predictor.answer(rows, lambda t: f"Row {t + 1:,}", id_cells)
+    predictor.trained.learn_held()
     answers = map(Answer, id_cells, predicted.tolist(), probabilities.tolist(), bounds.tolist())
     table = _Table(data.details.get("id"), predictor)
     text = table.heading + table.lines(_with_gaps(answers, data.details["gaps"]))
@@ -169,7 +171,9 @@ class Server:
         if not self.kept or not self.live.steps:
             return None
         model = self.live.predictor.trained
-        if self.live.steps == self._saved_steps or self.kept.save(model):
+        is_saved = self.live.steps == self._saved_steps and not model.held.rows
+        model.learn_held()
+        if is_saved or self.kept.save(model):
             return self.kept.path
         say(f"{self.kept.path} has been replaced meanwhile, and stays as it is.")
         return self.kept.save_beside(model)

@@ -13,7 +13,7 @@ from learners.schema import KEY, Schema
 from learners.targets import as_targets
 from orchestrator.streams import StreamData
 from orchestrator.streams.data import scale
-from orchestrator.streams.options import Reading
+from orchestrator.streams.options import Reading, clock_in
 from orchestrator.streams.origin import Origin
 from orchestrator.streams.tables.categories import Categories, tidy
 from orchestrator.streams.tables.columns import ColumnReader, read_block
@@ -106,6 +106,8 @@ class Encoder:
         """The encoder for a stream."""
         options = options | {role: data.details[role] for role in ("id",) if role in data.details}  # by its name
         origin = Origin(**data.details.get("origin", {}))
+        if clock_in(options):
+            origin = replace(origin, times=_times_in(data))
         return cls(
             data.schema,
             data.schema.labels,
@@ -170,7 +172,7 @@ class Encoder:
         matched = MatchedTable(replace(cells.table(), decimal=self.origin.decimal), reading)
         features = Features(np.zeros((0, len(wanted))))
         if len(cells.values):
-            x, _, texts = next(matched.blocks())
+            x, _, texts, _ = next(matched.blocks())
             features = Features(x, texts)
         notices = matched.notices(met)
         for reader in (reader for reader in matched.readers.values() if reader.misfits):
@@ -207,6 +209,16 @@ class Encoder:
 
     def decoded_one(self, prediction: np.generic) -> Any:
         return self.labels[prediction.item()] if self.labels else prediction.item()
+
+
+def _times_in(data: StreamData) -> list[dict[str, Any]]:
+    """A stream's columns of times, as an Origin keeps them."""
+    details = data.details
+    return [
+        {"name": details[role], "form": details.get(f"{role}_form"), "is_date": details[f"{role}_is_date"]}
+        for role in ("time", "label_time")
+        if role in details
+    ]
 
 
 def label_array(labels: Sequence[Any]) -> np.ndarray:

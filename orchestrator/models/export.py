@@ -57,10 +57,9 @@ def export(
         storage.check_plain(replay.setting)
     evaluation = replay.start(data)
     conformal = None if evaluation.data.schema.classes else Conformal(1)
+    evaluation = from_kept_state(evaluation, conformal, study.results.encoding.get("source"))
     if conformal:
         evaluation.listen = lambda events, rows, forecast: conformal.advance(events, forecast.predictions)
-    else:  # a kept state lacks the errors that a regressor's intervals need
-        evaluation = from_kept_state(evaluation, study.results.encoding.get("source"))
     first_row = evaluation.row
     replay.finish(evaluation)
     late, on_their_way = labels_on_their_way(evaluation)

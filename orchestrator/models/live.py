@@ -68,7 +68,7 @@ class Live:
         self.task = find_task(model.encoder.schema.task)
         self._watch = NumericErrorWatch() if self.task.numeric else ErrorWatch()
         self._met = Met()
-        self._reading = self.predictor.encoder.reading(**self._options)
+        self._reading = self.predictor.encoder.reading(with_times=self.predictor.follows_clock, **self._options)
         earlier = self._reader
         self._reader = LineReader(self.text, self._reading)
         self._reader.takes_feedback = True
@@ -141,7 +141,7 @@ class Live:
             return
         matched = MatchedTable(next(self._reader.tables(rows)), self._reading)
         try:
-            x, y, texts = next(matched.blocks())
+            block = next(matched.blocks())
         except InputError as error:
             if len(rows) == 1:
                 problem = re.sub(rf"^{_NAME}, line \d+: |(?<=\.) Correct it\.$", "", str(error))
@@ -150,13 +150,14 @@ class Live:
                 yield from self._answer(rows[: len(rows) // 2])
                 yield from self._answer(rows[len(rows) // 2 :])
             return
+        y = block.y
         ids = [((row.cells or [])[ID] or "").strip() for row in rows]
         if rows[0].is_feedback:
             for t, row in enumerate(rows):
                 yield from self._feed_back(row.line, ids[t], y[t : t + 1])
             return
         self._say_once(matched.notices(self._met))
-        predictions, probabilities, bounds = self.predictor.answer(x, y, lambda t: f"Line {rows[t].line}", texts, ids)
+        predictions, probabilities, bounds = self.predictor.answer(block, lambda t: f"Line {rows[t].line}", ids)
         self.rows += len(rows)
         losses = self.task.loss(predictions, y).tolist()
         labelled = is_labelled(y).tolist()

@@ -9,7 +9,7 @@ from orchestrator.models.encoding import Features
 from orchestrator.models.extent import excess
 from orchestrator.models.trained import Answers, Trained, check_request
 from orchestrator.streams.data import block_rows
-from orchestrator.streams.options import clock_in
+from orchestrator.streams.tables.matching import MatchedRows
 from orchestrator.streams.texts import OPEN_KINDS, Texts, texts_at
 
 WILD = 100  # times the size of a feature's values so far
@@ -19,8 +19,8 @@ PROBES = 200  # made-up ordinary rows
 RUINED = 0.1  # the share of their answers that one row must not change
 USUAL = 0.9  # the level of the interval that a number must leave to count as changed
 _AT_ONCE = (
-    "This model's labels came late, but one that comes with its row is learned at once, so the scores here may flatter "
-    "it. To score by the clock, add these rows to its stream and run that."
+    "This model's labels came late, but these rows do not say when theirs were known. So each is learned at once, and "
+    "the scores here may flatter the model."
 )
 
 
@@ -36,25 +36,20 @@ class Predictor:
         self.level = level  # of prediction intervals, if they are wanted
         self.say = say
         self.passed_over = 0
-        self._expects_late_labels = bool(clock_in(self.encoder.options) or self.encoder.options.get("delay"))
+        self.follows_clock = learn and bool(self.encoder.origin.times)
+        self._said_at_once = False
         self._sizeless = [j for j, column in enumerate(self.encoder.schema.columns) if column.kind]
 
     def warm_up(self) -> None:
         """Load the kernels, before a row waits for them."""
         self.trained.answer(np.zeros((1, len(self.encoder.schema.columns))), None, self.probabilities, self.level)
 
-    def answer(
-        self,
-        x: np.ndarray,
-        y: np.ndarray,
-        place: Callable[[int], str],
-        texts: Texts = None,
-        ids: Sequence[str | None] = (),
-    ) -> Answers:
+    def answer(self, matched: MatchedRows, place: Callable[[int], str], ids: Sequence[str | None] = ()) -> Answers:
         """Predict the rows, and learn them if that is wanted. Those with `ids` and no label then wait for one.
 
         `place` names a row, given its position.
         """
+        x, y, texts, clock = matched
         if not self.learn:
             return self.trained.answer(x, None, self.probabilities, self.level, texts)
         blocks = []
@@ -74,18 +69,27 @@ class Predictor:
             rows = slice(start, start + max(1, tame_rows))  # up to the next wild row, or just that one
             written = texts_at(texts, rows)
             ruinous = wild[0] and self._ruins(x[rows], y[rows], written, times[0] > WILD)
-            labels = None if ruinous else y[rows]
-            if self._expects_late_labels and is_labelled(y[rows]).any():
-                self._expects_late_labels = False
-                self.say(_AT_ONCE)
-            if any(ids[rows]) and not ruinous:
-                unlabelled = [None if known else id for id, known in zip(ids[rows], is_labelled(y[rows]), strict=True)]
-                self.trained.await_labels(Features(x[rows], written), unlabelled)
-            blocks.append(self.trained.answer(x[rows], labels, self.probabilities, self.level, written))
             if ruinous:
+                blocks.append(self.trained.answer(x[rows], None, self.probabilities, self.level, written))
                 self._pass_over(place(start), x[start], int(times[0].argmax()))
+            else:
+                blocks.append(self._learn(Features(x[rows], written), y[rows], clock[rows], ids[rows]))
             start = rows.stop
         return Answers.joined(blocks)
+
+    def _learn(self, rows: Features, y: np.ndarray, times: np.ndarray, ids: Sequence[str | None]) -> Answers:
+        labelled = is_labelled(y)
+        if any(ids):
+            self.trained.await_labels(rows, [None if known else id for id, known in zip(ids, labelled, strict=True)])
+        if times.shape[1]:
+            answers = self.trained.answer_by_clock(rows, y, times, self.probabilities, self.level)
+        else:
+            answers = self.trained.answer(rows.x, y, self.probabilities, self.level, rows.texts)
+        early = self.trained.held.at_once or (self.encoder.options.get("delay") and labelled.any())
+        if early and not self._said_at_once:
+            self._said_at_once = True
+            self.say(_AT_ONCE)
+        return answers
 
     def _brings_a_late_label(self, x: np.ndarray, y: np.ndarray, id: str | None) -> bool:
         """Whether a row waits under this id, and here comes again with its label, and the same values or none."""

@@ -11,10 +11,13 @@ from orchestrator.evaluation.clock import timetable_of
 from orchestrator.evaluation.schedule import Schedule, Timetable
 from orchestrator.models.encoding import Encoder
 from orchestrator.streams import Recipe, Stream, StreamData, recipe_of
+from orchestrator.streams.data import TIMES
 from orchestrator.streams.options import clock_in
 
 
-def read_for(encoder: Encoder, source: Stream | str | os.PathLike[str], seed: int, **options: Any) -> StreamData:
+def read_for(
+    encoder: Encoder, source: Stream | str | os.PathLike[str], seed: int, with_times: bool = False, **options: Any
+) -> StreamData:
     """The source in the model's columns, with its notices as warnings. `options` go with a path."""
     if not isinstance(source, Stream):
         source = Stream(source, **_options_of_its_kind(encoder, Path(source)) | options)
@@ -23,10 +26,16 @@ def read_for(encoder: Encoder, source: Stream | str | os.PathLike[str], seed: in
         recipe = recipe.with_options(seed=seed)
     if recipe.options.get("normalize") and encoder.ranges is None:
         warnings.warn("This model learned from raw values, so the stream is not normalized for it.", stacklevel=4)
-    data = recipe.load_like(encoder.schema, encoder.target, **encoder.learned)
+    data = recipe.load_like(encoder.schema, encoder.target, **encoder.learned, with_times=with_times)
     for notice in data.notices:
         warnings.warn(notice, stacklevel=4)
     return data
+
+
+def times_in(data: StreamData) -> np.ndarray:
+    """The times of rows that `read_for` gave, as rows by columns. There are none unless they were asked for."""
+    path = data.folder / TIMES
+    return np.load(path) if path.exists() else np.empty((data.rows, 0))
 
 
 def timetable_for(stream: Recipe, seed: int, data: StreamData) -> Timetable | None:

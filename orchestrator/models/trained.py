@@ -24,6 +24,7 @@ from orchestrator.files import check_destination
 from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder, Features
 from orchestrator.models.extent import extent_of
+from orchestrator.models.held import HeldLabels
 from orchestrator.models.single_rows import SingleRows
 from orchestrator.models.waiting import Waiting, WaitingRow, not_waiting
 from orchestrator.streams.data import block_rows
@@ -73,6 +74,7 @@ class Trained:
         costs = cost_table(encoder.options, encoder.schema.classes)
         self.costs = None if costs is None else np.array(costs)
         self.waiting = Waiting()
+        self.held = HeldLabels(self.encoder)
         self._no_label = self._no_labels(1)
         self.single_rows = SingleRows(self.encoder)
 
@@ -124,6 +126,17 @@ class Trained:
         """
         check_request(self.encoder.schema.task, probabilities, level)
         return self._answer_all(self._chunks(x, y, texts, labels, timetable), probabilities, level)
+
+    def answer_by_clock(
+        self, rows: Features, y: np.ndarray, times: np.ndarray, probabilities: bool, level: float | None
+    ) -> Answers:
+        """Predict rows, and learn each label once a later row has reached its time."""
+        return self._answer_all(_pieces(self.held.events(rows, y, times, self.rows)), probabilities, level)
+
+    def learn_held(self) -> None:
+        """Learn the labels whose time no row has reached."""
+        if self.held.rows:
+            self._answer_all(_pieces(self.held.last_events(self.rows, self._no_label.dtype)))
 
     def predict_next(self, row: Features) -> Any:
         """The class or number that a run would predict if this row came next. Nothing changes."""
@@ -182,7 +195,7 @@ class Trained:
         at_once[arrivals.rows] = no_label(y.dtype)
         chunk, _ = late_events(rows.x, rows.texts, np.arange(len(y)), arrivals, y[arrivals.rows], len(y), len(y))
         chunk.y[chunk.asked] = at_once
-        return self._answer_all(chunk[piece] for piece in chunk.pieces(_MOST_ROWS))
+        return self._answer_all(_pieces(chunk))
 
     def revise(self, x: np.ndarray, labels_by_sign: Mapping[int, np.ndarray]) -> None:
         """Take the rows out with the labels under -1, and put them back with those under 1."""
@@ -222,9 +235,10 @@ class Trained:
     def _advance(self, chunk: Chunk, probabilities: bool = False, level: float | None = None) -> Answers:
         """Answer some events, and count their new rows. The bank keeps what the waiting rows' labels will need."""
         new_rows = int(np.count_nonzero(chunk.new))
-        if self.waiting.rows and (new_rows or chunk.lags is not None):
+        oldest = [open_rows.oldest for open_rows in (self.waiting, self.held) if open_rows.rows]
+        if oldest and (new_rows or chunk.lags is not None):
             lags = np.zeros(len(chunk), np.int64) if chunk.lags is None else chunk.lags
-            chunk = replace(chunk, lags=lags, delay=max(chunk.delay, self.rows + new_rows - self.waiting.oldest))
+            chunk = replace(chunk, lags=lags, delay=max(chunk.delay, self.rows + new_rows - min(oldest)))
         answers = self._answer(chunk, probabilities, level)
         if new_rows:
             self.rows += new_rows
@@ -263,6 +277,10 @@ class Trained:
             f"{self.setting['learner']} gives no probabilities. A learner of your own gives them through "
             "predict_proba_one, predict_proba, or a bank's forecasts."
         )
+
+
+def _pieces(chunk: Chunk) -> Iterator[Chunk]:
+    return (chunk[piece] for piece in chunk.pieces(_MOST_ROWS))
 
 
 def _row_of(rows: Features, t: int) -> Features:

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from grids.identity import setting_key
-from learners.bank import Chunk
+from learners.bank import Chunk, unprefixed
 from learners.targets import is_labelled
 from orchestrator.evaluation.clock import awaited_rows
+from orchestrator.evaluation.conformal import Conformal
 from orchestrator.evaluation.loop import Evaluation
+from orchestrator.evaluation.scoring.intervals.tally import CONFORMAL
 from orchestrator.models.encoding import Encoder, Features
 from orchestrator.models.waiting import MOST_LAG, Waiting, WaitingRow, name_of
 from orchestrator.store.checkpoints import Checkpoint
@@ -17,8 +19,11 @@ from orchestrator.store.folder import RunFolder
 from orchestrator.streams.texts import texts_at
 
 
-def from_kept_state(evaluation: Evaluation, results_file: str | None) -> Evaluation:
-    """The evaluation of one setting at the row where its run folder has kept it, or else as it is."""
+def from_kept_state(evaluation: Evaluation, conformal: Conformal | None, results_file: str | None) -> Evaluation:
+    """The evaluation of one setting at the row where its run folder has kept it, or else as it is.
+
+    A regressor's `conformal` is restored too. Its state serves only if its run had intervals, and so has the errors.
+    """
     folder = RunFolder(Path(results_file).parent) if results_file else None
     if folder is None or not folder.kept.is_dir():
         return evaluation
@@ -30,10 +35,17 @@ def from_kept_state(evaluation: Evaluation, results_file: str | None) -> Evaluat
         if case.content_hash != evaluation.data.content_hash or case.schedule != schedule:
             continue
         for path, checkpoint in folder.read_kept({case.key}):
-            if key in checkpoint.keys:
-                resumed = Evaluation(evaluation.bank, evaluation.data, case.schedule)
-                resumed.set_state([Checkpoint.read(path).states[checkpoint.keys.index(key)]])
-                return resumed
+            if key not in checkpoint.keys:
+                continue
+            state = Checkpoint.read(path).states[checkpoint.keys.index(key)]
+            errors = unprefixed(CONFORMAL, state)
+            if conformal and not errors:
+                continue
+            if conformal:
+                conformal.set_state([errors])
+            resumed = Evaluation(evaluation.bank, evaluation.data, case.schedule)
+            resumed.set_state([state])
+            return resumed
     return evaluation
 
 

@@ -32,6 +32,7 @@ _X = "x.f64"
 _Y = {np.dtype("<i4"): "y.i32", np.dtype("<f8"): "y.f64"}  # by the type of the target
 _UNNAMED_Y = "y"  # while it is being written
 BESIDE = "beside.arrow"  # the columns `time`, `label_time` and `id`, if the stream has any
+TIMES = "times.npy"  # of rows that were read for a model with a clock
 _X_TYPE = np.dtype("<f8")
 
 Rows = tuple[np.ndarray, np.ndarray]  # features and labels

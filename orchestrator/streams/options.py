@@ -53,6 +53,7 @@ class Reading:
     like_target: str | None = None  # the name of that model's class column
     like_id: str | None = None  # and of its id column, which the table may lack
     like_dates: Sequence[str] = ()  # the date patterns that the model was trained with, which settle a doubt
+    with_times: bool = False  # whether to read the columns by which that model's labels come, where the table has them
     origin: Origin = field(default_factory=Origin)  # of that model's training data
     lenient: bool = False  # whether text in one of that model's numeric columns counts as missing
     # What an earlier attempt found out too late:

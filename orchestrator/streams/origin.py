@@ -17,6 +17,8 @@ class Origin:
     # {"codes": True} for keys among which NA is one, {"unused": True} for a new model's row identifiers, or else {}.
     forms: Sequence[Mapping[str, Any]] | None = None
     target_form: Mapping[str, Any] | None = None  # the same, for a target that is a number
+    # Where labels come by the clock: the "name", "form" and "is_date" of the time, and then of any label_time.
+    times: Sequence[Mapping[str, Any]] = ()
     in_order: bool = True  # where the columns are not known: whether they were just the features and then the class
     format: str | None = None
     encoding: str | None = None  # if the user named it

@@ -83,7 +83,19 @@ def _first_rows_to_reach(times: np.ndarray, due: np.ndarray) -> np.ndarray:
 def _column(data: StreamData, role: str) -> np.ndarray:
     """Numbers as they are, and dates as whole microseconds, whose sums have no round-off."""
     values = data.beside(role).to_numpy()
-    return np.rint(values * _MICROSECONDS) if data.details["time_is_date"] else values
+    return in_microseconds(values) if data.details["time_is_date"] else values
+
+
+def in_microseconds(days: np.ndarray) -> np.ndarray:
+    return np.rint(days * _MICROSECONDS)
+
+
+def wait_of(label_after: str | float) -> float:
+    """A duration in microseconds, or a plain number as it is."""
+    duration = DURATION.fullmatch(str(label_after))
+    if duration:
+        return round(float(duration[1]) * _SECONDS[duration[2].lower()] * 1e6)
+    return float(label_after)
 
 
 def _with_next_known(times: np.ndarray) -> np.ndarray:
@@ -99,9 +111,7 @@ def _in_units_of_time(data: StreamData, label_after: str | float) -> float:
         raise InputError(f"{column} holds dates, so label_after needs a unit, as in '{label_after}d' or '2h'.")
     if duration and not data.details["time_is_date"]:
         raise InputError(f"{column} holds no dates. Give label_after as a number in its unit, or set date_format.")
-    if duration:
-        return round(float(duration[1]) * _SECONDS[duration[2].lower()] * 1e6)
-    return float(label_after)
+    return wait_of(label_after)
 
 
 def _check_order(data: StreamData, times: np.ndarray) -> None:

@@ -46,7 +46,7 @@ def piped(model, content, size=10**6):
     threading.Thread(target=write).start()
     with open(reading) as stdin, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "stdin", stdin)
-        patch.setattr(Predictor, "answer", lambda one, x, y, *rest: blocks.append((x, y)) or answer(one, x, y, *rest))
+        patch.setattr(Predictor, "answer", lambda one, rows, *rest: blocks.append(rows[:2]) or answer(one, rows, *rest))
         live, source = Live(model._trained, False, False, said.append), Input(Stop())
         encoding = live.predictor.encoder.reading().text_encoding
         assert source.is_text(encoding)

@@ -12,12 +12,17 @@ import pytest
 
 from orchestrator.models.keeping import ModelFile
 from orchestrator.models.predictor import PATIENCE, Predictor
+from orchestrator.streams.tables.matching import MatchedRows
 from streamsweep import Grid, InputError, Model, Stream, export, run
 from tests.runs.support import wait_for
 
 X = np.random.default_rng(0).normal(size=(1500, 3)).round(3)
 Y = (X[:, 0] + X[:, 1] > 0).astype(np.int32)
 PREDICT = [sys.executable, "-m", "streamsweep", "predict"]
+
+
+def untimed(x, y):
+    return MatchedRows(x, y, None, np.empty((len(x), 0)))
 
 
 @pytest.fixture
@@ -97,17 +102,17 @@ def test_one_wild_value_does_not_ruin_a_learning_model(learner, wild):
     x, said = X[500:1000].copy(), []
     x[-1, 0] = wild
     model = Model(learner).partial_fit(X[:500], Y[:500])
-    Predictor(model._trained, True, False, said.append).answer(x, Y[500:1000], str)
+    Predictor(model._trained, True, False, said.append).answer(untimed(x, Y[500:1000]), str)
     assert (model.predict(X[1000:]) == Y[1000:]).mean() > 0.94
     assert all("499 is answered but not learned" in one for one in said)
 
 
 def test_harmless_outliers_and_a_new_size_of_values_are_learned():
     harmless, said = Model("no-change").partial_fit(X[:500], Y[:500]), []
-    Predictor(harmless._trained, True, False, said.append).answer(X[:3] * 1e5, Y[:3], str)
+    Predictor(harmless._trained, True, False, said.append).answer(untimed(X[:3] * 1e5, Y[:3]), str)
     assert (harmless.rows, said) == (503, [])
     model = Model("sgd").partial_fit(X[:500], Y[:500])
-    Predictor(model._trained, True, False, said.append).answer(X[500:] * [1e4, 1, 1], Y[500:], str)
+    Predictor(model._trained, True, False, said.append).answer(untimed(X[500:] * [1e4, 1, 1], Y[500:]), str)
     assert 1500 - PATIENCE <= model.rows == 1500 - len(said)
 
 

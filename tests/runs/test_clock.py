@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 
 from benchmarks.payments import payments
+from orchestrator.cli.serving import label_file
 from orchestrator.evaluation.loop import Evaluation
+from orchestrator.models.live import Live
+from orchestrator.models.predictor import Predictor
+from orchestrator.models.trained import Trained
 from streamsweep import Grid, InputError, Model, Stream, export, load, merge, predictions, rank
 from tests.runs.support import assert_same_scores, quick
 
@@ -212,6 +216,61 @@ def test_an_export_can_learn_the_labels_on_their_way(options):
     results = quick(stream, Grid("mean"))
     assert export(results, data=stream).predict([[1]]).item() < 2.5
     assert export(results, data=stream, learn_pending=True).predict([[1]]).item() == pytest.approx(5)
+
+
+def test_a_regressors_export_goes_on_from_the_kept_state_of_a_run_with_intervals(tmp_path, stepped):
+    table = log(numeric=True)
+    as_of(table, table["at"][400]).to_csv(tmp_path / "log.csv", index=False)
+    stream = Stream(tmp_path / "log.csv", growing=True, time="at", label_time="known_at", id="ref")
+    bounds = []
+    for name, extra, first_row in ("with", {"intervals": 0.9}, range(300, 400)), ("without", {}, [0]):
+        quick(stream, Grid("knn"), period_rows=50, out=tmp_path / name, **extra)
+        stepped.clear()
+        bounds.append(export(tmp_path / name).predict_interval(table[["a", "b"]]))
+        assert min(stepped) in first_row
+    np.testing.assert_array_equal(*bounds)
+
+
+@pytest.mark.parametrize(
+    ("options", "numeric", "header"),
+    [({"label_time": "known_at"}, False, True), ({"label_after": "3h", "drop": "known_at"}, True, False)],
+)
+def test_predict_learns_by_the_clock_in_a_file_and_in_a_pipe(options, numeric, header, tmp_path):
+    table = log(jitter=90, numeric=numeric)
+    table.loc[:299, "y"] = table["y"].where(table.index < 200)  # so that no label is on its way at row 300
+    table.loc[400, "at"] = None
+    written = {"index": False, "date_format": "%d/%m/%Y %H:%M"}
+    table.to_csv(tmp_path / "all.csv", **written)
+    table[300:].to_csv(tmp_path / "new.csv", header=header, **written)
+    options = {"time": "at", "id": "ref", "date_format": written["date_format"]} | options
+    grid = Grid("committee", voters=Grid("temporal", base=Grid("knn", k=[1, 5])))
+    results = quick(Stream(tmp_path / "all.csv", **options), grid)
+    expected = predictions(results)["predicted"][300:].tolist()
+    export(quick(Stream(tmp_path / "all.csv", rows=300, **options), grid), tmp_path / "model.npz")
+
+    said = []
+    trained = Trained.load(tmp_path / "model.npz")
+    label_file(Predictor(trained, True, False, said.append), tmp_path / "new.csv", tmp_path / "out.csv", None)
+    assert pd.read_csv(tmp_path / "out.csv", dtype=str)["prediction"].tolist() == list(map(str, expected))
+    whole = export(results, learn_pending=True)._trained
+    probes = table[["a", "b"]].to_numpy()
+    np.testing.assert_array_equal(trained.answer(probes).predictions, whole.answer(probes).predictions)
+
+    live = Live(Trained.load(tmp_path / "model.npz"), True, False, said.append)
+    lines = (tmp_path / "new.csv").read_text().splitlines()
+    answers = [answer for at in range(0, len(lines), 7) for answer in live.answer(lines[at : at + 7])]
+    assert [trained.encoder.decoded_one(np.array(answer.predicted)) for answer in answers] == expected
+    assert not [notice for notice in said if "at once" in notice]
+
+
+def test_predict_learns_at_once_from_rows_without_times(tmp_path):
+    log().to_csv(tmp_path / "log.csv", index=False)
+    stream = Stream(tmp_path / "log.csv", time="at", label_time="known_at", id="ref")
+    said = []
+    live = Live(export(quick(stream, Grid("no-change")))._trained, True, False, said.append)
+    answers = live.answer(["a,b,y", "1,1,up", "1,1,down", "1,1,up"])
+    assert [answer.predicted for answer in answers[1:]] == [1, 0]
+    assert "learned at once" in said[0]
 
 
 def test_a_model_learns_a_stream_by_its_clock():

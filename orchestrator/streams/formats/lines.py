@@ -17,6 +17,7 @@ from orchestrator.streams.formats.syntaxes import Cells, Syntax, cells_of, split
 from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.categories import tidy
+from orchestrator.streams.tables.places import model_fields
 from orchestrator.streams.tables.table import fold
 from orchestrator.streams.texts import OPEN_KINDS
 
@@ -31,6 +32,7 @@ class LineReader(LinePlacer):
         """If the input is `complete`, an open quote may wait for the lines that close it."""
         super().__init__(file, reading)
         self.takes_feedback = False  # whether a line of just an id and a label is that of an earlier row
+        self._width = len(model_fields(reading, None))  # of an arranged row
         self._multiline = complete or self.origin.multiline
         self._doubtful: list[tuple[Row, str]] = []  # lines before the first row, which a header would make titles
         self._open: list[tuple[int, str]] = []  # the lines of a row whose quote is not closed yet
@@ -141,7 +143,7 @@ class LineReader(LinePlacer):
         shortest_row = features + bool(self.id)
         if not (has_ids and len(cells) == 2 < shortest_row and all(cell and cell.strip() for cell in cells)):
             return None
-        return Row(number, [cells[0], *[None] * features, cells[-1]], decimal=self.decimal, is_feedback=True)
+        return Row(number, [cells[0], *[None] * (self._width - 2), cells[-1]], decimal=self.decimal, is_feedback=True)
 
     def _follow_if_header(self, cells: Cells, syntax: Syntax) -> bool:
         """Follow these cells if they are a header, and return whether they are.
@@ -205,7 +207,7 @@ class LineReader(LinePlacer):
             return []
         places = self.layout.places.get(width)
         answered = places and places.target is None and not self.reading.labels
-        cells = [None] * (len(self._schema.columns) + 2) if answered else None
+        cells = [None] * self._width if answered else None
         return [Row(number, cells, decimal=self.decimal)]
 
     def _is_aside(self, cells: Cells, row: Row) -> bool:
@@ -217,7 +219,8 @@ class LineReader(LinePlacer):
         if not (self._first_row and self.layout and self.layout.header and row.cells):
             return False
         texts = [(cell or "").strip() for cell in row.cells]
-        numeric = [False, *map(holds_values, self._schema.columns), False]
+        numeric = [False, *map(holds_values, self._schema.columns)]
+        numeric += [False] * (self._width - len(numeric))
         recurring = [bool(texts[0]), *(text in self._categories for text in texts[1:])]
         if are_units(texts, numeric, recurring):
             self.file.note(f"Line {row.line} is taken for units, and left out.")
@@ -232,7 +235,7 @@ class LineReader(LinePlacer):
         if row.cells is None:
             return True
         has_class = row.cells[-1] in self._categories
-        cells = [(cell or "").strip() for cell in row.cells[1:-1]]
+        cells = [(cell or "").strip() for cell in row.cells[1 : 1 + len(self._schema.columns)]]
         if word not in (cells[j] for j in self._schema.of_kind(*OPEN_KINDS)):
             return not has_class or word in row.cells[1:]
         others = [

@@ -15,7 +15,7 @@ class Row(NamedTuple):
     """A row of the input. One that gets no answer has no cells, and a problem unless it is merely empty."""
 
     line: int
-    cells: Cells | None  # the id, the model's features and the class
+    cells: Cells | None  # the id, the model's features, any times and the class
     problem: str = ""
     decimal: str | None = None
     is_feedback: bool = False  # whether it only brings the label of an earlier row with its id

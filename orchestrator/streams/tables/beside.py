@@ -53,6 +53,7 @@ def writing_beside(table: Table, columns: dict[str, int], reading: Reading, fold
                 "Set date_format, or name it in drop instead."
             )
         details[f"{role}_is_date"] = clock.field.kind == "date" and clock.field.date_format != CLOCK
+        details[f"{role}_form"] = clock.form
         return pa.array(values)
 
     def passing(blocks: Iterator[Block]) -> Iterator[Block]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from learners.schema import Column
 from learners.targets import as_targets, target_type
-from orchestrator.streams.data import DataWriter
+from orchestrator.streams.data import PRIVATE_FILE, TIMES, DataWriter
 from orchestrator.streams.options import Reading
 from orchestrator.streams.origin import Origin
 from orchestrator.streams.tables.beside import writing_beside
@@ -19,7 +19,7 @@ from orchestrator.streams.tables.kinds import (
     identifies_rows,
     reread_open_columns,
 )
-from orchestrator.streams.tables.places import ID, arranged
+from orchestrator.streams.tables.places import ID, arranged, times_of
 from orchestrator.streams.tables.table import Table
 
 _NEW_VALUES = "To have a model learn new values, name the column in keys when it is first trained."
@@ -29,7 +29,8 @@ _NEW_CLASSES = "To have a model learn them, name all classes in classes when it 
 class MatchedRows(NamedTuple):
     x: np.ndarray
     y: np.ndarray
-    texts: np.ndarray | None
+    texts: Any  # the cells of keys and text, as an array or as a stream stores them; or None
+    times: np.ndarray  # rows by the columns of times, if those are read
 
 
 def fit_columns(table: Table, reading: Reading) -> tuple[tuple[Column, ...], Origin]:
@@ -65,18 +66,23 @@ class MatchedTable:
         fields = self.table.fields
         columns = reading.like.columns
         self.target = len(fields) - 1  # a file of labels comes after the table's own class
-        self.readers = {i: ColumnReader(fields[i], reading) for i in (*range(1, len(columns) + 1), self.target)}
+        times = times_of(reading)
+        first_time = len(columns) + 1
+        self.readers = {i: ColumnReader(fields[i], reading) for i in (*range(1, first_time + len(times)), self.target)}
         unknown: Sequence[Mapping[str, Any] | None] = [None] * len(columns)
         forms = reading.origin.forms or unknown
         for i, (column, form) in enumerate(zip(columns, forms, strict=True), 1):
             self.readers[i].expect(column, form)
+        for i, time in enumerate(times, first_time):
+            self.readers[i].expect(Column(time["name"]), time["form"])
         self.readers[self.target].expect(reading.like.target, reading.origin.target_form)
 
     def blocks(self) -> Iterator[MatchedRows]:
         assert self.reading.like
         for values, _ in read_columns(self.table, self.readers, self.reading):
             y = as_targets(values[-1], self.reading.like.target)
-            yield MatchedRows(values[:-1].T, y, texts_of(self.readers.values()))
+            features = len(self.reading.like.columns)
+            yield MatchedRows(values[:features].T, y, texts_of(self.readers.values()), values[features:-1].T)
 
     @property
     def unknown(self) -> dict[int, set[str]]:
@@ -108,8 +114,13 @@ def write_like(table: Table, reading: Reading, writer: DataWriter) -> None:
     table = matched.table
     writer.target_type = target_type(reading.like.target)
     beside = {"id": ID} if table.fields[ID].name else {}
+    times = [np.empty((0, len(times_of(reading))))]
     with writing_beside(table, beside, reading, writer.folder) as details:
         for rows in matched.blocks():
-            writer.append(*rows)
+            writer.append(rows.x, rows.y, rows.texts)
+            times.append(rows.times.copy())
+    if times_of(reading):
+        (writer.folder / TIMES).touch(PRIVATE_FILE)
+        np.save(writer.folder / TIMES, np.concatenate(times))
     notices = table.notices + matched.notices()
     writer.finish(reading.like, reading.like_target or "class", notices, details=details | {"gaps": table.gaps})

@@ -1,8 +1,8 @@
 """Where a model's columns lie in a table: by their names, or else as they lay in its training data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -11,18 +11,19 @@ from orchestrator.streams.data import are_numbered
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.table import Block, Field, Table, fold
 
-ID = 0  # in an arranged table, where the features and the class follow
+ID = 0  # in an arranged table, where the features, any times and the class follow
 
 
 class Places(NamedTuple):
     features: Sequence[int]
     target: int | None = None
     id: int | None = None
+    times: Sequence[int | None] = ()
 
     @property
     def order(self) -> list[int | None]:
         """The source of each column of an arranged table."""
-        return [self.id, *self.features, self.target]
+        return [self.id, *self.features, *self.times, self.target]
 
 
 def arranged(table: Table, reading: Reading) -> Table:
@@ -44,11 +45,34 @@ def model_fields(reading: Reading, id: str | None) -> list[Field]:
     assert reading.like
     features = [Field(column.name) for column in reading.like.columns]
     id_name = "" if id is None else id or "id"
-    return [Field(id_name), *features, Field(reading.like_target or "class")]
+    times = [Field(time["name"]) for time in times_of(reading)]
+    return [Field(id_name), *features, *times, Field(reading.like_target or "class")]
+
+
+def times_of(reading: Reading) -> Sequence[Mapping[str, Any]]:
+    """The columns of times that an arranged table has."""
+    return reading.origin.times if reading.with_times else ()
 
 
 def places_in(table: Table, reading: Reading) -> list[Places]:
     """The ways to take the table's columns, the likeliest first. There are several only if they have no names."""
+    names = [field.name for field in table.fields]
+    return [way._replace(times=_time_columns(names, way, reading)) for way in _ways(table, reading)]
+
+
+def _time_columns(names: list[str], places: Places, reading: Reading) -> list[int | None]:
+    """Where the times lie: by name, or as in the training data if the table has no names but that one's layout."""
+    origin = reading.origin
+    if _unnamed(names):
+        trained = list(origin.columns or ())
+        if places.target is None and origin.target is not None:
+            del trained[origin.target]
+        names = trained if len(trained) == len(names) else []
+    found = {fold(name): i for i, name in enumerate(names)}
+    return [found.get(fold(time["name"])) for time in times_of(reading)]
+
+
+def _ways(table: Table, reading: Reading) -> list[Places]:
     assert reading.like
     dropped = {table.find(column, "drop") for column in reading.drop}
     target = None if reading.labels or reading.target is None else table.find(reading.target, "target")

@@ -11,7 +11,7 @@ from orchestrator.evaluation.conformal import Conformal
 from orchestrator.evaluation.scoring.intervals.metrics import SUMS
 from orchestrator.evaluation.scoring.scorer import Tally, Truth
 
-_PREFIX = "conformal."
+CONFORMAL = "conformal."  # how the names of its arrays start in a state
 
 
 class IntervalTally(Tally):
@@ -31,11 +31,11 @@ class IntervalTally(Tally):
         return {name: sums.T.copy() for name, sums in zip(SUMS, self.sums, strict=True)}
 
     def get_state(self) -> Sequence[State]:
-        return [prefixed(_PREFIX, state) for state in self.conformal.get_state()]
+        return [prefixed(CONFORMAL, state) for state in self.conformal.get_state()]
 
     def set_state(self, arrays: State, states: Sequence[State]) -> None:
         self.sums = np.array([arrays[name].T for name in SUMS], float, order="C")
-        self.conformal.set_state([unprefixed(_PREFIX, state) for state in states])
+        self.conformal.set_state([unprefixed(CONFORMAL, state) for state in states])
 
 
 @kernel
