@@ -178,6 +178,16 @@ def tables_of(grid: Grid) -> list[dict[str, Any]]:
     return grid._tables
 
 
+def grid_of_tables(tables: list[dict[str, Any]]) -> Grid:
+    """The grid that `tables_of` gave these tables for. The names of users' learners must already stand for them."""
+    grid = Grid.__new__(Grid)
+    grid._tables = [{name: map_inner(with_defaults, axis) for name, axis in table.items()} for table in tables]
+    grid._given = grid._tables
+    grid._plugins = {plugin.name: plugin for plugin in plugins_in(tables)}
+    grid._learners = [grid._plugins.get(table["learner"], table["learner"]) for table in tables]
+    return grid
+
+
 def as_grid(given: Grid | Mapping[str, Any] | Iterable[Any] | str) -> Grid:
     """The union of grids, tables as in a sweep file, and names of learners."""
     check_depth(given, "The grid")

@@ -14,7 +14,7 @@ from cluster.files import replacing, write_new
 from learners.errors import InputError
 from learners.params import check_depth, too_deep
 
-_OF_A_RUN = ("results.nc", "manifest.json.gz", "earlier", "parts", "checkpoints", "kept", "streams", "jobs")
+_OF_A_RUN = ("results.nc", "manifest.json.gz", "earlier", "parts", "checkpoints", "kept", "streams", "jobs", "code")
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 
 

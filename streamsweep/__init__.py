@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from orchestrator.results.merging import merge as merge
     from orchestrator.results.netcdf import load as load
     from orchestrator.runs.api import run as run
+    from orchestrator.runs.verification import verify as verify
     from orchestrator.streams import Stream as Stream
     from streamsweep import plots as plots
 
@@ -44,6 +45,7 @@ _HOMES = {
     "rank": "orchestrator.ranking.api",
     "report": "orchestrator.report.page",
     "run": "orchestrator.runs.api",
+    "verify": "orchestrator.runs.verification",
 }
 __all__ = sorted([*_HOMES, "plots"])
 

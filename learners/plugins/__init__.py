@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -24,7 +25,7 @@ from learners.plugins import estimators
 from learners.plugins.adapters import OPTIONS, SEEDS, RiverBank, ScikitBank
 from learners.plugins.banks import UserBank
 from learners.plugins.objects import Description
-from learners.plugins.source import PEERS, files_digest, importing_from, is_installed, root_of
+from learners.plugins.source import PEERS, files_digest, importing_from, is_installed, root_of, users_files
 from learners.plugins.tasks import tasks_of
 from learners.raw import plain_schema
 from learners.raw.bank import with_plain_rows
@@ -59,6 +60,7 @@ class Plugin(Learner):
 
     cls: Any  # or a configured estimator
     adapter: type[RiverBank] | type[ScikitBank] | None  # None for a Bank. An adapter's state is a pickle.
+    stored_in: str = ""  # the folder of code whose pickle it came from, if any. Its version then stays as it is.
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
@@ -75,7 +77,14 @@ class Plugin(Learner):
     def folders(self) -> set[str]:
         """Where the user's own files are imported from."""
         roots = map(root_of, self._users_modules())
-        return {str(root) for root in roots if root}
+        return {str(root) for root in (*roots, self.stored_in) if root}
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The user's own files that it could run, by the relative paths that import them."""
+        with importing_from(self.folders):
+            described, homes = _described(self.cls)
+            return users_files(described.modules, homes)
 
     @property
     def configured(self) -> dict[str, Any]:
@@ -170,7 +179,7 @@ def remember(*plugins: Plugin) -> None:
 
 def renew(plugins: Iterable[Plugin]) -> None:
     """Let their names stand for these learners as they are now. What they refer to may have changed since."""
-    remember(*(replace(plugin, version=_version(plugin.cls)) for plugin in plugins))
+    remember(*(replace(plugin, version=_version(plugin.cls)) for plugin in plugins if not plugin.stored_in))
 
 
 def same_files(version: str, other: str) -> bool:
@@ -276,10 +285,16 @@ def declare(name: str, cls: Any) -> Plugin:
 
 def _version(cls: Any) -> str:
     """A hash of the files that a learner could run, a point, and a hash of the learner as it is in memory."""
+    described, homes = _described(cls)
+    return f"{files_digest(described.modules, homes)}.{described.digest}"
+
+
+def _described(cls: Any) -> tuple[Description, list[ModuleType]]:
+    """A learner as it is in memory, and the modules of the classes that it is made of."""
     structure = estimators.structure(cls)
     described = Description(structure)
-    homes = filter(None, (sys.modules.get(part.__module__) for part in estimators.classes_in(structure)))
-    return f"{files_digest(described.modules, homes)}.{described.digest}"
+    homes = (sys.modules.get(part.__module__) for part in estimators.classes_in(structure))
+    return described, [home for home in homes if home]
 
 
 def _unpickle(name: str, pickled_class: bytes) -> Plugin:

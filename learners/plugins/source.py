@@ -74,11 +74,29 @@ def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:
     An installed package counts by its version, unless it is one of the learner's `homes`, which a user may install
     again under the same number.
     """
+    digests, _ = _reached(names, homes)
+    return hashlib.sha256(repr(sorted(pair for pair in digests.items() if pair[1])).encode()).hexdigest()[:12]
+
+
+def users_files(names: Iterable[str], homes: Iterable[ModuleType]) -> dict[str, Path]:
+    """The user's own files among those that `files_digest` covers, by the relative paths that import them."""
+    _, paths = _reached(names, homes)
+    files = {}
+    for name, path in paths.items():
+        if not _is_installed(name, str(path)):
+            ending = "/__init__.py" if path.stem == "__init__" else path.suffix
+            files[name.replace(".", "/") + ending] = path
+    return files
+
+
+def _reached(names: Iterable[str], homes: Iterable[ModuleType]) -> tuple[dict[str, str], dict[str, Path]]:
+    """By the name of each module that these may import: its digest or version, and its file if that was read."""
     homes = [home for home in homes if home.__name__ != "__main__"]
     home_packages = {home.__name__.partition(".")[0] for home in homes} - {*PEERS, *_OURS}
     roots = [str(root) for root in map(root_of, homes) if root]
     folders = [*roots, *sys.path, os.getcwd()]
     found: dict[str, str] = {}
+    paths = {}
     waiting = [name for name in names if name != "__main__"]
     while waiting:
         name = waiting.pop()
@@ -93,10 +111,11 @@ def files_digest(names: Iterable[str], homes: Iterable[ModuleType]) -> str:
         elif path and path.is_file():
             file = _parsed(path.read_bytes())
             found[name] = file.digest
+            paths[name] = path
             waiting += _absolute(file.imports, name if path.stem == "__init__" else name.rpartition(".")[0])
             if file.dynamic:
                 waiting += _neighbours(name, path)
-    return hashlib.sha256(repr(sorted(pair for pair in found.items() if pair[1])).encode()).hexdigest()[:12]
+    return found, paths
 
 
 def _import_root(name: str, path: Path) -> Path:

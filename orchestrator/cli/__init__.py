@@ -23,6 +23,7 @@ COMMANDS = (
     "submit",
     "status",
     "cancel",
+    "verify",
     "rank",
     "report",
     "predictions",

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
 # What `submit` takes too.
 File = Annotated[
-    Path, typer.Argument(metavar="SWEEP.toml|DATAFILE", help="A sweep file, or a data file to try a starter grid on.")
+    Path,
+    typer.Argument(
+        metavar="SWEEP.toml|DIR|DATAFILE",
+        help="A sweep file, a run folder to carry on, or a data file to try a starter grid on.",
+    ),
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/SWEEP]")]
 Streams = Annotated[
@@ -40,6 +44,10 @@ StreamOptions = Annotated[
 ]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where learners with a GPU path run.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Also run the cells that failed.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Local workers; 0 runs in this process. [default: one per core]")
+]
+Trust = Annotated[bool, typer.Option("--trust", help="Run the code of the learners that a run folder holds.")]
 CheckpointEvery = Annotated[float, typer.Option(metavar="SECONDS", help="How often a running bank is saved.")]
 
 
@@ -49,9 +57,7 @@ def run(
     out: Out = None,
     stream: Streams = None,
     target: Target = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Local workers; 0 runs in this process. [default: one per core]")
-    ] = None,
+    workers: Workers = None,
     device: Device = "auto",
     scheduler: Annotated[str | None, typer.Option(metavar="ADDR", help="Run on this Dask scheduler.")] = None,
     scheduler_file: Annotated[Path | None, typer.Option(metavar="F", help="The same, by its scheduler file.")] = None,
@@ -69,6 +75,7 @@ def run(
     task: Task = None,
     drop: Drop = None,
     given: StreamOptions = None,
+    trust: Trust = False,
 ) -> None:
     """Run the cells of a sweep that its folder lacks, and print a ranking."""
     try:
@@ -79,6 +86,7 @@ def run(
         from orchestrator.runs.execution.shards import parse_shard, run_share, share_of
         from orchestrator.runs.monitoring.progress import Progress
         from orchestrator.runs.plan import Plan
+        from orchestrator.runs.planning.stored import is_run_folder
         from orchestrator.store.folder import RunFolder
 
         folder = RunFolder(out_path(file, out))
@@ -90,9 +98,9 @@ def run(
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
         of_stream = stream_options(given, drop, target=target, labels=labels, task=task)
-        sweep = read_sweep(file, stream, progress.say, of_stream)
+        sweep = read_sweep(file, stream, progress.say, of_stream, trust)
         plan = Plan.of(sweep, progress.say, folder)
-        starter = file.suffix.lower() != ".toml"
+        starter = file.suffix.lower() != ".toml" and not is_run_folder(file)
         source = context.get_parameter_source("metric")
         if starter and source and source.name == "DEFAULT" and (plan.has_costs or _has_rare_classes(plan)):
             metric = "cost" if plan.has_costs else "average_precision"
@@ -117,7 +125,9 @@ def run(
 
 
 def out_path(file: Path, out: Path | None) -> Path:
-    return out or Path("runs", file.name.split(".")[0])
+    from orchestrator.runs.planning.stored import is_run_folder
+
+    return out or (file if is_run_folder(file) else Path("runs", file.name.split(".")[0]))
 
 
 def stream_options(entries: list[str] | None, drop: list[str] | None, **flags: Any) -> dict[str, Any]:
@@ -157,17 +167,28 @@ def _has_rare_classes(plan: "Plan") -> bool:
     return all(is_imbalanced(class_counts(data)) for data in plan.data.values())
 
 
-def read_sweep(file: Path, streams: list[str] | None, say: Callable[[str], None], options: dict[str, Any]) -> "Sweep":
+def read_sweep(
+    file: Path, streams: list[str] | None, say: Callable[[str], None], options: dict[str, Any], trust: bool
+) -> "Sweep":
     """`options` are those of a data file's stream."""
-    from orchestrator.runs.planning.sweep import Sweep
+    from orchestrator.runs.planning.stored import StoredSweep, is_run_folder
+    from orchestrator.runs.planning.sweep import Sweep, refuse_options
+    from orchestrator.store.folder import RunFolder
 
+    if not is_run_folder(file):
+        return Sweep.from_file(file, stream_files(streams), say, **options)
+    refuse_options(options, "a sweep file")
+    return StoredSweep(RunFolder(file), stream_files(streams)).sweep(trust)
+
+
+def stream_files(entries: list[str] | None) -> dict[str, Path]:
     files = {}
-    for entry in streams or []:
+    for entry in entries or []:
         name, _, path = entry.partition("=")
         if not name or not path:
             raise InputError(f"--stream takes NAME=FILE, such as elec=data/elec.arff, not {entry!r}.")
         files[name] = Path(path)
-    return Sweep.from_file(file, files, say, **options)
+    return files
 
 
 def _run_whole(sweep_run: "Run", metric: str, starter: bool) -> bool:

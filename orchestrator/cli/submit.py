@@ -20,6 +20,7 @@ from orchestrator.cli.run import (
     Streams,
     Target,
     Task,
+    Trust,
     out_path,
     read_sweep,
     stream_options,
@@ -43,6 +44,7 @@ def submit(
     task: Task = None,
     drop: Drop = None,
     given: StreamOptions = None,
+    trust: Trust = False,
 ) -> None:
     """Queue the cells of a sweep that its folder lacks, and return at once."""
     from cluster.queues.scheduler import GPUS
@@ -59,7 +61,8 @@ def submit(
     folder = RunFolder(out_path(file, out))
     progress = Progress()
     options = Options(device, retry_failed, checkpoint_every)
-    sweep = read_sweep(file, stream, progress.say, stream_options(given, drop, target=target, labels=labels, task=task))
+    of_stream = stream_options(given, drop, target=target, labels=labels, task=task)
+    sweep = read_sweep(file, stream, progress.say, of_stream, trust)
     plan = Plan.of(sweep, progress.say, folder)
     ledger = Ledger(folder, plan.manifest, verify=True)
     missing = ledger.missing(retry_failed)
@@ -68,6 +71,7 @@ def submit(
         clear_queue(folder, site)
     for notice in opening_notices(plan, ledger, missing):
         progress.say(notice)
+    plan.store_code(folder, progress.say)
     frozen = []
     for partition, partition_device, cells in kinds:
         shards = plan.shards(cells, partition.jobs or 1, partition_device == "gpu", ledger)

@@ -65,6 +65,11 @@ def read(path: str | os.PathLike[str], detail: bool, all: bool = False) -> xr.Da
         return _read(folder.path, detail)
     if folder.results.is_file() and not folder.manifest.exists():
         return _read(folder.results, detail)
+    return read_folder(folder, detail)
+
+
+def read_folder(folder: RunFolder, detail: bool) -> xr.Dataset:
+    """The results of a folder's latest sweep: from its results.nc, unless that is out of date."""
     manifest = folder.read_manifest()
     results = _stored(folder, manifest, detail)
     return _build(folder, manifest) if results is None else results

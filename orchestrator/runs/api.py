@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from learners.params import Param
 from orchestrator.runs.execution.execute import CHECKPOINT_EVERY, Options, Run
 from orchestrator.runs.monitoring.progress import Progress
 from orchestrator.runs.plan import Plan
+from orchestrator.runs.planning.stored import StoredSweep, is_run_folder
 from orchestrator.runs.planning.sweep import Sweep
 from orchestrator.store.folder import RunFolder
 
@@ -39,12 +41,14 @@ def run(
     probabilities: bool | None = None,
     period_rows: int | None = None,
     intervals: float | None = None,
+    data: Mapping[str, Any] | None = None,
+    trust: bool = False,
 ) -> "xr.Dataset":
     """Score every setting of a grid on every stream, test-then-train, and return the results.
 
     Args:
         streams: Names mapped to paths, `Stream`s, or tables as in a sweep file; or one stream, or a list of them.
-            With no `grid`, the path of a sweep file, or of a data file to try a starter grid on.
+            With no `grid`, the path of a sweep file, of a run folder to carry on, or of a data file for a starter grid.
         grid: A `Grid`, or a list of them.
         seeds: One seed or several. The default is the sweep file's, or 0.
         periods: How many equal parts of each stream are also scored. The default is the sweep file's, or 100.
@@ -60,6 +64,8 @@ def run(
             The default is the sweep file's, or True for a data file's starter grid of classifiers, or else False.
         period_rows: In place of `periods`, the rows of each. A growing stream needs it.
         intervals: A level such as 0.9, at which to score prediction intervals by coverage and width. For regression.
+        data: For a run folder: by their names, the rows of streams that came from memory, or whose files are elsewhere.
+        trust: For a run folder: run the code of the user's own learners that it holds.
 
     Raises:
         InputError: For bad input, before any work starts.
@@ -67,7 +73,12 @@ def run(
     >>> run(Stream.generate("sea", rows=500), Grid("knn", k=[1, 5]), workers=0, progress=False).accuracy.shape
     (1, 2, 1)
     """
-    if grid is not None:
+    if grid is None and isinstance(streams, str | os.PathLike) and is_run_folder(Path(streams)):
+        sweep = StoredSweep(RunFolder(streams), {} if data is None else data).sweep(trust)
+        out = streams if out is None else out
+    elif data is not None:
+        raise InputError("data goes with a run folder. Give the rows as streams.")
+    elif grid is not None:
         sweep = Sweep.of(streams, grid, period_rows=period_rows)
     elif isinstance(streams, str | os.PathLike):
         sweep = Sweep.from_file(Path(streams))

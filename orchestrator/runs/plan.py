@@ -33,9 +33,11 @@ from orchestrator.runs.planning.cases import Loaded, load_streams, periods_of, s
 from orchestrator.runs.planning.growth import as_read_before, with_ancestors
 from orchestrator.runs.planning.packing import PlannedBank, banks_for, spread_over_shards
 from orchestrator.runs.planning.positives import check_one_positive, positive_of
+from orchestrator.runs.planning.stored import relative_paths
 from orchestrator.runs.planning.sweep import Sweep
 from orchestrator.runs.planning.tasks import check_task_is_kept, task_of, with_task
 from orchestrator.store.checkpoints import CheckpointFile
+from orchestrator.store.code import LearnerCode
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.history import with_stored_keys
 from orchestrator.store.ledger import Ledger, PerCell
@@ -45,6 +47,7 @@ from orchestrator.store.parts import Status
 from orchestrator.streams import StreamData
 
 FILLS_A_GPU = 64  # settings of one kind
+NO_CODE = LearnerCode(())
 _PACKAGES = ("streamsweep", "numpy", "numba", "distributed", "xarray")
 
 
@@ -59,7 +62,10 @@ class Shards(NamedTuple):
 class Plan:
     """A sweep with its streams read and its cells named. Making one starts no worker and writes no result."""
 
-    def __init__(self, manifest: Manifest, settings: list[Setting], data: dict[str, StreamData]) -> None:
+    def __init__(
+        self, manifest: Manifest, settings: list[Setting], data: dict[str, StreamData], code: LearnerCode = NO_CODE
+    ) -> None:
+        self.code = code
         self.manifest = manifest
         self.settings = settings
         self.data = data  # the data by case
@@ -79,6 +85,7 @@ class Plan:
         sweep = with_task(sweep, task)
         by_json = settings_by_json(sweep.grid)
         renew(plugins_in(by_json.values()))
+        code = LearnerCode(plugins_in(by_json.values()) if folder else ())
         cases = [_case_of(stream, sweep) for stream in loaded]
         last_seeds = {stream.name: (stream.data, case.schedule) for stream, case in zip(loaded, cases, strict=True)}
         shapes = {name: shape_of(name, data, schedule, say) for name, (data, schedule) in last_seeds.items()}
@@ -95,14 +102,16 @@ class Plan:
             keys=list(map(setting_key, by_json.values(), by_json, versions)),
             learner_versions=versions,
             baselines={name: setting_key(setting) for name, setting in task.baselines.items()},
-            versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+            relative_paths=relative_paths(sweep, folder) if folder else {},
+            code=code.name,
+            versions=package_versions(),
         )
         manifest = with_stored_keys(manifest, earlier)
         check_one_positive(manifest)
         data_by_case = {case.key: stream.data for case, stream in zip(manifest.cases, loaded, strict=True)}
         if folder and any(stream.growing for stream in sweep.streams.values()):
             manifest = with_ancestors(manifest, data_by_case, earlier, folder.cases_with_states(), say)
-        return cls(manifest, list(by_json.values()), data_by_case)
+        return cls(manifest, list(by_json.values()), data_by_case, code)
 
     @classmethod
     def restore(cls, manifest: Manifest, data: dict[str, StreamData]) -> "Plan":
@@ -112,6 +121,11 @@ class Plan:
             if not has_same_code(setting, key, then):
                 raise InputError(f"{setting['learner']} has changed since this sweep was submitted. Submit it again.")
         return cls(manifest, settings, data)
+
+    def store_code(self, folder: RunFolder, say: Callable[[str], None]) -> None:
+        """Copy the user's own learners into a run folder."""
+        with folder.writing():
+            self.code.store(folder.code, say)
 
     def check_metric(self, metric: str) -> None:
         """Refuse a metric that this sweep would not give."""
@@ -263,6 +277,10 @@ class Plan:
         folder = self.data[case.key].folder
         job = BankJob(case, folder, settings, keys, costs, plugins=plugins_in(settings))
         return replace(job, task=self.manifest.task, extra_scorers=self.manifest.extra_scorers_of(case.key))
+
+
+def package_versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
 def _case_of(loaded: Loaded, sweep: Sweep) -> Case:

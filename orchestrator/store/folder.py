@@ -32,8 +32,9 @@ _Content = TypeVar("_Content")
 
 
 class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], read_only: bool = False) -> None:
         self.path = Path(path).expanduser()
+        self.read_only = read_only  # whether reading leaves damaged files where they are
         self.manifest = self.path / "manifest.json.gz"
         self.earlier = self.path / "earlier"  # the manifests of earlier sweeps
         self.results = self.path / "results.nc"
@@ -44,6 +45,7 @@ class RunFolder:
         self.activity = self.path / "activity"
         self.jobs = self.path / "jobs"
         self.streams = self.path / "streams"
+        self.code = self.path / "code"  # the user's own learners
         self._added = 0  # parts
 
     def begin(self, manifest: Manifest) -> None:
@@ -141,6 +143,9 @@ class RunFolder:
         return hashlib.sha256(manifest.to_bytes() + " ".join(self._part_names()).encode()).hexdigest()
 
     def set_aside(self, path: Path, cause: object) -> None:
+        if self.read_only:
+            warnings.warn(f"{path} is damaged ({cause}), so its cells are left out.", stacklevel=2)
+            return
         warnings.warn(f"{path} is damaged ({cause}). It is set aside, and its cells must run again.", stacklevel=2)
         with suppress(OSError):  # a read-only folder can still be ranked
             self._move_aside(path)
@@ -213,6 +218,8 @@ class RunFolder:
             warnings.warn(
                 f"{len(members)} of the parts in {path} are damaged. Their cells must run again.", stacklevel=2
             )
+            if self.read_only:
+                continue
             with suppress(OSError, *DAMAGE):
                 rescue(path, members)
                 self._move_aside(path)

@@ -59,6 +59,9 @@ class Manifest:
     learner_versions: list[str]  # of the settings, as `version_of` gave them
     baselines: dict[str, str]  # the keys of the baseline settings, by learner
     versions: dict[str, str]  # of the packages
+    # Each path of its streams as seen from the run folder. None in a folder of a release that did not keep its sweep.
+    relative_paths: dict[str, str] | None = None
+    code: str = ""  # the name of the folder under code/ that holds the user's own learners
 
     @property
     def periods(self) -> int:

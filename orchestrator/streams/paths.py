@@ -62,6 +62,14 @@ def inputs_of(*streams: Mapping[str, Any]) -> dict[Path, str]:
     return inputs
 
 
+def exists(pattern: Path) -> bool:
+    """Whether there is such a file or folder, or any that fits it as a pattern."""
+    try:
+        return os.path.exists(_matches(pattern)[0])
+    except InputError:
+        return False
+
+
 def _matches(path: Path) -> list[Path]:
     if os.path.exists(path) or not re.search(r"[*?[]", str(path)):
         return [path]

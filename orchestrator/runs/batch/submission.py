@@ -27,6 +27,7 @@ from orchestrator.runs.batch.site_file import one_partition
 from orchestrator.runs.execution.execute import Options
 from orchestrator.runs.monitoring.activity import live_activity
 from orchestrator.runs.plan import Plan, Shards
+from orchestrator.store.code import holds_learners, restore_learners
 from orchestrator.store.folder import RunFolder
 from orchestrator.store.ledger import PerCell, total
 from orchestrator.store.manifest import Manifest
@@ -118,6 +119,8 @@ class Submission:
         if not folder.manifest.exists() or modified(folder.manifest) < modified(self.path / _MANIFEST):
             folder.begin(manifest)
         data = {case.key: StreamData(folder.streams / case.content_hash[:32]) for case in manifest.cases}
+        for code in filter(holds_learners, map(Path, self.learner_folders)):  # a run folder was submitted
+            restore_learners(code)
         with importing_from(self.learner_folders):
             plan = Plan.restore(manifest, data)
         with np.load(io.BytesIO(read_bytes(self.path / _SHARDS))) as file:

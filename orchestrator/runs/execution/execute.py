@@ -71,6 +71,7 @@ class Run:
     def begin(self) -> Capacity:
         capacity = find_capacity(self.pool, self.options.device)
         self.folder.begin(self.plan.manifest)
+        self.plan.store_code(self.folder, self.progress.say)
         return capacity
 
     def work(self, capacity: Capacity, share: PerCell | None = None, stop: Stop | None = None) -> None:

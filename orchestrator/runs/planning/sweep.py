@@ -85,10 +85,7 @@ class Sweep:
     ) -> "Sweep":
         """A sweep file, or the starter grid over a data file with these options."""
         if path.suffix.lower() == ".toml":
-            for name, value in options.items():
-                if value is not None:
-                    given = f"--{name}" if name in _FLAGS else f"--set {name}"
-                    raise InputError(f"{given} goes with a data file. In {path}, give the stream its own {name}.")
+            refuse_options(options, str(path))
             return cls.read(path, files)
         paths = {path.name.split(".")[0]: path, **(files or {})}
         streams = _named_streams({name: recipe_of(options | {"path": file}) for name, file in paths.items()}, None)
@@ -128,6 +125,14 @@ class Sweep:
             "halving": asdict(self.halving) if self.halving else False,
             "grid": tables_of(self.grid),
         }
+
+
+def refuse_options(options: Mapping[str, Any], sweep: str) -> None:
+    """Refuse a command's options for a data file, where it was given a whole sweep."""
+    for name, value in options.items():
+        if value is not None:
+            given = f"--{name}" if name in _FLAGS else f"--set {name}"
+            raise InputError(f"{given} goes with a data file. In {sweep}, give the stream its own {name}.")
 
 
 def load_named(name: str, stream: Recipe, seed: int) -> StreamData:

@@ -100,4 +100,5 @@ CHECKPOINT = Format("checkpoint", (_without_probabilities,))
 MODEL = Format("model", (_model_2, _model_3))
 RESULTS = Format("results", (_results_2,))
 ACTIVITY = Format("activity")
+CODE = Format("code")
 SUBMISSION = Format("submission", (lambda record: record,))  # version 2 has more keys in its site, all optional
