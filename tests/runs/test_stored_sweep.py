@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from learners.plugins import KNOWN
+from learners.plugins.source import importing_from
 from streamsweep import Grid, InputError, Stream, load, verify
 from tests.conftest import ROOT
 from tests.runs.support import SEA, assert_same_scores, quick
