@@ -7,6 +7,7 @@ from typing import Any
 
 from grids.axes import axis, lists_axis
 from grids.identity import to_json
+from grids.names import NAMED, check_name, joined_names, name_in
 from grids.sampling import samples
 from grids.tasks import TaskError, candidates, task_option
 from learners.committee.voters import default_voters
@@ -43,7 +44,8 @@ class Grid:
             `{"from": 0.001, "to": 1, "log": 4}`. A nested learner is a name, a Grid or a dict, and its parameters can
             also be given as `base__grace_period=50`. With `sample=64` or `sample={"count": 64, "method": "sobol"}`,
             settings are drawn from the lists and ranges instead. A run gives a built-in learner the parameters and
-            defaults that it has for the streams' task. `task="regression"` does so at once.
+            defaults that it has for the streams' task. `task="regression"` does so at once. `named="ours"` is
+            `.named("ours")`.
 
     >>> len(Grid("rpl", activation=["relu", "rbf"], gamma=[0.1, 1]) + Grid("majority"))
     4
@@ -57,6 +59,10 @@ class Grid:
         if any(name.count("__") >= MAX_DEPTH for name in params):
             raise too_deep(named.name)
         params = {name: listed(value) if isinstance(value, Iterator) else value for name, value in params.items()}
+        if NAMED in params and not _has_param(named, NAMED):
+            name = params.pop(NAMED)
+            vars(self).update(vars(Grid(named, **params).named(name)))
+            return
         errors = []
         for declared in candidates(named, params):
             try:
@@ -69,7 +75,7 @@ class Grid:
     def _fill(self, declared: Learner, params: dict[str, Any]) -> None:
         """Make this the grid of one of a learner's declarations."""
         self._plugins = {declared.name: declared} if isinstance(declared, Plugin) else {}
-        if "sample" in params and all(param.name != "sample" for param in declared.params):
+        if "sample" in params and not _has_param(declared, "sample"):
             self._draw_samples(declared, params)
             return
         absent = [name for name in declared.required if name not in params]
@@ -99,6 +105,20 @@ class Grid:
             grid = Grid(declared, **sample, **task)
             self._tables += grid._tables
             self._plugins |= grid._plugins
+
+    def named(self, name: str) -> "Grid":
+        """The same settings as an entrant of their own, wherever learners are compared. No cell runs again for it.
+
+        Grids of one name are one entrant. A setting that grids of several names hold runs once, and counts for each.
+        """
+        name = check_name(name)
+        clashing = [table["learner"] for table in self._tables if _has_param(_learner_of(table), NAMED)]
+        if clashing:
+            raise InputError(f"{clashing[0]} has a parameter called {NAMED}, so its grid takes no name. Rename that.")
+        grid = copy.copy(self)
+        grid._given = [table | {NAMED: name} for table in self._given]
+        grid._tables = [table | {NAMED: name} for table in self._tables]
+        return grid
 
     def __add__(self, other: "Grid") -> "Grid":
         if not isinstance(other, Grid):
@@ -150,6 +170,23 @@ def settings_by_json(grid: Grid) -> Mapping[str, Setting]:
     """The grid's own settings, not copied, each under its canonical text. Their names now stand for its classes."""
     remember(*grid._plugins.values())
     return grid._settings
+
+
+def names_by_json(grid: Grid) -> dict[str, str]:
+    """The names of each setting that a named grid holds, under the setting's canonical text."""
+    if not any(map(name_in, grid._tables)):
+        return {}
+    settings = settings_by_json(grid)
+    entrants: dict[str, list[str]] = {text: [] for text in settings}
+    for table in grid._tables:
+        for text in _texts(table, _product(table, MAX_SETTINGS)):
+            entrants[text].append(name_in(table) or table["learner"])
+    names = {text: joined_names(entrants[text], setting["learner"]) for text, setting in settings.items()}
+    return {text: name for text, name in names.items() if name}
+
+
+def _has_param(learner: Learner, name: str) -> bool:
+    return any(param.name == name for param in learner.params)
 
 
 def for_task(grid: Grid, task: str) -> Grid:

@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from grids.identity import digest, to_json
+from grids.names import NAMED, entrants_in
 from learners.declaration import LEARNERS, TASK
 from learners.errors import InputError, suggest
 from learners.params import Setting
-from orchestrator.results.conditions import conditions_in, typed, values_of, varying, with_conditions
+from orchestrator.results.conditions import array_of, conditions_in, typed, values_of, varying, with_conditions
 
 
 def flatten(setting: Setting, prefix: str = "") -> dict[str, Any]:
@@ -34,8 +35,17 @@ def _hashable(value: Any) -> Any:
     return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
-def config_coordinates(texts: Sequence[str], taken: Collection[str]) -> dict[str, Any]:
-    """`learner`, `setting`, and a coordinate for each parameter, whose `parameter` attribute holds its own name."""
+def entrants_of(results: xr.Dataset) -> list[list[str]]:
+    """For each setting, the entrants that it belongs to: the names of its grids, or else its learner."""
+    learners = array_of(results, "learner", "config").tolist()
+    if NAMED not in results.variables or "parameter" in results[NAMED].attrs:
+        return [[learner] for learner in learners]
+    names = array_of(results, NAMED, "config").tolist()
+    return list(map(entrants_in, map(str, names), learners))
+
+
+def config_coordinates(texts: Sequence[str], names: Sequence[str], taken: Collection[str]) -> dict[str, Any]:
+    """`learner`, `setting`, any `named`, and a coordinate for each parameter, whose `parameter` is its own name."""
     learners: list[str] = []
     columns: dict[str, list[Any]] = {}
     for i, text in enumerate(texts):
@@ -49,8 +59,11 @@ def config_coordinates(texts: Sequence[str], taken: Collection[str]) -> dict[str
         "learner": ("config", np.array(learners, str)),
         "setting": ("config", np.array(texts, object)),
     }
+    if any(names):
+        coordinates[NAMED] = ("config", np.array(names, object))
+    taken = {*taken, *coordinates}
     for name, values in sorted(columns.items()):
-        label = f"param_{name}" if name in taken or name in ("learner", "setting") else name
+        label = f"param_{name}" if name in taken else name
         coordinates[label] = ("config", typed(values), {"parameter": name})
     return coordinates
 
@@ -62,19 +75,15 @@ def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = 
 
     Args:
         results: What `run` or `load` returned.
-        learner: Its name, which may be left out if the results hold only one.
+        learner: Its name or that of a named grid, which may be left out if the results hold only one.
         conditions: Also replace `stream` by `data_set` and each condition that varies within one, such as `labelled`.
 
     >>> cube(results, "knn").accuracy.dims
     ('stream', 'k', 'seed')
     """
     results = _by_condition(with_conditions(results)) if conditions else with_conditions(results)
-    known = list(dict.fromkeys(results["learner"].values))
-    if learner is None and len(known) == 1:
-        learner = known[0]
-    if learner not in known:
-        raise InputError(f"cube needs one of the results' learners, not {learner!r}. {suggest(learner, known)}")
-    of_learner = results.isel(config=results["learner"].values == learner)
+    of_learner = _settings_of(results, learner)
+    learner = of_learner["learner"].values[0]
     settings = [flatten(json.loads(text)) for text in of_learner["setting"].values]
     labels = {
         of_learner[name].attrs["parameter"]: str(name)
@@ -91,12 +100,29 @@ def cube(results: xr.Dataset, learner: str | None = None, *, conditions: bool = 
     index = np.full([len(values) for values in varied.values()], -1)
     for i, setting in enumerate(settings):
         index[tuple(places[setting[name]] if name in setting else slice(None) for name, places in varied.items())] = i
-    of_learner = of_learner.drop_vars(
-        ["config", "learner", "learner_version", "setting", *labels.values()], errors="ignore"
-    )
+    of_settings = ["config", "learner", "learner_version", "setting", NAMED, *labels.values()]
+    of_learner = of_learner.drop_vars(of_settings, errors="ignore")
     shaped = _spread(of_learner, "config", xr.DataArray(index, dims=[labels[name] for name in varied]))
     coordinates = {labels[name]: typed(values) if name in varied else typed(values)[0] for name, values in axes.items()}
     return shaped.assign_coords(coordinates | {"learner": learner})
+
+
+def _settings_of(results: xr.Dataset, name: str | None) -> xr.Dataset:
+    """The part of the results that belongs to a named grid or a learner."""
+    learners = results["learner"].values.tolist()
+    entrants = entrants_of(results)
+    if name is None and len(set(learners)) == 1:
+        return results
+    known = dict.fromkeys(entrant for of_setting in entrants for entrant in of_setting)
+    if name in known:
+        part = results.isel(config=[name in of_setting for of_setting in entrants])
+    elif name in learners:
+        part = results.isel(config=results["learner"].values == name)
+    else:
+        raise InputError(f"cube needs one of the results' learners, not {name!r}. {suggest(name, known)}")
+    if len(set(part["learner"].values)) > 1:
+        raise InputError(f"{name!r} holds several learners, and a cube has one. Take its settings with .sel first.")
+    return part
 
 
 def _by_condition(results: xr.Dataset) -> xr.Dataset:

@@ -10,10 +10,12 @@ import xarray as xr
 from learners.schema import CLASSIFICATION
 from learners.tasks import Task, find_task
 from orchestrator.evaluation.scoring import METRICS, SCORERS
+from orchestrator.evaluation.scoring.drift import window_sizes
 from orchestrator.evaluation.scoring.scorer import usual_positive
 from orchestrator.results.cells import CASE, CellArrays
 from orchestrator.results.conditions import array_of, with_conditions
 from orchestrator.results.coordinates import config_coordinates
+from orchestrator.results.drift_recovery import with_recovery
 from orchestrator.store.manifest import Manifest
 from orchestrator.store.migrations import RESULTS
 from orchestrator.store.parts import Part
@@ -22,6 +24,7 @@ from orchestrator.store.parts import Part
 _OPTIONAL = (
     "drift",
     "drift_row",
+    "drift_window",
     "reading_notices",
     "stream_task",
     "positive_class",
@@ -67,6 +70,7 @@ def evaluation_of(results: xr.Dataset) -> dict[str, Any]:
 def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
     coordinates = _axes(manifest)
     sizes = {name: len(values) for name, values in coordinates.items()}
+    sizes |= window_sizes([case.schedule for case in manifest.cases])
     cells = CellArrays(manifest, manifest.keys, sizes)
     baselines = {name: CellArrays(manifest, [key], sizes) for name, key in manifest.baselines.items()}
     for part in parts:
@@ -82,7 +86,8 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
     for name in variables.keys() & METRICS:
         variables[name] += ({"description": METRICS[name].description},)
     coordinates["learner_version"] = ("config", np.array(manifest.learner_versions, str))
-    coordinates |= config_coordinates(manifest.settings, {*variables, *coordinates, *_OPTIONAL, *METRICS})
+    names = [manifest.names.get(text, "") for text in manifest.settings]
+    coordinates |= config_coordinates(manifest.settings, names, {*variables, *coordinates, *_OPTIONAL, *METRICS})
     causes = sorted(set(variables["error"][1].ravel()) - {""})
     if causes:
         coordinates["cause"] = np.array(causes, object)
@@ -92,7 +97,9 @@ def build_dataset(manifest: Manifest, parts: Iterable[Part]) -> xr.Dataset:
         "sweep": json.dumps(manifest.sweep),
         "versions": json.dumps(manifest.versions),
     }
-    return with_conditions(xr.Dataset(variables, coordinates, attributes))
+    if manifest.metric:
+        attributes["metric"] = manifest.metric
+    return with_recovery(with_conditions(xr.Dataset(variables, coordinates, attributes)))
 
 
 def _axes(manifest: Manifest) -> dict[str, Any]:

@@ -11,13 +11,15 @@ import numpy as np
 import xarray as xr
 
 from grids.identity import learners_in, to_json
+from grids.names import joined_names
 from learners.errors import InputError
 from learners.registry import LEARNERS
 from orchestrator.evaluation.scoring import optional_scorers
 from orchestrator.results.cells import CASE, CELL
 from orchestrator.results.conditions import with_conditions
-from orchestrator.results.coordinates import config_coordinates
+from orchestrator.results.coordinates import config_coordinates, entrants_of
 from orchestrator.results.dataset import evaluation_of, positive_in, task_of
+from orchestrator.results.drift_recovery import with_recovery
 from orchestrator.results.netcdf import Results, opened
 from orchestrator.store.archive import extra_scorers_in
 from orchestrator.store.migrations import RESULTS, is_current
@@ -84,9 +86,10 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
         coordinates["cause"] = np.array(list(causes), object)
         variables["traceback"] = ("cause", np.array(list(causes.values()), object))
     coordinates["learner_version"] = ("config", np.array(list(settings.values()), str))
-    coordinates |= config_coordinates(list(settings), {*variables, *coordinates})
+    coordinates |= config_coordinates(list(settings), _join_names(runs, list(settings)), {*variables, *coordinates})
     options = dict(zip(streams, map(json.loads, variables["options"][1]), strict=True))
     merged = with_conditions(xr.Dataset(variables, coordinates, _attributes(runs, seeds, options, scorers)))
+    merged = with_recovery(merged)
     merged.encoding["merged"] = [run.results.encoding.get("source") for run in runs]
     return merged
 
@@ -193,6 +196,15 @@ def _join_settings(runs: list[_Run]) -> dict[str, str]:
     return versions
 
 
+def _join_names(runs: list[_Run], texts: list[str]) -> list[str]:
+    """Each setting's names: it counts for every entrant that it belongs to in any run."""
+    entrants: list[list[str]] = [[] for _ in texts]
+    for run in runs:
+        for place, of_setting in zip(run.places["config"], entrants_of(run.results), strict=True):
+            entrants[place] += of_setting
+    return [joined_names(names, json.loads(text)["learner"]) for names, text in zip(entrants, texts, strict=True)]
+
+
 def _later(setting: dict[str, Any], first: str, second: str, source: str) -> str:
     """The later of two versions of a setting, learner by learner."""
     parts = []
@@ -258,4 +270,7 @@ def _attributes(runs: list[_Run], seeds: list[int], streams: dict[str, Any], sco
     }
     sweep = sweeps[0] | {"seeds": seeds, "streams": streams, "grid": grid}
     sweep["evaluation"] = sweep.get("evaluation", {}) | scorers
-    return {"format_version": RESULTS.version, "sweep": json.dumps(sweep), "versions": json.dumps(packages)}
+    attributes = {"format_version": RESULTS.version, "sweep": json.dumps(sweep), "versions": json.dumps(packages)}
+    for run in reversed(runs):  # the first that has one
+        attributes |= {key: value for key, value in run.results.attrs.items() if key in ("metric", "look")}
+    return attributes

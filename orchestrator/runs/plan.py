@@ -4,6 +4,7 @@ import json
 import platform
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster.pool import Capacity
-from grids.grid import settings_by_json, with_defaults
+from grids.grid import names_by_json, settings_by_json, with_defaults
 from grids.identity import setting_key, version_of
 from grids.partition import families
 from learners.declaration import Cost, GpuPath
@@ -105,13 +106,18 @@ class Plan:
             relative_paths=relative_paths(sweep, folder) if folder else {},
             code=code.name,
             versions=package_versions(),
+            names=names_by_json(sweep.grid),
         )
         manifest = with_stored_keys(manifest, earlier)
         check_one_positive(manifest)
         data_by_case = {case.key: stream.data for case, stream in zip(manifest.cases, loaded, strict=True)}
         if folder and any(stream.growing for stream in sweep.streams.values()):
             manifest = with_ancestors(manifest, data_by_case, earlier, folder.cases_with_states(), say)
-        return cls(manifest, list(by_json.values()), data_by_case, code)
+        plan = cls(manifest, list(by_json.values()), data_by_case, code)
+        if earlier and earlier[0].metric:
+            with suppress(InputError):  # the sweep no longer gives it
+                plan.rank_by(earlier[0].metric)
+        return plan
 
     @classmethod
     def restore(cls, manifest: Manifest, data: dict[str, StreamData]) -> "Plan":
@@ -126,6 +132,12 @@ class Plan:
         """Copy the user's own learners into a run folder."""
         with folder.writing():
             self.code.store(folder.code, say)
+
+    def rank_by(self, metric: str) -> None:
+        """Make this the metric by which the results are ranked, unless a command names another."""
+        metric = self.manifest.task.resolve_metric(metric)
+        self.check_metric(metric)
+        self.manifest = replace(self.manifest, metric=metric)
 
     def check_metric(self, metric: str) -> None:
         """Refuse a metric that this sweep would not give."""

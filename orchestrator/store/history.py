@@ -54,8 +54,8 @@ class _Stream:
 def joined_manifest(folder: RunFolder) -> Manifest:
     """One manifest for all the streams, settings and seeds of a folder that have results. The latest sweep's are first.
 
-    Of a setting that ran under several versions of its learner, the latest counts. An earlier stream whose name has
-    since been given to another gets a number after it.
+    Of a setting that ran under several versions of its learner, the latest counts, and so do its latest names. An earlier
+    stream whose name has since been given to another gets a number after it.
     """
     latest = folder.read_manifest()
     stored_cases = folder.stored_cases()
@@ -74,10 +74,12 @@ def joined_manifest(folder: RunFolder) -> Manifest:
         )
     stored_keys = {key for part in folder.read_parts(stored_cases, counts=False) for key in part.keys}
     settings: dict[str, tuple[str, str]] = {}
+    names: dict[str, str] = {}
     for manifest in manifests:
         for text, key, version in zip(manifest.settings, manifest.keys, manifest.learner_versions, strict=True):
             if key in stored_keys or manifest is manifests[0]:
                 settings.setdefault(setting_text(text), (key, version))
+                names.setdefault(setting_text(text), manifest.names.get(text, ""))
     streams = _joined_streams(manifests, stored_cases)
     seeds = list(dict.fromkeys(case.schedule.seed for stream in streams.values() for case in stream.cases))
     cases = [stream.case_for(name, seed) for name, stream in streams.items() for seed in seeds]
@@ -91,6 +93,7 @@ def joined_manifest(folder: RunFolder) -> Manifest:
         settings=list(settings),
         keys=[key for key, _ in settings.values()],
         learner_versions=[version for _, version in settings.values()],
+        names={text: name for text, name in names.items() if name},
     )
 
 

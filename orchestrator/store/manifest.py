@@ -3,7 +3,7 @@
 import gzip
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,8 @@ class Manifest:
     # Each path of its streams as seen from the run folder. None in a folder of a release that did not keep its sweep.
     relative_paths: dict[str, str] | None = None
     code: str = ""  # the name of the folder under code/ that holds the user's own learners
+    names: dict[str, str] = field(default_factory=dict)  # of the settings that named grids hold, by their JSON
+    metric: str = ""  # by which the run ranks, if it has chosen one
 
     @property
     def periods(self) -> int:

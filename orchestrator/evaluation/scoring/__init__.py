@@ -15,7 +15,7 @@ SCORERS: dict[str, Scorer] = {}
 METRICS: dict[str, Metric] = {  # those of every task come first
     "model_bytes": cost("size of the setting's state at the end"),
     "seconds": cost("the setting's share of its bank's time"),
-    "drift_recovery": cost("rows after a drift until accuracy is within 5 points of what it was, or MAE within 20%"),
+    "drift_recovery": cost("rows after a drift until accuracy is within 5 points of the best setting's, or MAE 20%"),
     "drift_detection_delay": cost("rows after a drift until the first alarm"),
     "missed_drifts": cost("drifts with no alarm before the next one"),
     "false_alarms": cost(f"alarms before the first drift, or more than {ECHO_ROWS} rows after a detection"),

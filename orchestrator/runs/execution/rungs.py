@@ -4,11 +4,13 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from grids.names import entrants_in
 from learners.bank import State
 from learners.registry import learner_of
 from orchestrator.evaluation.loop import COUNTS, counts_in
@@ -92,16 +94,29 @@ class HalvingRun:
         for seeded in self.plan.manifest.cases:
             by_stream[seeded.stream].append(seeded.key)
         for cases in by_stream.values():
-            runners = np.flatnonzero(alive[cases[0]])
-            scores = np.nan_to_num(np.mean([self.scores[case][rung, runners] for case in cases], axis=0), nan=-np.inf)
-            if all(self.blind[case][rung] for case in cases):
-                going = scores > -np.inf
-            else:
-                keys = [self.plan.manifest.keys[i] for i in runners]
-                going = self.halving.survivors(scores, keys, self.learners[runners])
-            for case in cases:
-                survivors[case][runners[going]] = True
+            for race in self._races:
+                going = self._going_on(race[alive[cases[0]][race]], cases, rung)
+                for case in cases:
+                    survivors[case][going] = True
         return survivors
+
+    @cached_property
+    def _races(self) -> list[np.ndarray]:
+        """The positions of the settings that are halved together: those of each name, and all that have none."""
+        manifest = self.plan.manifest
+        races = defaultdict(list)
+        for i, (text, setting) in enumerate(zip(manifest.settings, self.plan.settings, strict=True)):
+            for name in entrants_in(manifest.names.get(text, ""), setting["learner"]):
+                races["" if name == setting["learner"] else name].append(i)
+        return [np.array(positions) for positions in races.values()]
+
+    def _going_on(self, runners: np.ndarray, cases: list[str], rung: int) -> np.ndarray:
+        """Those of these settings that survive a rung of the stream that has these cases."""
+        scores = np.nan_to_num(np.mean([self.scores[case][rung, runners] for case in cases], axis=0), nan=-np.inf)
+        if all(self.blind[case][rung] for case in cases):
+            return runners[scores > -np.inf]
+        keys = [self.plan.manifest.keys[i] for i in runners]
+        return runners[self.halving.survivors(scores, keys, self.learners[runners])]
 
     def _score_part(self, part: Part) -> None:
         if part.arrays:

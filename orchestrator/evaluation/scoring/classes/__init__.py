@@ -9,8 +9,8 @@ from learners.bank import State
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring.bins import Bins
-from orchestrator.evaluation.scoring.classes.drift import accuracy_around_drifts
 from orchestrator.evaluation.scoring.classes.metrics import BASELINES, FORMULAS, METRICS, Counts, positive_mask
+from orchestrator.evaluation.scoring.drift import around_drifts, window_rows, window_variable
 from orchestrator.evaluation.scoring.metric import ratio
 from orchestrator.evaluation.scoring.scorer import Figures, Gathered, Price, Scorer, Tally, Variable
 
@@ -21,7 +21,7 @@ class ClassScorer(Scorer):
     name = "classes"
     metrics = METRICS
     binned = ("hits", "predicted", "costs")
-    detail = ("period_hits", "period_predicted", "confusion")
+    detail = ("period_hits", "period_predicted", "confusion", "drift_window_accuracy")
 
     def start(self, settings: int, schema: Schema, schedule: Schedule, device: str) -> Tally:
         from orchestrator.evaluation.scoring.classes.tally import ClassTally, CostlyClassTally
@@ -38,7 +38,8 @@ class ClassScorer(Scorer):
             dims |= dict.fromkeys(["period_hits", "period_predicted"], ("period", "label"))
         if 4 * cells * sizes["label"] ** 2 <= DETAIL_BYTES:
             dims["confusion"] = ("label", "predicted_label")
-        return {name: Variable(further, np.int32) for name, further in dims.items()}
+        counts = {name: Variable(further, np.int32) for name, further in dims.items()}
+        return counts | window_variable("drift_window_accuracy", sizes)
 
     def gather(self, arrays: State, bins: Bins) -> Mapping[str, np.ndarray | None]:
         hits = bins.by_period(arrays["hits"])
@@ -56,8 +57,13 @@ class ClassScorer(Scorer):
             gathered["cost"] = self.score("cost", arrays, bins)
             gathered["period_cost"] = ratio(bins.by_period(arrays["costs"]), bins.period_rows)
         if bins.schedule.drifts and bins.whole:
-            gathered |= accuracy_around_drifts(arrays["hits"].sum(axis=2), bins)
+            accuracy = around_drifts(arrays["hits"].sum(axis=2), bins)
+            gathered["drift_loss"] = (accuracy.before - accuracy.soon_after).mean(axis=1)
+            gathered["drift_window_accuracy"] = accuracy.windows
         return gathered
+
+    def gather_shared(self, arrays: State, bins: Bins) -> Figures:
+        return window_rows(bins)
 
     def finish(self, cells: Gathered, baselines: Mapping[str, Gathered]) -> Figures:
         counts = dict(cells.figures)

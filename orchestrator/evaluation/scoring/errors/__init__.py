@@ -8,7 +8,7 @@ from learners.bank import State
 from learners.schema import Schema
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring.bins import Bins
-from orchestrator.evaluation.scoring.errors.drift import errors_around_drifts
+from orchestrator.evaluation.scoring.drift import around_drifts, window_rows, window_variable
 from orchestrator.evaluation.scoring.errors.metrics import LATEST_ROWS, METRICS, NAIVE, SUMS, pooled_moments, r_squared
 from orchestrator.evaluation.scoring.metric import ratio
 from orchestrator.evaluation.scoring.scorer import Figures, Gathered, Price, Scorer, Tally, Variable
@@ -24,7 +24,7 @@ class ErrorScorer(Scorer):
     name = "errors"
     metrics = METRICS
     binned = (*SUMS, "shared_moments")
-    detail = ("period_bias", "period_r2", "period_mase", "latest_prediction")
+    detail = ("period_bias", "period_r2", "period_mase", "latest_prediction", "drift_window_mae")
 
     def start(self, settings: int, schema: Schema, schedule: Schedule, device: str) -> Tally:
         from orchestrator.evaluation.scoring.errors.tally import ErrorTally
@@ -32,7 +32,7 @@ class ErrorScorer(Scorer):
         return ErrorTally(settings, schedule, device)
 
     def variables(self, sizes: Mapping[str, int]) -> dict[str, Variable]:
-        return _VARIABLES
+        return _VARIABLES | window_variable("drift_window_mae", sizes)
 
     def axes(self, periods: int, period_rows: int | None) -> dict[str, np.ndarray]:
         return {"latest": np.arange(-LATEST_ROWS, 0)}
@@ -58,7 +58,9 @@ class ErrorScorer(Scorer):
         gathered["holdout_mae"] = ratio(arrays["absolute_errors"][:, bins.held_out].sum(axis=1), held_rows)
         gathered["latest_prediction"] = arrays["latest_predictions"]
         if bins.schedule.drifts:
-            gathered |= errors_around_drifts(arrays["absolute_errors"], bins)
+            errors = around_drifts(arrays["absolute_errors"], bins)
+            gathered["drift_error_ratio"] = ratio(errors.soon_after, errors.before).mean(axis=1)
+            gathered["drift_window_mae"] = errors.windows
         return gathered
 
     def gather_shared(self, arrays: State, bins: Bins) -> Figures:
@@ -67,6 +69,7 @@ class ErrorScorer(Scorer):
             "period_target_mean": (("period",), means),
             "period_target_std": (("period",), np.sqrt(ratio(spreads, bins.period_rows))),
             "latest_target": (("latest",), arrays["shared_latest_targets"]),
+            **window_rows(bins),
         }
 
     def finish(self, cells: Gathered, baselines: Mapping[str, Gathered]) -> Figures:
