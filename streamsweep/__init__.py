@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from learners.bank import Forecast as Forecast
     from learners.errors import InputError as InputError
     from orchestrator.evaluation.contract import check_learner as check_learner
+    from orchestrator.evaluation.scoring.formulas import define_metric as define_metric
     from orchestrator.models.estimators import StreamClassifier as StreamClassifier
     from orchestrator.models.estimators import StreamRegressor as StreamRegressor
     from orchestrator.models.export import export as export
     from orchestrator.models.model import Model as Model
     from orchestrator.models.predictions import predictions as predictions
     from orchestrator.ranking.api import rank as rank
+    from orchestrator.ranking.look import with_look as with_look
     from orchestrator.report.page import report as report
     from orchestrator.results.coordinates import cube as cube
     from orchestrator.results.merging import merge as merge
@@ -38,6 +40,7 @@ _HOMES = {
     "StreamRegressor": "orchestrator.models.estimators",
     "check_learner": "orchestrator.evaluation.contract",
     "cube": "orchestrator.results.coordinates",
+    "define_metric": "orchestrator.evaluation.scoring.formulas",
     "export": "orchestrator.models.export",
     "load": "orchestrator.results.netcdf",
     "merge": "orchestrator.results.merging",
@@ -46,6 +49,7 @@ _HOMES = {
     "report": "orchestrator.report.page",
     "run": "orchestrator.runs.api",
     "verify": "orchestrator.runs.verification",
+    "with_look": "orchestrator.ranking.look",
 }
 __all__ = sorted([*_HOMES, "plots"])
 

@@ -1,6 +1,7 @@
 """Plots of results. Each function returns a matplotlib Figure; `save` writes it, also at a column's width."""
 
 from orchestrator.report.plots import (
+    ablation,
     against_truth,
     by_condition,
     by_neurons,
@@ -14,9 +15,11 @@ from orchestrator.report.plots import (
     precision_recall,
     roc,
     save,
+    sensitivity,
 )
 
 __all__ = [
+    "ablation",
     "against_truth",
     "by_condition",
     "by_neurons",
@@ -30,4 +33,5 @@ __all__ = [
     "precision_recall",
     "roc",
     "save",
+    "sensitivity",
 ]

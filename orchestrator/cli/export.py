@@ -42,14 +42,15 @@ def export(
 ) -> None:
     """Train the setting that `rank` chooses, and save it as a model."""
     import_xarray()
-    from learners.tasks import find_task
     from orchestrator.models.export import export as export_model
     from orchestrator.models.replay import Choice
+    from orchestrator.ranking.study import Study
 
     out = _prepare(folder, out, "model.npz", trusted)
     choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
-    model = export_model(results_in(folder, all), out, data=data, learn_pending=learn_pending, **choice._asdict())
-    by_metric = "" if config is not None else f" It ranks first by {find_task(str(model.task)).resolve_metric(metric)}."
+    results = results_in(folder, all)
+    model = export_model(results, out, data=data, learn_pending=learn_pending, **choice._asdict())
+    by_metric = "" if config is not None else f" It was chosen by {Study(results, metric).metric}."
     _report(f"Trained {model!r} on {model.rows:,} rows.{by_metric}", out)
 
 

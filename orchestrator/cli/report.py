@@ -5,7 +5,22 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.rank import All, By, Folder, Metric, More, Prefix, Select, Where, pairs, results_in
+from orchestrator.cli.rank import (
+    All,
+    By,
+    Folder,
+    Learners,
+    LookFile,
+    Metric,
+    More,
+    Prefix,
+    Report,
+    Select,
+    Where,
+    metrics_in,
+    pairs,
+    results_in,
+)
 from orchestrator.cli.startup import import_xarray
 
 
@@ -24,6 +39,9 @@ def report(
     all: All = False,
     where: Where = None,
     by: By = "setting",
+    report: Report = None,
+    learners: Learners = None,
+    look: LookFile = None,
 ) -> None:
     """Write the findings, tables and plots of a run as one HTML file."""
     from orchestrator.report import page
@@ -31,5 +49,17 @@ def report(
     import_xarray()
     out = page.destination(Path() if more else folder, out)
     conditions = pairs(where, "--where")
-    results = results_in(folder, all, more)
-    print(page.report(results, out, metric=metric, select=select, prefix=prefix, plots=plots, where=conditions, by=by))
+    results = results_in(folder, all, more, look)
+    written = page.report(
+        results,
+        out,
+        metric=metric,
+        select=select,
+        prefix=prefix,
+        plots=plots,
+        where=conditions,
+        by=by,
+        report=metrics_in(report),
+        learners=learners or None,
+    )
+    print(written)

@@ -1,7 +1,6 @@
 """`streamsweep run`."""
 
 import tomllib
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +11,7 @@ from cluster.signals import Stopped
 from learners.errors import InputError
 from orchestrator.cli.rank import Metric
 from orchestrator.cli.startup import import_xarray
+from orchestrator.ranking.default_metric import AS_RUN
 
 if TYPE_CHECKING:
     from orchestrator.runs.execution.execute import Run
@@ -52,7 +52,6 @@ CheckpointEvery = Annotated[float, typer.Option(metavar="SECONDS", help="How oft
 
 
 def run(
-    context: typer.Context,
     file: File,
     out: Out = None,
     stream: Streams = None,
@@ -90,7 +89,7 @@ def run(
         from orchestrator.store.folder import RunFolder
 
         folder = RunFolder(out_path(file, out))
-        progress = Progress()
+        progress = Progress(folder=folder)
         options = Options(device, retry_failed, checkpoint_every)
         place = parse_shard(shard) if shard else None
         one_place({"--workers": workers, "--scheduler": scheduler or scheduler_file, "--cluster": cluster})
@@ -98,13 +97,13 @@ def run(
         submission, workers_from_queue = elastic(folder, site, options) if site else (None, None)
         pool = workers_from_queue or choose_pool(workers, scheduler=scheduler, scheduler_file=scheduler_file)
         of_stream = stream_options(given, drop, target=target, labels=labels, task=task)
-        sweep = read_sweep(file, stream, progress.say, of_stream, trust)
-        plan = Plan.of(sweep, progress.say, folder)
+        sweep = read_sweep(file, stream, progress.notices.say, of_stream, trust)
+        plan = Plan.of(sweep, progress.notices.say, folder)
         starter = file.suffix.lower() != ".toml" and not is_run_folder(file)
-        source = context.get_parameter_source("metric")
-        if starter and source and source.name == "DEFAULT" and (plan.has_costs or _has_rare_classes(plan)):
-            metric = "cost" if plan.has_costs else "average_precision"
-        plan.check_metric(plan.manifest.task.resolve_metric(metric))
+        if metric is not AS_RUN:
+            plan.rank_by(metric)
+        elif starter and not plan.manifest.metric and (plan.has_costs or _has_rare_classes(plan)):
+            plan.rank_by("cost" if plan.has_costs else "average_precision")
         share = share_of(plan, *place, device) if place else None
         name = submission.path.name if submission else None
         index = place[0] if place else None
@@ -113,10 +112,7 @@ def run(
             return _dry_run(sweep_run, share)
         if submission:
             submission.open()
-        if share is None:
-            done = _run_whole(sweep_run, metric, starter)
-        else:
-            done = run_share(sweep_run, sweep_run.begin(), share)
+        done = _run_whole(sweep_run) if share is None else run_share(sweep_run, sweep_run.begin(), share)
     except (KeyboardInterrupt, Stopped):
         typer.echo("Stopped. The work so far is kept: run the same command to do the rest.", err=True)
         done = False
@@ -191,26 +187,12 @@ def stream_files(entries: list[str] | None) -> dict[str, Path]:
     return files
 
 
-def _run_whole(sweep_run: "Run", metric: str, starter: bool) -> bool:
-    from learners.tasks import DEFAULT_METRIC
-    from orchestrator.ranking.api import overview, rank
-    from orchestrator.runs.monitoring.progress import count
+def _run_whole(sweep_run: "Run") -> bool:
+    from orchestrator.cli.ending import end_run
 
     import_xarray()
     results = sweep_run.whole()
-    say = sweep_run.progress.say
-    try:
-        print(overview(results, metric) if starter else rank(results, metric), flush=True)
-    except Exception as error:  # the results are stored, whatever becomes of showing them
-        say(f"The ranking could not be printed: {error!r}")
-    say(f"Results are in {sweep_run.folder.results}")
-    if metric != DEFAULT_METRIC:
-        say(f"Give --metric {metric} to `rank`, `report` and `export` too.")
-    errors = results["error"].values[results["status"].values == "failed"]
-    for cause, cells in Counter(errors).most_common(5):
-        say(f"{count(cells, 'cell')} failed: {cause}")
-    if len(errors):
-        say("The results' `traceback` variable has the details. Add --retry-failed to run these cells again.")
+    end_run(results, sweep_run.folder, sweep_run.progress)
     return not results["status"].isin(["failed", "pending"]).any()
 
 
@@ -224,7 +206,7 @@ def _dry_run(sweep_run: "Run", share: "PerCell | None") -> None:
     capacity = find_capacity(sweep_run.pool, sweep_run.options.device)
     ledger = Ledger(sweep_run.folder, sweep_run.plan.manifest)
     missing = sweep_run.missing(ledger, share)
-    print(*opening_notices(sweep_run.plan, ledger, missing), sep="\n", flush=True)
+    print(*opening_notices(sweep_run.plan, ledger, missing, sweep_run.progress.notices.is_new), sep="\n", flush=True)
     jobs = sweep_run.plan.jobs(missing, capacity, ledger)
     if jobs:
         print(estimate(sweep_run.plan, jobs, capacity, sweep_run.progress))

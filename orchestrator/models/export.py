@@ -13,6 +13,7 @@ from orchestrator.models.model import Model, model_of
 from orchestrator.models.replay import Choice, Replay
 from orchestrator.models.trained import Trained
 from orchestrator.models.unfinished import from_kept_state, labels_on_their_way, waiting_rows
+from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
 from orchestrator.ranking.study import Study
@@ -28,7 +29,7 @@ def export(
     learner: str | None = None,
     config: int | None = None,
     seed: int | None = None,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
     prefix: float = PREFIX.default,
     data: Any = None,

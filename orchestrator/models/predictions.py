@@ -13,6 +13,7 @@ from learners.schema import Schema
 from learners.targets import is_labelled
 from orchestrator.evaluation.conformal import Conformal, bounds
 from orchestrator.models.replay import Choice, Replay
+from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
 from orchestrator.ranking.study import Study
@@ -28,7 +29,7 @@ def predictions(
     learner: str | None = None,
     config: int | None = None,
     seed: int | None = None,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
     prefix: float = PREFIX.default,
     data: Any = None,

@@ -154,7 +154,7 @@ def _choose(selection: Selection, learner: str | None, by: str) -> int:
             f"On {name!r}, every setting is pending, failed or diverged. Finish the run, or widen the grid."
         )
     if sound[0] != order[0]:
-        warnings.warn(f"{settings.label(order[0])} ranks first but diverged, so it is passed over.", stacklevel=4)
+        warnings.warn(f"{settings.label(order[0])} comes first but diverged, so it is passed over.", stacklevel=4)
     return sound[0]
 
 

@@ -9,20 +9,25 @@ from functools import cached_property
 import pandas as pd
 
 from learners.errors import InputError, suggest
-from learners.params import Setting, listed
+from learners.params import Param, Setting, listed
 from orchestrator.ranking import layout, tables
-from orchestrator.ranking.selection import PREFIX, select_all
+from orchestrator.ranking.ablation import Ablation
+from orchestrator.ranking.default_metric import AS_RUN
+from orchestrator.ranking.look import check_known, nameable
+from orchestrator.ranking.pages import Pages
+from orchestrator.ranking.selection import PREFIX, Row, deviation, select_all
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import Comparison
 from orchestrator.ranking.study import Study, Where
 from orchestrator.results.netcdf import Results
 
 FORMATS = ("table", "csv", "markdown", "latex")
+_DIGITS = Param("digits", int, None, "The decimals of the scores.", low=0, high=12)
 
 
 def rank(
     results: Results,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     *,
     select: str | None = None,
     by: str = "setting",
@@ -30,13 +35,15 @@ def rank(
     prefix: float = PREFIX.default,
     where: Where = None,
     group: str | Sequence[str] = (),
+    report: str | Sequence[str] = (),
+    learners: Sequence[str] | None = None,
 ) -> "Ranking":
     """Choose settings on some rows, and report their scores on others, beside the baselines.
 
     Args:
         results: What `run` returned, a subset of that, a run folder or a results.nc file.
-        metric: Any number that the results hold for each cell. Seeds are averaged first. In regression, the
-            default stands for "rmse".
+        metric: Any number that the results hold for each cell. Seeds are averaged first. The default is the
+            one by which the run ranked: usually "accuracy", which in regression stands for "rmse".
         select: "prefix" chooses on the start of each stream and reports on the rest; "online" gives each period to
             the leader so far; "other-streams" chooses on the others; "hindsight" chooses on the rows it reports.
             The default is prefix, or, with a warning, hindsight where a stream or metric cannot be split in time.
@@ -47,17 +54,14 @@ def rank(
         where: Take only the streams with these conditions, such as `{"labelled": 0.1, "delay": [0, 100]}`.
         group: Conditions, each value of which gets a table and tests of its own. Otherwise the streams of one data
             set are averaged before they are tested.
+        report: Further metrics, such as "seconds", to give for the settings that `metric` chose.
+        learners: Show and compare only these learners or named grids. Their settings and scores stay as they were.
 
     >>> rank(results).best()
     {'k': 9, 'learner': 'knn', 'window': 1000}
     """
-    selections = select_all(Study(results, metric, where=where), metric, select, prefix)
-    return Ranking(Standings(selections, by, top), listed(group))
-
-
-def overview(results: Results, metric: str = "accuracy") -> "Ranking":
-    """Each learner's chosen setting, in the order that chose them. So the first is the one that `export` saves."""
-    return Ranking(Standings(select_all(Study(results, metric), metric, None), "learner", as_chosen=True))
+    study = Study(results, metric, where=where, report=report, learners=learners)
+    return Ranking(Standings(select_all(study, select, prefix), by, top), listed(group))
 
 
 class Ranking:
@@ -71,8 +75,9 @@ class Ranking:
         return self.render()
 
     def _repr_html_(self) -> str:
-        shown = self._tables("html", across=False, names={}, reference=None)
-        return tables.as_html(shown, self._notes())
+        style = layout.Style(self._standings.study.look)
+        shown = Pages(self._standings, self._groups, style, "html").usual(False, None, None)
+        return tables.as_html(shown, self._notes(style))
 
     def render(
         self,
@@ -84,48 +89,54 @@ class Ranking:
         settings: bool = False,
         caption: str | None = None,
         label: str | None = None,
+        table: str | None = None,
+        deviations: bool = True,
+        ranks: bool = True,
+        baselines: bool = True,
+        notes: bool = True,
+        digits: int | None = None,
     ) -> str:
         """Write the ranking as "table", "csv", "markdown" or "latex".
 
         Args:
-            across: Only the table across streams, or that of each group.
-            names: Display names for learners, streams and data sets.
+            across: Only the tables across streams: for the metric and each reported one, and for each group.
+            names: Display names, over those of the results' look.
             reference: The learner against which wins, ties and losses are counted, and p is given. Holm's
                 correction is then over the comparisons with it.
             settings: Add a table of each learner's parameters.
             caption: In place of the title of the table across streams, or of the only table.
-            label: That table's label in LaTeX. Further groups add -2 and so on to it, and the settings add -settings.
+            label: That table's label in LaTeX. Further groups add -2 and so on to it, reported metrics their
+                names, and the settings -settings.
+            table: Only this one: a metric's name, "combined" for the means of all metrics, "ablation" for the
+                variants of the `reference`, "data-sets" or "settings".
+            deviations: Show the standard deviations over seeds. Likewise `ranks`, `baselines`, and `notes` for the
+                sentences under each table.
+            digits: The decimals of the scores.
         """
-        standings = self._standings
-        names = {key: str(name) for key, name in (names or {}).items()}
         if format not in FORMATS:
             raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")
-        known = [
-            *standings.study.settings.of,
-            *standings.entrants,
-            *standings.study.task.baselines,
-            *standings.data_sets,
-            *self.across,
-        ]
-        unknown = [name for name in names if name not in known]
-        if unknown:
-            raise InputError(f"There is no learner or stream {unknown[0]!r} to name. {suggest(unknown[0], known)}")
-        if reference is not None and reference not in standings.entrants:
-            hint = suggest(reference, standings.entrants)
-            if standings.entrant != "learner":
-                hint += " Or rank by learner."
-            raise InputError(f"The reference {reference!r} is not among the ranked {standings.entrant}s. {hint}")
+        study = self._standings.study
+        check_known(names or (), nameable(study.results), "name")
+        if table != "ablation":
+            self._check_reference(reference)
         if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
             raise InputError(f"The label {label!r} may hold only letters, digits and the signs : . / - _")
+        digits = None if digits is None else _DIGITS.check(digits, "render")
         if format == "csv":
-            if names or reference or settings or caption or label:
-                raise InputError("CSV is for programs, so it takes no names, reference, settings, caption or label.")
-            return tables.as_csv(self._across_frames() if across else self._frame(baselines=True))
-        shown = self._tables(format, across, names, reference, caption, label)
+            if names or reference or settings or caption or label or table or digits is not None:
+                raise InputError(
+                    "CSV is for programs, so it takes no names, reference, settings, caption, label, table or digits."
+                )
+            return tables.as_csv(self._across_frames(baselines) if across else self._frame(baselines))
+        style = layout.Style(study.look.with_names(names), reference, deviations, ranks, baselines, digits)
+        pages = Pages(self._standings, self._groups, style, format)
+        shown = pages.usual(across, caption, label) if table is None else pages.named(table, caption, label)
         if settings:
-            shown.append(replace(layout.settings_table(standings, names), label=label and f"{label}-settings"))
+            shown += pages.named("settings", None, label and f"{label}-settings")
+        if not notes:
+            shown = [replace(each, notes=[]) for each in shown]
         write = {"table": tables.as_text, "markdown": tables.as_markdown, "latex": tables.as_latex}[format]
-        return write(shown, self._notes(reference))
+        return write(shown, [] if table in ("data-sets", "settings") else self._notes(style, table == "ablation"))
 
     @property
     def groups(self) -> dict[str, "Ranking"]:
@@ -169,45 +180,30 @@ class Ranking:
     def warnings(self) -> list[str]:
         return self._standings.warnings
 
-    def _notes(self, reference: str | None = None) -> list[str]:
-        warnings = self.warnings if reference is None else self._standings.warnings_against(reference)
-        return [layout.key(self._standings), *(f"Warning: {warning}" for warning in warnings)]
-
-    def _tables(
-        self,
-        format: str,
-        across: bool,
-        names: Mapping[str, str],
-        reference: str | None,
-        caption: str | None = None,
-        label: str | None = None,
-    ) -> list[tables.PrintedTable]:
+    def _check_reference(self, reference: str | None) -> None:
         standings = self._standings
-        pairs = zip(standings.selections, standings.rows, strict=True)
-        shown = [] if across else [layout.stream_table(selection, rows, names) for selection, rows in pairs]
-        if not (across or standings.compares or reference):
-            return [replace(shown[0], caption=caption, label=label), *shown[1:]]
-        for i, (name, part) in enumerate((self._groups or {"": standings}).items()):
-            table = layout.across_table(part, names, reference)
-            if name:
-                table = replace(table, title=f"{table.title} ({name})")
-            group_caption = f"{caption} ({name})" if caption and name else caption
-            group_label = f"{label}-{i + 1}" if label and i > 0 else label
-            table = replace(table, caption=group_caption, label=group_label)
-            if format == "latex":
-                table = replace(table, notes=[layout.key(part), *table.notes])
-            if format == "latex" and part.entrant == "learner":  # as columns, unless that takes more blocks
-                layouts = table.transposed(), table.names_first()
-                table = min(layouts, key=lambda candidate: len(candidate.fitted(tables.PAGE_WIDTH)))
-            shown.append(table)
-        if self._groups or (across and format == "latex"):
-            return shown
-        within = layout.conditions_table(standings, names)
-        return [*shown, within] if within else shown
+        if reference is not None and reference not in standings.entrants:
+            hint = suggest(reference, standings.entrants)
+            if standings.entrant != "learner":
+                hint += " Or rank by learner."
+            raise InputError(f"The reference {reference!r} is not among the ranked {standings.entrant}s. {hint}")
 
-    def _across_frames(self) -> pd.DataFrame:
-        frames = [ranking._across_frame().assign(group=name) for name, ranking in self.groups.items()]
-        return pd.concat(frames) if frames else self._across_frame()
+    def _notes(self, style: layout.Style, of_ablation: bool = False) -> list[str]:
+        standings = Ablation(self._standings, style.reference).standings if of_ablation else self._standings
+        warnings = standings.warnings if style.reference is None else standings.warnings_against(style.reference)
+        return [layout.key(standings, style), *(f"Warning: {warning}" for warning in warnings)]
+
+    def _across_frames(self, baselines: bool) -> pd.DataFrame:
+        frames = [ranking._across_frame(baselines).assign(group=name) for name, ranking in self.groups.items()]
+        return pd.concat(frames) if frames else self._across_frame(baselines)
+
+    def _spreads(self, row: Row) -> Row:
+        """The deviation over seeds of each reported metric."""
+        return {f"{name}_spread": deviation(row["by_seed"][name]) for name in self._standings.study.reported_metrics}
+
+    @property
+    def _reported_columns(self) -> list[str]:
+        return [column for name in self._standings.study.reported_metrics for column in (name, f"{name}_spread")]
 
     def _frame(self, baselines: bool) -> pd.DataFrame:
         standings = self._standings
@@ -217,14 +213,14 @@ class Ranking:
             cell_counts = {f"{status}_cells": selection.stream.cells[status] for status in counted}
             if baselines:
                 rows = rows + selection.baselines()
-            records += [selection.stream.conditions | row | cell_counts for row in rows]
+            records += [selection.stream.conditions | row | self._spreads(row) | cell_counts for row in rows]
         columns = ["stream", "rank", "config", "learner", "setting", "select", "chosen_by", standings.metric, "spread"]
-        columns += [*standings.study.shown_metrics, "seeds", "rows", "note"]
+        columns += [*self._reported_columns, *standings.study.shown_metrics, "seeds", "rows", "note"]
         columns += [f"{status}_cells" for status in counted]
         frame = pd.DataFrame(records, columns=list(dict.fromkeys([*columns, *standings.study.conditions])))
         return frame.astype(dict.fromkeys(["rank", "config"], "Int64" if baselines else int))
 
-    def _across_frame(self) -> pd.DataFrame:
+    def _across_frame(self, baselines: bool) -> pd.DataFrame:
         """The table across streams, with a line for each entrant and stream."""
         standings = self._standings
         average = standings.ranks.mean(axis=1)
@@ -233,9 +229,11 @@ class Ranking:
             for stream in self.across.columns:
                 place = standings.stream_ranks[stream].get(name) if stream in standings.stream_ranks else None
                 ranks = {"entrant": name, "stream": stream, "average_rank": average.get(name), "rank": place}
-                records.append(by_stream.get(stream, {}) | ranks)
-        for selection in standings.selections:
-            records += [row | {"entrant": row["setting"]} for row in selection.baselines()]
+                row = by_stream.get(stream)
+                records.append(row | self._spreads(row) | ranks if row else ranks)
+        for selection in standings.selections if baselines else ():
+            records += [row | self._spreads(row) | {"entrant": row["setting"]} for row in selection.baselines()]
         columns = ["entrant", "stream", "select", standings.metric, "spread", "rank", "average_rank", "note"]
+        columns += self._reported_columns
         frame = pd.DataFrame(records, columns=columns).astype({"rank": float, "average_rank": float})
         return frame.rename(columns={"entrant": standings.entrant})

@@ -9,6 +9,7 @@ import pandas as pd
 from learners.declaration import built_in
 from learners.registry import LEARNERS
 from orchestrator.evaluation.scoring import metric_named
+from orchestrator.evaluation.scoring.drift import WINDOW_ROWS
 from orchestrator.evaluation.scoring.probabilities import ProbabilityScorer
 from orchestrator.ranking.selection import Row, Selection
 from orchestrator.ranking.settings import is_number
@@ -28,24 +29,69 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + more
 
 
-def reading(selections: list[Selection]) -> Iterator[str]:
-    """Warn of what the reader suspected, guessed or left out. Streams with the same notice are named together."""
+def _reading_notices(selections: list[Selection]) -> dict[str, list[str]]:
+    """The streams that have each notice."""
     streams: dict[str, list[str]] = defaultdict(list)
     for stream in (selection.stream for selection in selections):
         for notice in stream.notices:
-            if IS_REGRESSION not in notice:  # which the metrics show
+            if IS_REGRESSION not in notice and not notice.startswith("Credit: "):  # the metrics show the first
                 streams[notice].append(stream.name)
-    suspicions = [notice for notice in streams if GIVES in notice]
-    others = [notice for notice in streams if GIVES not in notice and not notice.startswith("Credit: ")]
-    for notices in suspicions, others[:_MOST_NOTICES]:
-        together: dict[str, list[str]] = defaultdict(list)
-        for notice in notices:
-            names = listed(selections[0].stream.study.named(streams[notice]))
-            together[names].append(notice)
-        yield from (f"Reading {names}: {' '.join(texts)}" for names, texts in together.items())
-    more = len(others[_MOST_NOTICES:])
+    return streams
+
+
+def _by_streams(study: Study, notices: list[tuple[str, list[str]]]) -> Iterator[str]:
+    """Join the notices that the same streams have."""
+    together: dict[str, list[str]] = defaultdict(list)
+    for notice, streams in notices:
+        together[listed(study.named(streams))].append(notice)
+    yield from (f"Reading {names}: {' '.join(texts)}" for names, texts in together.items())
+
+
+def suspicions(selections: list[Selection]) -> Iterator[str]:
+    """Warn of columns that the reader suspected of giving the target away."""
+    notices = [entry for entry in _reading_notices(selections).items() if GIVES in entry[0]]
+    yield from _by_streams(selections[0].stream.study, notices)
+
+
+def reading(selections: list[Selection]) -> Iterator[str]:
+    """Warn of what the reader guessed or left out."""
+    notices = [entry for entry in _reading_notices(selections).items() if GIVES not in entry[0]]
+    yield from _by_streams(selections[0].stream.study, notices[:_MOST_NOTICES])
+    more = len(notices[_MOST_NOTICES:])
     if more:
         yield f"The results' reading_notices and the report's table of streams have {more:,} more of these."
+
+
+def failures(selections: list[Selection]) -> Iterator[str]:
+    failed: dict[str, list[str]] = defaultdict(list)
+    for stream in (selection.stream for selection in selections):
+        for learner, configs in stream.study.learners.items():
+            has_failed = stream.status[configs] == "failed"
+            errors = stream.array("error", "config", "seed")[configs][has_failed]
+            if len(errors):
+                failed[f"{learner} failed ({errors[0].rstrip('.')})"].append(stream.name)
+    if failed:
+        named = selections[0].stream.study.named
+        first = list(failed.items())[:_MOST_NAMES]
+        yield " ".join(f"On {listed(named(streams))}, {failure}." for failure, streams in first)
+
+
+def chosen_by_cost(study: Study) -> Iterator[str]:
+    """Warn where each learner stands for its cheapest setting, and not for the one that a table of scores shows."""
+    if metric_named(study.metric).scales and any(len(configs) > 1 for configs in study.learners.values()):
+        yield (
+            f"{study.metric} chose these settings, so they are the cheapest, and not those that score best. For "
+            f'those, rank by a score with --report {study.metric}, or report=["{study.metric}"].'
+        )
+
+
+def former_recovery(study: Study) -> Iterator[str]:
+    """Warn of a drift_recovery that an earlier release stored."""
+    if WINDOW_ROWS not in study.results and "drift_recovery" in (study.metric, *study.reported_metrics):
+        yield (
+            "These results measure drift_recovery against each setting's own earlier score, so one that was never "
+            "good can win. Give their run folder instead, from which it is measured against the best setting."
+        )
 
 
 def gaps(selections: list[Selection]) -> Iterator[str]:
@@ -54,21 +100,10 @@ def gaps(selections: list[Selection]) -> Iterator[str]:
     if lacking:
         yield (
             f"Of {cells.total():,} cells, some have no score: {', '.join(lacking)}. A setting that lacks some seeds is "
-            "ranked after the others, and one that lacks all is left out."
+            "listed after the others, and one that lacks all is left out."
         )
-    failed: dict[str, list[str]] = defaultdict(list)
-    for stream in (selection.stream for selection in selections):
-        for learner, configs in stream.study.settings.of.items():
-            has_failed = stream.status[configs] == "failed"
-            errors = stream.array("error", "config", "seed")[configs][has_failed]
-            if len(errors):
-                failed[f"{learner} failed ({errors[0].rstrip('.')})"].append(stream.name)
-    if failed:
-        named = selections[0].stream.study.named
-        failures = list(failed.items())[:_MOST_NAMES]
-        yield " ".join(f"On {listed(named(streams))}, {failure}." for failure, streams in failures)
     if cells["diverged"]:
-        yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are ranked by what they predicted."
+        yield f"{cells['diverged']:,} of {cells.total():,} cells diverged. They are scored by what they predicted."
     undefined = [s.stream.name for s in selections if len(s.order) and np.isnan(s.reported).all()]
     if undefined:
         yield f"No setting has a {selections[0].metric} on {listed(undefined)}, so their order there means nothing."
@@ -87,7 +122,7 @@ def _probability_gaps(selections: list[Selection]) -> Iterator[str]:
     for selection in selections:
         stream = selection.stream
         absent = np.isnan(stream.array("brier", "config", "seed")) & stream.scored & bool(stream.rows())
-        lacking += [learner for learner, configs in stream.study.settings.of.items() if absent[configs].any()]
+        lacking += [learner for learner, configs in stream.study.learners.items() if absent[configs].any()]
         support = stream.array("period_support", "seed", "period", "label").sum((0, 1))
         binary = stream.array("classes").item() == 2 <= len(support)
         if metric == "average_precision" and binary and stream.positive == 1 and support[1] > 2 * support[0]:
@@ -109,7 +144,7 @@ def why_no_score(stream: StreamScores, configs: np.ndarray) -> str:
 
 def absent_learners(stream: StreamScores) -> list[str]:
     """A sentence that names the learners of which no setting has a score on a stream, if there are any."""
-    learners = stream.study.settings.of.items()
+    learners = stream.study.learners.items()
     absent = [
         f"{name} ({why_no_score(stream, configs)})" for name, configs in learners if not stream.scored[configs].any()
     ]
@@ -129,7 +164,8 @@ def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, R
         gaps[str(name)] = {
             stream: why_no_score(study.stream(stream), configs) for stream in scores.index[scores.isna()]
         }
-    for learner, configs in study.settings.of.items():  # those that are not even among the first settings
+    unlisted = study.learners if across.index.name == "setting" else {}  # not even among the first settings
+    for learner, configs in unlisted.items():
         lacking = [stream for stream in map(study.stream, compared.columns) if not stream.scored[configs].any()]
         if lacking and not any(row["learner"] == learner for rows in entrants.values() for row in rows.values()):
             gaps[learner] = {stream.name: why_no_score(stream, configs) for stream in lacking}
@@ -143,8 +179,9 @@ def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, R
 
 def ignored_classes(study: Study) -> Iterator[str]:
     """Warn of users' learners that predict only the first two classes, though the others make a tenth of the rows."""
-    for learner, configs in study.settings.of.items():
-        if learner in LEARNERS or not {"predicted", "support"} <= study.results.variables.keys():
+    for learner, configs in study.learners.items():
+        built_in_only = study.settings.learners_of(learner) <= LEARNERS.keys()
+        if built_in_only or not {"predicted", "support"} <= study.results.variables.keys():
             continue
         names = []
         for stream in study.streams:
@@ -277,7 +314,7 @@ def idle_parameters(study: Study) -> Iterator[str]:
         curves = np.nan_to_num(stream.by_period(study.task.metric, None), posinf=-1).reshape(len(settings), -1)
         weights = np.random.default_rng(0).random(curves.shape[1])
         fingerprints_by_stream.append((curves * weights).sum(1))
-    for learner, configs in settings.of.items():
+    for learner, configs in study.learners.items():
         for name in settings.varied[learner]:
             lines = settings.lines(learner, name)
             idle = []

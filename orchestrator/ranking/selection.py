@@ -12,6 +12,7 @@ from learners.errors import InputError, suggest
 from learners.params import Param
 from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.boundaries import Boundaries
+from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.study import StreamScores, Study, over_seeds, rounded
 
 METHODS = ("prefix", "online", "other-streams", "hindsight")
@@ -25,21 +26,25 @@ def places(merit: np.ndarray) -> np.ndarray:
     return pd.Series(merit).rank(ascending=False, na_option="bottom").to_numpy()
 
 
+def deviation(by_seed: np.ndarray) -> float:
+    """The sample standard deviation of the seeds that have a score, if those are several and finite."""
+    known = by_seed[~np.isnan(by_seed)]
+    return float(known.std(ddof=1)) if len(known) > 1 and np.isfinite(known).all() else np.nan
+
+
 def averaged(rows: list[Row], metric: str) -> Row:
-    """The mean of some streams' rows. The spread is that of the seeds' means."""
+    """The mean of some streams' rows in one metric, seed by seed."""
     if len(rows) == 1:
         return rows[0]
-    by_seed = np.mean([row["by_seed"] for row in rows], axis=0)
-    known = by_seed[np.isfinite(by_seed)]
     return rows[0] | {
         metric: float(rounded(np.mean([row[metric] for row in rows]))),
-        "spread": known.std(ddof=1) if len(known) > 1 else np.nan,
+        "by_seed": {metric: np.mean([row["by_seed"][metric] for row in rows], axis=0)},
         "note": "".join(row["note"] for row in rows),
     }
 
 
-def select_all(study: Study, metric: str, method: str | None, prefix: float = PREFIX.default) -> list["Selection"]:
-    return [Selection(stream, metric, method, prefix) for stream in study.streams]
+def select_all(study: Study, method: str | None, prefix: float = PREFIX.default) -> list["Selection"]:
+    return [Selection(stream, study.metric, method, prefix).shown() for stream in study.streams]
 
 
 class Selection:
@@ -50,7 +55,7 @@ class Selection:
     Attributes:
         prefix: The period before which `evidence` ends, if that comes from a prefix. Otherwise 0.
         start: The first period that is reported.
-        evidence: What each setting is chosen by: a score, or its average rank on other streams.
+        evidence: What each setting is chosen by: a score, or its average place on other streams.
         merit: The same, signed so that higher is better.
         standing: Each setting's place by that, and by whatever broke its ties.
         order: The settings that have a score, best first. Ties that remain keep the grid's order.
@@ -63,7 +68,7 @@ class Selection:
             raise InputError(f"There is no selection {method!r}. {suggest(method, METHODS)}")
         prefix = PREFIX.check(prefix, "rank")
         self.task = stream.study.task
-        metric = self.task.resolve_metric(metric)
+        metric = stream.study.metric if metric is AS_RUN else self.task.resolve_metric(metric)
         self.stream = stream
         self.metric = metric
         self.settings = stream.study.settings
@@ -73,6 +78,12 @@ class Selection:
             raise InputError(
                 f"Selection by {method} cannot be done on {stream.name!r}: {self.obstacle}. "
                 "Select by other-streams or hindsight."
+            )
+        whole = [name for name in stream.study.reported_metrics if not stream.has_periods(name)]
+        if whole and method == "online":
+            raise InputError(
+                f"{whole[0]} is known only for a whole run of one setting, and online selection follows many. "
+                "Select by prefix."
             )
         default = "hindsight" if self.obstacle else "prefix"
         self.method = method or default
@@ -98,7 +109,7 @@ class Selection:
             return f"Each period uses the leader so far (online); scored on the last {after:,} rows."
         if self.method == "hindsight":
             return "Settings are chosen in hindsight, on the very rows that are scored, which flatters the best."
-        basis = self._prefix_rows() if self.method == "prefix" else "by their rank on other streams,"
+        basis = self._prefix_rows() if self.method == "prefix" else "by their order on other streams,"
         if self.tie_breaks:
             within = ", ".join(filter(None, self.tie_breaks))
             ties = "ties" if "" in self.tie_breaks else f"ties within {within}"
@@ -126,7 +137,8 @@ class Selection:
     @cached_property
     def scores(self) -> dict[str, np.ndarray]:
         """The reported scores, settings by seeds, for the metric and those that every ranking shows."""
-        return {name: self.stream.score(name, self.start) for name in (self.metric, *self.stream.study.shown_metrics)}
+        names = self.metric, *self.stream.study.shown_metrics, self.task.metric
+        return {name: self.stream.score(name, self.start) for name in dict.fromkeys(names)}
 
     @cached_property
     def reported(self) -> np.ndarray:
@@ -138,14 +150,30 @@ class Selection:
         unsettled = [learner for learner in self.settings.of if learner not in self._settled]
         if not unsettled:
             return self
-        settled = copy.copy(self)
-        settled.tie_breaks = dict(self.tie_breaks)
-        settled._settled = set(self._settled)
-        for cached in "scores", "reported":
-            vars(settled).pop(cached, None)
+        settled = self._copy()
         for learner in unsettled:
             settled._settle(learner)
         return self if np.array_equal(settled.standing, self.standing) else settled
+
+    def shown(self) -> "Selection":
+        """This selection of only the learners that are to be shown. Their settings and scores are as among all."""
+        study = self.stream.study
+        return self.only(np.concatenate(list(study.learners.values()))) if study.is_narrowed else self
+
+    def only(self, configs: np.ndarray) -> "Selection":
+        """This selection with every learner's ties broken, and then all other settings left out."""
+        narrowed = self.by_learner._copy()
+        narrowed._settled = set(self.settings.of)
+        narrowed.order = narrowed.among(configs)
+        return narrowed
+
+    def _copy(self) -> "Selection":
+        other = copy.copy(self)
+        other.tie_breaks = dict(self.tie_breaks)
+        other._settled = set(self._settled)
+        for cached in "scores", "reported", "by_learner":
+            vars(other).pop(cached, None)
+        return other
 
     def among(self, configs: np.ndarray) -> np.ndarray:
         return self.order[np.isin(self.order, configs)]
@@ -209,13 +237,12 @@ class Selection:
         }
 
     def _summary(self, scores: dict[str, np.ndarray]) -> Row:
-        known = scores[self.metric][~np.isnan(scores[self.metric])]
         return {name: float(over_seeds(values)) for name, values in scores.items()} | {
             "stream": self.stream.name,
             "select": self.method,
-            "spread": known.std(ddof=1) if len(known) > 1 and np.isfinite(known).all() else np.nan,
-            "seeds": len(known),
-            "by_seed": scores[self.metric],
+            "spread": deviation(scores[self.metric]),
+            "seeds": int(np.count_nonzero(~np.isnan(scores[self.metric]))),
+            "by_seed": scores,
             "rows": self.stream.rows(self.start),
         }
 
@@ -321,4 +348,5 @@ def order_across(selections: list[Selection]) -> np.ndarray:
     cells = np.sum([selection.stream.scored.sum(1) for selection in selections], axis=0)
     diverged = np.sum([selection.stream.diverged for selection in selections], axis=0)
     order = np.lexsort((diverged, ranks, -cells))
-    return order[cells[order] > 0]
+    shown = np.concatenate([selection.order for selection in selections])
+    return order[np.isin(order, shown)]

@@ -22,11 +22,16 @@ class Axis(NamedTuple):
 class Settings:
     """The settings of a run, with the values of each parameter. Methods take and give positions along `config`."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], entrants: Sequence[str] = ()) -> None:
+        """`entrants` has each setting's name in comparisons, which by default is its learner's."""
         self.dicts: list[Setting] = json.loads(f"[{','.join(texts)}]")
         self.flat = [flatten(setting) for setting in self.dicts]
-        learners = np.array([setting["learner"] for setting in self.dicts], object)
-        self.of = {name: np.flatnonzero(learners == name) for name in dict.fromkeys(learners)}
+        self._entrants = np.array(entrants or [setting["learner"] for setting in self.dicts], object)
+        self.of = {name: np.flatnonzero(self._entrants == name) for name in dict.fromkeys(self._entrants)}
+        for name, configs in self.of.items():
+            if len(self.learners_of(name)) > 1:  # then the learner is one of its parameters
+                for config in configs:
+                    self.flat[config] = {"learner": self.dicts[config]["learner"], **self.flat[config]}
         self.axes = {}
         for name in dict.fromkeys(name for params in self.flat for name in params):
             column = [params.get(name, _ABSENT) for params in self.flat]
@@ -39,7 +44,12 @@ class Settings:
         return len(self.dicts)
 
     def learner(self, config: int) -> str:
-        return self.dicts[config]["learner"]
+        """The name under which a setting is compared: its grid's, or else its learner's."""
+        return self._entrants[config]
+
+    def learners_of(self, entrant: str) -> set[str]:
+        """The learners behind such a name."""
+        return {self.dicts[config]["learner"] for config in self.of[entrant]}
 
     def varying(self, configs: np.ndarray) -> list[str]:
         """The parameters that take several values among these settings."""

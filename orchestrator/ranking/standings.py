@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from learners.params import Param
 from orchestrator.evaluation.scoring import metric_named
 from orchestrator.evaluation.scoring.metric import ratio
 from orchestrator.ranking import cautions
+from orchestrator.ranking.look import in_order
 from orchestrator.ranking.selection import Row, Selection, averaged, order_across, places
 from orchestrator.ranking.statistics import Comparison, compare
 from orchestrator.ranking.study import rounded
@@ -20,6 +21,7 @@ from orchestrator.results.netcdf import outdated
 TOP = Param("top", int, None, "How many settings to show.", low=1)
 BY = Param("by", str, "setting", "What is ranked.", choices=("setting", "learner"))
 _MOST_TESTED = 30  # settings across streams, since every pair is tested
+_DERIVED = ("across", "tests", "warnings", "left_out", "ranks", "stream_ranks", "data_sets", "_merits")
 
 
 class Standings:
@@ -47,9 +49,14 @@ class Standings:
         else:
             self.rows = self._by_learner
 
+    @property
+    def by_score(self) -> bool:
+        """Whether each stream's rows are ranked by their reported scores, and not in the order that chose them."""
+        return self.by == "learner" and not self.as_chosen
+
     def candidates(self, selection: Selection) -> np.ndarray:
         """The settings that can win on a stream, in the order of its table."""
-        if self.by == "setting" or self.as_chosen:
+        if not self.by_score:
             return selection.by_learner.order if selection.stream.diverged.any() else selection.order
         return np.array([row["position"] for row in self.rows[self.selections.index(selection)]], int)
 
@@ -63,9 +70,8 @@ class Standings:
         if len(self.selections) == 1:
             return self.winner(self.selections[0])
         order = order_across(self.selections)
-        if self.by == "learner" and not self.as_chosen and len(self.ranks):
-            learner = str(self.ranks.mean(axis=1).idxmin())
-            order = order[np.isin(order, self.study.settings.of[learner])]
+        if self.by_score and self.leader:
+            order = order[np.isin(order, self.study.settings.of[self.leader])]
         return int(order[0]) if len(order) else None
 
     def passed_over(self, selection: Selection) -> list[str]:
@@ -77,13 +83,23 @@ class Standings:
         first = self.candidates(selection)[0]
         if winner == first:
             return []
-        return [f"{label(first)} ranks first on {selection.stream.name} but diverged, so {label(winner)} is exported."]
+        return [f"{label(first)} comes first on {selection.stream.name} but diverged, so {label(winner)} is exported."]
 
     @cached_property
     def across(self) -> pd.DataFrame:
         streams = [selection.stream.name for selection in self.selections]
         scores = [[rows[s][self.metric] if s in rows else np.nan for s in streams] for rows in self.entrants.values()]
         return pd.DataFrame(scores, pd.Index(list(self.entrants), name=self.entrant), streams, dtype=float)
+
+    @property
+    def leader(self) -> str | None:
+        """The entrant with the best average rank, if any has one."""
+        return str(self.ranks.mean(axis=1).idxmin()) if self.ranks.size else None
+
+    @cached_property
+    def shown(self) -> list[str]:
+        """The entrants in the look's order, or else best first."""
+        return in_order(self.entrants, self.study.look.learners if self.entrant == "learner" else ())
 
     @cached_property
     def tests(self) -> Comparison | None:
@@ -95,20 +111,26 @@ class Standings:
 
     def warnings_against(self, reference: str | None) -> list[str]:
         """The warnings for a table whose tests are against this entrant, or between all pairs."""
+        found = [*cautions.suspicions(self.selections), *cautions.reading(self.selections)]
+        found += [*cautions.gaps(self.selections), *cautions.failures(self.selections), *self.advice]
+        if self.compares:
+            found += [*self.left_out, *cautions.weak_tests(self.selections, self._merits, reference)]
+        return found
+
+    @property
+    def advice(self) -> list[str]:
+        """The warnings that call for another metric, grid or run."""
         chosen = self.rows if self.by == "learner" else [rows[:1] for rows in self.rows]
         notice = outdated(self.study.results)
         found = [notice] if notice else []
-        found += cautions.reading(self.selections)
-        found += [*cautions.gaps(self.selections), *cautions.ignored_classes(self.study)]
+        found += cautions.ignored_classes(self.study)
         passed_over = [sentence for selection in self.selections for sentence in self.passed_over(selection)]
         if passed_over:
             found.append(" ".join(passed_over))
         found += [*cautions.imbalance(self.selections), *cautions.misleading_errors(self.selections)]
+        found += [*cautions.chosen_by_cost(self.study), *cautions.former_recovery(self.study)]
         found += cautions.baselines_unbeaten(self.selections, chosen)
-        found += [*cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
-        if self.compares:
-            found += [*self.left_out, *cautions.weak_tests(self.selections, self._merits, reference)]
-        return found
+        return [*found, *cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
 
     @cached_property
     def left_out(self) -> list[str]:
@@ -134,7 +156,7 @@ class Standings:
         for name, selections in found.items():
             with_scores = [selection for selection in selections if scored[selection.stream.name]]
             found[name] = with_scores or selections
-        return found
+        return {name: found[name] for name in in_order(found, self.study.look.data_sets)}
 
     @property
     def averages(self) -> bool:
@@ -146,6 +168,11 @@ class Standings:
         rows = [self.entrants[entrant].get(selection.stream.name) for selection in selections]
         return averaged(list(filter(None, rows)), self.metric) if all(rows) else None
 
+    def baseline(self, name: str, selections: Sequence[Selection]) -> Row:
+        """A baseline's mean on these streams."""
+        position = list(self.study.task.baselines).index(name)
+        return averaged([selection.baselines()[position] for selection in selections], self.metric)
+
     @property
     def is_relative(self) -> bool:
         """Whether means over its data sets are relative to the first baseline, since their targets' units differ."""
@@ -153,26 +180,60 @@ class Standings:
 
     def mean_over_data_sets(self, entrant: str) -> float:
         """An entrant's mean score; or if that `is_relative`, the geometric mean of its ratios to the baseline's."""
-        rows = [self.row(entrant, selections) for selections in self.data_sets.values()]
-        scores = [row[self.metric] if row else math.nan for row in rows]
+        return self._mean(lambda selections: self.row(entrant, selections))
+
+    def baseline_mean(self, name: str) -> float:
+        """The same for a baseline."""
+        return self._mean(lambda selections: self.baseline(name, selections))
+
+    def _mean(self, row_on: Callable[[list[Selection]], Row | None]) -> float:
+        scored = self.across.notna().any()
+        groups = [group for group in self.data_sets.values() if scored[group[0].stream.name]]
+        if not groups:
+            return math.nan
+        scores = [row[self.metric] if row else math.nan for row in map(row_on, groups)]
         if not self.is_relative:
             return float(rounded(np.mean(scores)))
-        baselines = [[s.baselines()[0][self.metric] for s in selections] for selections in self.data_sets.values()]
-        ratios = ratio(np.array(scores), np.array(list(map(np.mean, baselines))))
+        first = next(iter(self.study.task.baselines))
+        ratios = ratio(np.array(scores), np.array([self.baseline(first, group)[self.metric] for group in groups]))
         return float(np.prod(ratios ** (1 / len(ratios))))
 
     def within(self, conditions: Sequence[str]) -> dict[str, "Standings"]:
         """The same entrants and choices, under each combination of these conditions."""
         found = {}
         for name, streams in self.study.groups(conditions).items():
-            part = copy.copy(self)
-            part.entrants = self.entrants
+            part = self._copy()
             part.selections = [self.selections[stream.index] for stream in streams]
             part.rows = [self.rows[stream.index] for stream in streams]
-            for cached in ("across", "tests", "warnings", "left_out", "ranks", "stream_ranks", "data_sets", "_merits"):
-                vars(part).pop(cached, None)
             found[name] = part
         return found
+
+    def reporting(self, metric: str) -> "Standings":
+        """The same entrants and choices, compared across streams in one of the reported metrics."""
+        if metric == self.metric:
+            return self
+        other = self._copy()
+        other.metric = metric
+        other.about = metric_named(metric)
+        other.sign = other.about.sign
+        return other
+
+    def among(self, learners: list[str]) -> "Standings":
+        """The same choices, with only these learners compared across streams."""
+        by_learner = self if self.entrant == "learner" else Standings(self.selections, "learner")
+        part = by_learner._copy()
+        part.entrants = {name: rows for name, rows in part.entrants.items() if name in learners}
+        part.shown = [name for name in part.shown if name in learners]
+        return part
+
+    def _copy(self) -> "Standings":
+        """A copy with these entrants in this order, which derives all else anew."""
+        other = copy.copy(self)
+        other.entrants = self.entrants
+        other.shown = self.shown
+        for cached in _DERIVED:
+            vars(other).pop(cached, None)
+        return other
 
     @cached_property
     def entrants(self) -> dict[str, dict[str, Row]]:
@@ -183,7 +244,7 @@ class Standings:
                 settings.label(config): {s.stream.name: s.row(config) for s in self.selections if config in s.order}
                 for config in order_across(self.selections)[: min(self.top, _MOST_TESTED)]
             }
-        found: dict[str, dict[str, Row]] = {learner: {} for learner in settings.of}
+        found: dict[str, dict[str, Row]] = {learner: {} for learner in self.study.learners}
         for rows in self._by_learner:
             for row in rows:
                 found[row["learner"]][row["stream"]] = row

@@ -2,19 +2,24 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from grids.names import NAMED
 from learners.errors import InputError, suggest
-from learners.tasks import ALIASES, DEFAULT_METRIC
-from orchestrator.evaluation.scoring import SCORERS, metric_named, scorer_of
+from learners.params import listed
+from orchestrator.evaluation.scoring import OWN_METRICS, SCORERS, metric_named, scorer_of
 from orchestrator.evaluation.scoring.metric import Pooling, ratio, weighted_sums
+from orchestrator.ranking.default_metric import AS_RUN, stated_or_as_run
+from orchestrator.ranking.look import Look, check_known, in_order
 from orchestrator.ranking.settings import Settings
 from orchestrator.results.cells import CELL
 from orchestrator.results.conditions import array_of, described, matching, values_of, varying
+from orchestrator.results.coordinates import entrants_of
 from orchestrator.results.dataset import baseline_variable, evaluation_of, positive_in, task_of
 from orchestrator.results.netcdf import Results, opened
 
@@ -36,36 +41,74 @@ def over_seeds(scores: np.ndarray) -> np.ndarray:
     return rounded(ratio(np.where(known, scores, 0).sum(-1), known.sum(-1)))
 
 
+def _resolved(metric: str, results: xr.Dataset) -> str:
+    return task_of(results).resolve_metric(stated_or_as_run(metric, results.attrs))
+
+
+def _opened_for(given: Results, metrics: list[str], detail: bool) -> xr.Dataset:
+    """The results, with their largest variables if any of these metrics needs those."""
+    results = opened(given, detail)
+    poolings = [metric_named(_resolved(metric, results)).pooling for metric in metrics]
+    needed = any(pooling and pooling.needs_detail for pooling in poolings)
+    return opened(given, detail=True) if needed and not detail else results
+
+
+def _once_for_each_name(results: xr.Dataset) -> xr.Dataset:
+    """The results, with each setting repeated for every entrant that it belongs to."""
+    entrants = entrants_of(results)
+    if all(len(names) == 1 for names in entrants) or "config" not in results.dims:
+        return results
+    repeated = results.isel(config=[i for i, names in enumerate(entrants) for _ in names])
+    return repeated.assign_coords({NAMED: ("config", [name for names in entrants for name in names])})
+
+
 class Study:
-    """Results that have been checked for ranking, with a `StreamScores` for each stream."""
+    """Results that have been checked for ranking, with a `StreamScores` for each stream.
+
+    Attributes:
+        metric: The one that chooses.
+        reported_metrics: Further ones that the user wants for the chosen settings.
+        shown_metrics: All that a stream's table has beside the first.
+        learners: The positions of the settings of each learner or named grid that is to be shown.
+    """
 
     def __init__(
-        self, results: Results, metric: str = DEFAULT_METRIC, detail: bool = False, where: Where = None
+        self,
+        results: Results,
+        metric: str = AS_RUN,
+        detail: bool = False,
+        where: Where = None,
+        report: str | Sequence[str] = (),
+        learners: str | Sequence[str] | None = None,
     ) -> None:
-        pooling = metric_named(ALIASES.get(metric, metric)).pooling
-        results = opened(results, detail or (pooling is not None and pooling.needs_detail))
+        results = _once_for_each_name(_opened_for(results, [metric, *listed(report)], detail))
         self.task = task_of(results)
+        self.metric = _resolved(metric, results)
+        reported = dict.fromkeys(_resolved(name, results) for name in listed(report))
+        self.reported_metrics = [name for name in reported if name != self.metric]
+        self.look = Look.of(results)
         if where:
             kept = matching(results, where)
             results = results.isel(stream=kept) if "stream" in results.dims else results
         self.results = results
         self.conditions = values_of(results)
         self.varied = [name for name in varying(self.conditions) if name != "seed"]
-        self.settings = Settings(self.array("setting", "config").tolist())
+        self.settings = Settings(self.array("setting", "config").tolist(), [names[0] for names in entrants_of(results)])
+        self.learners = self._shown(learners)
+        self.is_narrowed = learners is not None
         status = self.array("status", *CELL)
         if not status.size or not results.sizes.get("period", 1):
             raise InputError("The results hold no cells. Select at least one stream, setting, seed and period.")
         if not all(isinstance(value, str) for value in set(status.ravel())):
             raise InputError("Some cells of the results are masked. Take a subset with .sel or .isel instead.")
-        self._check_metric(self.task.resolve_metric(metric))
-        extra = (name for scorer in self.task.optional_scorers for name in SCORERS[scorer].shown_metrics)
-        self.shown_metrics = (*self.task.shown_metrics, *(name for name in extra if name in results))
-        if self.task.resolve_metric(metric) in OF_A_RARE_CLASS and {"f1", "period_hits"} <= results.variables.keys():
-            self.shown_metrics = ("positive_precision", "positive_recall", "accuracy")
+        self.shown_metrics = tuple(self.reported_metrics) or self._usual_metrics()
         self.configs = self._labels("config")
+        self.distinct = np.unique(self.configs, return_index=True)[1]  # each setting once, whatever its names
         self.seeds = self._labels("seed")
         self.periods = self._labels("period")
         self.streams = [StreamScores(self, i, str(name)) for i, name in enumerate(self._labels("stream"))]
+        for name in self.metric, *self.reported_metrics:
+            self._check_metric(name)
 
     def array(self, name: str, *dims: str) -> np.ndarray:
         return array_of(self.results, name, *dims)
@@ -80,6 +123,10 @@ class Study:
             group = described({name: stream.conditions[name] for name in by}) or "others"
             found.setdefault(group, []).append(stream)
         return found
+
+    def label(self, config: int) -> str:
+        """A setting's display name."""
+        return self.look.name(self.settings.label(config))
 
     def named(self, streams: Iterable[str]) -> list[str]:
         """Name these streams briefly: where several are of one data set, the data set stands for them."""
@@ -111,10 +158,30 @@ class Study:
             raise InputError(f"{problem} {suggest(name, by_name)}")
         return by_name[name]
 
+    def _shown(self, learners: str | Sequence[str] | None) -> dict[str, np.ndarray]:
+        known = self.settings.of
+        wanted = list(known) if learners is None else listed(learners)
+        check_known(wanted, list(known), "show")
+        if learners is not None and not wanted:
+            raise InputError("learners is empty. Name at least one, or leave it out.")
+        return {name: known[name] for name in in_order(wanted, self.look.learners)}
+
+    def _usual_metrics(self) -> tuple[str, ...]:
+        if self.metric in OF_A_RARE_CLASS and {"f1", "period_hits"} <= self.results.variables.keys():
+            return "positive_precision", "positive_recall", "accuracy"
+        extra = (name for scorer in self.task.optional_scorers for name in SCORERS[scorer].shown_metrics)
+        return *self.task.shown_metrics, *(name for name in extra if name in self.results)
+
     def _check_metric(self, metric: str) -> None:
         held = [name for name in map(str, self.results.data_vars) if self._is_metric(name)]
         if metric in held:
             return
+        if not scorer_of(metric) and all(stream.has_periods(metric) for stream in self.streams):
+            return
+        if metric in OWN_METRICS:
+            raise InputError(
+                f"{metric} is {OWN_METRICS[metric].description}, and these results do not hold all of that by period."
+            )
         scorer = scorer_of(metric)
         if scorer and scorer.name in self.task.optional_scorers:
             keyword = scorer.request.replace(" = ", "=").replace("true", "True")
@@ -145,7 +212,7 @@ class StreamScores:
         self.status = self.array("status", "config", "seed")
         self.scored = (self.status == "ok") | (self.status == "diverged")  # a diverged model still predicts
         self.diverged = (self.status == "diverged").any(1)  # for each setting, with any seed
-        self.cells = Counter(self.status.ravel().tolist())
+        self.cells = Counter(self.status[study.distinct].ravel().tolist())
         self.period_rows = self.array("period_rows", "seed", "period")
         self.periods = self.period_rows.shape[1]
         self.options = json.loads(self.array("options").item())
@@ -157,6 +224,11 @@ class StreamScores:
 
     def array(self, name: str, *dims: str) -> np.ndarray:
         return self.study.array(name, "stream", *dims)[self.index, ...]
+
+    @property
+    def title(self) -> str:
+        """Its display name."""
+        return self.study.look.name(self.name)
 
     @property
     def notices(self) -> list[str]:

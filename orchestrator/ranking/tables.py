@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-_BREAK = "\ue000"
+BREAK = "\ue000"  # between the lines of a cell
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -22,6 +22,8 @@ _LATEX = str.maketrans(
 )
 PIPE_WIDTH = 120  # of tables, where there is no terminal
 PAGE_WIDTH = 112  # characters, which fill an article's page at three quarters of footnote size
+STACKED_WIDTH = 150  # the same for a stacked table, whose gaps are narrower and whose widest lines are smaller
+UNSHRUNK_WIDTH = 84  # which fit at full footnote size
 PAGE_LINES = 36
 _FIT = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 
@@ -36,14 +38,22 @@ class PrintedTable:
     bold: set[tuple[int, int]] = field(default_factory=set)  # rows and columns
     caption: str | None = None  # which takes the title's place, and moves the notes below the table
     label: str | None = None
+    last_rows: int = 0  # that a rule sets off
+    last_columns: int = 0  # which become those when it is transposed
+    stacked: bool = False  # whether its cells have their details on a second line
 
     def transposed(self) -> "PrintedTable":
-        """Swap rows and columns. The last column, which names the rows, becomes the header."""
-        columns = [list(column) for column in zip(self.header, *self.rows, strict=True)]
-        header = ["", *columns[-1][1:]]
-        align = "l" + "r" * len(self.rows)
-        bold = {(j, i + 1) for i, j in self.bold}
-        return replace(self, header=header, rows=columns[:-1], align=align, bold=bold)
+        """Swap rows and columns. The first column, which names the rows, becomes the header."""
+        (_, *names), *rows = map(list, zip(self.header, *self.rows, strict=True))
+        return replace(
+            self,
+            header=["", *names],
+            rows=rows,
+            align="l" + "r" * len(names),
+            bold={(j - 1, i + 1) for i, j in self.bold},
+            last_rows=self.last_columns,
+            last_columns=self.last_rows,
+        )
 
     def names_first(self) -> "PrintedTable":
         """Move the last column to the front, where print has it."""
@@ -51,10 +61,13 @@ class PrintedTable:
         bold = {(i, j + 1) for i, j in self.bold}
         return replace(self, header=header, rows=rows, align=self.align[-1] + self.align[:-1], bold=bold)
 
-    def fitted(self, width: int) -> list["PrintedTable"]:
-        """Cut the table into blocks of this width. Text wraps, and is repeated beside each block of figures."""
+    def fitted(self, width: int, unwrapped: int | None = None) -> list["PrintedTable"]:
+        """Cut the table into blocks of this width. Text wraps, and is repeated beside each block of figures.
+
+        Headings wrap as soon as the table is wider than `unwrapped`.
+        """
         widths = [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
-        if sum(widths) + 2 * len(widths) - 2 <= width:
+        if sum(widths) + 2 * len(widths) - 2 <= (unwrapped or width):
             return [self]
         texts = [j for j, side in enumerate(self.align) if side == "l"]
         figures = [j for j, side in enumerate(self.align) if side == "r"]
@@ -76,14 +89,9 @@ class PrintedTable:
         return [self._wrapped(sorted(texts + block), widths) for block in blocks]
 
     def _wrapped(self, columns: list[int], widths: list[int]) -> "PrintedTable":
-        """Wrap and keep these columns. A cell's further lines become rows, and a heading's are joined by `_BREAK`."""
-        rows: list[list[str]] = []
-        bold = set()
-        for i, row in enumerate(self.rows):
-            bold |= {(len(rows), k) for k, j in enumerate(columns) if (i, j) in self.bold}
-            cells = [_wrap(row[j], widths[j]) for j in columns]
-            rows += map(list, itertools.zip_longest(*cells, fillvalue=""))
-        header = [_BREAK.join(_wrap(self.header[j], widths[j])) for j in columns]
+        """Wrap and keep these columns."""
+        header, *rows = ([BREAK.join(_wrap(row[j], widths[j])) for j in columns] for row in (self.header, *self.rows))
+        bold = {(i, columns.index(j)) for i, j in self.bold if j in columns}
         return replace(self, header=header, rows=rows, align="".join(self.align[j] for j in columns), bold=bold)
 
 
@@ -109,7 +117,7 @@ def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
         for i, part in enumerate(parts):
             if i > 0:
                 body.append("")
-            body += _padded(part, one_line, "  ")
+            body += itertools.chain(*_padded(part, one_line, "  "))
         blocks.append([*prose(table.caption or table.title), *body, *prose(*table.notes)])
     blocks.append(prose(*notes))
     paragraphs = ["\n".join(line.rstrip() for line in block) for block in blocks if block]
@@ -119,7 +127,7 @@ def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
 def as_markdown(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     blocks = []
     for table in tables:
-        header, *rows = _padded(table, _markdown, " | ", "**{}**")
+        header, *rows = itertools.chain(*_padded(table, _markdown, " | ", "**{}**"))
         rule = " | ".join({"l": ":--", "r": "--:"}[side] for side in table.align)
         title = _markdown(table.caption or table.title).strip()
         blocks += [f"**{title}**", "\n".join(f"| {r} |" for r in (header, rule, *rows))]
@@ -166,7 +174,8 @@ def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
             lines = [r"\begin{table}" + placement, r"\centering", f"\\caption{{{caption}}}"]
             if table.label and first:
                 lines.append(f"\\label{{{table.label}}}")
-            lines += [r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}", *page]
+            gap = 2.5 if table.stacked else 4
+            lines += [rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{gap}pt}}", *page]
             if table.caption and below and last:
                 lines.append(f"\\parbox{{\\linewidth}}{{\\raggedright {below}}}")
             lines.append(r"\end{table}")
@@ -177,23 +186,48 @@ def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     return "\n\n".join([*floats, comments]).rstrip()
 
 
+def latex_blocks(table: PrintedTable) -> list[PrintedTable]:
+    """The blocks into which a page's width cuts the table."""
+    return table.fitted(STACKED_WIDTH if table.stacked else PAGE_WIDTH, UNSHRUNK_WIDTH)
+
+
 def _latex_pages(table: PrintedTable) -> list[list[str]]:
     """The lines of the table's tabulars, page by page."""
     pages: list[list[str]] = [[]]
     used = 0
-    for part in table.fitted(PAGE_WIDTH):
-        lines = [f"  {line} \\\\" for line in _padded(part, _latex, " & ", "\\textbf{{{}}}")]
-        header_lines = len(lines) - len(part.rows)
-        header = lines[:header_lines]
-        rows = lines[header_lines:]
-        for start in range(0, len(rows) or 1, PAGE_LINES):
-            body = rows[start : start + PAGE_LINES]
+    for part in latex_blocks(table):
+        header, *rows = _latex_rows(part)
+        for body in _page_by_page(rows):
             if used and used + len(body) > PAGE_LINES:
                 pages.append([])
                 used = 0
             pages[-1] += [r"\sbox0{%", f"\\begin{{tabular}}{{{part.align}}}", r"\toprule", *header, r"\midrule"]
             pages[-1] += [*body, r"\bottomrule", r"\end{tabular}}", _FIT + r"\par\medskip"]
             used += len(body) + len(header) + 2
+    return pages
+
+
+def _latex_rows(table: PrintedTable) -> list[list[str]]:
+    """The lines of the header and of each row, with the rule above the last rows."""
+    details = "{{\\scriptsize {}}}" if table.stacked else "{}"
+    rows = []
+    for i, lines in enumerate(_padded(table, _latex, " & ", "\\textbf{{{}}}", details)):
+        rows.append([f"  {line} \\\\" for line in lines])
+        if i > 0 and table.stacked and len(lines) > 1:  # the details keep close to their figure
+            rows[-1][0] += "[-1.5pt]"
+            rows[-1][-1] += "[1.5pt]"
+    if 0 < table.last_rows < len(table.rows):
+        rows[-table.last_rows].insert(0, r"\midrule")
+    return rows
+
+
+def _page_by_page(rows: list[list[str]]) -> list[list[str]]:
+    """The lines of as many whole rows as each page holds."""
+    pages: list[list[str]] = [[]]
+    for lines in rows:
+        if pages[-1] and len(pages[-1]) + len(lines) > PAGE_LINES:
+            pages.append([])
+        pages[-1] += lines
     return pages
 
 
@@ -223,25 +257,36 @@ def _latex(text: str) -> str:
 def _wrap(text: str, width: int) -> list[str]:
     text = one_line(text)
     if _width(text) <= width:
-        return [text]
+        return text.split(BREAK)
     if _width(text) != len(text):  # some characters take two columns
         width //= 2
     return textwrap.wrap(text, max(1, width), break_on_hyphens=False) or [""]
 
 
-def _padded(table: PrintedTable, escape: Callable[[str], str], gap: str, bold: str = "{}") -> list[str]:
-    header = itertools.zip_longest(*(name.split(_BREAK)[::-1] for name in table.header), fillvalue="")
-    rows = [list(map(escape, row)) for row in header][::-1]
+def _padded(
+    table: PrintedTable, escape: Callable[[str], str], gap: str, bold: str = "{}", details: str = "{}"
+) -> list[list[str]]:
+    """The lines of the header, and of each row. `details` is the format of a figure's further lines."""
+    header = itertools.zip_longest(*(name.split(BREAK)[::-1] for name in table.header), fillvalue="")
+    rows = [[list(map(escape, line)) for line in header][::-1]]
     for i, row in enumerate(table.rows):
-        rows.append([(bold if (i, j) in table.bold else "{}").format(escape(cell)) for j, cell in enumerate(row)])
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+        cells = []
+        for j, cell in enumerate(row):
+            first, *further = map(escape, cell.split(BREAK))
+            if table.align[j] == "r":
+                further = list(map(details.format, further))
+            cells.append([bold.format(first) if (i, j) in table.bold else first, *further])
+        rows.append(list(map(list, itertools.zip_longest(*cells, fillvalue=""))))
+    widths = [max(map(_width, column)) for column in zip(*itertools.chain(*rows), strict=True)]
 
     def pad(cell: str, side: str, width: int) -> str:
         room = " " * (width - _width(cell))
         return cell + room if side == "l" else room + cell
 
-    return [gap.join(map(pad, row, table.align, widths)) for row in rows]
+    return [[gap.join(map(pad, line, table.align, widths)) for line in lines] for lines in rows]
 
 
 def _width(text: str) -> int:
+    if BREAK in text:
+        return max(map(_width, text.split(BREAK)))
     return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)

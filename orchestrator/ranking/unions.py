@@ -9,8 +9,9 @@ import pandas as pd
 
 from grids.grid import with_defaults
 from grids.identity import to_json
+from grids.names import name_in
 from learners.declaration import Learner, built_in
-from learners.params import Setting, listed, map_inner
+from learners.params import Setting, map_inner
 from orchestrator.ranking.settings import Settings
 from orchestrator.ranking.study import Study
 
@@ -24,9 +25,10 @@ def grids_of(study: Study, learner: str) -> list[np.ndarray]:
     """
     configs = study.settings.of[learner]
     stored = json.loads(study.results.attrs.get("sweep", "{}")).get("grid", [])
-    tables = [_table(stated) for stated in stored if stated.get("learner") == learner]
+    tables = [_table(stated) for stated in stored if (name_in(stated) or stated.get("learner")) == learner]
     same_parameters = len({frozenset(table) for table in tables}) == 1
-    if len(tables) < 2 or (same_parameters and _is_full(study.settings, learner)):
+    several_learners = len(study.settings.learners_of(learner)) > 1
+    if len(tables) < 2 or several_learners or (same_parameters and _is_full(study.settings, learner)):
         return [configs]
     values = pd.DataFrame([_values(study.settings.dicts[config]) for config in configs], configs)
     crossing = [table for table in tables if any(len(axis) > 1 for axis in table.values())]
@@ -42,7 +44,7 @@ def _text(value: Any) -> str:
 
 
 def _table(stored: dict[str, Any]) -> Table:
-    return {name: set(map(_text, listed(axis))) for name, axis in stored.items() if name != "learner"}
+    return {name: set(map(_text, axis)) for name, axis in stored.items() if isinstance(axis, list)}
 
 
 def _values(setting: Setting) -> dict[str, str]:

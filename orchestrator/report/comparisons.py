@@ -1,7 +1,6 @@
 """Plots that set learners or settings against each other."""
 
 import itertools
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,8 @@ from matplotlib.figure import Figure
 
 from learners.errors import InputError
 from orchestrator.ranking.cautions import absent_learners
-from orchestrator.ranking.layout import renamed, with_unit
+from orchestrator.ranking.look import in_order
 from orchestrator.ranking.selection import Selection
-from orchestrator.ranking.standings import Standings
-from orchestrator.ranking.statistics import ALPHA
 from orchestrator.ranking.study import over_seeds
 from orchestrator.report import style
 from orchestrator.report.timeline import Timeline
@@ -29,11 +26,15 @@ _FEWEST_POINTS = 25
 
 
 def leading(selection: Selection, top: int) -> np.ndarray:
-    """The best learners' chosen settings, or the best settings of the only learner."""
+    """The chosen settings of the named or else the best learners, or the best settings of the only learner."""
     if not len(selection.order) or not selection.stream.rows():
         raise InputError(f"No setting has a score on {selection.stream.name!r}, so there is nothing to draw.")
-    firsts = [row["position"] for row in selection.leaders() if row["learner"] not in selection.task.baselines]
-    return np.array((firsts if len(firsts) > 1 else selection.order)[:top])
+    study = selection.stream.study
+    rows = [row for row in selection.leaders() if row["learner"] not in selection.task.baselines]
+    if len(rows) < 2:
+        return selection.order[:top]
+    firsts = {row["learner"]: row["position"] for row in (rows if study.is_narrowed else rows[:top])}
+    return np.array([firsts[name] for name in in_order(firsts, study.look.learners)])
 
 
 def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: float | None) -> np.ndarray:
@@ -51,8 +52,9 @@ def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: f
 
 def over_time(selection: Selection, top: int = 4, window: int | None = None, fading: float | None = None) -> Figure:
     stream = selection.stream
-    settings = selection.settings
+    study = stream.study
     configs = leading(selection, top)
+    looks = style.of_settings(study, configs)
     metric = selection.metric if stream.has_periods(selection.metric) else selection.task.metric
     traces = {
         name.removeprefix("trace_"): over_seeds(stream.array(name, "config", "period", "seed")[configs])
@@ -62,7 +64,7 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
     kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel
     figure, panels = style.figure(
-        f"{stream.name}: {metric} over time",
+        f"{stream.title}: {study.look.name(metric)} over time",
         " ".join([str(selection), *absent_learners(stream)]),
         3.8 + 1.1 * len(kinds),
         (3, *[1] * len(kinds)),
@@ -99,16 +101,16 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         x = timeline.at(np.add.reduceat(middles * rows, starts) / np.add.reduceat(rows, starts))
     entries = dict[str, Artist]()
     look: dict[str, Any]
-    for i, (config, scores) in enumerate(zip(configs, points(configs), strict=True)):
-        look = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
-        (entries[settings.label(config)],) = axes.plot(x, scores, **look)
+    for i, (label, scores) in enumerate(zip(looks, points(configs), strict=True)):
+        look = looks[label] | {"markevery": (0.025 * i, 0.1) if len(x) > _FEWEST_POINTS else 1, "linewidth": 1.2}
+        (entries[label],) = axes.plot(x, scores, **look)
     for panel, kind in zip(panels[1:], kinds, strict=True):
         panel.set_ylabel(style.plain(kind))
         panel_traces = {name: values for name, values in traces.items() if name.split("_")[0] == kind}
-        entries |= _draw_traces(panel, timeline.at(middles), panel_traces)
+        entries |= _draw_traces(panel, timeline.at(middles), panel_traces, list(looks.values()))
     for name, look in zip(selection.task.baselines, style.BASELINE.values(), strict=False):
         if not np.isnan(stream.baseline(name, metric)).all():
-            (entries[f"{name} (baseline)"],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
+            (entries[study.look.name(f"{name} (baseline)")],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
     if selection.task.numeric:
         style.leave_out_extremes(axes, np.concatenate([np.ravel(line.get_ydata()) for line in axes.lines]))
     if selection.method == "prefix":
@@ -121,24 +123,26 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         memory = f"in the last {weights[-1] @ rows:,.0f} rows"
     else:
         memory = f"per {merged * size:,.0f} rows"
-    axes.set_ylabel(f"{with_unit(metric)}\n{memory}")
+    axes.set_ylabel(f"{style.metric_label(study, metric)}\n{memory}")
     timeline.label(panels[-1])
     style.legend(figure, entries)
     return figure
 
 
-def _draw_traces(panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray]) -> dict[str, Artist]:
+def _draw_traces(
+    panel: Axes, x: np.ndarray, traces: dict[str, np.ndarray], looks: list[dict[str, Any]]
+) -> dict[str, Artist]:
     """Draw the first series for every setting, and the rest, its factors, for the first setting that has them."""
     (_, main), *factors = traces.items()
     for i, values in enumerate(main):
         known = ~np.isnan(values)
         if known.any():
-            panel.plot(x[known], values[known], linewidth=1.2, markevery=(0.025 * i, 0.1), **style.series(i))
+            panel.plot(x[known], values[known], linewidth=1.2, markevery=(0.025 * i, 0.1), **looks[i])
     entries: dict[str, Artist] = {}
     for (name, series), dashes in zip(factors, itertools.cycle(["--", ":", "-."])):
         i = int(np.isnan(series).all(1).argmin())
         known = ~np.isnan(series[i])
-        colour = style.series(i)["color"]
+        colour = looks[i]["color"]
         (entries[name],) = panel.plot(x[known], series[i, known], color=colour, linestyle=dashes, linewidth=0.9)
     return entries
 
@@ -153,94 +157,42 @@ def front(costs: np.ndarray, merit: np.ndarray) -> np.ndarray:
 
 def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     stream = selection.stream
-    settings = selection.settings
+    study = stream.study
     costs = over_seeds(stream.array(cost, "config", "seed"))
     configs = np.flatnonzero(np.isfinite(selection.reported) & (costs > 0))
+    configs = np.intersect1d(configs, selection.order)
     if not len(configs):
         raise InputError(f"No setting has {selection.metric} and {cost} on {stream.name!r}: there is nothing to draw.")
     scores = style.factor(selection.metric) * selection.reported
     figure, (axes,) = style.figure(
-        f"{stream.name}: {selection.metric} against {COSTS[cost][0]}",
+        f"{stream.title}: {study.look.name(selection.metric)} against {COSTS[cost][0]}",
         f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight. "
         + " ".join(absent_learners(stream)),
     )
     entries: dict[str, Artist] = {}
     look: dict[str, Any]
     many = len(configs) > 500
-    for i, (learner, learner_configs) in enumerate(settings.of.items()):
+    for learner, learner_configs in study.learners.items():
         drawn = np.intersect1d(learner_configs, configs)
         if len(drawn):
             crowded = len(drawn) > 500
-            look = style.series(i) | {"markersize": 2 if crowded else 6, "markeredgewidth": 0, "linestyle": ""}
+            look = style.learner(study, learner) | {
+                "markersize": 2 if crowded else 6,
+                "markeredgewidth": 0,
+                "linestyle": "",
+            }
             axes.plot(costs[drawn], scores[drawn], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
             look["markersize"] = 6
-            (entries[learner],) = axes.plot([], [], **look)
+            (entries[study.look.name(learner)],) = axes.plot([], [], **look)
     best = configs[front(costs[configs], selection.sign * scores[configs])]
     look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 10, "fillstyle": "none"}
     (entries["Pareto front"],) = axes.plot(costs[best], scores[best], drawstyle="steps-post", **look)
-    axes.set(xscale="log", xlabel=COSTS[cost][1], ylabel=with_unit(selection.metric))
+    axes.set(
+        xscale="log",
+        xlabel=style.plain(study.look.names.get(cost, COSTS[cost][1])),
+        ylabel=style.metric_label(study, selection.metric),
+    )
     if style.needs_log_scale(selection.metric, scores[configs]):
         axes.set_yscale("log")
     style.legend(figure, entries | style.no_change_line(axes, selection))
-    return figure
-
-
-def cliques(ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
-    """The first and last of each longest run of rising ranks that lie within the critical difference."""
-    lasts = np.searchsorted(ranks, ranks + difference) - 1
-    return [(i, int(last)) for i, last in enumerate(lasts) if last > i and (i == 0 or last > lasts[i - 1])]
-
-
-def critical_difference(standings: Standings, names: Mapping[str, str] = {}) -> Figure:
-    tests = standings.tests
-    if tests is None:
-        raise InputError(f"A critical-difference diagram needs two {standings.entrant}s with scores on two data sets.")
-    ranks = tests.average_ranks.sort_values(kind="stable")
-    difference = tests.critical_difference
-    ranks = ranks.rename(lambda name: renamed(name, names))
-    count = len(ranks)
-    groups = cliques(ranks.to_numpy(), tests.critical_difference)
-    half = (count + 1) // 2
-    longest = max(map(len, ranks.index))
-    first_label = 0.6 + 0.4 * len(groups)
-    step = 1 if longest <= 28 else 2.2
-    depth = first_label + step * (half - 0.4)
-    title = f"Average rank by {standings.metric} on {tests.streams} data sets"
-    if standings.averages:
-        title += ", conditions averaged"
-    subtitle = f"A bar joins those that Nemenyi's test cannot tell apart at {ALPHA}. Friedman: {tests.friedman_p}."
-    if any(selection.method == "hindsight" for selection in standings.selections):
-        subtitle += " Settings were chosen in hindsight."
-    figure, (axes,) = style.figure(title, subtitle, height=1 + 0.24 * (depth + 2.6))
-    axes.set_axis_off()
-    if standings.left_out:
-        figure.supxlabel(style.plain(" ".join(standings.left_out), 110), fontsize=8, color="#444444")
-    right = max(count, 1 + difference)
-    gap = 0.04 * (right - 1)
-    room = (0.25 + 0.024 * min(longest, 28)) * (right - 1)
-    axes.set(xlim=(1 - room, right + room), ylim=(depth, -2.6))
-    axes.plot([1, count], [0, 0], color="black", linewidth=1)
-    for tick in range(1, count + 1, -(-count // 12)):
-        axes.plot([tick, tick], [0, -0.25], color="black", linewidth=1)
-        axes.text(tick, -0.35, str(tick), ha="center", va="bottom", size=9)
-    axes.plot([1, 1 + difference], [-1.6, -1.6], color="black", linewidth=1, marker="|")
-    widened = ", widened to hold the level" if tests.widened else ""
-    axes.text(1, -1.8, f"critical difference {difference:.2f}{widened}", va="bottom", size=9)
-    for i, (name, value) in enumerate(ranks.items()):
-        if i < half:
-            side = -1
-            end = 1
-            level = i
-        else:
-            side = 1
-            end = count
-            level = count - 1 - i
-        y = first_label + step * level
-        axes.plot([value, value, end + side * gap], [0, y, y], color="#444444", linewidth=0.9)
-        label = style.plain(f"{name} ({value:.2f})", 36)
-        size = 9 if step == 1 else 7.5
-        axes.text(end + side * 1.5 * gap, y, label, ha="left" if side > 0 else "right", va="center", size=size)
-    for i, (first, last) in enumerate(groups):
-        span = ranks.iloc[first] - gap / 4, ranks.iloc[last] + gap / 4
-        axes.plot(span, [0.4 + 0.4 * i] * 2, color=style.COLOURS[0], linewidth=3.5, solid_capstyle="round")
     return figure

@@ -1,6 +1,5 @@
 """The plot of a score against a condition, such as the share of labels."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from learners.errors import InputError
-from orchestrator.ranking.layout import how_chosen, renamed, with_unit
-from orchestrator.ranking.selection import Row, Selection, averaged
+from orchestrator.ranking.layout import how_chosen
+from orchestrator.ranking.selection import Row, Selection, averaged, deviation
 from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.standings import Standings
 from orchestrator.report import style
@@ -20,9 +19,12 @@ _MOST_PANELS = 48
 _PER_ROW = 4
 
 
-def by_condition(standings: Standings, x: str, top: int | None = None, names: Mapping[str, str] = {}) -> Figure:
+def by_condition(standings: Standings, x: str, top: int | None = None) -> Figure:
     study = standings.study
     metric = standings.metric
+    named = study.look.name
+    best = list(standings.entrants)[:top]
+    learners = [name for name in standings.shown if name in best]
     if len(set(study.conditions.get(x, []))) < 2:
         raise InputError(
             f"This plot needs streams that differ in {x}. What varies: {', '.join(study.varied) or 'nothing'}."
@@ -30,8 +32,9 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
     values = sorted(set(study.conditions[x]) - {None})
     numeric = all(map(is_number, values))
     places = values if numeric else list(range(len(values)))
+    data_set_order = list(standings.data_sets)
     panels: dict[tuple[str, str], dict[Any, list[Selection]]] = {}
-    for selection in standings.selections:
+    for selection in sorted(standings.selections, key=lambda s: data_set_order.index(s.stream.data_set)):
         conditions = selection.stream.conditions
         if conditions[x] is None:
             continue
@@ -52,7 +55,7 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(style.WIDTH, 1 + rows * (2.8 if columns < 3 else 1.9)), layout="constrained")
     subtitle = f"{how_chosen(standings)} Bars are standard deviations over seeds."
-    figure.suptitle(f"{style.plain(f'{metric} against {x}')}\n{style.plain(subtitle, 115)}", fontsize=9.5)
+    figure.suptitle(f"{style.plain(f'{named(metric)} against {named(x)}')}\n{style.plain(subtitle, 115)}", fontsize=9.5)
     entries: dict[str, Artist] = {}
     order = list(dict.fromkeys(others for others, _ in panels))
     for k, (others, data_set) in enumerate(sorted(panels, key=lambda key: order.index(key[0]))):
@@ -60,14 +63,15 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
         streams = panels[others, data_set]
         at = [place for place, value in zip(places, values, strict=True) if value in streams]
         groups = [streams[value] for value in values if value in streams]
-        for i, name in enumerate(list(standings.entrants)[:top]):
+        for name in learners:
+            look = style.learner(study, name)
             means, spreads = _points([standings.row(name, group) for group in groups], metric)
-            axes.vlines(at, means - spreads, means + spreads, color=style.series(i)["color"], linewidth=0.7)
-            (entries[renamed(name, names)],) = axes.plot(at, means, linewidth=1.1, **style.series(i))
+            axes.vlines(at, means - spreads, means + spreads, color=look["color"], linewidth=0.7)
+            (entries[named(name)],) = axes.plot(at, means, linewidth=1.1, **look)
         baselines = [[selection.baselines()[0] for selection in group] for group in groups]
         means, _ = _points([averaged(baseline_rows, metric) for baseline_rows in baselines], metric)
         if not np.isnan(means).all():
-            label = renamed("no-change (baseline)", names)
+            label = named("no-change (baseline)")
             (entries[label],) = axes.plot(at, means, **style.BASELINE["no-change"])
         if numeric and values[0] > 0 and values[-1] / values[0] >= 10:
             axes.set_xscale("log")
@@ -76,10 +80,10 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
         axes.set_xticks(places[::step], labels[::step])
         axes.minorticks_off()
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        headings = renamed(data_set, names), others
+        headings = named(data_set), others
         axes.set_title("\n".join(style.plain(heading, 28) for heading in headings if heading), size=9)
-        axes.set_ylabel(with_unit(metric) if k % columns == 0 else "")
-        x_label = "labelled rows (%)" if x == "labelled" else x
+        axes.set_ylabel(style.metric_label(study, metric) if k % columns == 0 else "")
+        x_label = style.plain(study.look.names.get(x, "labelled rows (%)" if x == "labelled" else x))
         axes.set_xlabel(x_label if k >= len(panels) - columns else "")
     style.legend(figure, entries)
     return figure
@@ -87,5 +91,5 @@ def by_condition(standings: Standings, x: str, top: int | None = None, names: Ma
 
 def _points(rows: list[Row | None], metric: str) -> np.ndarray:
     """The rows' means and spreads, in the plot's units."""
-    points = [[row[metric], row["spread"]] if row else [np.nan, np.nan] for row in rows]
+    points = [[row[metric], deviation(row["by_seed"][metric])] if row else [np.nan, np.nan] for row in rows]
     return style.factor(metric) * np.array(points).T

@@ -79,22 +79,25 @@ def _draw(
 ) -> tuple[Figure, Axes, dict[str, Artist]]:
     stream = selection.stream
     scores = over_seeds(stream.array(metric, "config", "seed"))
-    configs = [config for config in leading(selection, len(selection.order)) if not np.isnan(scores[config])][:top]
-    if not configs:
+    known = selection.only(np.flatnonzero(~np.isnan(scores)))
+    if len(selection.order) and not len(known.order):
         raise InputError(f"No setting has {metric} on {stream.name!r}, so there is nothing to draw.")
+    configs = leading(known, top)
     names = stream.array("class_names", "label")
     positive = "Each class in turn"
     if stream.positive is not None and stream.has_all_classes and (_binary(selection) or title != "calibration"):
         positive = f"The class {str(names[stream.positive])!r}"
     figure, (axes,) = style.figure(
-        f"{stream.name}: {title}",
+        f"{stream.title}: {title}",
         f"{positive} against the rest, on all {stream.rows():,} rows. Settings are chosen by {selection.metric}.",
     )
     entries: dict[str, Artist] = {}
-    for i, config in enumerate(configs):
+    for i, (config, (name, look)) in enumerate(
+        zip(configs, style.of_settings(stream.study, configs).items(), strict=True)
+    ):
         x, y = curve(config)
-        look: dict[str, Any] = style.series(i) | {"markevery": (0.025 * i, 0.1) if len(x) > 10 else 1, "linewidth": 1.2}
-        label = f"{selection.settings.label(config)} ({metric} {number(scores[config], metric)})"
+        look |= {"markevery": (0.025 * i, 0.1) if len(x) > 10 else 1, "linewidth": 1.2}
+        label = f"{name} ({stream.study.look.name(metric)} {number(scores[config], metric)})"
         (entries[label],) = axes.plot(100 * x, 100 * y, clip_on=False, **look)
     axes.set(xlim=(0, 100), ylim=(0, 100))
     return figure, axes, entries

@@ -41,8 +41,9 @@ def _overall(standings: Standings) -> Iterator[str]:
     if not tests:
         return
     ranks = tests.average_ranks
-    leaders = _leaders(tests.average_ranks)
-    beaten = ranks.index[tests.wilcoxon[leaders[0]] <= ALPHA]
+    name = standings.study.look.name
+    leaders = list(map(name, _leaders(ranks)))
+    beaten = map(name, ranks.index[tests.wilcoxon[standings.leader] <= ALPHA])
     if tests.p > ALPHA:
         verdict = f"Friedman's test finds no difference among the {len(ranks)} ({tests.friedman_p})."
     else:
@@ -55,7 +56,7 @@ def _overall(standings: Standings) -> Iterator[str]:
 
 
 def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> str:
-    name = selection.stream.name
+    name = selection.stream.title
     metric = standings.metric
     judged = judged_by(selection)
     if not rows:
@@ -69,15 +70,17 @@ def _on_stream(standings: Standings, selection: Selection, rows: list[Row]) -> s
         f"{row['learner']} has {layout.with_sign(row[judged], judged)}" for row in selection.baselines()
     )
     figures = f"with {metric} {layout.score(best, metric)}{unit}{also_judged}; {others}"
-    return " ".join([f"On {name}, {role} is {best['setting']}, {figures}.", *standings.passed_over(selection)])
+    setting = standings.study.look.name(best["setting"])
+    return " ".join([f"On {name}, {role} is {setting}, {figures}.", *standings.passed_over(selection)])
 
 
 def _chosen(standings: Standings) -> Iterator[str]:
     """A sentence that names the first of each stream's table."""
+    name = standings.study.look.name
     won: dict[str, list[str]] = {}
     for first in (rows[0] for rows in standings.rows if rows):
         figure = layout.with_sign(first[standings.metric], standings.metric)
-        won.setdefault(first["setting"], []).append(f"{first['stream']} ({figure})")
+        won.setdefault(name(first["setting"]), []).append(f"{name(first['stream'])} ({figure})")
     if won:
         role = "The best learners" if standings.by == "learner" else "The chosen settings"
         yield f"{role}, with their {standings.metric}: {_most_won(won)}."
@@ -92,12 +95,14 @@ def _most_won(won: dict[str, list[str]]) -> str:
 
 
 def _winners(standings: Standings) -> Iterator[str]:
+    look = standings.study.look
     won: dict[str, list[str]] = {}
     for data_set, ranks in standings.ranks.items():
         for name in _leaders(ranks):
             row = standings.row(name, standings.data_sets[str(data_set)])
             score = row[standings.metric] if row else math.nan
-            won.setdefault(name, []).append(f"{data_set} ({layout.with_sign(score, standings.metric)})")
+            where = f"{look.name(str(data_set))} ({layout.with_sign(score, standings.metric)})"
+            won.setdefault(look.name(name), []).append(where)
     if won:
         yield f"Best {standings.metric}, averaged over conditions: {_most_won(won)}."
 
@@ -137,7 +142,11 @@ def pairs_table(standings: Standings) -> PrintedTable | None:
     p = standings.tests.wilcoxon
     numbers = [str(i + 1) for i in range(len(p))]
     rows = [
-        [numbers[i], name, *("" if i == j else f"{value:.2g}" for j, value in enumerate(p.iloc[i]))]
+        [
+            numbers[i],
+            standings.study.look.name(name),
+            *("" if i == j else f"{value:.2g}" for j, value in enumerate(p.iloc[i])),
+        ]
         for i, name in enumerate(p.index)
     ]
     title = "Wilcoxon's signed-rank test of each pair: p with Holm's correction over all pairs"
@@ -158,7 +167,7 @@ def data_table(study: Study) -> PrintedTable:
         hashes = list(dict.fromkeys(stream.hashes))
         if len(hashes) > 1:
             hashes = [f"seed {seed}: {digest}" for seed, digest in zip(study.seeds, stream.hashes, strict=True)]
-        rows.append([stream.name, *shape, classes, json.dumps(stream.options, ensure_ascii=False), "\n".join(hashes)])
+        rows.append([stream.title, *shape, classes, json.dumps(stream.options, ensure_ascii=False), "\n".join(hashes)])
     header = ["stream", "rows", "features", "target" if study.task.numeric else "classes", "options", "content hash"]
     if any(stream.notices for stream in study.streams):
         header.append("notices from reading")

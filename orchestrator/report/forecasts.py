@@ -24,7 +24,7 @@ def against_truth(selection: Selection, top: int = 1) -> Figure:
     seed = int(stream.scored[configs].sum(axis=0).argmax())  # the first that most of them have
     of_seed = f" With seed {seeds[seed]}." if len(seeds) > 1 else ""
     figure, (whole, latest) = style.figure(
-        f"{stream.name}: predictions against the truth",
+        f"{stream.title}: predictions against the truth",
         f"Means by period above, and the last rows one by one below.{of_seed} {selection}",
         height=5.4,
         heights=(1, 1),
@@ -48,9 +48,8 @@ def _draw_periods(axes: Axes, stream: StreamScores, configs: np.ndarray, seed: i
     (entries["truth"],) = axes.plot(x, means, color=_TRUTH, linewidth=1.6)
     band = means - deviations, means + deviations
     entries["its standard deviation"] = axes.fill_between(x, *band, color="#E4E4E4", linewidth=0)
-    for i, (config, values) in enumerate(zip(configs, predicted, strict=True)):
-        label = stream.study.settings.label(config)
-        (entries[label],) = axes.plot(x, values, linewidth=1, markevery=(0.025 * i, 0.1), **style.series(i))
+    for i, (label, look) in enumerate(style.of_settings(stream.study, configs).items()):
+        (entries[label],) = axes.plot(x, predicted[i], linewidth=1, markevery=(0.025 * i, 0.1), **look)
     for row in timeline.at(stream.drifts):
         entries["drift"] = axes.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
     style.leave_out_extremes(axes, np.vstack([predicted, *band]))
@@ -64,8 +63,8 @@ def _draw_latest(axes: Axes, stream: StreamScores, configs: np.ndarray, seed: in
     truth = stream.array("latest_target", "seed", "latest")[seed]
     predicted = stream.array("latest_prediction", "config", "seed", "latest")[configs, seed]
     axes.plot(rows, truth, color=_TRUTH, linewidth=1.2, marker=".", markersize=2.5)
-    for i, values in enumerate(predicted):
-        axes.plot(rows, values, linewidth=1, markevery=(0.025 * i, 0.1), **style.series(i))
+    for i, look in enumerate(style.of_settings(stream.study, configs).values()):
+        axes.plot(rows, predicted[i], linewidth=1, markevery=(0.025 * i, 0.1), **look)
     style.leave_out_extremes(axes, np.vstack([predicted, truth]))
     axes.set(xlabel="row", ylabel="value")
     axes.xaxis.set_major_formatter("{x:,.0f}")

@@ -7,7 +7,7 @@ import os
 import re
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,12 +22,14 @@ from grids.identity import without_task
 from learners.errors import InputError
 from learners.params import Param
 from orchestrator.files import check_destination, save
-from orchestrator.ranking import layout
+from orchestrator.ranking import across, layout
+from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import BY, Standings
 from orchestrator.ranking.study import Study, Where
 from orchestrator.ranking.tables import PrintedTable
 from orchestrator.report import comparisons, conditions, curves, findings, forecasts, parameters, saving, voters
+from orchestrator.report.critical_difference import critical_difference
 from orchestrator.results.dataset import evaluation_of
 from orchestrator.results.netcdf import Results
 from orchestrator.results.sources import sources_of
@@ -42,18 +44,20 @@ def report(
     results: Results,
     out: str | os.PathLike[str] | None = None,
     *,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
     prefix: float = PREFIX.default,
     plots: str | None = None,
     where: Where = None,
     progress: bool = True,
     by: str = BY.default,
+    report: str | Sequence[str] = (),
+    learners: Sequence[str] | None = None,
 ) -> Path:
     """Write the findings, tables, plots and provenance of a run as one HTML file, and return its path.
 
     Args:
-        results: As for `rank`, and so are `metric`, `select`, `prefix`, `where` and `by`.
+        results: As for `rank`, and so are `metric`, `select`, `prefix`, `where`, `by`, `report` and `learners`.
         out: The file. By default it is report.html in the run folder, or for a Dataset in the working folder.
         plots: "pdf", "svg" or "png", to also save each plot in plots/ beside the report.
         progress: Show how far it has come, on standard error.
@@ -62,14 +66,15 @@ def report(
     'report.html'
     """
     plots = None if plots is None else PLOTS.check(plots, "report")
-    study = Study(results, metric, detail=True, where=where)
-    selections = select_all(study, metric, select, prefix)
+    study = Study(results, metric, detail=True, where=where, report=report, learners=learners)
+    style = layout.Style(study.look)
+    selections = select_all(study, select, prefix)
     path = destination(results, out)
     if path.exists():
         check_destination(path, sources_of(results, study.results))
     chosen = Standings(selections, by)
     by_learner = chosen if by == "learner" else Standings(selections, "learner", as_chosen=True)
-    standings = by_learner if len(study.settings.of) > 1 or by == "learner" else chosen
+    standings = by_learner if len(study.learners) > 1 or by == "learner" else chosen
 
     def draw(name: str, plot: Callable[[], Figure]) -> Iterator[dict[str, str]]:
         try:
@@ -90,36 +95,41 @@ def report(
     streams = []
     easiest = [max(group, key=_ease).stream for group in standings.data_sets.values()]
     steps = list(zip(chosen.selections, by_learner.rows, _stems(study), strict=True))
-    for selection, learners, stem in _with_progress(steps) if progress else steps:
-        fixed = Selection(selection.stream, metric, "prefix", prefix) if selection.method == "online" else selection
+    for selection, leaders, stem in _with_progress(steps) if progress else steps:
+        fixed = selection
+        if selection.method == "online":
+            fixed = Selection(selection.stream, study.metric, "prefix", prefix).shown()
         listed = selection.top(max(20, LISTED_SETTINGS // len(selections)))
         drawn = list(_plots(fixed.by_learner))
         if not plots and selection.stream not in easiest:
             drawn = drawn[:1]
         learners_table = None
         if standings is by_learner:
-            learners_table = _titled(selection.by_learner, learners, "Each learner's chosen setting")
+            learners_table = _titled(
+                selection.by_learner, leaders, "Each learner's chosen setting", by_learner.by_score
+            )
         streams.append(
             {
-                "name": selection.stream.name,
+                "name": selection.stream.title,
                 "learners": learners_table,
                 "settings": _titled(selection, listed, "Settings, in the order that chose them"),
                 "unlisted": 0 if selection.method == "online" else len(selection.order) - len(listed),
                 "plots": [image for name, plot in drawn for image in draw(f"{stem}-{name}", plot)],
             }
         )
-    diagrams = list(draw("critical-difference", partial(comparisons.critical_difference, standings)))
+    diagrams = list(draw("critical-difference", partial(critical_difference, standings)))
     for condition in study.varied:
         diagrams += draw(f"by-{condition}", partial(conditions.by_condition, by_learner, condition))
+    metrics = study.metric, *study.reported_metrics
     script = (_HERE / "report.js").read_text("utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
         findings=findings.findings(standings, chosen),
         warnings=standings.warnings,
         key=f"{layout.how_chosen(standings)} {layout.key(standings)}",
-        across=layout.across_table(standings) if standings.compares else None,
+        across=[across.across_table(standings.reporting(name), style) for name in metrics if standings.compares],
         pairs=findings.pairs_table(standings),
-        within=layout.conditions_table(standings),
+        within=across.conditions_table(standings, style),
         diagram=diagrams,
         streams=streams,
         failures=findings.failures_table(study),
@@ -152,8 +162,8 @@ def _ease(selection: Selection) -> tuple[float, float]:
     return selection.stream.options.get("labelled", 1), -selection.stream.options.get("delay", 0)
 
 
-def _titled(selection: Selection, rows: list[Row], title: str) -> PrintedTable:
-    table = layout.stream_table(selection, rows)
+def _titled(selection: Selection, rows: list[Row], title: str, by_score: bool = False) -> PrintedTable:
+    table = layout.stream_table(selection, rows, layout.Style(selection.stream.study.look), by_score)
     return replace(table, title=f"{title}. {table.title}")
 
 

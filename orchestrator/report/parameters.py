@@ -11,7 +11,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from learners.errors import InputError, suggest
 from orchestrator.evaluation.scoring import metric_named
-from orchestrator.ranking.layout import with_unit
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.settings import Axis, is_number
 from orchestrator.ranking.unions import grids_of
@@ -48,6 +47,10 @@ def learner_with(selection: Selection, learner: str | None, *parameters: str, co
     )
 
 
+def _subject(selection: Selection, learner: str) -> str:
+    return f"{selection.stream.study.look.name(learner)} on {selection.stream.title}"
+
+
 def by_neurons(selection: Selection, learner: str | None = None, x: str = "neurons", hue: str = "activation") -> Figure:
     learner = learner_with(selection, learner, x)
     settings = selection.settings
@@ -57,9 +60,9 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
         if is_number(settings.flat[config].get(x)):
             chosen.setdefault(settings.flat[config].get(hue), config)
     if not chosen:
-        raise InputError(f"The values of {x} are not numbers. Draw a heat map instead.")
+        raise InputError(f"The values of {x} are not numbers. Draw its sensitivity or a heat map instead.")
     figure, (axes,) = style.figure(
-        f"{learner} on {selection.stream.name}: {selection.metric} against {x}",
+        f"{_subject(selection, learner)}: {selection.metric} against {x}",
         f"The other parameters are held at each curve's chosen values. {selection}",
     )
     entries: dict[str, Artist] = {}
@@ -68,7 +71,7 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
         params = settings.flat[config]
         label = " ".join(f"{n}={shown(params[n])}" for n in settings.varied[learner] if n in params and n != x)
         points = [settings.flat[c][x] for c in line], scale * selection.reported[line]
-        (entries[label or learner],) = axes.plot(*points, **style.series(i))
+        (entries[label or selection.stream.study.look.name(learner)],) = axes.plot(*points, **style.series(i))
     low, high = axes.dataLim.intervalx
     if low > 0 and high / low >= 10:
         axes.set_xscale("log")
@@ -76,7 +79,10 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
         axes.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter())
     if style.needs_log_scale(selection.metric, axes.dataLim.intervaly):
         axes.set_yscale("log")
-    axes.set(xlabel=style.plain(x), ylabel=with_unit(selection.metric))
+    axes.set(
+        xlabel=style.plain(selection.stream.study.look.name(x)),
+        ylabel=style.metric_label(selection.stream.study, selection.metric),
+    )
     style.legend(figure, entries | style.no_change_line(axes, selection))
     return figure
 
@@ -96,18 +102,18 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
     grid = cells.drop_duplicates(["x", "y"]).pivot(index="y", columns="x", values="score")
 
     figure, (axes,) = style.figure(
-        f"{learner} on {selection.stream.name}: {selection.metric} by {x} and {y}",
+        f"{_subject(selection, learner)}: {selection.metric} by {x} and {y}",
         f"Each cell shows the setting chosen among those with its two values. {selection}",
         height=min(6.5, max(3.2, 2 + 0.2 * len(grid))),
     )
     norm = "log" if style.needs_log_scale(selection.metric, grid.to_numpy()) else None
     image = axes.pcolormesh(grid.to_numpy(), norm=norm, cmap="viridis" if selection.sign > 0 else "viridis_r")
-    figure.colorbar(image, label=with_unit(selection.metric))
+    figure.colorbar(image, label=style.metric_label(selection.stream.study, selection.metric))
     for axis, name, codes in ((axes.xaxis, x, grid.columns), (axes.yaxis, y, grid.index)):
         step = -(-len(codes) // _MOST_TICKS)
         labels = [style.plain(shown(settings.axes[name].values[code])) if code >= 0 else "n/a" for code in codes]
         axis.set_ticks(np.arange(len(codes))[::step] + 0.5, labels[::step], fontsize=8.5)
-        axis.set_label_text(style.plain(name))
+        axis.set_label_text(style.plain(selection.stream.study.look.name(name)))
         if axis is axes.xaxis and len(labels[::step]) * max(map(len, labels)) > 60:
             axes.tick_params("x", labelrotation=90)
     axes.grid(False)
@@ -211,7 +217,7 @@ def importance(selection: Selection, learner: str | None = None) -> Figure:
     headings_height = 0.45 * len(drawn) if several else 0
     heights = tuple(map(len, shares))
     figure, panels = style.figure(
-        f"{learner} on {selection.stream.name}: which parameters matter",
+        f"{_subject(selection, learner)}: which parameters matter",
         f"{over}, scored on {selection.stream.rows(selection.start):,} rows. "
         "A wider axis makes a parameter matter more.",
         height=1.5 + 0.42 * sum(heights) + headings_height,
@@ -219,7 +225,7 @@ def importance(selection: Selection, learner: str | None = None) -> Figure:
     )
     entries: dict[str, Artist] = {}
     for axes, grid, grid_shares in zip(panels, drawn, shares, strict=True):
-        entries |= _share_bars(axes, grid_shares)
+        entries |= _share_bars(axes, grid_shares.rename(selection.stream.study.look.name))
         if several:
             _head_panel(axes, _grid_heading(selection, learner, grid))
     widest = max(grid_shares.max(axis=None) for grid_shares in shares)

@@ -2,13 +2,13 @@
 
 `results` is whatever `rank` takes, and `metric` and `select` mean what they do there. `stream` is a name, or conditions
 such as `{"data_set": "elec", "delay": 0}`, and may be left out if there is only one. `learner` defaults to the best
-that the plot can show.
+that the plot can show, and `learners` are the only ones to show. Names, order and colours come from `with_look`.
 
 >>> by_neurons(results, x="k").savefig("k.png")
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -16,15 +16,19 @@ from matplotlib.figure import Figure
 from learners.errors import InputError
 from learners.params import Param, check_table
 from orchestrator import files
+from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.selection import Selection, select_all
 from orchestrator.ranking.standings import TOP, Standings
 from orchestrator.ranking.study import Study, Where
-from orchestrator.report import comparisons, conditions, curves, forecasts, parameters, saving, voters
+from orchestrator.report import comparisons, conditions, curves, forecasts, parameters, saving, variants, voters
+from orchestrator.report import critical_difference as diagram
 from orchestrator.results.netcdf import Results, opened
 
 _WINDOW = Param("window", int, None, "In rows.", low=1)
 _FADING = Param("fading", float, None, "For each row.", above=0, below=1)
 _COST = Param("x", str, "seconds", "What a setting costs.", choices=tuple(comparisons.COSTS))
+_TEST = Param("test", str, "nemenyi", "Which test joins the entrants.", choices=tuple(diagram.TESTS))
+Learners = Sequence[str] | None
 
 
 def over_time(
@@ -33,9 +37,10 @@ def over_time(
     *,
     select: str | None = None,
     top: int = 4,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     window: int | None = None,
     fading: float | None = None,
+    learners: Learners = None,
 ) -> Figure:
     """The score by period of the best learners, or of one learner's best settings, with drift marks and traces.
 
@@ -46,14 +51,21 @@ def over_time(
     memory = check_table({"window": window, "fading": fading}, (_WINDOW, _FADING), "over_time")
     if len(memory) > 1:
         raise InputError("over_time takes a window or a fading factor, not both.")
-    return comparisons.over_time(_selection(results, stream, metric, select), TOP.check(top, "over_time"), **memory)
+    selection = _selection(results, stream, metric, select, learners)
+    return comparisons.over_time(selection, TOP.check(top, "over_time"), **memory)
 
 
 def against_truth(
-    results: Results, stream: str | Where = None, *, metric: str = "accuracy", select: str | None = None, top: int = 1
+    results: Results,
+    stream: str | Where = None,
+    *,
+    metric: str = AS_RUN,
+    select: str | None = None,
+    top: int = 1,
+    learners: Learners = None,
 ) -> Figure:
     """The predicted numbers against the truth: as means by period, and one by one for the last 200 rows."""
-    selection = _selection(opened(results, detail=True), stream, metric, select)
+    selection = _selection(opened(results, detail=True), stream, metric, select, learners)
     return forecasts.against_truth(selection, TOP.check(top, "against_truth"))
 
 
@@ -61,18 +73,19 @@ def by_condition(
     results: Results,
     x: str = "labelled",
     *,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
     where: Where = None,
     top: int | None = None,
     names: Mapping[str, str] | None = None,
+    learners: Learners = None,
 ) -> Figure:
     """The score against a condition, with a line for each of the `top` learners and a panel for each data set.
 
     Further conditions get panels of their own, unless `where` picks one. `names` are as for a table.
     """
-    standings = Standings(select_all(Study(results, metric, where=where), metric, select), "learner")
-    return conditions.by_condition(standings, x, top and TOP.check(top, "by_condition"), names or {})
+    standings = Standings(_selections(results, metric, select, where, learners, names), "learner")
+    return conditions.by_condition(standings, x, top and TOP.check(top, "by_condition"))
 
 
 def save(figure: Figure, path: str | os.PathLike[str], width: float | str | None = None) -> None:
@@ -87,16 +100,22 @@ def save(figure: Figure, path: str | os.PathLike[str], width: float | str | None
     files.save(files.check_destination(Path(path)), saving.encoded(figure, format))
 
 
-def committee(results: Results, stream: str | Where = None, *, metric: str = "accuracy") -> Figure:
+def committee(results: Results, stream: str | Where = None, *, metric: str = AS_RUN) -> Figure:
     """The weight of each family of voters over time, in the best committee, and which family led when."""
     return voters.committee(_selection(results, stream, metric, None))
 
 
 def roc(
-    results: Results, stream: str | Where = None, *, metric: str = "auc", select: str | None = None, top: int = 4
+    results: Results,
+    stream: str | Where = None,
+    *,
+    metric: str = "auc",
+    select: str | None = None,
+    top: int = 4,
+    learners: Learners = None,
 ) -> Figure:
     """The ROC curves of the settings that `over_time` would show. The run must have kept probabilities."""
-    return curves.roc(_with_curves(results, stream, metric, select), TOP.check(top, "roc"))
+    return curves.roc(_with_curves(results, stream, metric, select, learners), TOP.check(top, "roc"))
 
 
 def precision_recall(
@@ -106,16 +125,25 @@ def precision_recall(
     metric: str = "average_precision",
     select: str | None = None,
     top: int = 4,
+    learners: Learners = None,
 ) -> Figure:
     """Precision against recall, as for `roc`."""
-    return curves.precision_recall(_with_curves(results, stream, metric, select), TOP.check(top, "precision_recall"))
+    return curves.precision_recall(
+        _with_curves(results, stream, metric, select, learners), TOP.check(top, "precision_recall")
+    )
 
 
 def calibration(
-    results: Results, stream: str | Where = None, *, metric: str = "brier", select: str | None = None, top: int = 4
+    results: Results,
+    stream: str | Where = None,
+    *,
+    metric: str = "brier",
+    select: str | None = None,
+    top: int = 4,
+    learners: Learners = None,
 ) -> Figure:
     """How often a class was the true one, against the probability that it was given, as for `roc`."""
-    return curves.calibration(_with_curves(results, stream, metric, select), TOP.check(top, "calibration"))
+    return curves.calibration(_with_curves(results, stream, metric, select, learners), TOP.check(top, "calibration"))
 
 
 def by_neurons(
@@ -125,7 +153,7 @@ def by_neurons(
     learner: str | None = None,
     x: str = "neurons",
     hue: str = "activation",
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
 ) -> Figure:
     """The score against the width of the layer, or any numeric parameter `x`, with a curve for each value of `hue`."""
@@ -139,7 +167,7 @@ def heat_map(
     x: str | None = None,
     y: str | None = None,
     learner: str | None = None,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
 ) -> Figure:
     """The score by two parameters, by default the two that matter most. The others are chosen for each cell."""
@@ -151,7 +179,7 @@ def importance(
     stream: str | Where = None,
     *,
     learner: str | None = None,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
 ) -> Figure:
     """The share of the score's variance that each parameter explains, with a panel for each grid of a union."""
@@ -162,34 +190,88 @@ def pareto(
     results: Results,
     stream: str | Where = None,
     *,
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
     x: str = _COST.default,
+    learners: Learners = None,
 ) -> Figure:
     """Every setting's score against its "seconds" or its "model_bytes", with the Pareto front."""
-    return comparisons.pareto(_selection(results, stream, metric, select), _COST.check(x, "pareto"))
+    return comparisons.pareto(_selection(results, stream, metric, select, learners), _COST.check(x, "pareto"))
 
 
 def critical_difference(
     results: Results,
     *,
     by: str = "learner",
-    metric: str = "accuracy",
+    metric: str = AS_RUN,
     select: str | None = None,
     top: int | None = None,
     where: Where = None,
     names: Mapping[str, str] | None = None,
+    learners: Learners = None,
+    test: str = _TEST.default,
 ) -> Figure:
-    """The average ranks across data sets, joined where Nemenyi's test finds no difference."""
-    selections = select_all(Study(results, metric, where=where), metric, select)
-    return comparisons.critical_difference(Standings(selections, by, top), names or {})
+    """The average ranks across data sets, joined where the `test` finds no difference: "nemenyi", or "wilcoxon".
+
+    Wilcoxon's has Holm's correction over all pairs.
+    """
+    test = _TEST.check(test, "critical_difference")
+    selections = _selections(results, metric, select, where, learners, names)
+    return diagram.critical_difference(Standings(selections, by, top), test)
 
 
-def _with_curves(results: Results, stream: str | Where, metric: str, select: str | None) -> Selection:
-    return _selection(Study(results, "auc").results, stream, metric, select)
+def ablation(
+    results: Results,
+    reference: str,
+    *,
+    metric: str = AS_RUN,
+    select: str | None = None,
+    where: Where = None,
+    learners: Learners = None,
+) -> Figure:
+    """What each variant gains or loses against the `reference`, on each data set and on average.
+
+    The variants are the other `learners`, or by default the named grids that have the reference's learner.
+    """
+    return variants.ablation(Standings(_selections(results, metric, select, where, learners), "learner"), reference)
 
 
-def _selection(results: Results, stream: str | Where, metric: str, select: str | None) -> Selection:
+def sensitivity(
+    results: Results,
+    x: str,
+    *,
+    learner: str | None = None,
+    metric: str = AS_RUN,
+    select: str | None = None,
+    where: Where = None,
+) -> Figure:
+    """How far each value of the parameter `x`, number or not, lies from the best: on each data set, and on average."""
+    return variants.sensitivity(Standings(_selections(results, metric, select, where, None), "learner"), x, learner)
+
+
+def _with_curves(
+    results: Results, stream: str | Where, metric: str, select: str | None, learners: Learners
+) -> Selection:
+    return _selection(Study(results, "auc").results, stream, metric, select, learners)
+
+
+def _selection(
+    results: Results, stream: str | Where, metric: str, select: str | None, learners: Learners = None
+) -> Selection:
     if select == "online":
         raise InputError("This plot shows single settings, and online selection follows many. Select by prefix.")
-    return Selection(Study(results, metric).stream(stream), metric, select).by_learner
+    study = Study(results, metric, learners=learners)
+    return Selection(study.stream(stream), study.metric, select).by_learner.shown()
+
+
+def _selections(
+    results: Results,
+    metric: str,
+    select: str | None,
+    where: Where,
+    learners: Learners,
+    names: Mapping[str, str] | None = None,
+) -> list[Selection]:
+    study = Study(results, metric, where=where, learners=learners)
+    study.look = study.look.with_names(names)
+    return select_all(study, select)

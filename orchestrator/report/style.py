@@ -1,7 +1,8 @@
-"""What the plots share. Colours are Okabe and Ito's, and no series is told apart by its colour alone."""
+"""What the plots share. Colours are Okabe and Ito's, then Tol's. No series is told apart by its colour alone."""
 
 import math
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from orchestrator.evaluation.scoring import metric_named
+from orchestrator.ranking.layout import with_unit
 from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.study import Study
 from orchestrator.ranking.tables import one_line
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#882255", "#999933", "#332288")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">")
 BASELINE: dict[str, dict[str, Any]] = {
     "no-change": {"color": "black", "linestyle": (0, (4, 2)), "linewidth": 1},
     "majority": {"color": "#777777", "linestyle": (0, (1, 2)), "linewidth": 1.2},
@@ -30,6 +33,30 @@ def plain(text: str, width: int = 90) -> str:
 
 def series(i: int) -> dict[str, Any]:
     return {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)], "markersize": 4}
+
+
+def learner(study: Study, name: str) -> dict[str, Any]:
+    """A learner's colour and marker, which are the same in every plot of a study."""
+    order = list(dict.fromkeys([*study.look.learners, *study.settings.of]))
+    look = series(order.index(name))
+    return look | {"color": study.look.colours.get(name, look["color"])}
+
+
+def of_settings(study: Study, configs: Iterable[int]) -> dict[str, dict[str, Any]]:
+    """The label and look of each setting. Those of different learners stand for them, and take their looks."""
+    configs = list(configs)
+    learners = [study.settings.learner(config) for config in configs]
+    if len(set(learners)) < len(learners):
+        return {study.label(config): series(i) for i, config in enumerate(configs)}
+    labels = map(study.look.name, learners) if study.look.learners else map(study.label, configs)
+    distinct = list(dict.fromkeys(labels))
+    if len(distinct) < len(configs):  # two have one display name
+        distinct = [study.settings.label(config) for config in configs]
+    return {label: learner(study, name) for label, name in zip(distinct, learners, strict=True)}
+
+
+def metric_label(study: Study, metric: str) -> str:
+    return plain(with_unit(metric, study.look))
 
 
 def factor(metric: str) -> int:
@@ -87,4 +114,4 @@ def no_change_line(axes: Axes, selection: Selection) -> dict[str, Artist]:
     level = selection.baselines()[0][selection.metric] * factor(selection.metric)
     if math.isnan(level):
         return {}
-    return {"no-change (baseline)": axes.axhline(level, **BASELINE["no-change"])}
+    return {selection.stream.study.look.name("no-change (baseline)"): axes.axhline(level, **BASELINE["no-change"])}

@@ -15,7 +15,7 @@ VOTERS = "trace_voters_"
 def committee(selection: Selection) -> Figure:
     stream = selection.stream
     settings = selection.settings
-    config = next((config for config in selection.order if settings.learner(config) == "committee"), None)
+    config = next((config for config in selection.order if settings.dicts[config]["learner"] == "committee"), None)
     names = [name for name in map(str, stream.study.results.data_vars) if name.startswith(VOTERS)]
     if config is None or not names:
         raise InputError(f"No committee has a score on {stream.name!r}, so there is nothing to draw.")
@@ -29,8 +29,8 @@ def committee(selection: Selection) -> Figure:
     timeline = Timeline(stream)
     edges = timeline.at(np.append(edges[0, known], edges.max()))
     figure, (axes,) = style.figure(
-        f"{stream.name}: whom the committee believed",
-        f"{settings.label(config)}. The summed weight of each family of voters; a dot marks the leader.",
+        f"{stream.title}: whom the committee believed",
+        f"{stream.study.label(config)}. The summed weight of each family of voters; a dot marks the leader.",
         1.6 + 0.2 * len(names),
     )
     reach = np.abs(weights).max()

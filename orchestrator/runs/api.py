@@ -88,10 +88,13 @@ def run(
     sweep = sweep.changed(seeds, halving, periods=periods, period_rows=period_rows, **scorers)
     pool = choose_pool(workers, client)
     options = Options(device, retry_failed, checkpoint_every)
-    shown = Progress(progress)
-    plan = Plan.of(sweep, shown.say, None if out is None else RunFolder(out))
-    if out is not None:
-        return Run(plan, RunFolder(out), pool, shown, options).whole()
+    folder = None if out is None else RunFolder(out)
+    shown = Progress(progress, folder)
+    plan = Plan.of(sweep, shown.notices.say, folder)
+    if folder:
+        results = Run(plan, folder, pool, shown, options).whole()
+        shown.notices.store()
+        return results
 
     from orchestrator.results.netcdf import load
 

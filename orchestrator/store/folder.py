@@ -38,6 +38,7 @@ class RunFolder:
         self.manifest = self.path / "manifest.json.gz"
         self.earlier = self.path / "earlier"  # the manifests of earlier sweeps
         self.results = self.path / "results.nc"
+        self.notices = self.path / "notices.json"  # those of the last run
         self.parts = self.path / "parts"
         self.checkpoints = self.path / "checkpoints"
         self.kept = self.path / "kept"  # checkpoints at the ends of growing streams

@@ -54,8 +54,8 @@ class _Stream:
 def joined_manifest(folder: RunFolder) -> Manifest:
     """One manifest for all the streams, settings and seeds of a folder that have results. The latest sweep's are first.
 
-    Of a setting that ran under several versions of its learner, the latest counts, and so do its latest names. An earlier
-    stream whose name has since been given to another gets a number after it.
+    Of a setting that ran under several versions of its learner, the latest counts, and so do its latest names. An
+    earlier stream whose name has since been given to another gets a number after it.
     """
     latest = folder.read_manifest()
     stored_cases = folder.stored_cases()

@@ -1,9 +1,9 @@
 import numpy as np
+from orchestrator.evaluation.scoring.classes.drift import accuracy_around_drifts
 
 from learners.bank import Record
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring.bins import Bins
-from orchestrator.evaluation.scoring.classes.drift import accuracy_around_drifts
 from orchestrator.evaluation.traces import Traces
 from orchestrator.results.drift import alarms_around_drifts
 

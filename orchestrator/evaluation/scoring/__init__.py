@@ -5,7 +5,7 @@ from learners.tasks import Task
 from orchestrator.evaluation.scoring.classes import ClassScorer
 from orchestrator.evaluation.scoring.errors import ErrorScorer
 from orchestrator.evaluation.scoring.intervals import IntervalScorer
-from orchestrator.evaluation.scoring.metric import Metric, cost
+from orchestrator.evaluation.scoring.metric import SIZES, TIMES, MeanOverRows, Metric, cost
 from orchestrator.evaluation.scoring.probabilities import ProbabilityScorer
 from orchestrator.evaluation.scoring.scorer import Scorer
 
@@ -13,13 +13,14 @@ ECHO_ROWS = 1000  # after a detection, in which further alarms belong to it
 
 SCORERS: dict[str, Scorer] = {}
 METRICS: dict[str, Metric] = {  # those of every task come first
-    "model_bytes": cost("size of the setting's state at the end"),
-    "seconds": cost("the setting's share of its bank's time"),
+    "model_bytes": cost("size of the setting's state at the end", SIZES),
+    "seconds": cost("the setting's share of its bank's time", TIMES),
     "drift_recovery": cost("rows after a drift until accuracy is within 5 points of the best setting's, or MAE 20%"),
     "drift_detection_delay": cost("rows after a drift until the first alarm"),
     "missed_drifts": cost("drifts with no alarm before the next one"),
     "false_alarms": cost(f"alarms before the first drift, or more than {ECHO_ROWS} rows after a detection"),
 }
+OWN_METRICS: dict[str, Metric] = {}  # that users have defined
 
 
 def register(scorer: Scorer) -> None:
@@ -41,7 +42,7 @@ def optional_scorers() -> list[Scorer]:
 
 def metric_named(name: str) -> Metric:
     """The table's entry, or one for a variable that a user has added to the results."""
-    return METRICS.get(name, Metric(name, fraction=False))
+    return METRICS.get(name) or OWN_METRICS.get(name) or Metric(name, MeanOverRows(name), fraction=False)
 
 
 def scorer_of(metric: str) -> Scorer | None:

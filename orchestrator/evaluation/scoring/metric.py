@@ -8,6 +8,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+TIMES = ((1e-3, "ms"), (1.0, "s"), (60.0, "min"), (3600.0, "h"))
+SIZES = ((1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"))
+
 
 def ratio(top: Any, bottom: Any) -> np.ndarray:
     """The quotient, which is NaN where it is undefined."""
@@ -61,6 +64,11 @@ class Pooling(ABC):
     @abstractmethod
     def key(self) -> Hashable:
         """What poolings with the same terms have in common."""
+
+    @property
+    def term_count(self) -> int:
+        """How many arrays `terms` gives."""
+        return 2
 
     @abstractmethod
     def is_known(self, stream: Periods) -> bool:
@@ -119,31 +127,62 @@ class Metric(NamedTuple):
     decimals: int | None = None  # that are shown of one that is no fraction; by default 3 or 4 significant digits
     against_baseline: bool = False  # whether it only restates another metric, in terms of a baseline's
     has_unit: bool = False  # whether it is in the target's unit, and so cannot be compared across streams
+    scales: tuple[tuple[float, str], ...] = ()  # the units in which it prints, with their sizes, rising
 
     @property
     def stored_at_splits(self) -> bool:
         return self.pooling is not None and self.pooling.stored_at_splits
+
+    @property
+    def is_ratio_scale(self) -> bool:
+        """Whether changes in it are told as shares, since its size differs widely between streams."""
+        return self.has_unit or bool(self.scales)
 
     def merit(self, scores: Any) -> Any:
         """Scores on a scale where higher is better, and on which differences can be compared across streams."""
         with np.errstate(divide="ignore"):
             return self.sign * (np.log(scores) if self.has_unit else scores)
 
-    def text(self, value: float) -> str:
-        """A score as tables show it."""
+    def text(self, value: float, digits: int | None = None) -> str:
+        """A score as tables show it, with so many decimals or its usual ones."""
+        return self.texts(value, math.nan, digits)[0]
+
+    def texts(self, value: float, spread: float, digits: int | None = None) -> tuple[str, str]:
+        """A score, and its deviation in the same unit and decimals. That is "" if it is NaN."""
         if math.isnan(value):
-            return "n/a"
+            return "n/a", ""
+        size, unit = self._scale(value)
+        mean = self._figure(value / size, digits, unit)
+        if math.isnan(spread):
+            deviation = ""
+        elif "e" in mean or not (self.has_unit or self.scales):
+            deviation = self._figure(spread / size, digits, unit)
+        else:
+            deviation = f"{spread / size:,.{len(mean.partition('.')[2])}f}"
+        return f"{mean} {unit}".rstrip(), deviation
+
+    def _scale(self, value: float) -> tuple[float, str]:
+        """The largest unit in which the value is at least 1, and its size."""
+        if not self.scales:
+            return 1.0, ""
+        return max((scale for scale in self.scales if abs(value) >= 0.9995 * scale[0]), default=self.scales[0])
+
+    def _figure(self, value: float, digits: int | None, unit: str) -> str:
         if self.fraction:
-            return f"{round(100 * value, 2) + 0:.2f}"
+            digits = 2 if digits is None else digits
+            return f"{round(100 * value, digits) + 0:.{digits}f}"
         if abs(value) >= 1e12:
             return f"{value:.3e}"
-        if abs(value) >= 999.95:
-            return f"{value:,.0f}"
-        if self.decimals is not None:
-            return f"{round(value, self.decimals) + 0:.{self.decimals}f}"
-        return f"{value:#.4g}" if self.has_unit else f"{value:.3g}"
+        if digits is None and (abs(value) >= 999.95 or unit == "B"):
+            digits = 0
+        digits = self.decimals if digits is None else digits
+        if digits is not None:
+            return f"{round(value, digits) + 0:,.{digits}f}"
+        if self.has_unit:
+            return f"{value:#.4g}"
+        return f"{value:#.3g}".removesuffix(".") if unit else f"{value:.3g}"
 
 
-def cost(description: str) -> Metric:
+def cost(description: str, scales: tuple[tuple[float, str], ...] = ()) -> Metric:
     """A metric of the whole stream, of which less is better."""
-    return Metric(description, fraction=False, sign=-1)
+    return Metric(description, fraction=False, sign=-1, scales=scales)

@@ -78,8 +78,8 @@ class Run:
         """Run the missing cells, or those of them in a share. A signal raises, once the running banks are saved."""
         ledger = Ledger(self.folder, self.plan.manifest, verify=share is None)
         ledger.tidy()
-        for notice in opening_notices(self.plan, ledger, self.missing(ledger, share)):
-            self.progress.say(notice)
+        for sentence in opening_notices(self.plan, ledger, self.missing(ledger, share), self.progress.notices.is_new):
+            self.progress.say(sentence)
         run_baselines(self.plan, ledger, share if self.shard else None)
         try:
             self._run(ledger, share, capacity, self.options.device, stop)

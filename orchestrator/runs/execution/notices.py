@@ -1,7 +1,7 @@
 """What a run says before it starts: how much there is to do, what runs again, and what else its folder holds."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from orchestrator.store.migrations import corrections_since, explain, first_vers
 from orchestrator.store.sameness import setting_text
 
 
-def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[str]:
+def opening_notices(
+    plan: Plan, ledger: Ledger, missing: PerCell, is_new: Callable[[str], bool] = bool
+) -> Iterator[str]:
+    """`is_new` keeps out what is no news, since it holds from run to run."""
     sizes = {"stream": plan.manifest.streams, "setting": plan.settings, "seed": plan.manifest.sweep["seeds"]}
     shape = " x ".join(count(len(items), noun) for noun, items in sizes.items())
     yield f"{shape} = {count(len(plan.manifest.cases) * len(plan.settings), 'cell')}, {total(missing):,} to run."
@@ -28,7 +31,7 @@ def opening_notices(plan: Plan, ledger: Ledger, missing: PerCell) -> Iterator[st
     if any(ledger.others.values()) or ledger.folder.stored_cases() - plan.cases.keys():
         earlier = list(ledger.folder.manifests())
         yield from _corrected(plan, ledger, missing, earlier)
-        yield from _left_out(plan, ledger, earlier)
+        yield from filter(is_new, _left_out(plan, ledger, earlier))
 
 
 def _corrected(plan: Plan, ledger: Ledger, missing: PerCell, earlier: list[Manifest]) -> Iterator[str]:

@@ -11,6 +11,8 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bar
 
 from orchestrator.runs.jobs.job import BankJob
+from orchestrator.runs.monitoring.notices import Notices
+from orchestrator.store.folder import RunFolder
 
 REDRAW = 0.2  # seconds
 LINE_INTERVALS = (5, 300)  # plain lines start this many seconds apart, and thin out to this
@@ -35,8 +37,9 @@ class _Console(Console):
 class Progress:
     """Shows notices and progress on standard error. A failure to show them is ignored, so it never ends a run."""
 
-    def __init__(self, shown: bool = True) -> None:
+    def __init__(self, shown: bool = True, folder: RunFolder | None = None) -> None:
         self.console = _Console(stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False)
+        self.notices = Notices(folder if shown else None, self.say)
         self._said: set[str] = set()
         self._bar: Bar | None = None
 

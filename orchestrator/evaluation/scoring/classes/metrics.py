@@ -91,13 +91,14 @@ class FromHits(Pooling):
 
     formula: Callable[[Counts], np.ndarray]
     needs_detail = False
+    term_count = 1
 
     @property
     def key(self) -> Hashable:
         return type(self)
 
     def is_known(self, stream: Periods) -> bool:
-        return True
+        return stream.holds("period_accuracy")
 
     def terms(self, stream: Periods, baseline: str | None) -> list[np.ndarray]:
         return [_hits(stream, baseline)]

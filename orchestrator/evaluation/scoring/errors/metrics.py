@@ -35,6 +35,7 @@ class FromErrors(MeanOverRows):
 
     power: int
     needs_detail = False
+    term_count = 1
 
     @property
     def key(self) -> tuple[type, str]:
