@@ -16,7 +16,7 @@ class TrustedNeighbours:
 
     nominal_as = "one-hot"
 
-    def __init__(self, k=9, distance="manhattan", memory=400, relevance=True, trust=True, eviction=True):
+    def __init__(self, k=9, distance="manhattan", memory=200, relevance=True, trust=True, eviction=True):
         self.k = k
         self.power = {"manhattan": 1, "euclidean": 2}[distance]
         self.memory = memory

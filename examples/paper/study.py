@@ -33,7 +33,7 @@ NAMES = {  # in the order that every table and figure has
 }
 
 
-def experiments(rows=6000, seeds=5, workers=None):
+def experiments(rows=4000, seeds=5, workers=None):
     late = {"rows": rows, "delay": 50}
     streams = {name: Stream.generate(name, **late) for name in ("sea-abrupt", "agrawal-gradual", "led-abrupt")}
     streams["moons"] = Stream.generate("moons", swaps=[rows // 3, 2 * rows // 3], noise=0.25, **late)
@@ -46,7 +46,7 @@ def experiments(rows=6000, seeds=5, workers=None):
         grid += Grid(TrustedNeighbours, **tuned, **{part: False}).named(f"no {part}")
     grid += Grid("hat", grace_period=[50, 200]) + Grid("arf") + Grid("srp") + Grid("sam-knn")
 
-    results = run(streams, grid, seeds=range(seeds), periods=60, out="runs/paper", workers=workers)
+    results = run(streams, grid, seeds=range(seeds), periods=40, out="runs/paper", workers=workers)
     return with_look(results, names=NAMES)
 
 

@@ -7,7 +7,8 @@ from scipy import stats
 
 from orchestrator.ranking import permutations
 from orchestrator.ranking.statistics import compare, holm, signed_rank_p, streams_needed
-from orchestrator.report.comparisons import cliques, front
+from orchestrator.report.comparisons import front
+from orchestrator.report.critical_difference import cliques
 
 # The ranks of four variants of C4.5 on 14 data sets, from PrintedTable 6 of Demšar, JMLR 7 (2006).
 DEMSAR = [
