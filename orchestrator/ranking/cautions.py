@@ -16,7 +16,7 @@ from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.statistics import streams_needed
 from orchestrator.ranking.study import StreamScores, Study
 from orchestrator.results.conditions import shown
-from orchestrator.streams.inspection import GIVES, IS_REGRESSION, is_imbalanced
+from orchestrator.streams.inspection import GIVES, IS_REGRESSION, IS_WILD, is_imbalanced
 
 _MOST_NAMES = 8
 _MOST_NOTICES = 10  # from reading, beside those of columns that give the target away
@@ -47,15 +47,19 @@ def _by_streams(study: Study, notices: list[tuple[str, list[str]]]) -> Iterator[
     yield from (f"Reading {names}: {' '.join(texts)}" for names, texts in together.items())
 
 
+def _is_suspicion(notice: str) -> bool:
+    return GIVES in notice or IS_WILD in notice
+
+
 def suspicions(selections: list[Selection]) -> Iterator[str]:
-    """Warn of columns that the reader suspected of giving the target away."""
-    notices = [entry for entry in _reading_notices(selections).items() if GIVES in entry[0]]
+    """Warn of columns that the reader suspected of giving the target away, and of wild targets."""
+    notices = [entry for entry in _reading_notices(selections).items() if _is_suspicion(entry[0])]
     yield from _by_streams(selections[0].stream.study, notices)
 
 
 def reading(selections: list[Selection]) -> Iterator[str]:
     """Warn of what the reader guessed or left out."""
-    notices = [entry for entry in _reading_notices(selections).items() if GIVES not in entry[0]]
+    notices = [entry for entry in _reading_notices(selections).items() if not _is_suspicion(entry[0])]
     yield from _by_streams(selections[0].stream.study, notices[:_MOST_NOTICES])
     more = len(notices[_MOST_NOTICES:])
     if more:

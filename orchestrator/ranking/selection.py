@@ -167,6 +167,12 @@ class Selection:
         narrowed.order = narrowed.among(configs)
         return narrowed
 
+    def on(self, stream: StreamScores) -> "Selection":
+        """The same choice, with the scores that this version of its stream has."""
+        other = self.only(self.order)
+        other.stream = stream
+        return other
+
     def _copy(self) -> "Selection":
         other = copy.copy(self)
         other.tie_breaks = dict(self.tie_breaks)

@@ -1,5 +1,6 @@
 """Results, or any subset of them, as arrays from which a metric is scored over any range of periods."""
 
+import copy
 import json
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -221,6 +222,16 @@ class StreamScores:
         self.hashes = self.array("content_hash", "seed").tolist()
         self.conditions = {name: values[index] for name, values in study.conditions.items()}
         self.data_set = str(self.conditions.get("data_set", name))
+        self.omitted_rows = 0
+
+    def without(self, periods: np.ndarray) -> "StreamScores":
+        """A copy in which the marked periods count for no error."""
+        other = copy.copy(self)
+        other.period_rows = self.period_rows * ~periods
+        other.omitted_rows = self.rows() - other.rows()
+        other._terms = {}
+        other._shared_terms = {}
+        return other
 
     def array(self, name: str, *dims: str) -> np.ndarray:
         return self.study.array(name, "stream", *dims)[self.index, ...]

@@ -16,6 +16,7 @@ from orchestrator.ranking.study import over_seeds
 from orchestrator.report import style
 from orchestrator.report.timeline import Timeline
 from orchestrator.report.voters import VOTERS
+from orchestrator.report.wild_targets import without_wild_targets
 
 COSTS = {  # each with its word in a title, and its axis
     "seconds": ("time", "seconds (the setting's share of its bank's time)"),
@@ -51,6 +52,7 @@ def _weights(rows: np.ndarray, starts: np.ndarray, window: int | None, fading: f
 
 
 def over_time(selection: Selection, top: int = 4, window: int | None = None, fading: float | None = None) -> Figure:
+    selection = without_wild_targets(selection)
     stream = selection.stream
     study = stream.study
     configs = leading(selection, top)
@@ -63,11 +65,12 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
     }
     traces = {name: values for name, values in traces.items() if not np.isnan(values).all()}
     kinds = list(dict.fromkeys(name.split("_")[0] for name in traces))  # a series and its factors share a panel
-    figure, panels = style.figure(
+    figure, panels = style.figure_of(
+        selection,
         f"{stream.title}: {study.look.name(metric)} over time",
         " ".join([str(selection), *absent_learners(stream)]),
-        3.8 + 1.1 * len(kinds),
-        (3, *[1] * len(kinds)),
+        height=3.8 + 1.1 * len(kinds),
+        heights=(3, *[1] * len(kinds)),
     )
     axes = panels[0]
     edges = stream.period_edges()
@@ -112,7 +115,8 @@ def over_time(selection: Selection, top: int = 4, window: int | None = None, fad
         if not np.isnan(stream.baseline(name, metric)).all():
             (entries[study.look.name(f"{name} (baseline)")],) = axes.plot(x, points(name)[0], zorder=1.5, **look)
     if selection.task.numeric:
-        style.leave_out_extremes(axes, np.concatenate([np.ravel(line.get_ydata()) for line in axes.lines]))
+        lines = axes.lines[: len(configs) + 1] if stream.omitted_rows else axes.lines  # the mean never forgets one
+        style.leave_out_extremes(axes, np.concatenate([np.ravel(line.get_ydata()) for line in lines]))
     if selection.method == "prefix":
         entries["prefix"] = axes.axvspan(*timeline.at(edges[0, [0, selection.start]]), color="#F0F0F0", zorder=0)
     for row, panel in itertools.product(timeline.at(drifts), panels):
@@ -156,6 +160,7 @@ def front(costs: np.ndarray, merit: np.ndarray) -> np.ndarray:
 
 
 def pareto(selection: Selection, cost: str = "seconds") -> Figure:
+    selection = without_wild_targets(selection)
     stream = selection.stream
     study = stream.study
     costs = over_seeds(stream.array(cost, "config", "seed"))
@@ -164,7 +169,8 @@ def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     if not len(configs):
         raise InputError(f"No setting has {selection.metric} and {cost} on {stream.name!r}: there is nothing to draw.")
     scores = style.factor(selection.metric) * selection.reported
-    figure, (axes,) = style.figure(
+    figure, (axes,) = style.figure_of(
+        selection,
         f"{stream.title}: {study.look.name(selection.metric)} against {COSTS[cost][0]}",
         f"Every setting, scored on {stream.rows(selection.start):,} rows. The front is drawn in hindsight. "
         + " ".join(absent_learners(stream)),

@@ -11,6 +11,7 @@ from orchestrator.ranking.study import StreamScores
 from orchestrator.report import style
 from orchestrator.report.comparisons import leading
 from orchestrator.report.timeline import Timeline
+from orchestrator.report.wild_targets import wild_periods
 
 _TRUTH = "#222222"
 
@@ -52,7 +53,8 @@ def _draw_periods(axes: Axes, stream: StreamScores, configs: np.ndarray, seed: i
         (entries[label],) = axes.plot(x, predicted[i], linewidth=1, markevery=(0.025 * i, 0.1), **look)
     for row in timeline.at(stream.drifts):
         entries["drift"] = axes.axvline(row, color="#AAAAAA", linewidth=2, zorder=1)
-    style.leave_out_extremes(axes, np.vstack([predicted, *band]))
+    ordinary = ~wild_periods(stream)[scored]
+    style.leave_out_extremes(axes, np.vstack([predicted, *band])[:, ordinary])
     axes.set_ylabel("mean of the period")
     timeline.label(axes)
     return entries

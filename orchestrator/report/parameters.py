@@ -15,6 +15,7 @@ from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.settings import Axis, is_number
 from orchestrator.ranking.unions import grids_of
 from orchestrator.report import style
+from orchestrator.report.wild_targets import without_wild_targets
 from orchestrator.results.conditions import described, shown
 
 _MOST_TICKS = 24  # of a heat map
@@ -52,6 +53,7 @@ def _subject(selection: Selection, learner: str) -> str:
 
 
 def by_neurons(selection: Selection, learner: str | None = None, x: str = "neurons", hue: str = "activation") -> Figure:
+    selection = without_wild_targets(selection)
     learner = learner_with(selection, learner, x)
     settings = selection.settings
     scale = style.factor(selection.metric)
@@ -61,7 +63,8 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
             chosen.setdefault(settings.flat[config].get(hue), config)
     if not chosen:
         raise InputError(f"The values of {x} are not numbers. Draw its sensitivity or a heat map instead.")
-    figure, (axes,) = style.figure(
+    figure, (axes,) = style.figure_of(
+        selection,
         f"{_subject(selection, learner)}: {selection.metric} against {x}",
         f"The other parameters are held at each curve's chosen values. {selection}",
     )
@@ -90,6 +93,7 @@ def by_neurons(selection: Selection, learner: str | None = None, x: str = "neuro
 def heat_map(selection: Selection, learner: str | None = None, x: str | None = None, y: str | None = None) -> Figure:
     if x is not None and x == y:
         raise InputError(f"A heat map needs two different parameters, not {x} twice.")
+    selection = without_wild_targets(selection)
     learner = learner_with(selection, learner, *filter(None, (x, y)), count=2)
     settings = selection.settings
     order = selection.among(selection.settings.of[learner])
@@ -101,7 +105,8 @@ def heat_map(selection: Selection, learner: str | None = None, x: str | None = N
     cells = pd.DataFrame({"x": columns, "y": rows, "score": style.factor(selection.metric) * selection.reported[order]})
     grid = cells.drop_duplicates(["x", "y"]).pivot(index="y", columns="x", values="score")
 
-    figure, (axes,) = style.figure(
+    figure, (axes,) = style.figure_of(
+        selection,
         f"{_subject(selection, learner)}: {selection.metric} by {x} and {y}",
         f"Each cell shows the setting chosen among those with its two values. {selection}",
         height=min(6.5, max(3.2, 2 + 0.2 * len(grid))),
@@ -204,6 +209,7 @@ def _main_effects(scores: pd.Series, levels: dict[str, np.ndarray]) -> dict[str,
 
 
 def importance(selection: Selection, learner: str | None = None) -> Figure:
+    selection = without_wild_targets(selection)
     learner = learner_with(selection, learner)
     settings = selection.settings
     grids = [_scored(selection, grid) for grid in grids_of(selection.stream.study, learner)]
@@ -216,7 +222,8 @@ def importance(selection: Selection, learner: str | None = None) -> Figure:
         over += f" (the first {len(drawn)} are shown)"
     headings_height = 0.45 * len(drawn) if several else 0
     heights = tuple(map(len, shares))
-    figure, panels = style.figure(
+    figure, panels = style.figure_of(
+        selection,
         f"{_subject(selection, learner)}: which parameters matter",
         f"{over}, scored on {selection.stream.rows(selection.start):,} rows. "
         "A wider axis makes a parameter matter more.",

@@ -74,6 +74,16 @@ def figure(
     return canvas, list(map(dressed, panels))
 
 
+def figure_of(selection: Selection, title: str, subtitle: str, **layout: Any) -> tuple[Figure, list[Axes]]:
+    """A `figure` of one stream's scores. A line that stays in print tells of any rows that those leave out."""
+    canvas, panels = figure(title, subtitle, **layout)
+    omitted = selection.stream.omitted_rows
+    if omitted:
+        note = f"without {omitted:,} rows around wild targets"
+        panels[0].text(0.99, 0.99, note, transform=panels[0].transAxes, ha="right", va="top", size=8, color="#444444")
+    return canvas, panels
+
+
 def dressed(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#E6E6E6", linewidth=0.6)
@@ -93,13 +103,14 @@ def legend(canvas: Figure, entries: dict[str, Artist]) -> None:
 
 
 def leave_out_extremes(axes: Axes, values: np.ndarray) -> None:
-    """Limit the y axis to the values that lie near the bulk, such as all but the first prediction of 0."""
+    """Limit the y axis to the values that lie near the bulk of these, such as all but the first prediction of 0."""
     values = values[np.isfinite(values)]
     if not len(values):
         return
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     near = values[(values >= low - _REACH * (high - low)) & (values <= high + _REACH * (high - low))]
-    if len(near) < len(values) and high > low:
+    drawn_low, drawn_high = axes.dataLim.intervaly
+    if high > low and (drawn_low < near.min() or drawn_high > near.max()):
         margin = 0.05 * np.ptp(near)
         axes.set_ylim(near.min() - margin, near.max() + margin)
 

@@ -19,6 +19,7 @@ _WILD_SHARE = 0.8  # of the squared distances from the median
 _EXAMPLES = 5
 IMBALANCED = 4  # times as many rows in the largest class as in the smallest
 IS_REGRESSION = "holds a quantity, so the task is regression"
+IS_WILD = "is so far from all others"
 GIVES = "alone gives the"  # by which a ranking knows these two among the stored notices
 
 
@@ -135,7 +136,7 @@ def _wild_target(data: StreamData) -> list[str]:
     if np.nansum((distances / distances[row]) ** 2) > 1 / _WILD_SHARE:
         return []
     return [
-        f"The target of row {row + 1:,}, {data.y[row]:.6g}, is so far from all others that it will make up most of "
+        f"The target of row {row + 1:,}, {data.y[row]:.6g}, {IS_WILD} that it will make up most of "
         "any error that includes it. If it is a mistake, empty that cell."
     ]
 

@@ -34,7 +34,7 @@ def test_many_learners_are_the_rows_of_a_latex_table():
     names = ["sgd", "knn", "ht", "sgd-f", "knn-f", "ht-f", "ht-knn", "ht-sgd", "lb-ht", "arf", "naive-bayes"]
     results = quick({name: {"generator": name, "rows": 50} for name in ("sea", "led")}, names)
     many, few = (rank(part, by="learner").render("latex", True) for part in (results, results.isel(config=range(5))))
-    assert ("{tabular}{lrrrr}" in many, f"{{tabular}}{{l{'r' * 7}}}" in few) == (True, True)
+    assert ("{tabular}{lrrrrr}" in many, f"{{tabular}}{{l{'r' * 7}}}" in few) == (True, True)
 
 
 def test_a_folder_a_file_and_a_dataset_rank_alike(folder, results):

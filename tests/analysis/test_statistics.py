@@ -157,5 +157,7 @@ def test_the_streams_needed_are_the_fewest_that_can_show_a_difference(entrants):
 
 
 def test_cliques_and_the_pareto_front():
-    assert cliques(np.array([1, 1.5, 2.2, 2.4, 5]), 1) == [(0, 1), (1, 3)]
+    ranks = np.array([1, 1.5, 2.2, 2.4, 5])
+    assert cliques(abs(ranks - ranks[:, None]) < 1) == [(0, 1), (1, 3)]
+    assert cliques(np.array([[1, 0, 1], [0, 1, 1], [1, 1, 1]])) == [(1, 2)]
     assert front(np.array([3, 1, 2, 2, 4.0]), np.array([9, 5, 4, 7, 9.0])).tolist() == [1, 3, 0]

@@ -69,7 +69,7 @@ def test_with_a_reference_holm_corrects_over_the_comparisons_with_it():
     ranking = rank(results, "skill", by="learner")
     assert ranking.tests.against("knn").tolist() == [3 * 2 / 2**7] * 3
     against, pairs = ranking.render(across=True, reference="knn"), ranking.render(across=True)
-    assert (against.count(" 0.047 "), pairs.count(" 0.094 ")) == (3, 3)
+    assert (against.count(" 0.047\n"), pairs.count(" 0.094\n")) == (3, 3)
     assert "over the 3 comparisons with it" in against
     assert "over all 6 pairs" in pairs
     assert ("Too few streams" in against, "Too few streams" in pairs) == (False, True)

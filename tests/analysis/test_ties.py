@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from orchestrator.ranking.api import overview
+from orchestrator.ranking.summary import Summary
 from streamsweep import Grid, Stream, export, predictions, rank, report
 from tests.analysis.conftest import quick, spoil
 
@@ -47,7 +47,7 @@ def winners(tmp_path, monkeypatch):
         first_row = page.partition('id="stream-1"')[2].partition("<tbody>")[2].partition("</tr>")[0]
         assert re.search(rf"{re.escape(first.setting.rpartition('ending with ')[2])}(<|  \[)", first_row)
         configs = [first.config, predictions(results, **options).attrs["config"]]
-        configs += [] if options else [overview(results).table.config[0]]
+        configs += [] if options else [Summary(results).standings.rows[0][0]["config"]]
         settings = [json.loads(results.setting.sel(config=config).item()) for config in configs]
         return [*settings, ranking.best(), ranking.best(first.stream), export(results, **options).setting]
 
@@ -111,7 +111,7 @@ def test_a_tie_within_one_learner_takes_rows_only_from_a_ranking_of_learners(wai
     assert (set(learners.table.setting), set(learners.table["rows"])) == ({"elm neurons=60", "knn k=3"}, {500})
     assert "first 200 rows (prefix), ties within elm on the first 500 rows, and" in str(learners)
     assert export(waiting, learner="elm").setting["neurons"] == 60
-    assert "elm neurons=60" in str(overview(waiting))
+    assert "elm neurons=60" in str(Summary(waiting).table)
 
 
 def test_a_tie_within_the_leading_learner(waiting):
@@ -167,6 +167,6 @@ def test_settings_that_tie_to_the_end(winners, status, options):
 def test_a_leader_that_diverged_is_ranked_first_and_the_ranking_names_the_winner(late):
     results = late.assign(status=late.status.where(late.config != 1, "diverged"))
     ranking = rank(results)
-    assert "knn k=3 ranks first on stream but diverged, so knn k=300 is exported." in ranking.warnings
+    assert "knn k=3 comes first on stream but diverged, so knn k=300 is exported." in ranking.warnings
     with pytest.warns(UserWarning, match="passed over"):
         assert export(results).setting == ranking.best()

@@ -1,9 +1,9 @@
 import numpy as np
-from orchestrator.evaluation.scoring.classes.drift import accuracy_around_drifts
 
 from learners.bank import Record
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring.bins import Bins
+from orchestrator.evaluation.scoring.drift import around_drifts
 from orchestrator.evaluation.traces import Traces
 from orchestrator.results.drift import alarms_around_drifts
 
@@ -11,14 +11,14 @@ SCHEDULE = Schedule(10_000, seed=0, periods=7, drifts=[3000, 3250, 7000])
 STARTS = SCHEDULE.bin_starts
 
 
-def test_loss_and_recovery_of_a_worked_case():
+def test_the_loss_of_a_worked_case():
     right = np.ones((2, 10_000), int)
     right[0, 7000:7200] = 0  # down for 200 rows after the last drift
     right[1, 3000:] = 0  # never back after the first, with nothing left to lose
     bins = Bins(SCHEDULE, np.diff([*STARTS, 10_000])[:, None], SCHEDULE.periods)
-    found = accuracy_around_drifts(np.add.reduceat(right, STARTS, axis=1), bins)
-    np.testing.assert_allclose(found["drift_loss"], [0.4 / 3, 1 / 3])
-    np.testing.assert_allclose(found["drift_recovery"], [200 / 3, 250 / 3])
+    found = around_drifts(np.add.reduceat(right, STARTS, axis=1), bins)
+    np.testing.assert_allclose(found.before - found.soon_after, [[0, 0, 0.4], [1, 0, 0]])
+    np.testing.assert_array_equal(found.windows[0, 0, :4], [1, 1, 1, np.nan])
 
 
 def test_detections_misses_and_false_alarms_of_a_worked_case():

@@ -216,7 +216,7 @@ def test_traces_and_drift_figures_reach_the_results(moons):
     right = (predictions == data.y).reshape(60, 100).mean(axis=1)
     before = {at: right[at - 10 : at].mean() for at in (20, 40)}
     assert found.drift_loss[0] == pytest.approx(np.mean([before[at] - right[at : at + 5].mean() for at in before]))
-    assert found.drift_recovery[0] == np.mean([100 * np.argmax(right[at:] >= before[at] - 0.05) for at in before])
+    np.testing.assert_allclose(found.drift_window_accuracy[0, :, :10], [right[20:30], right[40:50]])
     assert found.drift_detection_delay[0] == 100
     assert found.drift_recovery[1] > 900
     assert found.missed_drifts.values == pytest.approx([0, np.nan, 0, np.nan], nan_ok=True)

@@ -66,7 +66,7 @@ def test_held_out_rows_and_drifts():
     before = errors[500:1500].mean()
     assert results.drift_error_ratio == pytest.approx(errors[1500:2000].mean() / before)
     windows = errors[1500:2500].reshape(10, 100).mean(axis=1)
-    assert results.drift_recovery == 100 * np.argmax(windows <= 1.2 * before) > 0
+    assert results.drift_recovery == 100 * np.argmax(windows <= 1.2 * errors[2200:].mean()) > 0
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

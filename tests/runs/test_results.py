@@ -104,7 +104,9 @@ def test_coordinates_are_typed_and_never_take_a_reserved_name():
         {"learner": "a", "rows": 1, "k": "auto", "bias": True, "base": {"learner": "b", "depth": 2}},
         {"learner": "a", "rows": 2, "k": 0.5, "bias": False},
     ]
-    found = {name: c[1].tolist() for name, c in config_coordinates(list(map(json.dumps, settings)), ["rows"]).items()}
+    found = {
+        name: c[1].tolist() for name, c in config_coordinates(list(map(json.dumps, settings)), [], ["rows"]).items()
+    }
     assert (found["param_rows"], found["k"], found["bias"]) == ([1, 2], ["auto", "0.5"], [True, False])
     assert (found["base"], found["base__depth"][0]) == (["b", ""], 2)
 
