@@ -6,7 +6,6 @@ import pickle
 import re
 import runpy
 import shlex
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -93,7 +92,6 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     Path("sweep.toml").write_text('streams.elec = "weather.csv"\ngrid = [{ learner = ["rpl", "sgd"] }]')
     given = {"X": X, "y": y, "frame": frame, "results": run("sweep.toml", workers=0, progress=False)}
     Path("page.py").write_text(code)
-    shutil.copy(ROOT / "examples/study.toml", tmp_path)
     with ExitStack() as stack:
         if "scheduler.json" in code:
             address = stack.enter_context(own_cluster()).scheduler_address

@@ -1,16 +1,14 @@
-"""The default of every `metric` argument."""
+"""The default of every `metric` argument. The commands import it at once, so it needs nothing heavy."""
 
 from collections.abc import Mapping
 from typing import Any
-
-from learners.tasks import DEFAULT_METRIC
 
 
 class _Unstated(str):
     """Reads as the usual metric, but can be told from a caller's choice of that."""
 
 
-AS_RUN: str = _Unstated(DEFAULT_METRIC)  # stands for the metric by which the run ranked
+AS_RUN: str = _Unstated("accuracy")  # stands for the metric by which the run ranked
 
 
 def stated_or_as_run(metric: str, attributes: Mapping[Any, Any]) -> str:

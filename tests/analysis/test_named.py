@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from orchestrator.evaluation.loop import Evaluation
-from streamsweep import Grid, InputError, Stream, cube, export, load, merge, plots, rank, report
+from streamsweep import Grid, InputError, Stream, cube, export, load, merge, plots, rank, report, with_look
 from tests.analysis.conftest import HOSTILE, quick
 from tests.analysis.test_report import curves
 
@@ -46,7 +46,15 @@ def test_naming_runs_nothing_again_and_lasts_through_the_folder(tmp_path, monkey
     assert export(tmp_path, learner=HOSTILE).setting["window"] == 10
     assert cube(after, "ours").accuracy.dims == ("stream", "k", "seed")
     assert cube(after, "knn").accuracy.dims == ("stream", "k", "window", "seed")
-    assert "<script>alert" not in report(after.isel(config=[0, 2]), tmp_path, progress=False).read_text()
+
+
+@pytest.mark.slow
+def test_the_report_has_the_names_and_the_reported_metrics(study, tmp_path):
+    results = with_look(study.isel(stream=[0, -1], config=[0, 2, 4]), names={"ours": "Ours & Co"})
+    page = report(results, tmp_path, report="seconds", learners=["ours", HOSTILE], progress=False).read_text()
+    assert "<script>alert" not in page
+    assert all(words in page for words in (">Ours &amp; Co<", "Across streams: seconds"))
+    assert ">sgd<" not in page
 
 
 def test_a_setting_counts_for_each_grid_that_holds_it(tmp_path):

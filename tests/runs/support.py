@@ -20,7 +20,8 @@ def quick(*args, **options):
 
 
 def assert_same_scores(found, expected):
-    xr.testing.assert_equal(found.drop_vars("seconds"), expected.drop_vars("seconds"))
+    varying = ["seconds", "drift_recovery"]  # the second is measured against the other settings
+    xr.testing.assert_equal(found.drop_vars(varying, errors="ignore"), expected.drop_vars(varying, errors="ignore"))
 
 
 def wait_for(condition, seconds=180):

@@ -4,10 +4,12 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from streamsweep import rank
 
 
+@pytest.mark.slow
 def test_a_run_ends_with_one_screen_and_says_nothing_twice(tmp_path, call):
     random = np.random.default_rng(0)
     bad = random.random(200) < 0.5

@@ -97,7 +97,7 @@ def define_metric(
         percent: Whether it is a fraction that tables show in percent.
 
     >>> define_metric("f2", lambda precision, recall: 5 * precision * recall / (4 * precision + recall), percent=True)
-    >>> rank(results, "f2").table.select[0]
+    >>> rank(results, "f2").table["select"][0]
     'prefix'
     """
     if not isinstance(name, str) or not name.isidentifier():
