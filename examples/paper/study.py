@@ -81,15 +81,16 @@ def write_tables(results, out):
 
 def draw_figures(results, out):
     main = ["ours", *RIVALS]
-    half = 2.35  # inches; an article's text is 4.8 wide
+    full = 4.75  # inches, which an article's text has room for
+    half = 2.35
     figures = {
-        "nemenyi": (plots.critical_difference(results), 4.8),
-        "wilcoxon": (plots.critical_difference(results, learners=main, test="wilcoxon"), 4.8),
-        "over-time": (plots.over_time(results, "moons", learners=["ours", "hat", "sam-knn"]), 4.8),
-        "ablation": (plots.ablation(results, "ours", learners=OURS), 4.8),
+        "nemenyi": (plots.critical_difference(results), full),
+        "wilcoxon": (plots.critical_difference(results, learners=main, test="wilcoxon"), full),
+        "over-time": (plots.over_time(results, "moons", learners=["ours", "hat", "sam-knn"]), full),
+        "ablation": (plots.ablation(results, "ours", learners=OURS), full),
         "k": (plots.sensitivity(results, "k", learner="ours"), half),
         "distance": (plots.sensitivity(results, "distance", learner="ours"), half),
-        "pareto": (plots.pareto(results, "rbf-fast", learners=main), 4.8),
+        "pareto": (plots.pareto(results, "rbf-fast", learners=main), full),
     }
     for name, (figure, width) in figures.items():
         plots.save(figure, out / f"{name}.pdf", width=width)

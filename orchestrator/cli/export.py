@@ -48,9 +48,9 @@ def export(
 
     out = _prepare(folder, out, "model.npz", trusted)
     choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
-    results = results_in(folder, all)
-    model = export_model(results, out, data=data, learn_pending=learn_pending, **choice._asdict())
-    by_metric = "" if config is not None else f" It was chosen by {Study(results, metric).metric}."
+    study = Study(results_in(folder, all), metric)
+    model = export_model(study.results, out, data=data, learn_pending=learn_pending, **choice._asdict())
+    by_metric = "" if config is not None else f" It was chosen by {study.metric}."
     _report(f"Trained {model!r} on {model.rows:,} rows.{by_metric}", out)
 
 

@@ -53,24 +53,24 @@ def combined_table(standings: Standings, style: Style) -> PrintedTable:
     """Each entrant's mean in the ranking's metric, and in each reported one."""
     by_metric = [standings, *map(standings.reporting, standings.study.reported_metrics)]
     baselines = _shown_baselines(standings, style)
-    columns = []
-    for part in by_metric:
-        heading = layout.with_unit(part.metric, style.look, direction=False)
-        if len(standings.data_sets) == 1:
-            (data_set,) = standings.data_sets
-            columns.append(
-                _on_data_set(part, data_set, baselines, style._replace(ranks=False))._replace(heading=heading)
-            )
-        else:
-            columns += _mean_column(part, heading, baselines, style)
-        if part is standings and len(standings.data_sets) > 1:
-            columns += _rank_column(standings, style)
     notes = [layout.how_chosen(standings, style.look, with_metric=True), *layout.how_averaged(standings)]
-    relative = [style.look.name(part.metric) for part in by_metric if part.is_relative]
-    if relative:
-        notes.append(_about_relative(", ".join(relative), style))
-    count = len(standings.data_sets)
-    title = f"Means over {count} data sets" if count > 1 else f"On {style.look.name(next(iter(standings.data_sets)))}"
+    first, *others = standings.data_sets
+    columns = []
+    if others:
+        title = f"Means over {len(standings.data_sets)} data sets"
+        for part in by_metric:
+            heading = "relative " * part.is_relative + layout.with_unit(part.metric, style.look, direction=False)
+            columns += _mean_column(part, heading, baselines, style)
+        columns[1:1] = _rank_column(standings, style)
+        relative = [style.look.name(part.metric) for part in by_metric if part.is_relative]
+        if relative:
+            notes.append(_about_relative(" and ".join(relative), style))
+    else:
+        title = f"On {style.look.name(first)}"
+        for part in by_metric:
+            column = _on_data_set(part, first, baselines, style._replace(ranks=False))
+            columns.append(column._replace(heading=layout.with_unit(part.metric, style.look, direction=False)))
+        notes.append(f"Figures are given {layout.origin(standings, style)}.")
     names = _name_column(standings, baselines, style)
     return table_of(title, names, columns, notes + standings.left_out, last_rows=len(baselines))
 

@@ -129,14 +129,14 @@ class Ranking:
                 )
             return tables.as_csv(self._across_frames(baselines) if across else self._frame(baselines))
         style = layout.Style(study.look.with_names(names), reference, deviations, ranks, baselines, digits)
-        pages = Pages(self._standings, self._groups, style, format)
+        pages = Pages(self._standings, self._groups, style, format, alone=table is not None)
         shown = pages.usual(across, caption, label) if table is None else pages.named(table, caption, label)
         if settings:
             shown += pages.named("settings", None, label and f"{label}-settings")
         if not notes:
             shown = [replace(each, notes=[]) for each in shown]
         write = {"table": tables.as_text, "markdown": tables.as_markdown, "latex": tables.as_latex}[format]
-        return write(shown, [] if table in ("data-sets", "settings") else self._notes(style, table == "ablation"))
+        return write(shown, self._notes(style, table))
 
     @property
     def groups(self) -> dict[str, "Ranking"]:
@@ -188,10 +188,14 @@ class Ranking:
                 hint += " Or rank by learner."
             raise InputError(f"The reference {reference!r} is not among the ranked {standings.entrant}s. {hint}")
 
-    def _notes(self, style: layout.Style, of_ablation: bool = False) -> list[str]:
-        standings = Ablation(self._standings, style.reference).standings if of_ablation else self._standings
+    def _notes(self, style: layout.Style, table: str | None = None) -> list[str]:
+        """How to read the numbers, unless the `table` itself says so, and the warnings."""
+        if table in ("data-sets", "settings"):
+            return []
+        standings = Ablation(self._standings, style.reference).standings if table == "ablation" else self._standings
         warnings = standings.warnings if style.reference is None else standings.warnings_against(style.reference)
-        return [layout.key(standings, style), *(f"Warning: {warning}" for warning in warnings)]
+        key = [layout.key(standings, style)] if table is None else []
+        return [*key, *(f"Warning: {warning}" for warning in warnings)]
 
     def _across_frames(self, baselines: bool) -> pd.DataFrame:
         frames = [ranking._across_frame(baselines).assign(group=name) for name, ranking in self.groups.items()]

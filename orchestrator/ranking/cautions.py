@@ -291,10 +291,13 @@ def edges(selections: list[Selection], chosen: list[list[Row]]) -> Iterator[str]
                         found[learner][f"{name}={shown(value)}"].append(selection.stream.name)
     if found:
         named = selections[0].stream.study.named
-        ends = []
+        learners_at: dict[str, list[str]] = defaultdict(list)  # variants of a method often share an edge
         for learner, values in found.items():
-            prefix = f"{learner} " if len(found) > 1 else ""
-            ends += [f"{prefix}{value} on {listed(named(names))}" for value, names in values.items()]
+            for value, names in values.items():
+                learners_at[f"{value} on {listed(named(names))}"].append(learner)
+        ends = [
+            end if len(learners) == len(found) else f"{listed(learners)} {end}" for end, learners in learners_at.items()
+        ]
         where = "; ".join(ends)
         yield f"{listed(found)}: the best value lies on the edge of its axis, so a better one may lie beyond: {where}."
 

@@ -29,7 +29,7 @@ def data_sets_table(standings: Standings, style: Style) -> PrintedTable:
     if not task.numeric:
         columns += [column("classes", count("classes")), Column("largest class (%)", list(map(_largest_class, groups)))]
     if any(len(stream.drifts) for stream in streams):
-        columns.append(column("known drifts", lambda stream: str(len(stream.drifts))))
+        columns.append(column("drift points", lambda stream: str(len(stream.drifts))))
     if any(stream.conditions.get("labelled", 1) != 1 for stream in streams):
         columns.append(column("labelled (%)", lambda stream: f"{100 * stream.conditions['labelled']:g}"))
     if any(stream.conditions.get("delay") for stream in streams):
@@ -39,9 +39,11 @@ def data_sets_table(standings: Standings, style: Style) -> PrintedTable:
         about = metric_named(task.metric)
         for name in task.baselines:
             scores = [fmean(_baseline(stream, name) for stream in group) for group in groups]
-            columns.append(Column(style.look.name(name), [about.text(score, style.digits) for score in scores]))
-        unit = " in percent" if about.fraction else ""
-        notes.append(f"The last columns give the baselines' {style.look.name(task.metric)}{unit} on all scored rows.")
+            columns.append(
+                Column(style.look.name(f"{name} (baseline)"), [about.text(score, style.digits) for score in scores])
+            )
+        unit = " in percent," if about.fraction else ""
+        notes.append(f"The baselines' {style.look.name(task.metric)} is{unit} over all scored rows.")
     names = Column("data set", list(map(style.look.name, standings.data_sets)))
     return table_of("Data sets", names, columns, notes)
 

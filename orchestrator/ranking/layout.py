@@ -94,33 +94,38 @@ def how_chosen(standings: Standings, look: Look | None = None, with_metric: bool
     sentences = [f"Settings are chosen{by} {', or else '.join(_WAYS[method] for method in methods)}."]
     lengthened = [selection.stream.name for selection in standings.selections if selection.lengthened]
     if lengthened:
-        sentences.append(f"On {listed(map(look.name, study.named(lengthened)))} it took more rows to tell them apart.")
+        sentences.append(f"It took more rows to tell them apart on {listed(map(look.name, study.named(lengthened)))}.")
     by_period = [selection.stream.name for selection in standings.selections if selection.averages_periods]
     if by_period:
         sentences.append(f"On {listed(map(look.name, study.named(by_period)))}, {study.metric} is a mean over periods.")
     shown = study.reported_metrics if with_metric else {standings.metric} - {study.metric}
     whole = [look.name(name) for name in shown if not study.streams[0].has_periods(name)]
     if whole and "hindsight" not in methods:
-        sentences.append(f"All rows count for {listed(whole)}.")
+        sentences.append(f"All rows count for {' and '.join(whole)}.")
     return " ".join(sentences)
 
 
 def key(standings: Standings, style: Style = _PLAIN, alone: bool = False) -> str:
     """The sentence that says how to read the numbers: of the metric `alone`, or of all that a stream's table has."""
     metric = standings.metric
-    seeds = len(standings.study.seeds)
     others = [] if alone else [name for name in standings.study.shown_metrics if name != metric]
     in_percent = [name for name in others if metric_named(name).fraction]
-    units = f"Ranked by {with_unit(metric, style.look)}"
+    units = f"{'Shown is' if alone else 'Ranked by'} {with_unit(metric, style.look)}"
     if in_percent == others and metric_named(metric).fraction:
         units = "Scores are in percent"
     elif in_percent and in_percent == others:
         units += "; the rest is in percent"
     elif in_percent:
         units += f", with {listed(map(style.look.name, in_percent))} in percent"
+    positive = _positive_classes(standings) if "positive_recall" in (metric, *others) else ""
+    return f"{units}, {origin(standings, style)}.{positive}"
+
+
+def origin(standings: Standings, style: Style) -> str:
+    """Which seeds the figures come from."""
+    seeds = len(standings.study.seeds)
     spread = " ± standard deviation" if style.deviations else ""
-    origin = f"as the mean{spread} of {seeds} seeds" if seeds > 1 else "from one seed"
-    return f"{units}, {origin}.{_positive_classes(standings) if 'positive_recall' in (metric, *others) else ''}"
+    return f"as the mean{spread} of {seeds} seeds" if seeds > 1 else "from one seed"
 
 
 def _positive_classes(standings: Standings) -> str:

@@ -24,11 +24,15 @@ _SPECIAL: dict[str, Maker] = {
 class Pages:
     """The tables of a ranking, and of each of its groups, in one style and format."""
 
-    def __init__(self, standings: Standings, groups: dict[str, Standings], style: Style, format: str) -> None:
+    def __init__(
+        self, standings: Standings, groups: dict[str, Standings], style: Style, format: str, alone: bool = False
+    ) -> None:
+        """A table that stands `alone` says itself how to read its numbers, as one in LaTeX always does."""
         self.standings = standings
         self.groups = groups
         self.style = style
         self.format = format
+        self.alone = alone
 
     def usual(self, across_only: bool, caption: str | None, label: str | None) -> list[PrintedTable]:
         """The table of each stream; then those across streams, by the metric and by each reported one."""
@@ -82,13 +86,13 @@ class Pages:
     def _for_print(self, make: Maker, standings: Standings, style: Style) -> PrintedTable:
         """The table in the layout with the fewest blocks. Print prefers learners as columns, and cells of one line."""
         table = make(standings, style)
+        key = layout.key(standings, style, alone=True)
         as_columns = standings.entrant == "learner" and make is across.across_table
-        if self.format == "markdown" and as_columns:
-            return table.transposed()
         if self.format != "latex":
-            return table
+            table = replace(table, notes=[key, *table.notes]) if self.alone else table
+            return table.transposed() if self.format == "markdown" and as_columns else table
         layouts = [table, replace(make(standings, style._replace(stacked=True)), stacked=True)]
         if as_columns:
             layouts = [*(each.transposed() for each in layouts), *layouts]
         best = min(layouts, key=lambda each: len(latex_blocks(each)))
-        return replace(best, notes=[layout.key(standings, style, alone=True), *best.notes])
+        return replace(best, notes=[key, *best.notes])

@@ -42,6 +42,15 @@ class PrintedTable:
     last_columns: int = 0  # which become those when it is transposed
     stacked: bool = False  # whether its cells have their details on a second line
 
+    @property
+    def widths(self) -> list[int]:
+        return [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
+
+    @property
+    def width(self) -> int:
+        """In characters, with two between columns."""
+        return sum(self.widths) + 2 * len(self.header) - 2
+
     def transposed(self) -> "PrintedTable":
         """Swap rows and columns. The first column, which names the rows, becomes the header."""
         (_, *names), *rows = map(list, zip(self.header, *self.rows, strict=True))
@@ -66,9 +75,9 @@ class PrintedTable:
 
         Headings wrap as soon as the table is wider than `unwrapped`.
         """
-        widths = [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
-        if sum(widths) + 2 * len(widths) - 2 <= (unwrapped or width):
+        if self.width <= (unwrapped or width):
             return [self]
+        widths = self.widths
         texts = [j for j, side in enumerate(self.align) if side == "l"]
         figures = [j for j, side in enumerate(self.align) if side == "r"]
         for j in figures:  # only the heading wraps
@@ -174,7 +183,7 @@ def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
             lines = [r"\begin{table}" + placement, r"\centering", f"\\caption{{{caption}}}"]
             if table.label and first:
                 lines.append(f"\\label{{{table.label}}}")
-            gap = 2.5 if table.stacked else 4
+            gap = 2.5 if table.stacked and table.width > PAGE_WIDTH else 4
             lines += [rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{gap}pt}}", *page]
             if table.caption and below and last:
                 lines.append(f"\\parbox{{\\linewidth}}{{\\raggedright {below}}}")

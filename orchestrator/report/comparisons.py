@@ -1,14 +1,17 @@
 """Plots that set learners or settings against each other."""
 
 import itertools
+import re
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from learners.errors import InputError
+from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.cautions import absent_learners
 from orchestrator.ranking.look import in_order
 from orchestrator.ranking.selection import Selection
@@ -19,8 +22,8 @@ from orchestrator.report.voters import VOTERS
 from orchestrator.report.wild_targets import without_wild_targets
 
 COSTS = {  # each with its word in a title, and its axis
-    "seconds": ("time", "seconds (the setting's share of its bank's time)"),
-    "model_bytes": ("size", "bytes of the setting's state at the end"),
+    "seconds": ("time", "time (the setting's share of its bank's)"),
+    "model_bytes": ("size", "size of the setting's state at the end"),
 }
 _ROWS_PER_POINT = 400  # short periods are merged, since noise would hide the curves
 _FEWEST_POINTS = 25
@@ -159,6 +162,18 @@ def front(costs: np.ndarray, merit: np.ndarray) -> np.ndarray:
     return order[sorted_merit > best_before]
 
 
+def _tick_in_units(axes: Axes, cost: str) -> None:
+    """Mark a logarithmic x axis with times or sizes, such as 20 ms."""
+    low, high = axes.get_xlim()
+    if high / low < 3:
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    else:
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
+    about = metric_named(cost)
+    axes.xaxis.set_major_formatter(lambda value, _: re.sub(r"\.0+ |(\.\d*[1-9])0+ ", r"\1 ", about.text(value)))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
 def pareto(selection: Selection, cost: str = "seconds") -> Figure:
     selection = without_wild_targets(selection)
     stream = selection.stream
@@ -183,21 +198,22 @@ def pareto(selection: Selection, cost: str = "seconds") -> Figure:
         if len(drawn):
             crowded = len(drawn) > 500
             look = style.learner(study, learner) | {
-                "markersize": 2 if crowded else 6,
+                "markersize": 2 if crowded else 7.5,
                 "markeredgewidth": 0,
                 "linestyle": "",
             }
             axes.plot(costs[drawn], scores[drawn], alpha=0.35 if crowded else 0.85, rasterized=many, **look)
-            look["markersize"] = 6
+            look["markersize"] = 7.5
             (entries[study.look.name(learner)],) = axes.plot([], [], **look)
     best = configs[front(costs[configs], selection.sign * scores[configs])]
-    look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 10, "fillstyle": "none"}
+    look = {"color": "black", "linewidth": 1, "marker": "o", "markersize": 4 if many else 12, "fillstyle": "none"}
     (entries["Pareto front"],) = axes.plot(costs[best], scores[best], drawstyle="steps-post", **look)
     axes.set(
         xscale="log",
         xlabel=style.plain(study.look.names.get(cost, COSTS[cost][1])),
         ylabel=style.metric_label(study, selection.metric),
     )
+    _tick_in_units(axes, cost)
     if style.needs_log_scale(selection.metric, scores[configs]):
         axes.set_yscale("log")
     style.legend(figure, entries | style.no_change_line(axes, selection))

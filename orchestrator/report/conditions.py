@@ -13,6 +13,7 @@ from orchestrator.ranking.selection import Row, Selection, averaged, deviation
 from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.standings import Standings
 from orchestrator.report import style
+from orchestrator.report.wild_targets import compared_without_wild_targets
 from orchestrator.results.conditions import described, shown
 
 _MOST_PANELS = 48
@@ -20,6 +21,7 @@ _PER_ROW = 4
 
 
 def by_condition(standings: Standings, x: str, top: int | None = None) -> Figure:
+    standings = compared_without_wild_targets(standings)
     study = standings.study
     metric = standings.metric
     named = study.look.name
@@ -79,6 +81,7 @@ def by_condition(standings: Standings, x: str, top: int | None = None) -> Figure
         labels = [f"{100 * value:g}" if x == "labelled" else style.plain(shown(value)) for value in values]
         axes.set_xticks(places[::step], labels[::step])
         axes.minorticks_off()
+        style.note_omitted_rows(axes, (selection for group in groups for selection in group))
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         headings = named(data_set), others
         axes.set_title("\n".join(style.plain(heading, 28) for heading in headings if heading), size=9)

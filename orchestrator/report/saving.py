@@ -2,6 +2,7 @@
 
 import copy
 import io
+import math
 import textwrap
 
 import matplotlib
@@ -44,7 +45,9 @@ def for_print(original: Figure, width: float | str) -> Figure:
     for legend in list(figure.legends):
         labels = [text.get_text() for text in legend.get_texts()]
         room = int(inches * 17)
-        columns = max(1, min(5, room // (6 + max(map(len, labels)))))
+        most_columns = max(1, min(7, room // (6 + max(map(len, labels)))))
+        rows = math.ceil(len(labels) / most_columns)
+        columns = math.ceil(len(labels) / rows)
         labels = [textwrap.fill(label, room - 6) for label in labels]
         figure.legends.remove(legend)
         figure.legend(

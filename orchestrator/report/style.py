@@ -75,13 +75,19 @@ def figure(
 
 
 def figure_of(selection: Selection, title: str, subtitle: str, **layout: Any) -> tuple[Figure, list[Axes]]:
-    """A `figure` of one stream's scores. A line that stays in print tells of any rows that those leave out."""
+    """A `figure` of one stream's scores."""
     canvas, panels = figure(title, subtitle, **layout)
-    omitted = selection.stream.omitted_rows
+    note_omitted_rows(panels[0], [selection])
+    return canvas, panels
+
+
+def note_omitted_rows(axes: Axes, selections: Iterable[Selection]) -> None:
+    """Tell of any rows that the scores leave out, in text that stays in print."""
+    omitted = max(selection.stream.omitted_rows for selection in selections)
     if omitted:
         note = f"without {omitted:,} rows around wild targets"
-        panels[0].text(0.99, 0.99, note, transform=panels[0].transAxes, ha="right", va="top", size=8, color="#444444")
-    return canvas, panels
+        ground = {"facecolor": "white", "linewidth": 0, "pad": 1}
+        axes.text(1, 0.99, note, transform=axes.transAxes, ha="right", va="top", size=7, bbox=ground, wrap=True)
 
 
 def dressed(axes: Axes) -> Axes:

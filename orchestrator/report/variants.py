@@ -14,6 +14,7 @@ from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.settings import is_number
 from orchestrator.ranking.standings import Standings
 from orchestrator.report import style
+from orchestrator.report.wild_targets import compared_without_wild_targets
 from orchestrator.results.conditions import shown
 
 _MOST_MARKED = len(style.MARKERS)  # data sets that the legend names
@@ -54,6 +55,7 @@ def ablation(standings: Standings, method: str) -> Figure:
 def sensitivity(standings: Standings, x: str, learner: str | None) -> Figure:
     study = standings.study
     name = study.look.name
+    standings = compared_without_wild_targets(standings)
     learner = _learner_varying(standings, x, learner)
     axis = study.settings.axes[x]
     configs = study.settings.of[learner]
@@ -91,11 +93,12 @@ def sensitivity(standings: Standings, x: str, learner: str | None) -> Figure:
     else:
         entries["mean"] = axes.hlines(means, places - 0.3, places + 0.3, color=colour, linewidth=2.2)
         axes.grid(False, axis="x")
-    if numeric and places[0] > 0 and places[-1] / places[0] >= 10:
+    if numeric and places[0] > 0 and places[-1] / places[0] >= 5:
         axes.set_xscale("log")
     step = -(-len(values) // _MOST_TICKS) if numeric else 1
     axes.set_xticks(places[::step], [style.plain(name(shown(value)), 14) for value in values[::step]])
     axes.minorticks_off()
+    style.note_omitted_rows(axes, standings.selections)
     axes.set_xlabel(style.plain(name(x)))
     axes.set_ylabel(f"{style.plain(name(standings.metric))} against the\nbest value{unit}")
     style.legend(figure, entries)

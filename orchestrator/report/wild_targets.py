@@ -5,6 +5,7 @@ import numpy as np
 from orchestrator.evaluation.scoring.errors.metrics import NAIVE
 from orchestrator.ranking.boundaries import SWAMPING
 from orchestrator.ranking.selection import Selection
+from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.study import StreamScores
 
 _MOST_WILD = 0.03  # of the periods; more are a part of the data
@@ -39,3 +40,9 @@ def without_wild_targets(selection: Selection) -> Selection:
     if not wild.any() or not selection.stream.period_rows[:, selection.start :][:, ~wild[selection.start :]].any():
         return selection
     return selection.on(selection.stream.without(wild))
+
+
+def compared_without_wild_targets(standings: Standings) -> Standings:
+    """The standings of the learners, with each stream scored so."""
+    selections = list(map(without_wild_targets, standings.selections))
+    return standings if selections == standings.selections else Standings(selections, "learner")

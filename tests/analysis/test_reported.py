@@ -109,7 +109,11 @@ def test_a_wild_target_does_not_swamp_the_plots(row):
     X = np.random.default_rng(0).random((1000, 2))
     y = X.sum(axis=1)
     y[row] = 1e7
-    results = quick(Stream.from_arrays(X, y), Grid("knn", k=[1, 9], window=[50, 200]), periods=10)
+    results = quick(
+        {"s": Stream.from_arrays(X, y, labelled=[1, 0.5])}, Grid("knn", k=[1, 9], window=[50, 200]), periods=10
+    )
+    assert plots.by_condition(results).axes[0].get_ylim()[1] < 1
+    results = results.isel(stream=[0])
     assert rank(results).table.rmse.min() > 1e5
     figures = plots.over_time(results), plots.by_neurons(results, x="k"), plots.pareto(results, x="model_bytes")
     for axes in (figure.axes[0] for figure in figures):

@@ -129,7 +129,7 @@ def test_a_late_tie_break_leaves_a_quarter_to_report(waiting):
 def test_each_stream_has_its_own_prefix():
     ranking = rank(sweep({"rbf": rbf(delay=[0, 300])}, KNN))
     assert ranking.table.query("rank == 1")["rows"].tolist() == [800, 550]
-    assert "On rbf delay=300 it took more rows" in ranking.render("latex", across=True)
+    assert "more rows to tell them apart on rbf delay=300" in ranking.render("latex", across=True)
     assert ranking.best()["k"] == 3
 
 

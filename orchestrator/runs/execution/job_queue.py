@@ -52,7 +52,7 @@ class JobQueue:
         if self.later:
             say("Timing a few banks on the CPU and on a GPU.")
         else:
-            self.choice.announce(self.planned, say)
+            self.choice.announce(self.planned, self.progress.notices.say)
         resumed = sum(len(job.keys) for job in self.planned if job.start and not job.case.grown_from)
         if resumed:
             furthest = max(job.first_row for job in self.planned)
@@ -81,7 +81,7 @@ class JobQueue:
         if not placed:
             return
         waiting = self.choice.waiting
-        self.choice.announce([*(set(self.planned) - set(waiting)), *placed], self.progress.say)
+        self.choice.announce([*(set(self.planned) - set(waiting)), *placed], self.progress.notices.say)
         self.progress.exchange(waiting, placed)
         self.jobs.extendleft(reversed(placed))
         self._unfinished += len(placed) - len(waiting)
