@@ -8,21 +8,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from grids.names import NAMED
 from learners.errors import InputError, suggest
 from learners.params import listed
 from orchestrator.evaluation.scoring import OWN_METRICS, SCORERS, metric_named, scorer_of
 from orchestrator.evaluation.scoring.metric import Pooling, ratio, weighted_sums
-from orchestrator.ranking.default_metric import AS_RUN, stated_or_as_run
+from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.look import Look, check_known, in_order
+from orchestrator.ranking.opening import opened_for, resolved_metric
 from orchestrator.ranking.settings import Settings
 from orchestrator.results.cells import CELL
 from orchestrator.results.conditions import array_of, described, matching, values_of, varying
 from orchestrator.results.coordinates import entrants_of
 from orchestrator.results.dataset import baseline_variable, evaluation_of, positive_in, task_of
-from orchestrator.results.netcdf import Results, opened
+from orchestrator.results.netcdf import Results
 
 OF_A_RARE_CLASS = ("average_precision", "positive_precision", "positive_recall", "f1", "mcc")
 Where = Mapping[str, Any] | None
@@ -40,27 +39,6 @@ def over_seeds(scores: np.ndarray) -> np.ndarray:
     """The mean of the seeds that have a score."""
     known = ~np.isnan(scores)
     return rounded(ratio(np.where(known, scores, 0).sum(-1), known.sum(-1)))
-
-
-def _resolved(metric: str, results: xr.Dataset) -> str:
-    return task_of(results).resolve_metric(stated_or_as_run(metric, results.attrs))
-
-
-def _opened_for(given: Results, metrics: list[str], detail: bool) -> xr.Dataset:
-    """The results, with their largest variables if any of these metrics needs those."""
-    results = opened(given, detail)
-    poolings = [metric_named(_resolved(metric, results)).pooling for metric in metrics]
-    needed = any(pooling and pooling.needs_detail for pooling in poolings)
-    return opened(given, detail=True) if needed and not detail else results
-
-
-def _once_for_each_name(results: xr.Dataset) -> xr.Dataset:
-    """The results, with each setting repeated for every entrant that it belongs to."""
-    entrants = entrants_of(results)
-    if all(len(names) == 1 for names in entrants) or "config" not in results.dims:
-        return results
-    repeated = results.isel(config=[i for i, names in enumerate(entrants) for _ in names])
-    return repeated.assign_coords({NAMED: ("config", [name for names in entrants for name in names])})
 
 
 class Study:
@@ -82,10 +60,10 @@ class Study:
         report: str | Sequence[str] = (),
         learners: str | Sequence[str] | None = None,
     ) -> None:
-        results = _once_for_each_name(_opened_for(results, [metric, *listed(report)], detail))
+        results = opened_for(results, [metric, *listed(report)], detail)
         self.task = task_of(results)
-        self.metric = _resolved(metric, results)
-        reported = dict.fromkeys(_resolved(name, results) for name in listed(report))
+        self.metric = resolved_metric(metric, results)
+        reported = dict.fromkeys(resolved_metric(name, results) for name in listed(report))
         self.reported_metrics = [name for name in reported if name != self.metric]
         self.look = Look.of(results)
         if where:

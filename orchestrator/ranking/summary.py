@@ -12,7 +12,7 @@ from orchestrator.ranking.study import Study
 from orchestrator.ranking.tables import PrintedTable
 from orchestrator.results.netcdf import Results
 
-MOST_ROWS = 8  # of learners or streams
+MOST_ROWS = 12  # of learners or streams
 MOST_SETTINGS = 5
 
 

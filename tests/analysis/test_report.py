@@ -118,7 +118,7 @@ def test_in_a_browser(request, results):
         for descending in (False, True):
             table.get_by_role("button", name="kappa_t").click()
             assert [float(text) for text in column(4)] == sorted(scores, reverse=descending)
-        table.get_by_role("button", name="rank").click()
+        table.get_by_role("button", name="choice").click()
         assert column(1) == [*map(str, rank(results.sel(stream="mixed"), top=99).table["rank"]), "", ""]
         table.get_by_role("searchbox").fill("RELU neurons=3")
         assert sorted(column(5)) == [f"rpl activation=relu learning_rate={rate} neurons=3" for rate in (0.003, 0.1)]
