@@ -37,7 +37,7 @@ from orchestrator.store.migrations import with_first_committees
 CELLS = Param("cells", int, 10, "How many cells to compute again.", low=1)
 SAMPLE_SEED = Param("seed", int, None, "Which sample to take.", low=0)
 _ROUND_OFF = 1e-6  # relative
-_UNCOMPARED = ("seconds", "model_bytes", "device")
+_UNCOMPARED = ("seconds", "model_bytes", "device", "drift_recovery")  # the last depends on all of the settings
 
 
 class _Cell(NamedTuple):

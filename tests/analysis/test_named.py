@@ -34,6 +34,7 @@ def best(study, name):
     return scores.groupby("data_set").mean().sel(data_set=list(dict.fromkeys(study.data_set.values))).values
 
 
+@pytest.mark.slow
 def test_naming_runs_nothing_again_and_lasts_through_the_folder(tmp_path, monkeypatch):
     sea = {"sea": Stream.generate("sea", rows=300)}
     before = quick(sea, WHOLE + SHORT + Grid("majority"), out=tmp_path, periods=5)

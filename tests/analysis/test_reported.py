@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import fbeta_score
 
 from orchestrator.evaluation.scoring import OWN_METRICS, metric_named
-from streamsweep import Grid, InputError, Stream, define_metric, export, merge, plots, predictions, rank
+from streamsweep import Grid, InputError, Stream, define_metric, export, merge, plots, predictions, rank, verify
 from tests.analysis.conftest import quick
 from tests.analysis.test_ranking import warned
 from tests.analysis.test_report import curves
@@ -99,6 +99,7 @@ def test_a_learner_that_was_never_good_does_not_recover(task, tmp_path):
     results = quick(stream, good + slow + poor, out=tmp_path, periods=4)
     assert results.drift_recovery.values.ravel().tolist() == [200, 400, 1000]
     assert rank(tmp_path, "drift_recovery").best()["window"] == 200
+    assert verify(tmp_path, cells=1, seed=0, data=stream, workers=0, progress=False)  # with no rival to set the level
     joined = merge([quick(stream, grid, periods=4) for grid in (poor, good)])
     assert joined.drift_recovery.values.ravel().tolist() == [1000, 200]
     assert warned(rank(results.drop_vars("drift_window_rows"), "drift_recovery"), "own earlier score")
