@@ -18,7 +18,7 @@ WINDOW_SCORES = ("drift_window_accuracy", "drift_window_mae")
 def with_recovery(results: xr.Dataset) -> xr.Dataset:
     """Add `drift_recovery`, if the results have scores after drifts. Its level is set by all of their settings."""
     name = next((name for name in WINDOW_SCORES if name in results), None)
-    if name is None:
+    if name is None or WINDOW_ROWS not in results:  # no cell of a drifting stream has finished
         return results
     scores = array_of(results, name, *CELL, *WINDOW_DIMS)
     losses = 1 - scores if name == "drift_window_accuracy" else scores

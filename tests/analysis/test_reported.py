@@ -1,11 +1,13 @@
 """Choosing once and reporting many, users' own metrics, recovery from drift, and wild targets."""
 
+import shutil
+
 import numpy as np
 import pytest
 from sklearn.metrics import fbeta_score
 
 from orchestrator.evaluation.scoring import OWN_METRICS, metric_named
-from streamsweep import Grid, InputError, Stream, define_metric, export, merge, plots, predictions, rank, verify
+from streamsweep import Grid, InputError, Stream, define_metric, export, load, merge, plots, predictions, rank, verify
 from tests.analysis.conftest import quick
 from tests.analysis.test_ranking import warned
 from tests.analysis.test_report import curves
@@ -103,6 +105,8 @@ def test_a_learner_that_was_never_good_does_not_recover(task, tmp_path):
     joined = merge([quick(stream, grid, periods=4) for grid in (poor, good)])
     assert joined.drift_recovery.values.ravel().tolist() == [1000, 200]
     assert warned(rank(results.drop_vars("drift_window_rows"), "drift_recovery"), "own earlier score")
+    shutil.rmtree(tmp_path / "parts")
+    assert (load(tmp_path).status == "pending").all()
 
 
 @pytest.mark.parametrize("row", [650, 699])  # no-change repeats the last row of a period in the next
