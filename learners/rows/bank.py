@@ -109,8 +109,8 @@ class RowBank(ScoringBank):
         return states
 
     def set_state(self, states: Sequence[State]) -> None:
-        for model in self.roots.models:
-            model.restoring()
+        for model, start, stop in zip(self.roots.models, self.bounds[:-1], self.bounds[1:], strict=True):
+            model.restoring([states[i] for i in self.order[start:stop]])
         for state, output in zip(states, self.outputs, strict=True):
             for name, array, index, _ in self.roots.state_arrays(output, _ROOT):
                 array[index] = state[name]

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.bank import Chunk
+from learners.bank import Chunk, State
 from learners.compiled.jit import inline
 from learners.compiled.mixing import mix
 from learners.compiled.objects import caller, copy_bytes, freeze
@@ -154,8 +154,8 @@ class RowModel:
         """The arrays that new rows change, here and in the models inside this one."""
         return [array for model in self.inner for array in model.running_statistics()]
 
-    def restoring(self) -> None:
-        """Prepare a model at the top of a bank for each output's state to be written."""
+    def restoring(self, states: Sequence[State]) -> None:
+        """Prepare a model at the top of a bank for these states of its outputs to be written."""
 
     def diverged(self, output: int, live: np.ndarray) -> bool:
         arrays = (part.array[part.used] for part in self.state_arrays(output, live) if part.finite)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from learners.bank import State
 from learners.params import Setting
 from learners.rows.model import Placement, RowModel, StateArray, assign, learn, vote
 from learners.trees.model import Tree
@@ -45,8 +46,16 @@ class JointTrees(RowModel):
         """The model whose instances are the trees."""
         return Tree(settings, placement)
 
-    def restoring(self) -> None:
-        self.leaders[:] = np.arange(len(self.leaders))
+    def restoring(self, states: Sequence[State]) -> None:
+        """Let each rule follow the first one that has the same tree."""
+        by_rule: list[dict[int, State]] = [{} for _ in self.leaders]
+        for state, rule, leaf in zip(states, self.rule_of, self.leaf_of, strict=True):
+            by_rule[rule][leaf] = state
+        trees: dict[int, dict[int, State]] = {}  # for each leader, the states of its followers by kind of leaf
+        for rule, own in enumerate(by_rule):
+            leader = next((leader for leader, tree in trees.items() if _is_one_tree(tree, own)), rule)
+            trees.setdefault(leader, {}).update(own)
+            self.leaders[rule] = leader
 
     def state_arrays(self, output: int, live: np.ndarray) -> Iterator[StateArray]:
         leader = self.leaders[self.rule_of[output]]
@@ -69,3 +78,17 @@ class JointTrees(RowModel):
         for rule in range(len(self.leaders) - 1, -1, -1):  # a fork goes to a later rule, and has learned this row
             if self.leaders[rule] == rule:
                 learn(self.models[0], rule, t, label, weight)
+
+
+def _is_one_tree(first: dict[int, State], second: dict[int, State]) -> bool:
+    """Whether two sets of states, each by kind of leaf, can be held by one tree."""
+    shared_kinds = first.keys() & second.keys()
+    if shared_kinds:
+        return all(_agree(first[kind], second[kind]) for kind in shared_kinds)
+    return any(_agree(one, other) for one in first.values() for other in second.values())
+
+
+def _agree(first: State, second: State) -> bool:
+    """Whether the arrays that both states have are equal. Those that were shared when they were saved are identical."""
+    pairs = ((array, second[name]) for name, array in first.items() if name in second)
+    return all(one is other or one.tobytes() == other.tobytes() for one, other in pairs)
