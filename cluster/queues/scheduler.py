@@ -64,6 +64,7 @@ class Scheduler(ABC):
     job_class: ClassVar[str]  # in dask_jobqueue
     prefix: ClassVar[str]  # of a directive
     job_id: ClassVar[str]  # the shell's word for this job's id
+    array_id: ClassVar[str]  # for that of its whole array, or of the job if it is in none
     index: ClassVar[str]  # and for its position in an array, from 0
     warns: ClassVar[bool] = False  # whether it signals a job before the time limit
     getopt: ClassVar[bool] = True  # whether a short option has one letter, which its value may follow at once
@@ -140,9 +141,9 @@ class Scheduler(ABC):
         """Queue a script, and return the job's id."""
         return self._id_in(call(self.submitter, str(script), cwd=script.parent))
 
-    def submit_line(self, script: str) -> str:
+    def submit_line(self, script: str, *options: str) -> str:
         """The line of shell that queues a script, given the shell's word for it."""
-        return f"{self.submitter} {script}"
+        return " ".join([self.submitter, *options, script])
 
     @property
     def submitter(self) -> str:
@@ -160,6 +161,10 @@ class Scheduler(ABC):
     @abstractmethod
     def array(self, name: str, count: int) -> list[str]:
         """The directives, if any, for this many jobs."""
+
+    @abstractmethod
+    def after(self, ids: Sequence[str]) -> str:
+        """The submitter's option, as words of the shell, by which a job waits until these have ended in any way."""
 
     @abstractmethod
     def jobs(self, name: str) -> list[Queued]:

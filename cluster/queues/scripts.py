@@ -61,7 +61,7 @@ exit $status\
 _AGAIN = """\
 #!/usr/bin/env bash
 # Queues one job of job.sh once more. That job runs this as it ends, outside any container.
-why=$1 index=$2
+why=$1 index=$2 own={array_id}
 cd {folder} || exit
 PATH={commands}:$PATH
 
@@ -71,7 +71,7 @@ submit() (
   done
   text=$(sed {single} job.sh)
   printf '%s\\n' "${{text//{index}/$index}}" >"job-$index.sh"
-  {submit}
+{submit}
 )
 
 come_back() {{
@@ -84,6 +84,29 @@ else
   echo "This job does not come back. Submit the sweep again to do the rest." >&2
   exit 1
 fi
+"""
+_IN_TURN = """\
+# Jobs outside the array keep to jobs_at_once: each waits for the array, and for the job {most} turns before its own.
+mkdir -p turns
+turn=$(($(ls turns | wc -l)))
+until mkdir "turns/$turn" 2>/dev/null; do
+  [[ -d turns/$((turn++)) ]] || exit
+done
+earlier=
+for ((other = turn - {most}; other >= 0; other -= {most})); do
+  for _ in {{1..20}}; do
+    [[ -e turns/$other/id ]] || sleep 0.5 # that job is being submitted
+  done
+  earlier=$(cat "turns/$other/id" 2>/dev/null)
+  [[ $earlier ]] && break
+done
+# Some schedulers refuse to wait for a job that has ended.
+answer=$([[ $earlier ]] && {after_both} || {after_own})
+status=$?
+echo "$answer"
+[[ $status == 0 && ${{answer##*$'\\n'}} =~ [0-9]+ ]] && id=${{BASH_REMATCH[0]}} || id=
+echo "$id" >"turns/$turn/new" && mv "turns/$turn/new" "turns/$turn/id"
+exit $status\
 """
 
 
@@ -128,7 +151,8 @@ def worker_script(
     return script(scheduler, folder, kernels, ["-m", "cluster.node", *args])
 
 
-def again_script(scheduler: Scheduler, folder: Path) -> str:
+def again_script(scheduler: Scheduler, folder: Path, count: int = 1) -> str:
+    """The script by which one of so many jobs queues itself again."""
     submitter = shutil.which(scheduler.submitter) or f"/usr/bin/{scheduler.submitter}"
     return _AGAIN.format(
         folder=_word(folder),
@@ -137,10 +161,25 @@ def again_script(scheduler: Scheduler, folder: Path) -> str:
         single=_word(scheduler.single),
         index=_word(scheduler.index),
         commands=_word(Path(submitter).absolute().parent),
-        submit=scheduler.submit_line('"$PWD/job-$index.sh"'),
-        come_back="\n".join(f"  {line}" for line in scheduler.come_back.splitlines()),
+        submit=_indented(_submit_again(scheduler, count)),
+        array_id=scheduler.array_id,
+        come_back=_indented(scheduler.come_back),
         cancelled=CANCELLED,
     )
+
+
+def _submit_again(scheduler: Scheduler, count: int) -> str:
+    job = '"$PWD/job-$index.sh"'
+    most = scheduler.site.jobs_at_once
+    if not most or count <= most:
+        return scheduler.submit_line(job)
+    after_both = scheduler.submit_line(job, scheduler.after(["$own", "$earlier"]))
+    after_own = scheduler.submit_line(job, scheduler.after(["$own"]))
+    return _IN_TURN.format(most=most, after_both=after_both, after_own=after_own)
+
+
+def _indented(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.splitlines())
 
 
 def _opening(scheduler: Scheduler, folder: Path) -> Iterator[str]:

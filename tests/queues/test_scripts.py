@@ -189,6 +189,43 @@ def test_a_job_that_cannot_be_requeued_submits_its_own_shard_again(
     assert len(submitted.read_text().splitlines()) == 4
 
 
+@pytest.mark.parametrize(
+    ("name", "submitter", "answer", "array", "both"),
+    [
+        ("slurm", "sbatch", "Submitted batch job $id", "SLURM_ARRAY_JOB_ID", "--dependency=afterany:7:{}"),
+        ("pbs", "qsub", "$id.server1", "PBS_ARRAY_ID", "-W depend=afterany:7:{}"),
+        ("sge", "qsub", "Your job $id has been submitted", "JOB_ID", "-hold_jid 7,{}"),
+        ("lsf", "bsub", "Job <$id> is submitted to queue <q1>.", "LSB_JOBID", "-w ended(7) && ended({})"),
+    ],
+)
+def test_jobs_that_submit_themselves_again_keep_to_jobs_at_once(
+    name, submitter, answer, array, both, tmp_path, command
+):
+    refuse = '[[ -e refuse && $(echo "$1 $2" | sed "s,/.*,,") =~ 1[0-9][0-9] ]] && exit 1'
+    body = f'{refuse}; id=$((100 + index)); echo "$*" > waits-$id; echo Balance: 5; echo "{answer}"'
+    command(submitter, f'exec /bin/bash -c {shlex.quote(body)} submit "$@"')
+    command("scontrol", "test $1 = show && echo JobState=RUNNING")
+    scheduler = plain(name, jobs_at_once=2)
+    (tmp_path / "job.sh").write_text(script(scheduler, tmp_path, tmp_path, [], 9))
+    (tmp_path / "again.sh").write_text(again_script(scheduler, tmp_path, 9))
+
+    def come_back(*indices):
+        environment = {"PATH": os.defpath, array: "7", "index": ""}  # which exports the script's own variable
+        commands = [["/bin/bash", tmp_path / "again.sh", "time", str(index)] for index in indices]
+        jobs = [subprocess.Popen(words, env=environment) for words in commands]
+        assert [job.wait() for job in jobs] == [0] * len(jobs)
+
+    come_back(*range(6))
+    waits = {id: (tmp_path / f"waits-{id}").read_text() for id in range(100, 106)}
+    awaited = {id: other for id, text in waits.items() for other in waits if text.startswith(both.format(other))}
+    assert len(awaited) == len(set(awaited.values())) == 4  # which makes two chains
+    (tmp_path / "refuse").touch()  # to wait for a job that has ended
+    come_back(6)
+    only_the_array = re.split(r"[:,]\{| &&", both)[0]
+    for id in {*waits, 106} - awaited.keys():
+        assert re.match(rf"{re.escape(only_the_array)}\s", (tmp_path / f"waits-{id}").read_text())
+
+
 def test_nothing_hides_a_job_from_squeue(command, monkeypatch):
     monkeypatch.setenv("SQUEUE_STATES", "PENDING")
     command("squeue", '[ "$1" = --all ] && [ -z "$SQUEUE_STATES" ] && echo "7|RUNNING|None"')

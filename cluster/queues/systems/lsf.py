@@ -1,6 +1,7 @@
 """IBM's LSF."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +18,7 @@ class Lsf(Scheduler):
     job_class = "LSF"
     prefix = "#BSUB"
     job_id = "$LSB_JOBID"
+    array_id = "$LSB_JOBID"
     index = "$((LSB_JOBINDEX - 1))"
     single = r"/^#BSUB -J /s/\[.*\][%0-9]*//"
     getopt = False
@@ -40,8 +42,12 @@ class Lsf(Scheduler):
     def submit(self, script: Path) -> str:
         return self._id_in(call(self.submitter, cwd=script.parent, input=script.read_text()))
 
-    def submit_line(self, script: str) -> str:
-        return f"{self.submitter} < {script}"  # bsub reads directives only from its input
+    def submit_line(self, script: str, *options: str) -> str:
+        return super().submit_line(f"< {script}", *options)  # bsub reads directives only from its input
+
+    def after(self, ids: Sequence[str]) -> str:
+        conditions = " && ".join(f"ended({id})" for id in ids)
+        return f'-w "{conditions}"'
 
     def jobs(self, name: str) -> list[Queued]:
         try:

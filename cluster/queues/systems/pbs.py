@@ -2,6 +2,7 @@
 
 import getpass
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +20,7 @@ class Pbs(Scheduler):
     job_class = "PBS"
     prefix = "#PBS"
     job_id = "${PBS_JOBID%%.*}"
+    array_id = "${PBS_ARRAY_ID:-$PBS_JOBID}"
     index = "$PBS_ARRAY_INDEX"
     single = "/^#PBS -J /d"
     time_limit = r"-l (?:.*,)?walltime=([\d:]+)"
@@ -33,6 +35,9 @@ class Pbs(Scheduler):
 
     def array(self, name: str, count: int) -> list[str]:
         return [f"-J 0-{count - 1}{self._throttle}"] if count > 1 else []
+
+    def after(self, ids: Sequence[str]) -> str:
+        return f'-W "depend=afterany:{":".join(ids)}"'
 
     def jobs(self, name: str) -> list[Queued]:
         found = []

@@ -3,6 +3,7 @@
 import getpass
 import math
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -20,6 +21,7 @@ class Sge(Scheduler):
     job_class = "SGE"
     prefix = "#$"
     job_id = "$JOB_ID"
+    array_id = "$JOB_ID"
     index = "$((SGE_TASK_ID - 1))"
     single = r"/^#\$ -tc\{0,1\} /d"
     getopt = False
@@ -40,6 +42,9 @@ class Sge(Scheduler):
     def header(self, name: str, logs: Path, count: int = 1) -> list[str]:
         """The directives, without -cwd for a folder that -o cannot name, which cannot be the working one either."""
         return [line for line in super().header(name, logs, count) if not (line == "#$ -cwd" and self.log(logs))]
+
+    def after(self, ids: Sequence[str]) -> str:
+        return f'-hold_jid "{",".join(ids)}"'
 
     def jobs(self, name: str) -> list[Queued]:
         try:

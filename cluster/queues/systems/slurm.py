@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -30,6 +31,7 @@ class Slurm(Scheduler):
     prefix = "#SBATCH"
     warns = True
     job_id = "$SLURM_JOB_ID"
+    array_id = "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}"
     index = "$SLURM_ARRAY_TASK_ID"
     single = "/^#SBATCH --array/d"
     come_back = _COME_BACK
@@ -60,6 +62,9 @@ class Slurm(Scheduler):
 
     def array(self, name: str, count: int) -> list[str]:
         return [f"--array=0-{count - 1}{self._throttle}"] if count > 1 else []
+
+    def after(self, ids: Sequence[str]) -> str:
+        return f'--dependency="afterany:{":".join(ids)}"'
 
     def jobs(self, name: str) -> list[Queued]:
         options = "--all", "--array", "--noheader", f"--user={os.getuid()}", f"--name={name}", "--format=%i|%T|%r"

@@ -68,6 +68,7 @@ class Submission:
         submission = cls((folder.jobs / name).resolve(), site, options, shards.seconds, plan.learner_folders)
         args = "-m", "orchestrator.runs.batch", submission.path
         text = script(submission.scheduler, submission.path, kernels_root(), args, len(shards.seconds))
+        again = again_script(submission.scheduler, submission.path, len(shards.seconds))
         buffer = io.BytesIO()
         np.savez_compressed(buffer, owners=owners)
         with folder.writing():
@@ -77,7 +78,7 @@ class Submission:
             write_atomically(submission.path / _MANIFEST, manifest)
             write_atomically(submission.path / _SHARDS, buffer.getvalue())
             write_atomically(submission.script, text.encode())
-            write_atomically(submission.path / AGAIN, again_script(submission.scheduler, submission.path).encode())
+            write_atomically(submission.path / AGAIN, again.encode())
             submission.write()
             (submission.path / CANCELLED).unlink(missing_ok=True)
         return submission
