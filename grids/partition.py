@@ -38,6 +38,12 @@ def split(family: Family, cost: float, memory: float, worth: float = WORTH_SPLIT
     yield family
 
 
+def halve(family: Family, worth: float) -> list[Family]:
+    """The two halves of a family, or just itself if the larger would keep more than this share of its cost."""
+    at = _best_cut(family, worth, forced=False) if len(family) > 1 else None
+    return [family] if at is None else [family[:at], family[at:]]
+
+
 def _best_cut(family: Family, worth: float, forced: bool) -> int | None:
     """Where to split a family in two: as evenly as possible, and where the least shared work is lost."""
     starts = family.group_starts

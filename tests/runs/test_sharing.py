@@ -42,6 +42,16 @@ def test_shards_cover_every_cell_once_and_cost_alike(gpu, tmp_path):
     assert max(shards.seconds) < 1.1 * min(shards.seconds)
 
 
+def test_no_shard_is_empty_while_a_bank_can_be_shortened():
+    momenta = [i / 50 for i in range(48)]
+    grid = Grid("rpl", activation=["relu", "sigmoid"], neurons=range(100, 1001, 100), momentum=momenta)
+    plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 1000}}, grid), print)
+    shards = plan.shards(plan.everything(), 55, False)
+    costs = [sum(job.cost for job in plan.jobs(shards.cells(i), Capacity(1))) for i in range(55)]
+    assert 0 < min(costs) < max(costs) < 2 * sum(costs) / 55
+    assert shards.seconds == pytest.approx(costs)
+
+
 def test_banks_are_cut_only_as_finely_as_pays():
     grid = tomllib.loads((ROOT / "grids/paper-rpl.toml").read_text("utf-8"))["grid"]
     plan = Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": 50_000}}, grid), print)

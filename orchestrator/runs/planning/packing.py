@@ -3,13 +3,13 @@
 import heapq
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from grids.partition import WORTH_SPLITTING, split
+from grids.partition import WORTH_SPLITTING, halve, split
 from learners.families import Family
 from orchestrator.store.checkpoints import CheckpointFile
 from orchestrator.store.manifest import Case
@@ -21,6 +21,7 @@ SHORTEST = 1.0  # estimated seconds of a bank that is not halved further
 LONGEST = 60.0
 SHARD_SLACK = 1.02  # how far above the mean a shard may get before a bank is halved instead
 SLIGHT = 0.05  # a share of a shard
+ANY_GAIN = 0.99  # the share of a bank's cost that its larger half may keep, where a shard would else be empty
 SHARD_TRIALS = 32  # lengths of a whole shard that are tried
 BANK_BYTES = 256 * 2**20
 GPU_BANK_BYTES = 8 * 2**30
@@ -58,6 +59,9 @@ class PlannedBank(NamedTuple):
         return (self._replace(family=bank) for bank in parts)
 
 
+Dealt = tuple[int, PlannedBank, float]  # a shard, a bank for it, and the seconds that this adds
+
+
 def banks_for(pieces: list[PlannedBank], slots: int) -> list[PlannedBank]:
     """Split the settings into banks of the size that ends soonest: small ones balance well, but share less."""
 
@@ -78,8 +82,36 @@ def banks_for(pieces: list[PlannedBank], slots: int) -> list[PlannedBank]:
     return banks[:whole] + halves
 
 
-def spread_over_shards(pieces: list[PlannedBank], count: int) -> list[tuple[int, PlannedBank, float]]:
-    """Share the pieces out. Each item is a shard, a bank for it, and the seconds that this adds.
+def spread_over_shards(pieces: list[PlannedBank], count: int) -> list[Dealt]:
+    """Share the pieces out."""
+    return _with_none_empty(_deal(pieces, count), count)
+
+
+def _with_none_empty(dealt: list[Dealt], count: int) -> list[Dealt]:
+    """Give each empty shard half of the longest bank that halving shortens at all, or else a bank of a fuller shard."""
+    banks_in = Counter(shard for shard, *_ in dealt)
+    empty = deque(shard for shard in range(count) if shard not in banks_in)
+    longest = [(-bank.seconds, i) for i, (_, bank, _) in enumerate(dealt)]
+    heapq.heapify(longest)
+    while empty and longest:
+        _, i = heapq.heappop(longest)
+        shard, bank, added = dealt[i]
+        halves = [bank._replace(family=half) for half in halve(bank.family, ANY_GAIN)]
+        if len(halves) == 1:
+            if banks_in[shard] > 1:
+                banks_in[shard] -= 1
+                dealt[i] = empty.popleft(), bank, bank.seconds
+            continue
+        moved, kept = sorted(halves, key=lambda half: half.shared_seconds)
+        dealt[i] = shard, kept, added - bank.seconds + kept.seconds
+        dealt.append((empty.popleft(), moved, moved.seconds))
+        heapq.heappush(longest, (-kept.seconds, i))
+        heapq.heappush(longest, (-moved.seconds, len(dealt) - 1))
+    return dealt
+
+
+def _deal(pieces: list[PlannedBank], count: int) -> list[Dealt]:
+    """The way of sharing the pieces out that ends soonest, and wastes little.
 
     Work that would be costly to repeat is cut into as few banks as can be, each a whole shard. The rest is mixed, so
     that errors in the estimates cancel.
@@ -94,7 +126,7 @@ def spread_over_shards(pieces: list[PlannedBank], count: int) -> list[tuple[int,
         else:
             small.append(piece)
 
-    def end(dealt: list[tuple[int, PlannedBank, float]]) -> float:
+    def end(dealt: list[Dealt]) -> float:
         loads = np.bincount([shard for shard, *_ in dealt], [added for *_, added in dealt])
         return loads.max() + THRIFT * loads.sum() / count
 
@@ -129,7 +161,7 @@ def _fill(pieces: list[PlannedBank], seconds: float) -> tuple[list[PlannedBank],
     return filled, left
 
 
-def _mix(pieces: list[PlannedBank], count: int) -> Iterator[tuple[int, PlannedBank, float]]:
+def _mix(pieces: list[PlannedBank], count: int) -> Iterator[Dealt]:
     """Deal banks out to shards, the longest first to the shard that has least.
 
     Banks of one piece that meet in a shard share work again.
