@@ -9,7 +9,7 @@ from cluster.gpus import find_gpus
 BENCHMARKS = (
     *("start_up", "kernel", "paper_grid", "halving", "peers", "tree_grid", "elm", "limits", "reading", "planning"),
     *("soak", "analysis", "growing", "live", "committee", "adaptive", "elm_experiments", "few_labels", "paper_tables"),
-    *("regression_peers", "regression_committee", "single_rows", "raw_tables", "wide_trees", "gpu"),
+    *("regression_peers", "regression_committee", "single_rows", "raw_tables", "wide_trees", "scale", "gpu"),
 )
 
 
