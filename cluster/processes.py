@@ -39,6 +39,12 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(200_000)
 
 
+def worker_environment(devices: Sequence[str] = ()) -> dict[str, str]:
+    """For a process that imports what this one does, and has one thread and these GPUs."""
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *map(os.path.abspath, sys.path)]))
+    return os.environ | ONE_THREAD | variables_for(devices) | {ONE_CORE: "1", "PYTHONPATH": path}
+
+
 class WorkerProcesses:
     """One process for each CPU worker, and one in which dask-cuda starts a worker for each GPU.
 
@@ -93,10 +99,8 @@ class WorkerProcesses:
             _close_input(process)
 
     def _start(self, devices: Sequence[str]) -> subprocess.Popen[bytes]:
-        path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), *map(os.path.abspath, sys.path)]))
-        environment = os.environ | ONE_THREAD | variables_for(devices) | {ONE_CORE: "1", "PYTHONPATH": path}
         command = [sys.executable, "-P", "-W", _TRACKER_REPORT, "-m", "cluster.serve"]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, env=environment)
+        return subprocess.Popen(command, stdin=subprocess.PIPE, env=worker_environment(devices))
 
     def _watch(self, i: int) -> None:
         """Tell process i where to go, and replace it whenever it dies. One that dies before it is up is given up."""

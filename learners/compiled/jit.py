@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import locket
@@ -14,6 +15,8 @@ import numba
 from numba.core import caching, ccallback, sigutils
 
 from learners.compiled.folders import kernels_root, own_kernels
+from learners.compiled.linking import LinkedCompiler
+from learners.compiled.rehearsal import REHEARSAL
 
 _PATIENCE = 180  # seconds that a process waits for another to compile a kernel
 
@@ -52,6 +55,16 @@ class _SharedCache(caching.FunctionCache):
         with self._held, suppress(OSError):
             super().save_overload(sig, data)
 
+    def is_taken(self) -> bool:
+        """Whether another process is compiling the kernel."""
+        self._held.close()
+        try:
+            with suppress(OSError), locket.lock_file(str(self._lock), timeout=0):
+                pass
+        except locket.LockError:
+            return True
+        return False
+
     def _load(self, sig: Any, target_context: Any) -> Any:
         with suppress(OSError):
             return super().load_overload(sig, target_context)
@@ -67,6 +80,7 @@ def _digest(module: str) -> str:
 
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_LINKED = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": LinkedCompiler}
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -81,12 +95,14 @@ def kernel(function: Callable[..., Any]) -> Any:
     """
     compiled = _compile(function, nogil=True, no_cfunc_wrapper=True)
     compiled._cache = _SharedCache(function)
+    if REHEARSAL.on:
+        REHEARSAL.disarm(compiled, compiled._cache.is_taken)
     return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function into the kernels that call it."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return _compile(function, forceinline=True, **_LINKED)
 
 
 def view(function: Callable[..., Any]) -> Any:
@@ -96,12 +112,15 @@ def view(function: Callable[..., Any]) -> Any:
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that is too large to copy into each."""
-    return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return _compile(function, **_LINKED)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels call by its `address`, and keep it on disk."""
     compiled = ccallback.CFunc(function, sigutils.normalize_signature(signature), locals={}, options=dict(_OPTIONS))
     compiled._cache = _SharedCache(function)
-    compiled.compile()
+    if not REHEARSAL.on:
+        compiled.compile()
+    elif not REHEARSAL.compile(compiled.compile, compiled._cache.is_taken):
+        return SimpleNamespace(address=0)
     return compiled

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from learners.compiled.jit import inline, kernel
+from learners.compiled.rehearsal import rehearsed_as
 
 # A column's statistics. For each side it has the latest wild value, and the count at which that came.
 COUNT, LOW, HIGH, NEXT_LOW, NEXT_HIGH, WILD_LOW, WILD_LOW_AT, WILD_HIGH, WILD_HIGH_AT = range(9)
@@ -111,6 +112,7 @@ def _framed(label: float, target: np.ndarray, frame: np.ndarray) -> float:
     return (label - frame[ORIGIN]) / frame[UNIT] if frame[UNIT] else 0.0
 
 
+@rehearsed_as(lambda events, *_: len(events[1]))
 @kernel
 def tame(
     events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],

@@ -14,7 +14,7 @@ import numpy as np
 
 from cluster.pool import Capacity
 from grids.grid import names_by_json, settings_by_json, with_defaults
-from grids.identity import setting_key, version_of
+from grids.identity import learners_in, setting_key, version_of
 from grids.partition import families
 from learners.declaration import Cost, GpuPath
 from learners.errors import InputError
@@ -196,6 +196,15 @@ class Plan:
                 if ledger.status[case.key][ledger.columns[key]] != Status.OK:
                     jobs.append(self._job_for(case, [self.manifest.task.baselines[name]], [key], np.ones(1)))
         return jobs
+
+    def sample_jobs(self) -> list[BankJob]:
+        """A job of one setting for each composition of built-in learners. Together they call the sweep's kernels."""
+        case = self.manifest.cases[0]
+        first_of: dict[tuple[str, ...], int] = {}
+        for i, setting in enumerate(self.settings):
+            first_of.setdefault(tuple(learners_in(setting)), i)
+        jobs = (self._job_for(case, [self.settings[i]], [self.manifest.keys[i]], np.ones(1)) for i in first_of.values())
+        return [job for job in jobs if not job.plugins]
 
     def jobs(
         self, wanted: PerCell, capacity: Capacity, ledger: Ledger | None = None, on_gpu: np.ndarray | None = None

@@ -1,10 +1,11 @@
 """Running the missing cells of a sweep and storing them. Every way to run comes through here."""
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from cluster.errors import ClusterError, GpuError
 from cluster.local import LocalPool
@@ -13,6 +14,7 @@ from cluster.signals import Stop, Stopped, stop_on
 from learners.params import Param
 from learners.plugins.source import importing_from
 from orchestrator.evaluation.selfcheck import gpu_banks, self_check
+from orchestrator.runs.execution.compilers import Compilers
 from orchestrator.runs.execution.devices import DEVICE, DeviceChoice, find_capacity
 from orchestrator.runs.execution.job_queue import JobQueue
 from orchestrator.runs.execution.keeper import Keeper
@@ -80,8 +82,8 @@ class Run:
         ledger.tidy()
         for sentence in opening_notices(self.plan, ledger, self.missing(ledger, share), self.progress.notices.is_new):
             self.progress.say(sentence)
-        run_baselines(self.plan, ledger, share if self.shard else None)
         try:
+            run_baselines(self.plan, ledger, share if self.shard else None, self._compilers.listen)
             self._run(ledger, share, capacity, self.options.device, stop)
         except GpuError as error:
             ledger = Ledger(self.folder, self.plan.manifest)
@@ -89,6 +91,8 @@ class Run:
                 raise GpuError(f"{error} See `streamsweep doctor`, or finish with --device cpu.") from None
             self.progress.say(f"{error} Running on the CPU instead.")
             self._run(ledger, share, capacity._replace(gpus=0), "cpu", stop)
+        finally:
+            self._compilers.end()
 
     def missing(self, ledger: Ledger, share: PerCell | None) -> PerCell:
         missing = ledger.missing(self.options.retry_failed)
@@ -110,12 +114,20 @@ class Run:
             importing_from(self.plan.learner_folders),
             self.progress.tracking(queue.planned),
             heartbeat(self.folder, self.progress.snapshot, self.submission, self.shard),
-            closing(pool.run(Work(queue.jobs, self.progress.listen, check, asked, queue.later))) as outcomes,
+            closing(pool.run(Work(queue.jobs, self._listen, check, asked, queue.later))) as outcomes,
         ):
             for job, outcome in outcomes:
                 queue.take(job, outcome, stopping=bool(asked))
         if queue.jobs or stop is None:  # a signal that we caught ourselves is never swallowed
             asked.raise_if_asked()
+
+    @cached_property
+    def _compilers(self) -> Compilers:
+        return Compilers(self.plan, self.pool)
+
+    def _listen(self, job: object, message: Any) -> None:
+        self.progress.listen(job, message)
+        self._compilers.listen(job, message)
 
     def _count_stored(self) -> None:
         self.stored += 1
@@ -135,10 +147,12 @@ class Run:
         return HalvingRun(self.plan.halving, self.plan, self.folder, self.options.retry_failed)
 
 
-def run_baselines(plan: Plan, ledger: Ledger, share: PerCell | None = None) -> None:
+def run_baselines(
+    plan: Plan, ledger: Ledger, share: PerCell | None = None, listen: Callable[[Any, Any], None] = Work.listen
+) -> None:
     """Score the baselines in this process and first, so that even an unfinished run can be ranked."""
     jobs = deque(job for job in plan.baseline_jobs(ledger) if share is None or share[job.case.key].any())
-    for job, outcome in InlinePool().run(Work(jobs)):
+    for job, outcome in InlinePool().run(Work(jobs, listen)):
         ledger.add_part(job.case.key, job.keys, outcome.part)
 
 

@@ -11,6 +11,8 @@ from learners.gpu import own_stream
 if TYPE_CHECKING:
     from learners.compiled.watch import CompilerClock
 
+COMPILING = "Compiling kernels, which later runs will reuse."
+
 
 class Clock:
     """A bank's seconds, compiling aside: this thread's CPU time, or for a GPU the time that passes."""
@@ -40,6 +42,6 @@ def timed(gpu: bool, context: Context) -> Iterator[Clock]:
 
     with (
         own_stream() if gpu else nullcontext(),
-        watch_compiler(lambda: context.report("Compiling kernels, which later runs will reuse.")) as compiler,
+        watch_compiler(lambda: context.report(COMPILING)) as compiler,
     ):
         yield Clock(gpu, compiler)
