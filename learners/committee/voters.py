@@ -59,7 +59,8 @@ def _classifiers() -> tuple[list[Setting], list[Setting]]:
     linear = _product("sgd", learning_rate=[0.001, 0.01, 0.1])
     logistic = [{"learner": "adagrad"}, {"learner": "adagrad", "learning_rate": 0.5, "numbers": 1.0}]
     hasty = {"learner": "adagrad", "learning_rate": 1.0, "numbers": 1.0, "fade": 0.99}
-    forest, boosted = ({"learner": name} for name in ("arf", "refit"))
+    forest = {"learner": "arf"}
+    boosted = {"learner": "refit"}
     plain: list[Any] = [*sigmoid, *relu, *linear, *logistic, hasty, forest, boosted]
     plain += _product("knn", k=[1, 3, 10], window=[30, 200, 1000, 5000])
     plain += [{"learner": name} for name in ("no-change", "majority", "naive-bayes", "srp", "fp-elm")]
@@ -70,20 +71,21 @@ def _classifiers() -> tuple[list[Setting], list[Setting]]:
 def _regressors() -> tuple[list[Setting], list[Setting]]:
     """The plain voters, and the lagged ones."""
     linear, recent, latest = _product("rls", forgetting=[1.0, 0.99, 0.9])
-    wide, wide_recent = _product("rls", neurons=[100], forgetting=[1.0, 0.99])
+    wide = {"learner": "rls", "neurons": 100, "forgetting": 0.99}
+    narrow = {"learner": "rls", "neurons": 50, "forgetting": 1.0}
     layer: dict[str, list[Any]] = {"neurons": [400], "momentum": [0.0]}
     slow, brisk, hasty = _product("rpl", **layer, activation=["relu"], learning_rate=[0.1, 0.5, 1.0])
     smooth = _product("rpl", **layer, activation=["sigmoid"], learning_rate=[0.1, 0.5])
     steps = _product("sgd", learning_rate=[0.1, 1.0])
     forest = _forest()
     fading_means = _forest(leaf="mean", grace_period=70, fading=20.0)
-    voters = [linear, recent, latest, wide, wide_recent, slow, brisk, hasty, *smooth, *steps]
+    voters = [linear, recent, latest, wide, slow, brisk, hasty, *smooth, *steps, {"learner": "refit"}]
     voters += _product("knn", k=[1, 3, 10, 30], window=[2000])
     voters += [_forest(leaf="mean", grace_period=20, fading=10.0, subspace=1.0)]
     voters += _product("chained", first=[linear, slow], second=[forest])
     voters += _product("chained", first=[forest], second=[fading_means, smooth[1], {"learner": "mean"}])
-    voters += _product("chained", first=[forest], second=[brisk, steps[1], recent], passes=["prediction"])
-    lagged = [{"learner": "no-change"}, *_product("temporal", base=[wide | {"neurons": 50}], differences=[True])]
+    voters += _product("chained", first=[forest], second=[brisk, recent], passes=["prediction"])
+    lagged = [{"learner": "no-change"}, *_product("temporal", base=[narrow], differences=[True])]
     lagged += _product("temporal", base=[linear | {"forgetting": 0.999}, forest], differences=[True], change=[True])
     lagged += _product("temporal", base=[linear | {"forgetting": 0.9999}, forest], lags=[_SEASONS], change=[True])
     return voters, lagged

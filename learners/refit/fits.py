@@ -52,10 +52,11 @@ class BoostedTrees(Fit):
             "min_data_in_leaf": min(max(len(y) // 20, 1), 20),
             "lambda_l2": 1.0,
             "max_bin": 63,
+            "bin_construct_sample_cnt": max(len(y) // 5, 4000),  # finding the bins in all rows takes a third of a fit
             "seed": seed % 2**31,
             "num_threads": 1,
             "deterministic": True,
-            "force_col_wise": True,
+            "force_row_wise": True,
             "verbosity": -1,
         }
         if schema.classes:
