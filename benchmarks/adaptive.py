@@ -1,4 +1,4 @@
-"""rpl-adaptive against rpl at the same mean width, on drifting streams. Prints the table of docs/learners.md."""
+"""rpl-adaptive against rpl at the same mean width, on drifting streams."""
 
 import xarray as xr
 

@@ -1,4 +1,4 @@
-"""Acceptance experiments for the ELM family, run as sweeps. Prints the tables of docs/elm.md, and fails on a miss.
+"""Acceptance experiments for the ELM family, run as sweeps. Prints their tables, and fails on a miss.
 
 Figures are percentages, as means over seeds. Accuracy leaves out the first 100 rows. The streams have 20,000 rows.
 """

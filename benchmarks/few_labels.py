@@ -1,4 +1,4 @@
-"""The ELM family against other learners, with few labels. Prints the last table of docs/elm.md."""
+"""The ELM family against other learners, with few labels. Prints the table of docs/elm.md."""
 
 import tomllib
 

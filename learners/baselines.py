@@ -1,4 +1,7 @@
-"""The baselines that every ranking shows. They look at labels alone."""
+"""Baselines.
+
+Every ranking shows them. They look at labels alone, and only at those that learners get.
+"""
 
 from collections.abc import Iterator, Sequence
 

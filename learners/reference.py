@@ -1,6 +1,7 @@
 """The reference page of the learners, written from their declarations."""
 
 import json
+from importlib import import_module
 from typing import Any
 
 from learners.declaration import REGRESSORS, TASK, Learner, completed
@@ -63,25 +64,44 @@ def _heading(learner: Learner) -> str:
     return learner.name if CLASSIFICATION in learner.tasks else f"{learner.name} for {learner.tasks[0]}"
 
 
+def _family(learner: Learner) -> str:
+    """The package that holds a learner's code, or for the baselines their module."""
+    module = (learner.model if isinstance(learner, RowLearner) else learner.bank).partition(":")[0]
+    return module if module.count(".") == 1 else module.rpartition(".")[0]
+
+
 def markdown() -> str:
+    """The whole page. Each family of learners is introduced by its package's docstring."""
     lines = [
         "# Reference of learners",
         "",
-        "Made by `streamsweep learners --markdown`. [Learners](learners.md) explains them.",
+        "Made by `streamsweep learners --markdown`. [Learners](learners.md) gives an overview.",
     ]
-    tables: dict[tuple[Any, ...], Learner] = {}
+    families: dict[str, list[Learner]] = {}
     classifiers = [learner for learner in LEARNERS.values() if CLASSIFICATION in learner.tasks]
     for learner in (*classifiers, *REGRESSORS.values()):
-        params = own_params(learner)
-        lines += ["", f"## {_heading(learner)}", "", f"{learner.summary} {traits(learner)}"]
-        original = tables.setdefault(tuple((p.name, p.help) for p in params), learner)
-        if original is not learner and params:
-            changed = [p for p, other in zip(params, own_params(original), strict=True) if p.default != other.default]
-            defaults = ", ".join(f"`{p.name} = {as_toml(p.default)}`" for p in changed)
-            differences = f", with {defaults}" if changed else ""
-            anchor = _heading(original).replace(" ", "-")
-            lines += ["", f"The parameters of [{_heading(original)}](#{anchor}){differences}."]
-        elif params:
-            lines += ["", f"| {' | '.join(COLUMNS)} |", "|---|---|---|---|"]
-            lines += ["| `{}` | `{}` | {} | {} |".format(*describe(param)) for param in params]
+        families.setdefault(_family(learner), []).append(learner)
+    tables: dict[tuple[Any, ...], Learner] = {}
+    for family, learners in families.items():
+        title, _, method = str(import_module(family).__doc__).partition(".\n\n")
+        lines += ["", f"## {title}", "", method.strip()]
+        for learner in learners:
+            original = tables.setdefault(tuple((param.name, param.help) for param in own_params(learner)), learner)
+            lines += ["", f"### {_heading(learner)}", "", f"{learner.summary} {traits(learner)}"]
+            lines += _parameters(learner, original)
     return "\n".join(lines) + "\n"
+
+
+def _parameters(learner: Learner, original: Learner) -> list[str]:
+    """The lines of a learner's table, or of how it differs from the `original`, which has the same parameters."""
+    params = own_params(learner)
+    if not params:
+        return []
+    if original is learner:
+        rows = ["| `{}` | `{}` | {} | {} |".format(*describe(param)) for param in params]
+        return ["", f"| {' | '.join(COLUMNS)} |", "|---|---|---|---|", *rows]
+    changed = [p for p, other in zip(params, own_params(original), strict=True) if p.default != other.default]
+    defaults = ", ".join(f"`{p.name} = {as_toml(p.default)}`" for p in changed)
+    differences = f", with {defaults}" if changed else ""
+    anchor = _heading(original).replace(" ", "-")
+    return ["", f"The parameters of [{_heading(original)}](#{anchor}){differences}."]

@@ -1,4 +1,9 @@
-"""A sparse linear model with a step for each feature."""
+"""Sparse linear models.
+
+**`adagrad`** is logistic or linear regression with a step size for each feature (Duchi, Hazan and Singer, 2011), so
+rare values learn quickly. Numbers are standardised. Each category, key, word, hour, weekday and missing number has a
+hashed indicator, and these share 2^`bits` weights for each class, within about 4 million in all.
+"""
 
 from learners.declaration import Cost, Learner
 from learners.params import Param, Setting

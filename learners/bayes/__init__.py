@@ -1,4 +1,14 @@
-"""The declaration of naive Bayes."""
+"""Naive Bayes.
+
+**`naive-bayes`** multiplies a class's share of the weight by a factor for each known value: a normal density with no
+floor under its variance, or a count smoothed by adding one. With hundreds of columns, large values or a far outlier,
+MOA's products underflow and it answers the first class; ours are rescaled, and the likeliest class wins.
+
+A class that has had only one value in a numeric column gets no vote for any other, as in MOA, so declare columns of 0
+and 1 `nominal`. At that value MOA's density is 1, in any unit. Ours is 1 / r, where r is the least step by which
+another class has left its own first value. It stays 1 while no class has, and for a value other than 0 until its weight
+reaches 100. The leaves of trees do the same.
+"""
 
 from learners.declaration import Cost
 from learners.rows import RowLearner

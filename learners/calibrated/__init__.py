@@ -1,4 +1,8 @@
-"""Any classifier, with its probabilities corrected as labels come."""
+"""Calibration.
+
+`calibrated` corrects any classifier's probabilities as labels come. It is a softmax over those of `base`, their logs
+and the classes' log shares, with a bias for each class (after Platt, 1999), trained online on the log loss.
+"""
 
 from learners.declaration import Cost, Learner
 from learners.params import Param, Setting

@@ -1,4 +1,8 @@
-"""One regressor after another, which corrects it."""
+"""Chained regressors.
+
+One regressor after another. The `second` learns the errors that the `first` made before it had each label, or with
+`passes = "prediction"` has its prediction as an input.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The layered blend. docs/committee.md has the formulas.
+"""The layered blend. The package's docstring has the formulas.
 
 Three softmaxes and two mixtures combine the votes. A further softmax pools the first four of those, and a last mixture
 chooses between that and the two mixtures, which are better where labels are few or a class is rare.

@@ -1,4 +1,4 @@
-"""How votes for numbers become one answer. docs/regressors.md has the formulas."""
+"""How votes for numbers become one answer. The package's docstring has the formulas."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The parts of a softmax over weighted votes that learns by AdaGrad. docs/committee.md has the formulas.
+"""The parts of a softmax over weighted votes that learns by AdaGrad. The package's docstring has the formulas.
 
 A parameter is a pair: its value, and its summed squared gradients.
 """

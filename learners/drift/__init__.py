@@ -1,4 +1,12 @@
-"""Drift detectors, and the learner that starts afresh when one of them says so."""
+"""Drift detectors.
+
+**`drift-reset`** feeds its base's errors to a `detector`: `ddm`, `eddm`, `page-hinkley`, `hddm-a` or `adwin`. During a
+warning a spare copy learns too, and on a drift it takes over. `page-hinkley` and `adwin` never warn, so they start from
+nothing. `adwin` takes only a rise of the error for a drift. The alarms give detection delays and false alarms.
+
+For numbers the detectors are `adwin`, `page-hinkley` and `hddm-a`. Here and in the ensembles, they see the absolute
+error in units of three deviations of the target.
+"""
 
 from dataclasses import replace
 

@@ -1,6 +1,85 @@
-"""The declarations of the extreme learning machines, up to SSOE-FP-ELM (da Silva and Krohling, 2023).
+"""Extreme learning machines.
 
-Its forgetting formulas are our reconstruction. docs/elm.md gives the equations, and marks those that are ours.
+An ELM is ridge regression on a fixed random layer. The family leads up to SSOE-FP-ELM (da Silva and Krohling, 2023).
+
+**This is a reconstruction.** We had that paper's abstract and appendices, but not its main text or any code by its
+authors. From the literature come the fixed sigmoid layer, the additive matrices U and V, the ridge solution, the graph
+term and class weights of SS-ELM (Huang and others 2014) built for each partition, and the idea of a forgetting
+parameter with a supervised and an unsupervised factor. **Ours are** the scaling, the gain, the choice of graph, the
+`running` weights, where ρ enters, every formula for forgetting, and all defaults. We claim none of the authors' tables.
+
+All is float64. There are d inputs and n `neurons`; a partition has m rows, l of them labelled.
+
+    (1)  z = clip((x - mean) / s, -8, 8)
+    (2)  H[i, j] = sigmoid(gain × (sqrt(3 / d) w_j·z_i + b_j)), with w and b uniform on [-1, 1]
+
+The first 100 rows fix the means and deviations; until they have passed, partitions wait and class 0 is predicted.
+Nominal columns are one-hot, and a missing value becomes the mean. `scale = "shared"`, meant for pixels, uses one s for
+the numbers and one for the one-hot inputs, each the root of their mean variance. `"none"` takes z = x, and is the only
+scaling that depends on the features' common unit.
+
+A number that was constant in those rows, up to round-off, takes its first learned change for s; until then any change
+gives z = ±1. One that was missing throughout takes its first learned value for its mean. A constant one-hot input has s
+= 1.
+
+    (3)  S joins each row to its k nearest in the partition, both ways, weighted exp(-r² / 2σ²); σ: their mean length
+    (4)  L = (D^-½ (D - S) D^-½)^power, where D holds the row sums of S; L = 0 if k = 0 or m ≤ k
+    (5)  J is diagonal: 0 without a label, and for a row of class y
+           none:       1
+           partition:  l / (classes labelled in the partition × labels of y in it)
+           running:    min(50, Σcount / (classes seen so far × count[y]))
+
+A dense graph on a small partition joins different classes, so `neighbours = "auto"` takes k = min(5, m // 20). Rows are
+predicted with the present β. When a partition is full, with T one-hot on its labelled rows:
+
+    (6)  count ← ρ count + labels of each class
+    (7)  U ← ρ U + H'JH + manifold × H'LH
+    (8)  V ← ρ V + H'JT
+    (9)  (U + alpha I) β = V
+
+The class with the largest Hβ, among those that have had a label, is predicted. If the Cholesky factorisation fails,
+eigenvalues are used, with a warning. A late label joins the partition during which it arrives, outside the graph. A
+last partition that is not full is not learned, so choose `holdout` to begin where a partition ends.
+
+The **supervised factor** is a cumulative test that the odds of an error have doubled. e counts the labelled rows that β
+got wrong, and e₀, l₀ are those of the last partition that had labels. E, C and g start at 0, and φ at 1. With no
+labels, or no β yet, ρs = 1.
+
+    (10) G = max(0, g + (e ln 2 - l ln(1 + p)) / max(1, φ)), where p = (E + 1) / (C + 2)
+    (11) g ← min(G, h_s);   ρs = exp(-eta_s (G - g))
+    (12) φ ← 0.95 φ + 0.05 min(u, 9 max(1, φ)), where u = (e/l - e₀/l₀)² / (q (1 - q) (1/l + 1/l₀))
+         and q = (e + e₀ + 1) / (l + l₀ + 2)
+
+φ discounts the evidence on streams whose errors come in bursts.
+
+The **unsupervised factor** tests whether the inputs have moved. Partitions are pooled until they hold 50 rows. f is the
+block's mean output of the first 64 neurons, and v the sum of their variances over the number of rows. The first block
+sets ref = last = f and ν = 1.
+
+    (13) G = max(0, g_u + |f - ref|² / (s (1 + 1/ν)) - 2), where s = max(v, a/b, 1e-12)
+    (14) g_u ← min(G, h_u);   ρu = exp(-eta_u (G - g_u))
+    (15) a ← 0.95 a + min(|f - last|² / 2, 9 s);  b ← 0.95 b + 1;  ν ← ρu ν + 1;  ref ← ref + (f - ref) / ν;  last ← f
+
+a/b learns the usual movement between blocks, so that autocorrelation is not taken for drift.
+
+    (16) raw = 1 (none), ρs (supervised), ρu (unsupervised), ρs ρu (hybrid), or 1 - max(0, e/l - e₀/l₀) (drop)
+    (17) E ← raw (E + e);   C ← raw (C + l)
+    (18) ρ = max(decay × raw, min(1, keep / Σcount))
+
+`drop` is the most literal reading of the paper, kept for comparison. The results hold ρ and its two factors as traces.
+
+Settings with one scaling, gain and partition size share H at the largest width, one search for neighbours, H'LH for
+each k and power, and each class's H'H. In the modes `none` and `unsupervised`, ρ does not depend on the predictions, so
+all widths also share one U and one factorisation. In the other modes each setting has its own, which costs 8 n² bytes
+and n³ / 3 operations for each partition. An eigendecomposition cannot serve several alphas there, since each alpha
+makes other errors and so has another U; elsewhere it would cost more than a dozen factorisations.
+
+A width is refused if six such matrices exceed this machine's memory. If the workers have more, set
+`STREAMSWEEP_WORKER_GB`.
+
+For numbers it is ridge regression on the target less its faded mean, with the same graph term and forgetting. For the
+supervised test, a prediction is wrong if its error is over twice the usual one: the mean absolute error, smoothed by
+0.9 for each partition. There are no class weights. Until the first partition they predict the mean.
 """
 
 import os

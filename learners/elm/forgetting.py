@@ -1,4 +1,4 @@
-"""The forgetting parameter, for many settings at once. Equation numbers are those of docs/elm.md."""
+"""The forgetting parameter, for many settings at once. Equation numbers are those of the package's docstring."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,23 @@
-"""Any learner, with features that say what each category, key, date and word has meant so far."""
+"""Features of keys, text and dates.
+
+**`encoded`** gives its `base` more features, as in `Grid("encoded", base="arf")`. They come from earlier rows and
+revealed labels only, and are computed once for a bank. A value's **history** is the faded mean of its labels, shrunk to
+the stream's as if by `prior` rows; for classes, it is log odds against the stream's.
+
+- The stream gives its recent history.
+- A key or category gives its history at fades of 1, 0.99 and 0.9, and its log count, for at most 32 columns.
+- A column of numbers gives the history of each whole value, which may be a key, for at most 8 columns.
+- A key also gives how far each of those 8 lies from the key's usual one, and the time since it was last seen. That is
+  for 4 columns: keys first, then numbers.
+- A date gives its parts, and the histories of its hour and weekday.
+- Text gives the sum, least and most of the histories of up to 1,000 different words, its length, and `words` hashed
+  counts.
+- A number with gaps gives whether it is missing. There are 16 such flags, which further columns share.
+
+Histories lie in a table of `capacity` entries, 262,144 by default, where the stalest make room. With over 8 classes a
+history is only the value's latest class, and with over 32 there is none. A base other than `adagrad` sees a column of
+over 32 categories through its histories alone.
+"""
 
 from collections.abc import Hashable
 

@@ -1,4 +1,40 @@
-"""Online bagging, its forms for drift and for imbalance, and the forests."""
+"""Ensembles.
+
+**`bagging`** has each member learn each row once, with a Poisson weight, and adds up the members' normalised votes.
+**`adwin-bagging`** and **`leveraging-bagging`** also give each member an ADWIN detector, fed its error after learning
+the row. When any detector sees a rise, the member with the highest error starts afresh.
+
+**`arf`**, the adaptive random forest, weights votes by accuracy and lets each leaf use 60% of the columns. A warning
+from a member's first detector starts its successor, and an alarm from the second swaps that in. It has 10 members by
+default, where MOA has 100.
+
+**`srp`**, streaming random patches (Gomes, Read and Bifet, 2019), is like `arf`, but each member keeps one random 60%
+of the columns for its life. It too has 10 members by default.
+
+**`oob`** and **`uob`** (Wang, Minku and Yao, 2015) bag for imbalance. They track the classes' shares, faded by `theta`,
+and raise a rare class's Poisson rate, or lower a common one's. `uob` all but stops learning while any class is absent.
+
+**`rose`** (Cano and Krawczyk, 2022) also favours rare classes, and stores the latest rows of each. On a warning it
+trains challengers on those, and after `window` rows keeps the members with the best kappa times accuracy. Each member
+sees its own random subset of over half of the columns, and the widest of each batch sees them all. If a contest would
+leave a column unseen, the best loser that sees all columns takes the last place.
+
+Three quirks of the authors' code are left out: its first subsets ignore the seed, they can all miss the same column,
+and it answers the first class after a drift. On 46 streams of 3,000 rows in which one of 2 to 21 columns decides, that
+code stays at chance on 6, which `rose` learns. On the other 40 their mean accuracies differ by at most 0.4 points.
+
+**`arte`**, the adaptive random tree ensemble (Paim and others, github.com/aldopaim/AdaptiveRandomTreeEnsemble), bags
+Hoeffding trees that try one random threshold on each numeric column. Each tree draws how many columns its leaves use,
+from two to all. Each branch of a multiway split starts with no counts at the toss of a coin. Only the trees whose
+accuracy over their latest `window` rows reaches the mean vote, and a tree starts afresh when ADWIN sees its error rise.
+Unlike in the authors' code, each tree has random numbers of its own, and draws a new size after each drift.
+
+**`sgbt`**, streaming gradient boosted trees (Gunasekara, Pfahringer, Gomes and Bifet, 2024), sums `stages` trees into
+the log odds of each class against the others; two classes need one sum. Each tree learns the Newton step on the log
+loss from the sum before it. The trees are `fimt-dd` with mean leaves, and have its departures. Unlike in MOA, the first
+stage sees all columns, a step is at most 10,000, and predictions apply the learning rate. Time and memory grow with
+stages times classes. A bank has one model for all `stages`.
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,18 @@
-"""The random layer as a filter before any row learner (Marrón, Read, Bifet and Navarro, section 3)."""
+"""The random layer as a filter.
+
+These are from section 3 of Marrón, Read, Bifet and Navarro (arXiv:1511.00971), and use the layer and the scaling of
+`rpl`.
+
+**`filtered`** puts the random layer before any learner. It can stand before a tree or an ensemble, at the leaves, or
+both. All copies at one place, such as the leaves of all trees of an ensemble, share one layer and its scaler, and
+resetting a member leaves those alone. The same holds for the scaler of `sgd`.
+
+**`stacked`** passes the normalised votes of each member of an `ensemble` through a random layer, and trains a `top`
+learner on that. The top learns from the votes given before the ensemble learned the row.
+
+The paper's names (`sgd-f`, `knn-f`, `ht-f`, `ht-knn`, `ht-sgd`, `ht-sgd-f`, `lb-ht`, `lb-sgd-f`) are these parts with
+other defaults. They keep our scaling and our SGD.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace

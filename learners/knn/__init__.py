@@ -1,4 +1,16 @@
-"""k nearest neighbours in a sliding window, as in MOA."""
+"""Nearest neighbours.
+
+**`knn`** keeps the latest `window` labelled rows. Numbers are scaled by their range in the window, categories differ by
+0 or 1, and a missing value is as far away as it can be. All that tie with the k-th nearest vote. Row weights are
+ignored. For numbers it predicts the neighbours' mean label.
+
+**`sam-knn`** (Losing, Hammer and Wersing, 2016) keeps a short-term memory, cut to the length that predicts best, and a
+long-term one, cleaned of what contradicts the present and halved by k-means when full. Of the two and their union, the
+one with the best recent record answers. As in MOA, **distances between numbers are on raw values**, so scale columns of
+different units first. Unlike in MOA, any two categories are equally far apart: by the numeric columns' pooled running
+deviation, or by 1 without one. A missing number is the running mean, and a missing category is one of its own. A centre
+of k-means takes its rows' commonest category. k-means follows the seed, where MOA's follows the clock.
+"""
 
 from learners.declaration import Cost, GpuPath
 from learners.params import Param, Setting

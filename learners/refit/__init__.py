@@ -1,4 +1,25 @@
-"""A batch estimator, trained again from time to time on the latest rows."""
+"""Retrained batch models.
+
+`refit` trains a batch estimator again from time to time, on the latest `window` labelled rows. A late label counts once
+it has come. Before its first fit it predicts the majority or the mean.
+
+`every` counts the rows between two fits, labelled or not. A fit needs a new label. `"auto"` fits when the labels have
+grown by a tenth, but after at least 50 and at most 2,000. `"never"` does that until the window is full, and then keeps
+the model. With `drift` it also fits when ADWIN sees its error rise, and again each time the labels since have doubled,
+until they fill the window.
+
+The default estimator is LightGBM, with 40 `trees` of 15 `leaves` at a `learning_rate` of 0.15, 63 bins that it finds in
+a sample, an L2 penalty of 1, and leaves of at least 20 rows, or a twentieth of a short window. It runs on one thread,
+repeats exactly, takes categories and missing values as they are, and exports as text, with no pickle. It needs the
+system's OpenMP library: `libgomp1` on Debian, or `brew install libomp` on a Mac.
+
+Another estimator gets categories one-hot (or by position, with `nominal_as = "index"`), a missing value as its column's
+mean in the window, and classes as their positions among those in the window. Its model can be stored only as a pickle.
+
+Settings in one bank keep one copy of the rows, and share every fit that they would make of the same rows with the same
+estimator. Each is charged an equal part of its time. A model's state holds its window, so an exported one holds that
+much of your data.
+"""
 
 from learners.declaration import Cost, Learner
 from learners.params import Param, Setting

@@ -1,4 +1,10 @@
-"""Recursive least squares, on the inputs and on any number of random neurons beside them."""
+"""Recursive least squares.
+
+At every row, `rls` is the exact ridge regression on the scaled rows so far. `neurons` adds random ReLUs, which makes it
+an OS-ELM with direct links. Under `forgetting`, each row gives one weight in turn the penalty that it has lost, so a
+constant column can neither blow it up nor stop it forgetting. Each row is scaled as the stream stood then, so a column
+with a trend calls for forgetting. Time and memory grow with the square of the inputs.
+"""
 
 from learners.declaration import Cost
 from learners.features import ENCODING, SCALE

@@ -1,6 +1,54 @@
-"""The declaration of the random projection learner (Marrón, Read, Bifet and Navarro, arXiv:1511.00971, section 4).
+"""The random projection learner.
 
-The paper gives no update rule, so ours is inferred. By default it also scales its inputs: see docs/learners.md.
+It is that of Marrón, Read, Bifet and Navarro (arXiv:1511.00971, section 4).
+
+`rpl`, `sgd` and `filtered` make nominal columns one-hot (at most 256 inputs each, onto which further categories fold),
+and then scale each input by running statistics. Those cover every row so far, labelled or not, the current one
+included. A missing value counts as the running mean.
+
+`scale = "standard"` takes the mean and the population deviation, clips at 5 deviations, and gives 0 while an input has
+been constant. `"minmax"` takes the least and the greatest value.
+
+| `activation` | Neuron j's output | Deviations of the normal draws |
+|---|---|---|
+| `sigmoid` | sigmoid(w·x + b) | w 0.9, b 0.2 |
+| `relu` | max(0, w·x + b) | w 1, b 0.1 |
+| `relu-inc` | max(m, w·x), where m is the running mean of w·x | w 1 |
+| `rbf` | exp(-gamma × squared distance from x to c) | c 1 |
+
+Neurons are drawn one by one, so a small layer is the start of any larger one with the same seed.
+
+In **`rpl`**, the layer's outputs z, and a constant 1, feed one sigmoid unit for each class, with weights W and a
+velocity V that start at zero. The unit with the largest W·z wins. With its output o, and a target t of 1 for the true
+class and 0 for the others:
+
+    d = learning_rate × (t - o)                 loss = "log"
+    d = learning_rate × (t - o) × o × (1 - o)   loss = "squared"
+    V ← m V + d z;   W ← W + V
+
+m is `momentum`, or with `momentum_rule = "scaled"` the momentum times the learning rate. Weights are float32.
+
+The paper names SGD and the squared error, but gives no update rule. The textbook reading falls far short of its
+figures. `momentum_rule = "scaled"` with `scale = "none"` comes within about a point of them; that this is what the
+authors did is our inference. The defaults score higher on ELEC.
+
+Large learning rates are chaotic, so that a change of rounding can move a setting's accuracy by many points. The kernel
+therefore does each setting's arithmetic in a fixed order.
+
+For numbers there is one linear unit, on the target less its running mean. The step is rate × error / z·z, so without
+momentum a rate of 1 fits each row exactly. A large rate with a large momentum diverges.
+
+**`rpl-adaptive`** adds and prunes neurons, which the paper names as future work. This design is ours. It starts as
+`rpl`, with `neurons`.
+
+- After every `interval` labels it drops the `replace` share of its neurons that move the margins least: those with the
+  smallest variance of output times squared weights. The bias takes over their mean contribution. A neuron sits out its
+  first two reviews.
+- If that leaves fewer than `neurons`, new random ones fill the gap, with weights of zero.
+- When ADWIN sees its error rise, it grows by the share `growth`, up to `max_neurons`. Later reviews shrink it back.
+
+The results hold its width as `trace_width`. Each setting has its own layer, so a grid of it is much slower than one of
+`rpl`, and it has no GPU path and no `relu-inc`.
 """
 
 from collections.abc import Hashable

@@ -1,4 +1,21 @@
-"""A linear model trained by stochastic gradient descent."""
+"""Linear models by stochastic gradient descent.
+
+**`sgd`** has a linear unit for each class, standardises its inputs, and honours row weights. MOA's does none of this:
+it sets class 0 against all others, at a rate too small to get far. To reproduce it:
+
+```toml
+learner = "sgd"
+learning_rate = 0.0001
+multiclass = "moa-binary"      # or "moa-multiclass", for SGDMultiClass
+scale = "none"
+encoding = "index"
+missing = "zero"
+row_weights = false
+```
+
+For numbers it is a linear unit on the target less its running mean. The step is rate × error / (1 + rate × (1 + x·x)),
+which never overshoots, so no rate diverges.
+"""
 
 from learners.declaration import Cost, GpuPath
 from learners.features import ENCODING, SCALE

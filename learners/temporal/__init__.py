@@ -1,4 +1,13 @@
-"""The temporally augmented classifier of Žliobaitė and others (2015), around any learner."""
+"""Lagged labels and changes.
+
+**`temporal`** (Žliobaitė and others, 2015) puts the latest revealed `labels` before the row as nominal columns, and
+with `differences` each numeric column's change since the last row behind it. A late label is learned with the inputs
+that its row had when it was predicted. Inside an ensemble, all copies share the stream's history. `trends` adds each
+number's distance to its faded means.
+
+For numbers, `lags = [24, 168]` adds the labels of the rows so far back, each missing if it is hidden or has not come
+yet. With `change`, the base predicts the change since the latest label, which suits a target that wanders.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace

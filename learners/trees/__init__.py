@@ -1,4 +1,34 @@
-"""The Hoeffding tree with any learner at its leaves, and the two trees that revise their splits."""
+"""Hoeffding trees.
+
+**`ht`** tries to split a leaf each time its weight has grown by `grace_period`. Candidates are 10 evenly spaced
+thresholds on each numeric column, judged by a normal distribution for each class, and the multiway and "equals" splits
+of each nominal one. It splits on the best information gain once the Hoeffding bound tells it from the second best, or
+falls below `tie_threshold`. Children inherit their estimated class counts, and a copy of the leaf's learner. A row that
+lacks the tested value is predicted from the counts at that split, and is not learned. A leaf with no candidate, as when
+all its rows were alike, drops its statistics and tries again later.
+
+The default leaf uses naive Bayes unless the majority class has been right more often there. A learner at the leaves
+always answers, as in MOA; `leaf_rule = "adaptive"` holds it to the same contest, as the paper's text describes.
+
+A tree that reaches `memory` (64 MB) stops splitting, and its leaves go on learning; MOA instead switches off its least
+promising leaves. Learners at the leaves have a budget of their own, `leaf_memory` (256 MB), beyond which new leaves
+predict their majority class. The limits hold for each tree of an ensemble, and memory is taken only as it is used.
+`memory` charges each leaf as if it had seen every category, so a tree makes no multiway split on a column of many
+thousands unless you raise it.
+
+**`hat`**, the adaptive tree (Bifet and Gavaldà, 2009), has an ADWIN detector at every node. When a split's error rises,
+an alternate leaf starts beside it, and takes its place once it is clearly better or, as in MOA, as soon as it splits.
+Leaves weight their rows by MOA's fixed Poisson sequence, so the seed has no effect. A row that lacks a tested value is
+predicted from the counts at that split, where MOA answers the first class.
+
+**`efdt`** (Manapragada, Webb and Salehi, 2018) splits as soon as the best column beats not splitting. On every
+`review_period`-th row, the splits on that row's path are judged again, and one whose column has been overtaken is
+replaced.
+
+A leaf has no statistics until its first row. Of a column with more than 32 categories it counts only those that it has
+seen, and a try at a split takes time in proportion to those. Checkpoints and exported models are as lean. A GPU keeps a
+count for every category, so run such streams on the CPU.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace

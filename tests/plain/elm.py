@@ -1,4 +1,4 @@
-"""The ELM family, one setting and one partition at a time, straight from the equations in docs/elm.md."""
+"""The ELM family, one setting and one partition at a time, straight from the equations in docs/reference.md."""
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve

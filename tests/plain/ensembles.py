@@ -136,7 +136,7 @@ class Srp:
 
 
 class Rose:
-    """ROSE (Cano and Krawczyk, 2022), with the departures that docs/learners.md lists."""
+    """ROSE (Cano and Krawczyk, 2022), with the departures that docs/reference.md lists."""
 
     def __init__(self, setting, schema, make, draws):
         self.setting = setting

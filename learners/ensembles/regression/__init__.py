@@ -1,4 +1,32 @@
-"""The ensembles of regressors: the baggings, the two forests, and boosting, which also serves classes."""
+"""Ensembles of regressors.
+
+The baggings average members that learn with Poisson weights, and those of `arf` (Gomes and others, 2018) each train a
+successor after a warning. `soknl` (Sun, Pfahringer, Gomes and Bifet, 2022) averages only the `k` leaves whose centroids
+are nearest to the row. In `sgbr` (Gunasekara and others, 2025) each stage, a bag of trees, learns what those before it
+have left. All but `soknl` take any regressor as their `base`. A bank has one model for every `k`, and for all `stages`.
+
+They depart from MOA's in these ways:
+
+- The forests' detectors watch the error, before learning. MOA's watch the prediction, in the target's unit.
+- Each tree of `arf` draws its own subspaces, where MOA's all draw the same.
+- Only earlier rows choose the `k` of `soknl`. MOA scores each k on the row's label before it predicts.
+- The prediction of `sgbr` applies the learning rate, which MOA's leaves out.
+- `arf` and `soknl` have 10 members, not 100. Their trees have sampled cuts, means that fade, and no drift test of their
+  own. With such leaves `soknl` gains next to nothing over `arf`.
+- `sgbr`'s first stage sees all columns. Its trees have sampled cuts, means that fade, a grace period of 100 (MOA: 50)
+  and a drift threshold of 25 (50).
+
+For MOA's kind of tree in an ensemble, use `fimt-dd` with these parameters:
+
+```toml
+leaf = "mean"
+cuts = "exact"
+fading = 0
+grace_period = 50
+split_confidence = 0.01
+drift_threshold = 50
+```
+"""
 
 import math
 from collections.abc import Hashable

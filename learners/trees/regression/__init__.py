@@ -1,4 +1,31 @@
-"""The regression tree, under its two names: `ht` with defaults of our own, and `fimt-dd` with MOA's."""
+"""Regression trees.
+
+One tree predicts numbers, alone and inside every ensemble. As `ht` it has sampled cuts and linear leaves, and splits at
+every try unless `split_confidence` is below 1. As `fimt-dd` (Ikonomovska, Gama and Džeroski, 2011) it has MOA's
+defaults: exact cuts, and alternates where a Page-Hinkley test sees the error rise.
+
+- **Cuts.** With `cuts = "exact"` a leaf stores its rows and tries every value. With `"sampled"` it tries the values of
+  its first 16 rows, in fixed memory, and its grace period starts after those.
+- **Columns.** A nominal column is split into one category and the rest. A missing value goes to the right.
+- **Leaves.** A mean leaf starts from its side's mean. A linear leaf starts from its parent's model.
+- **Depth.** A split below `max_depth` drops the branch above it that has been idle for longest. So a column that only
+  rises, such as a time, makes no endless chain.
+- **Memory.** At `memory` the tree stops splitting, and its leaves go on learning. A full `fimt-dd` has no room for an
+  alternate, so it cuts a drifting branch back to a leaf at once.
+
+A bank has one model for every kind of leaf of `ht`. With `subspace = 1`, its confidences and tie thresholds also share
+a tree until their splits differ.
+
+It departs from MOA's in these ways:
+
+- A new leaf starts from its parent, and a fresh tree learns a row before it votes. MOA's predict 0.
+- Both sides of a cut are weighted. MOA's left side ignores the rows' weights.
+- A leaf observes afresh where MOA's would split on a cut that removes no variance.
+- A node's drift test starts when it splits. MOA delays it, by standardising errors as if they were targets.
+- A promoted alternate keeps its place. MOA's loses its parent, and can later replace the whole tree.
+- In a linear leaf, inputs are held to five deviations, and no step passes the label. MOA's can explode. A leaf is
+  centred on its own means, and the root's slopes start at 0.
+"""
 
 import math
 from collections.abc import Hashable
