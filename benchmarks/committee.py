@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.measure import arguments
 from benchmarks.peers import moa
@@ -23,8 +24,10 @@ from orchestrator.evaluation.schedule import Schedule
 from orchestrator.streams import StreamData
 from streamsweep import Grid, Stream
 
-# The defaults were chosen on the first half, with only 50,000 rows of Poker and 100,000 of Airlines.
+# The defaults were chosen on these, with only 50,000 rows of Poker and 100,000 of Airlines.
 CHOSEN_ON = {
+    "Covertype": "streams/covtypeNorm.arff.xz",
+    "Hyperplane": "moa/HYP1.arff.gz",
     "ELEC": "streams/elecNormNew.arff.xz",
     "Poker": "streams/poker-lsn.arff.xz",
     "Outdoor": "streams/outdoor.csv.xz",
@@ -39,68 +42,83 @@ CHOSEN_ON = {
     "Airlines": "streams/airlines.csv.xz",
 }
 HELD_OUT = {
-    "Covertype": "streams/covtypeNorm.arff.xz",
     "Weather": "streams/weather.csv.xz",
     "Keystroke": "streams/keystroke.arff.xz",
     "Power supply": "streams/powersupply.arff.xz",
     "Shuttle": "streams/shuttle.csv.xz",
     "Digits": "streams/optdigits.arff.xz",
     "RBF": "moa/RBF1.arff.gz",
-    "Hyperplane": "moa/HYP1.arff.gz",
     "Hyperplane, short": "drift/hyperplane.csv.gz",
     "Moons, jumping": "drift/moons_jump.csv.gz",
 }
 CONDITIONS: dict[str, dict[str, Any]] = {"all": {}, "few": {"labelled": 0.1}, "late": {"delay": 100}}
 
 
-FIRST_ROWS = 20_000  # for few and late labels
+FIRST_ROWS = 20_000  # for few and late labels, and beside the rivals
 RIVALS = Grid("arf", members=100) + Grid("srp", members=100) + Grid("refit")
 
 
 class Witnessed(ClassCommittees):
-    """Keeps its voters' answers, which are those that they give alone."""
+    """Keeps its voters' answers, which are those that they give alone, and their chances of the second class."""
 
     answers: list[np.ndarray]
+    chances: list[np.ndarray]
 
     def collect_votes(self, chunk: Chunk) -> tuple[np.ndarray, ...]:
         shares, named = super().collect_votes(chunk)
         self.answers.append(named[chunk.asked])
+        self.chances.append(shares[chunk.asked, :, 1])
         return shares, named
 
 
-def scored(bank: Bank, data: StreamData, condition: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Each setting's accuracy in percent, and its log loss."""
-    evaluation = Evaluation(bank, data, Schedule(data.rows, 0, periods=1, **condition), {"probabilities": True})
+def scored(bank: Bank, data: StreamData, condition: dict[str, Any]) -> np.ndarray:
+    """Each row's probabilities, as rows by classes by settings."""
+    evaluation = Evaluation(bank, data, Schedule(data.rows, 0, periods=1, **condition))
+    found = []
+    evaluation.probabilities = True
+    evaluation.listen = lambda events, rows, forecast: found.append(forecast.probabilities[events.asked])
     while not evaluation.done:
         evaluation.step()
-    counts = evaluation.counts()
-    return 100 * counts["hits"].sum(axis=(1, 2)) / data.rows, counts["period_log_loss"].sum(axis=1) / data.rows
+    return np.concatenate(found)
+
+
+def accuracies(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return 100 * (probabilities.argmax(axis=1) == y[:, None]).mean(axis=0)
+
+
+def log_losses(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15)).mean(axis=0)
 
 
 def figures(data: StreamData, condition: dict[str, Any]) -> dict[str, float]:
     bank = Witnessed(Grid("committee", lagged=[True, False]).settings(), data.schema, 0)
     bank.answers = []
-    (lagged, plain), (log_loss, _) = scored(bank, data, condition)
-    right = 100 * (np.concatenate(bank.answers) == np.array(data.y)[:, None]).mean(axis=0)
-    no_change = right[bank.voters.index({"learner": "no-change"})]
-    return {
+    bank.chances = []
+    y = np.array(data.y)
+    probabilities = scored(bank, data, condition)
+    lagged, plain = accuracies(probabilities, y)
+    right = 100 * (np.concatenate(bank.answers) == y[:, None]).mean(axis=0)
+    found = {
         "committee": lagged,
         "no lags": plain,
         "best voter": right.max(),
-        "no-change": no_change,
-        "log loss": log_loss,
+        "no-change": right[bank.voters.index({"learner": "no-change"})],
+        "log loss": log_losses(probabilities, y)[0],
+        "log loss on the first rows": log_losses(probabilities[:FIRST_ROWS], y[:FIRST_ROWS])[0],
     }
+    if len(data.schema.classes) == 2 and not 0.2 < y.mean() < 0.8:
+        found["AUC"] = roc_auc_score(y, probabilities[:, 1, 0])
+        found["best voter's AUC"] = max(roc_auc_score(y, chances) for chances in np.concatenate(bank.chances).T)
+    return found
 
 
 def print_accuracy(part: str, name: str, path: Path) -> None:
+    data = Stream(path, rows=None if part == "all" else FIRST_ROWS).load()
     if part == "rivals":
-        data = Stream(path).load()
-        accuracies, log_losses = scored(Panel(RIVALS.settings(), data.schema, 0), data, {})
-        print(
-            f"{name}: arf and srp of 100, and refit: {accuracies.round(2)}, log loss {log_losses.round(4)}", flush=True
-        )
+        losses = log_losses(scored(Panel(RIVALS.settings(), data.schema, 0), data, {}), np.array(data.y))
+        print(f"{name}: log loss of arf and srp of 100, and of refit: {losses.round(4)}", flush=True)
         return
-    found = figures(Stream(path, rows=None if part == "all" else FIRST_ROWS).load(), CONDITIONS[part])
+    found = figures(data, CONDITIONS[part])
     print(f"{name}, {part}: {', '.join(f'{key} {value:.4g}' for key, value in found.items())}", flush=True)
 
 
@@ -133,6 +151,8 @@ def main() -> None:
         pairs = [[seconds(grid, data, rows) for grid in grids] for _ in range(3)]
         own, voters = map(statistics.median, zip(*pairs, strict=True))
         print(f"ELEC: {own:.1f} s, which is {own / voters:.2f} times its voters' {voters:.1f} s", flush=True)
+        short, long = (seconds(grids[0], Stream.generate("rbf", rows=n).load(), n) for n in (40_000, 400_000))
+        print(f"400,000 rows of rbf take {long / short:.1f} times as long as 40,000", flush=True)
         if options.moa:
             with tempfile.TemporaryDirectory() as scratch:
                 arff = Path(scratch, "stream.arff")

@@ -7,6 +7,7 @@ import numpy as np
 
 from learners.compiled.floats import exp
 from learners.compiled.jit import inline, kernel
+from learners.decision import winner
 from learners.gpu import DeviceArray, cupy, launch
 
 SOURCE = Path(__file__).with_name("probabilities.cu")
@@ -38,6 +39,18 @@ def from_device_scores(link: int, scores: DeviceArray, predictions: DeviceArray)
     out = cupy().empty(scores.shape, np.float64)
     launch(SOURCE, f"weigh_{scores.dtype}", predictions.size, link, scores, predictions, *scores.shape, out)
     return out
+
+
+@inline
+def softmax(p: np.ndarray) -> None:
+    """Turn log odds into probabilities, in place."""
+    highest = p[winner(p)]
+    total = 0.0
+    for c in range(len(p)):
+        p[c] = exp(p[c] - highest)
+        total += p[c]
+    for c in range(len(p)):
+        p[c] /= total
 
 
 @inline

@@ -14,7 +14,7 @@ from learners.ensembles import ADWIN_BAGGING, ARF, ARTE, BAGGING, LEVERAGING_BAG
 from learners.ensembles.regression import ENSEMBLE_REGRESSORS, SGBT
 from learners.errors import InputError, suggest
 from learners.filters import FILTERED, FILTERED_REGRESSOR, STACKED
-from learners.knn import KNN, KNN_REGRESSOR, SAM_KNN
+from learners.knn import KNN, KNN_REGRESSOR, SAM_KNN, STEP_KNN
 from learners.params import Setting
 from learners.plugins import KNOWN, load_plugin, registered
 from learners.presets import FILTERED_PRESETS, PRESETS
@@ -28,7 +28,7 @@ from learners.trees.regression import FIMT_DD, HT_REGRESSOR
 
 _CLASSIFIERS = (
     COMMITTEE,
-    *(NO_CHANGE, MAJORITY, RPL, RPL_ADAPTIVE, NAIVE_BAYES, SGD, ADAGRAD, KNN, SAM_KNN, HT, HAT, EFDT),
+    *(NO_CHANGE, MAJORITY, RPL, RPL_ADAPTIVE, NAIVE_BAYES, SGD, ADAGRAD, KNN, STEP_KNN, SAM_KNN, HT, HAT, EFDT),
     *(BAGGING, ADWIN_BAGGING, LEVERAGING_BAGGING, ARF, SRP, ARTE, SGBT, OOB, UOB, ROSE),
     *(REFIT, CALIBRATED, DRIFT_RESET, ENCODED, TEMPORAL, FILTERED, STACKED),
     *PRESETS,

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.compiled.floats import exp, log
+from learners.compiled.floats import log
 from learners.compiled.jit import inline, kernel
+from learners.probabilities import softmax
 from learners.raw.hashing import Words, hash_of
 
 WEIGHT, SQUARES = range(2)  # of a table's row
@@ -65,16 +66,9 @@ def _feature(features: Features, t: int, n: int, units: int, size: int) -> tuple
 @inline
 def _probabilities(margins: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
     """The softmax of the margins plus the log of the counts. A class that has had no label is all but ruled out."""
-    highest = -np.inf
     for c in range(len(out)):
         out[c] = margins[c] + log(counts[c] + 1 / len(out))
-        highest = max(highest, out[c])
-    total = 0.0
-    for c in range(len(out)):
-        out[c] = exp(out[c] - highest)
-        total += out[c]
-    for c in range(len(out)):
-        out[c] /= total
+    softmax(out)
 
 
 @inline

@@ -7,11 +7,12 @@ import numpy as np
 from learners.bank import Chunk, State
 from learners.committee.bank import Events
 from learners.committee.classes import ClassCommittees
-from learners.committee.softmax import adagrad_step, add_weighted, learn_weights, softmax
+from learners.committee.softmax import adagrad_step, add_weighted, learn_weights
 from learners.compiled.floats import log
 from learners.compiled.jit import inline, kernel
 from learners.gpu import DeviceArray
 from learners.params import Setting
+from learners.probabilities import softmax
 from learners.schema import Schema
 
 LOGS, SHARES, PRIOR, FORMS = range(4)  # the base's log probabilities and probabilities, and the classes' log shares

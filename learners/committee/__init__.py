@@ -3,21 +3,22 @@
 Many settings vote, and a small model learns online whom to believe. A voter without probabilities gives all of its vote
 to its class.
 
-For classes, the 31 plain default voters are `rpl` (400 sigmoid or ReLU neurons, three rates each), `sgd` and the
-logistic `adagrad` (three rates each), `knn` (k of 1, 3 and 10, four windows from 30 to 5,000), `arf`, `srp`, boosted
-trees under `refit`, `naive-bayes`, `fp-elm` and the two baselines. Six more are *lagged*: `rpl`, `sgd`, `adagrad`,
-`arf` and `refit` under `temporal`, with the last two labels, each number's change since the last row, and its distance
-to its faded means over 10 and 50 rows.
+For classes, the 34 plain default voters are `rpl` (400 sigmoid or ReLU neurons, three rates each), `sgd` and the
+logistic `adagrad` (three rates each), `knn` (k of 1, 3 and 10, four windows from 30 to 5,000), `step-knn` (the same k),
+`arf`, `srp`, boosted trees under `refit`, `naive-bayes`, `fp-elm` and the two baselines. Six more are *lagged*: `rpl`,
+`sgd`, `adagrad`, `arf` and `refit` under `temporal`, with the last two labels, each number's change since the last row,
+and its distance to its faded means over 10 and 50 rows.
 
-On a stream with keys, text or dates, the plain voters stand behind `encoded`, three more are `adagrad`, and `srp`, the
-longest window and the lagged `arf` are left out. A default voter is also left out where it cannot pay its way:
+On a stream with keys, text or dates, the plain voters stand behind `encoded`, three more are `adagrad`, and `srp`,
+`step-knn`, the longest window and the lagged `arf` are left out. A default voter is also left out where it cannot pay
+its way:
 
 | Voter | Needs, of the columns that it would see |
 |---|---|
 | `refit` | Columns × classes up to 1,000, and at most 50 classes. Two classes count as one. |
 | Trees and forests | Columns × classes up to 10,000 |
 | `naive-bayes` | Columns × classes up to a million |
-| `knn` | Columns × window up to 3 million |
+| `knn`, `step-knn` | Columns × window up to 3 million |
 | `rpl`, `fp-elm` | Up to 10,000 inputs |
 | `rls` | Up to 300 inputs |
 | `sgd`, `adagrad` | Inputs × classes up to 10 million |
@@ -34,7 +35,8 @@ A *softmax* has a weight w for each row of votes v, and a correction u[j, c] for
 
 Weights may turn negative, and voters that repeat each other share one weight's worth. A *mixture* is a weighted mean of
 probabilities (Herbster and Warmuth, 1998). Each label multiplies a weight by (its probability of the true class +
-0.0001) to some power, and then a small share of all weight is spread evenly.
+0.0001) to some power, and then a small share of all weight is spread evenly. A voter is *calibrated* by a softmax of
+its own, over its logs (first weight 1), twice its probabilities and its class (both 0), with a step of 0.1.
 
 | Answer | Combines | First weights, all together | Learns with |
 |---|---|---|---|
@@ -42,7 +44,7 @@ probabilities (Herbster and Warmuth, 1998). Each label multiplies a weight by (i
 | Softmax 2 | The logs | 1 | A fifth of `step` |
 | Softmax 3 | Both | 2 and 0.5 | 0.4 of `step`, and a fade of at most 0.999 |
 | Quick mixture | The probabilities | Equal | Power 0.3, share 0.001 |
-| Steady mixture | The probabilities | Equal | Power 0.1, share 0.00001 |
+| Steady mixture | The calibrated probabilities | Equal | Power 0.1, share 0.00001 |
 | Pool, a softmax without corrections | The logs of the first four answers | 1 | Step 0.02 |
 | **Final** mixture | The two mixtures, and the pool | ¼, ¼ and ½ | Power 0.1, share 0.0001 |
 

@@ -1,7 +1,8 @@
 """The layered blend. The package's docstring has the formulas.
 
-Three softmaxes and two mixtures combine the votes. A further softmax pools the first four of those, and a last mixture
-chooses between that and the two mixtures, which are better where labels are few or a class is rare.
+Three softmaxes and two mixtures combine the votes, and the steady mixture first calibrates each voter. A further
+softmax pools the first four of those, and a last mixture chooses between that and the two mixtures, which are better
+where labels are few or a class is rare.
 """
 
 import math
@@ -11,17 +12,11 @@ import numpy as np
 
 from learners.bank import State
 from learners.committee.bank import Events
-from learners.committee.softmax import (
-    CORRECTION_STEP,
-    FIRST_WEIGHTS,
-    adagrad_step,
-    add_weighted,
-    learn_weights,
-    softmax,
-)
+from learners.committee.softmax import CORRECTION_STEP, FIRST_WEIGHTS, adagrad_step, add_weighted, learn_weights
 from learners.compiled.floats import exp, log
 from learners.compiled.jit import inline, kernel, routine
 from learners.params import Setting
+from learners.probabilities import softmax
 
 # A row's answers: those of the softmaxes, the quick and the steady mixture, and the pool.
 SOFTMAXES = 3
@@ -33,6 +28,8 @@ _FIRST_WEIGHTS = ((FIRST_WEIGHTS, 0.0), (0.0, 1.0), (FIRST_WEIGHTS / 2, 0.5))
 _STEPS = (1.0, 0.2, 0.4)
 _FADES = (1.0, 1.0, 0.999)
 _POOL_STEP = 0.02
+_CALIBRATION_STEP = 0.1
+_CALIBRATED_SHARES = 2.0  # the factor of a voter's probabilities in its calibration
 # For each mixture: the power of its likelihoods, and the share of the weight that goes back to all at each label.
 _MIXTURES = ((0.3, 1e-3), (0.1, 1e-5))
 _FINAL = (0.1, 1e-4)
@@ -47,6 +44,7 @@ _LAG_ROWS = 33  # at this lag, the softmaxes learn 1 / sqrt(2) as fast
 class _State(NamedTuple):
     weights: np.ndarray  # softmaxes, forms, values and squared gradients, voters
     corrections: np.ndarray  # softmaxes, voters, classes, 2
+    calibrations: np.ndarray  # voters; the weights of their logs, shares and class; values and squared gradients
     mixtures: np.ndarray  # 2, voters
     pool: np.ndarray  # values and squared gradients, the answers that it pools
     final: np.ndarray
@@ -59,7 +57,10 @@ def initial_state(voters: int, classes: int) -> State:
     corrections[..., 0] = 0
     pool = np.ones((2, STEADY))
     pool[0] = 1 / STEADY
-    state = _State(weights, corrections, np.full((2, voters), 1 / voters), pool, np.array(_FINAL_WEIGHTS))
+    calibrations = np.ones((voters, 3, 2))
+    calibrations[:, 1:, 0] = 0
+    mixtures = np.full((2, voters), 1 / voters)
+    state = _State(weights, corrections, calibrations, mixtures, pool, np.array(_FINAL_WEIGHTS))
     return state._asdict() | {"given": np.zeros((0, ANSWERS, classes))}
 
 
@@ -73,7 +74,7 @@ def advance(
 ) -> None:
     learned = _State(*(state[name] for name in _State._fields))
     voters, classes = votes[0].shape[1:]
-    scratch = np.zeros((voters, classes)), np.zeros((ANSWERS + 1, classes))
+    scratch = np.zeros((2, voters, classes)), np.zeros((ANSWERS + 1, classes))
     _run(votes, events, learned, (setting["step"], setting["fade"]), scratch, scores, history)
 
 
@@ -111,6 +112,33 @@ def _pool_of(state: _State, given: np.ndarray, logs: np.ndarray, p: np.ndarray) 
     softmax(p)
 
 
+@routine
+def _calibrate(weights: np.ndarray, shares: np.ndarray, logs: np.ndarray, named: np.ndarray, out: np.ndarray) -> None:
+    """Write each voter's probabilities as its own softmax corrects them."""
+    for j in range(len(named)):
+        p = out[j]
+        for c in range(len(p)):
+            p[c] = weights[j, 0, 0] * logs[j, c] + weights[j, 1, 0] * _CALIBRATED_SHARES * shares[j, c]
+        p[named[j]] += weights[j, 2, 0]
+        softmax(p)
+
+
+@routine
+def _learn_calibrations(
+    weights: np.ndarray, votes: tuple[np.ndarray, ...], calibrated: np.ndarray, y: int, step: float, fade: float
+) -> None:
+    shares, logs, named = votes
+    for j in range(len(named)):
+        of_logs = logs[j, y]
+        of_shares = np.float64(shares[j, y])
+        for c in range(logs.shape[1]):
+            of_logs -= calibrated[j, c] * logs[j, c]
+            of_shares -= calibrated[j, c] * shares[j, c]
+        adagrad_step(weights[j, 0], of_logs, step, fade)
+        adagrad_step(weights[j, 1], _CALIBRATED_SHARES * of_shares, step, fade)
+        adagrad_step(weights[j, 2], (named[j] == y) - calibrated[j, named[j]], step, fade)
+
+
 @inline
 def _to_errors(p: np.ndarray, y: int) -> None:
     for c in range(len(p)):
@@ -140,7 +168,8 @@ def _run(
 ) -> None:
     """Predict and learn each event. Late labels teach more slowly, since many are under way at once."""
     step, fade = rates
-    logs = scratch[0]
+    logs = scratch[0][0]
+    calibrated = scratch[0][1]
     answer_logs = scratch[1][:ANSWERS]
     p = scratch[1][ANSWERS]
     samples = 0
@@ -149,11 +178,12 @@ def _run(
         named = votes[1][at]
         given = votes[2][at]
         _take_logs(shares, _VOTE_FLOOR, logs)
+        _calibrate(state.calibrations, shares, logs, named, calibrated)
         if events.asked[t]:
             for k in range(SOFTMAXES):
                 _softmax_of(state, k, shares, logs, named, given[k])
-            for k in range(len(_MIXTURES)):
-                add_weighted(shares, state.mixtures[k], given[QUICK + k])
+            add_weighted(shares, state.mixtures[0], given[QUICK])
+            add_weighted(calibrated, state.mixtures[1], given[STEADY])
             _pool_of(state, given, answer_logs, given[POOLED])
             scores[t] = _LEAST_SHARE / len(p)
             add_weighted(given[QUICK:], state.final, scores[t])
@@ -183,6 +213,7 @@ def _run(
         _pool_of(state, given, answer_logs, p)
         _to_errors(p, y)
         learn_weights(answer_logs[:STEADY], state.pool, p, pace * _POOL_STEP, fade)
-        for k in range(len(_MIXTURES)):
-            _reweigh(state.mixtures[k], shares[:, y], pace**2 * _MIXTURES[k][0], _MIXTURES[k][1])
+        _reweigh(state.mixtures[0], shares[:, y], pace**2 * _MIXTURES[0][0], _MIXTURES[0][1])
+        _reweigh(state.mixtures[1], calibrated[:, y], pace**2 * _MIXTURES[1][0], _MIXTURES[1][1])
+        _learn_calibrations(state.calibrations, (shares, logs, named), calibrated, y, pace * _CALIBRATION_STEP, fade)
         _reweigh(state.final, given[QUICK:, y], pace**3 * _FINAL[0], _FINAL[1])

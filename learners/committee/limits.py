@@ -25,13 +25,18 @@ def _has_small_layer(setting: Setting, schema: Schema) -> bool:
     return schema.inputs <= 10_000
 
 
+def _has_small_window(setting: Setting, schema: Schema) -> bool:
+    return len(schema.columns) * setting["window"] <= 3_000_000
+
+
 def _has_few_weights(setting: Setting, schema: Schema) -> bool:
     return schema.inputs * _units(schema) <= 10_000_000
 
 
 _LIMITS: dict[str, Callable[[Setting, Schema], bool]] = {
     "refit": lambda setting, schema: len(schema.columns) * _units(schema) <= 1000 and schema.outputs <= 50,
-    "knn": lambda setting, schema: len(schema.columns) * setting["window"] <= 3_000_000,
+    "knn": _has_small_window,
+    "step-knn": _has_small_window,
     "rls": lambda setting, schema: schema.inputs <= 300,
     "naive-bayes": lambda setting, schema: len(schema.columns) * schema.outputs <= 1_000_000,
     "ht": _is_small_table,

@@ -4,10 +4,11 @@ import numpy as np
 
 from learners.bank import State
 from learners.committee.bank import Events
-from learners.committee.softmax import CORRECTION_STEP, FIRST_WEIGHTS, adagrad_step, learn_weights, softmax
+from learners.committee.softmax import CORRECTION_STEP, FIRST_WEIGHTS, adagrad_step, learn_weights
 from learners.compiled.jit import inline, kernel
 from learners.decision import winner
 from learners.params import Setting
+from learners.probabilities import softmax
 
 LEAD = 1.0  # by more than this many mistakes, a voter overrules the blend
 

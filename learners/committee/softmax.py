@@ -7,9 +7,7 @@ import math
 
 import numpy as np
 
-from learners.compiled.floats import exp
 from learners.compiled.jit import inline
-from learners.decision import winner
 
 FIRST_WEIGHTS = 4.0  # of all voters' probabilities together
 CORRECTION_STEP = 0.2  # of the weights' step
@@ -22,17 +20,6 @@ def add_weighted(votes: np.ndarray, weights: np.ndarray, p: np.ndarray) -> None:
     for j in range(len(votes)):
         for c in range(len(p)):
             p[c] += weights[j] * votes[j, c]
-
-
-@inline
-def softmax(p: np.ndarray) -> None:
-    highest = p[winner(p)]
-    total = 0.0
-    for c in range(len(p)):
-        p[c] = exp(p[c] - highest)
-        total += p[c]
-    for c in range(len(p)):
-        p[c] /= total
 
 
 @inline

@@ -63,6 +63,7 @@ def _classifiers() -> tuple[list[Setting], list[Setting]]:
     boosted = {"learner": "refit"}
     plain: list[Any] = [*sigmoid, *relu, *linear, *logistic, hasty, forest, boosted]
     plain += _product("knn", k=[1, 3, 10], window=[30, 200, 1000, 5000])
+    plain += _product("step-knn", k=[1, 3, 10], window=[2000])
     plain += [{"learner": name} for name in ("no-change", "majority", "naive-bayes", "srp", "fp-elm")]
     bases = [sigmoid[1], *linear[1:], logistic[1], forest, boosted]
     return plain, _product("temporal", base=bases, labels=[2], differences=[True], trends=[_TRENDS])
@@ -100,7 +101,7 @@ def _for_raw(plain: list[Setting], lagged: list[Setting]) -> list[Setting]:
     encoded = _product("adagrad", learning_rate=[0.1], numbers=[0.3, 1.0])
     baselines = [voter for voter in plain if voter["learner"] in ("no-change", "majority")]
     for voter in plain:
-        if voter not in baselines and voter["learner"] != "srp" and voter.get("window") != 5000:
+        if voter not in baselines and voter["learner"] not in ("srp", "step-knn") and voter.get("window") != 5000:
             encoded.append(voter)
     lagged = [voter for voter in lagged if voter.get("base") != {"learner": "arf"}]
     return [*sparse, *baselines, *_product("encoded", base=encoded), *lagged]

@@ -4,6 +4,11 @@
 0 or 1, and a missing value is as far away as it can be. All that tie with the k-th nearest vote. Row weights are
 ignored. For numbers it predicts the neighbours' mean label.
 
+**`step-knn`** is ours. It measures each number in its usual step between consecutive labelled rows: the square of the
+mean square root of about the last 1,000 steps. So columns that move slowly along the stream, such as a place or a
+sensor's baseline, weigh most. Another category or a missing value counts as one step, and a column that has never
+changed counts for nothing. On rows in random order, this comes down to scaling by each column's spread.
+
 **`sam-knn`** (Losing, Hammer and Wersing, 2016) keeps a short-term memory, cut to the length that predicts best, and a
 long-term one, cleaned of what contradicts the present and halved by k-means when full. Of the two and their union, the
 one with the best recent record answers. As in MOA, **distances between numbers are on raw values**, so scale columns of
@@ -11,6 +16,8 @@ different units first. Unlike in MOA, any two categories are equally far apart: 
 deviation, or by 1 without one. A missing number is the running mean, and a missing category is one of its own. A centre
 of k-means takes its rows' commonest category. k-means follows the seed, where MOA's follows the clock.
 """
+
+from dataclasses import replace
 
 from learners.declaration import Cost, GpuPath
 from learners.params import Param, Setting
@@ -45,6 +52,15 @@ KNN_REGRESSOR = KNN.regressor(
     summary="The mean label of the nearest rows among the latest labelled ones.",
     model="learners.knn.model:KnnRegressor",
     gpu=lambda setting: GpuPath("learners.knn.gpu:GpuKnnRegressorBank", cores=20, latency=200),
+)
+STEP_KNN = replace(
+    KNN,
+    name="step-knn",
+    summary="kNN that measures each number in its usual step from one row to the next.",
+    model="learners.knn.steps:StepKnn",
+    sharing=lambda setting: ("step-knn", setting["window"], setting["k"]),
+    gpu=lambda setting: None,
+    cuda=False,
 )
 
 

@@ -54,15 +54,7 @@ class Knn(RowModel):
         return self.pools(live, "rows", "labels", "seen")
 
     def vote(self, i: int, t: int) -> None:
-        nearest = self.slots[3][: _search(self, i, t)]
-        distances = self.distances
-        self.tally[:] = 0
-        n = 0
-        for output in self.by_k:
-            while n < len(nearest) and (n < self.ks[output] or distances[nearest[n]] == distances[nearest[n - 1]]):
-                self.tally[self.labels[i, nearest[n]]] += 1
-                n += 1
-            assign(self.votes[output], self.tally)
+        count_votes(self, i, _search(self, i, t))
 
     def learn(self, i: int, t: int, label: float, weight: float) -> None:
         window = len(self.distances)
@@ -108,6 +100,20 @@ class KnnRegressor(Knn):
 
 
 @inline
+def count_votes(knn: Any, i: int, found: int) -> None:
+    """Write each output's votes, from the first rows of slots[3]."""
+    nearest = knn.slots[3][:found]
+    distances = knn.distances
+    knn.tally[:] = 0
+    n = 0
+    for output in knn.by_k:
+        while n < len(nearest) and (n < knn.ks[output] or distances[nearest[n]] == distances[nearest[n - 1]]):
+            knn.tally[knn.labels[i, nearest[n]]] += 1
+            n += 1
+        assign(knn.votes[output], knn.tally)
+
+
+@inline
 def _search(knn: Any, i: int, t: int) -> int:
     """Measure row t against instance i's window, and sort the nearest rows into slots[3]. Returns how many."""
     count = min(knn.seen[i], len(knn.distances))
@@ -119,7 +125,7 @@ def _search(knn: Any, i: int, t: int) -> int:
             _measure(knn.rows[i, j][:count], knn.ranges[i, j])
         _add_column(distances, knn.rows[i, j][:count], x[j], knn.nominal[j], knn.ranges[i, j])
     knn.ranges_known[i] = True
-    return _nearest(distances, knn.ks[knn.by_k[-1]], knn.minima, knn.slots)
+    return sort_nearest(distances, knn.ks[knn.by_k[-1]], knn.minima, knn.slots)
 
 
 @inline
@@ -183,7 +189,7 @@ def _add_column(distances: np.ndarray, column: np.ndarray, value: float, nominal
 
 
 @inline
-def _nearest(distances: np.ndarray, k: int, minima: np.ndarray, slots: np.ndarray) -> int:
+def sort_nearest(distances: np.ndarray, k: int, minima: np.ndarray, slots: np.ndarray) -> int:
     """Sort at least the k nearest, and all that tie with them, into slots[3]. Returns how many. About linear."""
     # The largest of k or more groups' minima bounds the k-th distance, and few rows lie within it.
     minima = minima[: min(len(minima), len(distances))]

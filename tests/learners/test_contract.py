@@ -37,6 +37,7 @@ GRIDS = {
     "sgd": Grid("sgd", loss=["hinge", "log", "squared"], scale=["standard", "none"], l2=0.5)
     + Grid("sgd", multiclass=["moa-binary", "moa-multiclass"], encoding="index", missing="zero"),
     "knn": Grid("knn", k=[30, 1, 4], window=[20, 50]),
+    "step-knn": Grid("step-knn", k=[30, 1, 4], window=[20, 50]),
     "ht": Grid("ht", **EAGER, leaf=["nb", "majority", "nb-adaptive", "sgd"], memory=[0.004, 1], subspace=[1, 0.5])
     + Grid(
         "ht", **EAGER, leaf=[Grid("knn", k=[1, 3], window=9), "naive-bayes"], leaf_memory=0.002, leaf_rule="adaptive"

@@ -146,6 +146,7 @@ CASES = [
     Case("naive-bayes", swapping, {}),
     Case("sgd", steady, {"learning_rate": 0.2}),
     Case("knn", swapping, {"window": 50}),
+    Case("step-knn", swapping, {"window": 50}),
     Case("sam-knn", recurring, {"limit": 120, "min_window": 12}, ("cut", "cleaned", "long answered", "both answered")),
     Case("sam-knn", long_and_steady, {"limit": 60, "min_window": 12}, ("compressed", "both answered")),
     Case("ht", swapping, TREE, ("split",)),

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from learners.schema import Column, Schema
-from tests.plain import drift, elm, ensembles, features, moa, rivals, sam, trees
+from tests.plain import drift, elm, ensembles, features, moa, rivals, sam, steps, trees
 from tests.plain.committee import committee, layered
 from tests.plain.draws import Draws
 from tests.plain.rpl import adaptive_rpl, rpl
@@ -145,6 +145,7 @@ MODELS = {
     "no-change": lambda setting, place: lambda: NoChange(len(place.schema.classes)),
     "naive-bayes": lambda setting, place: lambda: moa.NaiveBayes(place.schema),
     "knn": lambda setting, place: lambda: moa.Knn(setting, place.schema),
+    "step-knn": lambda setting, place: lambda: steps.StepKnn(setting, place.schema),
     "sam-knn": lambda setting, place: lambda: sam.SamKnn(setting, place.schema, Draws(place.seed, place.path)),
     "hat": lambda setting, place: lambda: trees.AdaptiveTree(setting, place.schema),
     "efdt": lambda setting, place: lambda: trees.AnytimeTree(setting, place.schema),

@@ -53,6 +53,25 @@ class Softmax:
         self.u[at] += pace * self.step / 5 * error[named] / np.sqrt(self.u_squares[at] + 0.01)
 
 
+class Calibration:
+    """One voter's softmax over its logs, twice its probabilities, and its class."""
+
+    def __init__(self, fade):
+        self.w, self.squares, self.fade = np.array([1.0, 0, 0]), np.ones(3), fade
+
+    def forms(self, shares):
+        return np.array([centred_logs(shares, 0.002), 2 * shares, np.arange(len(shares)) == shares.argmax()])
+
+    def predict(self, shares):
+        p = np.exp(self.w @ self.forms(shares))
+        return p / p.sum()
+
+    def learn(self, shares, label, pace):
+        gradient = self.forms(shares) @ ((np.arange(len(shares)) == label) - self.predict(shares))
+        self.squares = self.fade * self.squares + gradient**2
+        self.w = self.w + 0.1 * pace * gradient / np.sqrt(self.squares + 0.01)
+
+
 def reweighed(weights, likelihoods, power, share):
     weights = weights * (likelihoods + 1e-4) ** power
     return (1 - share) * weights / weights.sum() + share / len(weights)
@@ -76,16 +95,23 @@ def layered(shares, y, revealed, delay, step=0.15, fade=0.9999):
     softmaxes = [Softmax(w, voters, classes, s, f) for w, s, f in zip(starts, steps, fades, strict=True)]
     pool, quick, steady, final = Softmax([0.25] * 4, 0, classes, 0.02, fade), even, even, np.array([0.25, 0.25, 0.5])
     pace, pooled, answers, found = 1 / np.sqrt(1 + delay / 33), [], [], []
+    calibrations = [Calibration(fade) for _ in range(voters)]
+
+    def calibrated(t):
+        return np.array([one.predict(vote) for one, vote in zip(calibrations, shares[t], strict=True)])
+
     for t in range(len(y)):
         first = [one.predict(form[t], named[t]) for one, form in zip(softmaxes, forms, strict=True)]
         pooled.append(centred_logs(np.array([*first, quick @ shares[t]]), 1e-6))
-        answers.append(np.array([quick @ shares[t], steady @ shares[t], pool.predict(pooled[t], nobody)]))
+        answers.append(np.array([quick @ shares[t], steady @ calibrated(t), pool.predict(pooled[t], nobody)]))
         found.append(final @ answers[t] + 1e-5 / classes)
         if (row := t - delay) >= 0 and revealed[row]:
             for one, form in zip(softmaxes, forms, strict=True):
                 one.learn(form[row], named[row], y[row], pace)
             pool.learn(pooled[row], nobody, y[row], pace)
             quick = reweighed(quick, shares[row, :, y[row]], 0.3 * pace**2, 1e-3)
-            steady = reweighed(steady, shares[row, :, y[row]], 0.1 * pace**2, 1e-5)
+            steady = reweighed(steady, calibrated(row)[:, y[row]], 0.1 * pace**2, 1e-5)
+            for one, vote in zip(calibrations, shares[row], strict=True):
+                one.learn(vote, y[row], pace)
             final = reweighed(final, answers[row][:, y[row]], 0.1 * pace**3, 1e-4)
     return np.array(found) / (1 + 1e-5)
