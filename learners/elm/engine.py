@@ -53,6 +53,7 @@ class Engine:
         neurons = max(*self.neurons, self.watched)
         self.layer = HiddenLayer(self.xp, settings[0], schema.inputs, neurons, seed, self.product)
         self.weighting = np.array([lead.get("class_weights", "none") for lead in self.leads])[:, None]
+        self.wanted_graphs = self._wanted_graphs()
         self.counts = np.zeros((len(self.leads), self.classes))
         self.labels = np.zeros(self.classes, np.int64)  # ever learned, of each class
 
@@ -176,13 +177,21 @@ class Engine:
         weights = np.where(self.weighting == "running", np.minimum(running, MAX_CLASS_WEIGHT), partition)
         return np.where(self.weighting == "none", 1.0, weights)
 
+    def _wanted_graphs(self) -> dict[tuple[int | str, int], np.ndarray]:
+        """Each system's coefficient for a graph, by that one's `neighbours` and `power`."""
+        wanted: dict[tuple[int | str, int], np.ndarray] = defaultdict(lambda: np.zeros(len(self.leads)))
+        for system, lead in enumerate(self.leads):
+            if lead["manifold"]:
+                wanted[lead["neighbours"], lead["power"]][system] = lead["manifold"]
+        return wanted
+
     def _graph_terms(self, z: np.ndarray, hidden: Any) -> tuple[list[Any], np.ndarray]:
         """H'LH for each graph that is in use, and each system's coefficient for each."""
         graphs: dict[tuple[int, int], np.ndarray] = defaultdict(lambda: np.zeros(len(self.leads)))
-        for system, lead in enumerate(self.leads):
-            k = neighbour_count(lead["neighbours"], len(z)) if lead["manifold"] else 0
+        for (wanted, power), coefficients in self.wanted_graphs.items():
+            k = neighbour_count(wanted, len(z))
             if k:
-                graphs[k, lead["power"]][system] = lead["manifold"]
+                graphs[k, power] += coefficients
         if not graphs:
             return [], np.zeros((len(self.leads), 0))
         neighbours, lengths = nearest(z, max(graphs)[0])

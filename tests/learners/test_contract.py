@@ -85,7 +85,7 @@ GRIDS = {
     ),
 }
 NOT_RANDOM = {"no-change", "majority", "naive-bayes", "sgd", "knn", "ht-knn", "ht-sgd", "hat", "efdt", "drift-reset"}
-NOT_RANDOM |= {"adagrad", "encoded", "refit", "calibrated"}
+NOT_RANDOM |= {"adagrad", "encoded", "refit", "calibrated", "step-knn"}
 # Presets whose kernels other names here cover. The pretend GPU is too slow to run those again.
 REPEATS = {"ht-f", "ht-sgd", "lb-ht", "lb-sgd-f", "ss-elm", "sos-elm", "fp-elm"}
 
