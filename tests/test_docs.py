@@ -24,7 +24,7 @@ from streamsweep import Stream, run
 from tests.conftest import ROOT
 from tests.support import own_cluster
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -102,6 +102,20 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
     assert "failed" not in done.stdout + done.stderr
     assert all(Path(name).stat().st_size for name in re.findall(r'"(\w+\.(?:pdf|tex))"', code))
+
+
+def test_the_page_of_commands_is_current():
+    command = ["-m", "typer", "orchestrator.cli", "utils", "docs", "--name", "streamsweep", "--title", "Commands"]
+    made = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True).stdout
+    assert (ROOT / "docs/commands.md").read_text().split() == made.split(), "see CONTRIBUTING.md"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "words"), [("first.py", "Numbers: RMSE"), ("prototypes.py", "Prototypes")])
+def test_an_example_runs(name, words, tmp_path):
+    done = subprocess.run([sys.executable, ROOT / "examples" / name], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert words in done.stdout
 
 
 @pytest.mark.slow

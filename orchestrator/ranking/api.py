@@ -163,7 +163,11 @@ class Ranking:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each stream and ranked setting. Percentages are fractions."""
+        """A row for each stream and ranked setting. Percentages are fractions.
+
+        `rank` is the row's place in its printed table, and `config` the label to give `.sel`. Each reported metric has
+        a column, and one for its `_spread`.
+        """
         return self._frame(baselines=False)
 
     @property
@@ -173,11 +177,16 @@ class Ranking:
 
     @property
     def tests(self) -> Comparison | None:
-        """Friedman, Nemenyi and Wilcoxon-Holm on `across`, averaged by data set, if there are two of those."""
+        """Friedman, Nemenyi and Wilcoxon-Holm on `across`, averaged by data set, if there are two of those.
+
+        It has `average_ranks`, `chi_square`, `f` (Iman and Davenport's), `p` and its `method`, `critical_difference`,
+        `wilcoxon` (corrected over all pairs), `uncorrected` and `against(reference)`.
+        """
         return self._standings.tests
 
     @property
     def warnings(self) -> list[str]:
+        """A sentence for each doubt about the ranking."""
         return self._standings.warnings
 
     def _check_reference(self, reference: str | None) -> None:

@@ -4,6 +4,9 @@
 such as `{"data_set": "elec", "delay": 0}`, and may be left out if there is only one. `learner` defaults to the best
 that the plot can show, and `learners` are the only ones to show. Names, order and colours come from `with_look`.
 
+The plots of one stream show single settings, and so refuse `select="online"`. In regression they leave out the periods
+of a wild target, and say so.
+
 >>> by_neurons(results, x="k").savefig("k.png")
 """
 
@@ -114,7 +117,10 @@ def roc(
     top: int = 4,
     learners: Learners = None,
 ) -> Figure:
-    """The ROC curves of the settings that `over_time` would show. The run must have kept probabilities."""
+    """The ROC curves of the settings that `over_time` would show. The run must have kept probabilities.
+
+    It is of the whole stream, and with more than two classes the mean over those.
+    """
     return curves.roc(_with_curves(results, stream, metric, select, learners), TOP.check(top, "roc"))
 
 
@@ -142,7 +148,7 @@ def calibration(
     top: int = 4,
     learners: Learners = None,
 ) -> Figure:
-    """How often a class was the true one, against the probability that it was given, as for `roc`."""
+    """How often a class was the true one, against the probability that it was given, with all classes pooled."""
     return curves.calibration(_with_curves(results, stream, metric, select, learners), TOP.check(top, "calibration"))
 
 
@@ -156,7 +162,10 @@ def by_neurons(
     metric: str = AS_RUN,
     select: str | None = None,
 ) -> Figure:
-    """The score against the width of the layer, or any numeric parameter `x`, with a curve for each value of `hue`."""
+    """The score against the width of the layer, or any numeric parameter `x`, with a curve for each value of `hue`.
+
+    The other parameters are held at their chosen values.
+    """
     return parameters.by_neurons(_selection(results, stream, metric, select), learner, x, hue)
 
 
@@ -182,7 +191,16 @@ def importance(
     metric: str = AS_RUN,
     select: str | None = None,
 ) -> Figure:
-    """The share of the score's variance that each parameter explains, with a panel for each grid of a union."""
+    """The share of the score's variance that each parameter explains, with a panel for each grid of a union.
+
+    A share "alone" is the variance between the means of a parameter's values: on a full grid, Sobol's first-order
+    index. These add up to at most 100%. A share "with interactions" is what remains when all the others are fixed, or
+    Sobol's total index. There `activation` is also credited with `gamma`, which depends on it.
+
+    It shows one learner, with up to 12 panels. Grids that only divide a full grid among them count as that one, and so
+    does a union within a nested parameter. Sampled and single settings share a last panel. Where most settings have no
+    neighbour that differs only in a parameter, that gets only its share alone, in a few equally filled ranges.
+    """
     return parameters.importance(_selection(results, stream, metric, select), learner)
 
 
@@ -195,7 +213,10 @@ def pareto(
     x: str = _COST.default,
     learners: Learners = None,
 ) -> Figure:
-    """Every setting's score against its "seconds" or its "model_bytes", with the Pareto front."""
+    """Every setting's score against its "seconds" or its "model_bytes", with the Pareto front.
+
+    Settings that share work divide its time, so each takes longer alone.
+    """
     return comparisons.pareto(_selection(results, stream, metric, select, learners), _COST.check(x, "pareto"))
 
 

@@ -20,7 +20,7 @@ class Stream:
     """Labelled rows in a fixed order. Options are checked at once, and rows are read by `load`.
 
     Args:
-        path: A data file, a pattern such as "part-*.csv", or a list of files.
+        path: A data file, a pattern such as `part-*.csv`, or a list of files.
         **options: Such as `target`, `rows`, `labelled` or `delay`. docs/streams.md lists them all.
 
     >>> Stream.generate("rbf", rows=1_000, drift_speed=0.001).load(seed=0).x.shape
