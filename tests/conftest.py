@@ -26,7 +26,7 @@ DOUBLE = ROOT / "tests/gpu/double"
 # Finds the tests that compile other learners, by their file, name or parameters.
 RIVALS = re.compile(
     r"release/test_(stored|states)|test_(rivals|adaptive|wide_trees)\.py|every_learner_copes"
-    r"|(?<![a-z])(hat|efdt|sam.knn|srp|arte|sgbt|oob|uob|rose|rpl.adaptive|drift.reset|committee|refit|calibrated)(?![a-z])"
+    r"|(?<![a-z])(hat|efdt|sam.knn|step.knn|srp|arte|sgbt|oob|uob|rose|rpl.adaptive|drift.reset|committee|refit|calibrated)(?![a-z])"
     r"|regression/.*(?<![a-z])(trees|ht|fimt.dd|bagging|arf|soknl|sgbr)(?![a-z])"
 )
 REAL_GPU = pytest.param("gpu", marks=pytest.mark.gpu)

@@ -121,7 +121,7 @@ class Selection:
     @property
     def start(self) -> int:
         if self.method == "online":
-            return self.boundaries.usual
+            return max(self.boundaries.usual, self.boundaries.swamped)
         return max([self.prefix, *self.tie_breaks.values()])
 
     @property

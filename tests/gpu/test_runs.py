@@ -77,6 +77,14 @@ def test_results_say_what_ran_where_and_agree_with_the_cpu(checked, tmp_path, ca
     assert "from both CPU and GPU" in capsys.readouterr().err
 
 
+def test_costs_decide_on_the_device_as_on_the_cpu(checked):
+    stream = Stream.generate("sea", rows=300, costs={"1": 6}, warm_up=20)
+    on_gpu, on_cpu = (here(stream, Grid("knn", k=[5, 9]), device=device) for device in ("gpu", "cpu"))
+    assert (on_gpu.device == "gpu").all()
+    np.testing.assert_array_equal(on_gpu.confusion, on_cpu.confusion)
+    assert (on_gpu.hits != here(stream.with_options(costs=None), Grid("knn", k=[5, 9])).hits).any()
+
+
 def test_launches_do_not_grow_with_rows_and_pieces_change_nothing(pretend_gpu, monkeypatch):
     x, y, schema = mixed_rows(200)
     whole = build(GRID.settings()[:4], schema, gpu=True).advance(events(x, y))

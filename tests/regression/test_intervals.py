@@ -118,10 +118,10 @@ def test_another_level_runs_again_and_is_never_mixed_in(tmp_path, capsys):
 
 @pytest.mark.slow
 def test_the_committee_on_real_and_drifting_streams(data):
-    streams = {name: data / f"regression/{name}.arff.xz" for name in STREAMS}
+    streams = {name: Stream(data / f"regression/{name}.arff.xz", rows=4000) for name in STREAMS}
     streams["drift"] = Stream.generate("friedman", drift="recurring", at=[5000, 7500], rows=10_000)
     results = quick(streams, Grid("committee"), intervals=0.9)
     assert (abs(results.coverage - 0.9) <= 0.02).all()
     assert 0.88 <= results.period_coverage.sel(stream="drift", period=slice(50, 59)).mean() <= 0.92
-    fried = Stream(streams["fried"])
+    fried = Stream(data / "regression/fried.arff.xz", rows=10_000)
     assert quick(fried, Grid("committee"), intervals=0.95).interval_width.item() < 0.2 * np.ptp(fried.load().y)

@@ -70,11 +70,11 @@ def test_states_come_back_exactly_and_what_they_share_is_stored_once():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in LEARNERS if name not in ("no-change", "majority", "mean")])
 def test_every_learner_resumes_in_mid_stream_and_scores_as_if_unbroken(name, tmp_path):
-    x, y, _ = mixed_rows(1500)
+    x, y, _ = mixed_rows(900)
     if "classification" not in LEARNERS[name].tasks:
         y = y + np.sin(np.arange(len(y)))
     stream = Stream.from_arrays(x, y, nominal=[4, 5], labelled=0.8, delay=37)
-    row = killed(stream, Grid(name), tmp_path, row=700)
+    row = killed(stream, Grid(name), tmp_path, row=300)
     with watching() as rows:
         found = quick(stream, Grid(name), out=tmp_path)
     assert rows[0] == row

@@ -292,3 +292,5 @@ def test_the_rows_before_the_first_label_do_not_choose_a_regressor():
     grid = Grid("knn", k=[1, 5])
     results = merge([quick({"late": late}, grid), quick({"prompt": Stream.from_frame(table[["a", "y"]])}, grid)])
     assert 0 < rank(results.sel(stream=["late"])).table["chosen_by"].to_numpy().max() < 10
+    online = rank(results.sel(stream=["late"]), select="online")
+    assert 0 < online.table["rmse"].max() < 10

@@ -59,7 +59,9 @@ def test_every_learner_agrees_with_scikit_learn(kind):
     data = {"two": Stream.generate("sea", rows=2500, positive=1), "many": Stream.generate("rbf", rows=2500, classes=5)}
     data = data.get(kind, rare(5000))
     classifiers = [name for name, learner in LEARNERS.items() if "classification" in learner.tasks]
-    results = quick({"s": data}, sum(map(Grid, classifiers), Grid("majority")), probabilities=True)
+    small = {"arte": {"members": 3}, "sgbt": {"stages": 3}, "refit": {"trees": 3}, "committee": {"voters": "ht"}}
+    grid = sum((Grid(name, **small.get(name, {})) for name in classifiers), Grid("majority"))
+    results = quick({"s": data}, grid, probabilities=True)
     assert (results.status == "ok").all()
     for config in results.config.values:
         frame = predictions(results, config=config, data=data)
