@@ -24,7 +24,6 @@ from cluster.pool import Context
 from cluster.processes import QUIET, collect_garbage_rarely
 from cluster.tls import new_keys, security
 from grids.grid import Grid
-from orchestrator.evaluation.loop import CHUNK_SECONDS
 from orchestrator.runs.execution.execute import Options, Run
 from orchestrator.runs.jobs.job import BankJob, Finished
 from orchestrator.runs.monitoring.progress import Progress
@@ -36,7 +35,8 @@ from orchestrator.store.parts import ARCHIVE, Status
 
 WORKERS = 512
 SEEDS = 50
-ROWS = 500_000
+STREAM = {"generator": "rbf", "features": 54, "classes": 7, "seed": 0}  # the shape of Covertype
+ROWS = 581_012
 PART_BYTES = 600  # for each cell, as the paper's grid has on ELEC
 MISJUDGED = 0.15  # the deviation of the logarithm of a bank's time from that of its estimate
 SHARDS = (256, 1_000)
@@ -45,7 +45,7 @@ SHARDS = (256, 1_000)
 def million_cells(rows: int) -> Plan:
     axes = {"neurons": range(10, 1001, 10), "momentum": np.arange(50) / 50, "learning_rate": [0.01, 0.02]}
     grid = Grid("rpl", activation=["sigmoid", "relu"], **axes)
-    return Plan.of(Sweep.of({"sea": {"generator": "sea", "rows": rows, "seed": 0}}, grid, range(SEEDS)), print)
+    return Plan.of(Sweep.of({"rbf": STREAM | {"rows": rows}}, grid, range(SEEDS)), print)
 
 
 def simulate(address: str, keys: str, folder: str, workers: int) -> None:
@@ -67,7 +67,7 @@ def simulate(address: str, keys: str, folder: str, workers: int) -> None:
         )
         while (left := began + seconds - time.time()) > 0:
             context.report(1 - left / seconds)
-            time.sleep(min(left, CHUNK_SECONDS))
+            time.sleep(min(left, 1))
         os.write(log, f"{began} {seconds}\n".encode())
         return Finished(part)
 

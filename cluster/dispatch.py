@@ -17,7 +17,6 @@ import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -26,10 +25,13 @@ from distributed import Client, KilledWorker
 from cluster.errors import ClusterError, GpuError
 from cluster.pool import Capacity, Job, Lost, Outcomes, Pool, Work
 from cluster.roster import Roster, Worker
-from cluster.transfer import provide
-from cluster.worker import end_run, run_check, run_job
+from cluster.transfer import Files, provide
+from cluster.worker import Inputs, Unseen, end_run, run_check, run_job
 
 POLL = 0.5  # seconds between looks at the cluster
+REPORTS_PER_SECOND = 20  # of progress, from all workers together. Each makes at most one in a POLL.
+LOOK_PER_WORKER = 0.005  # seconds. A large cluster is looked at more rarely, since no job starts meanwhile.
+STORING = 0.05  # seconds for which the caller may store outcomes before idle workers get jobs again
 PATIENCE = 10  # seconds without a worker before the user is told
 
 Supervise = Callable[[list[Worker], list[tuple[Job, Worker]]], None]  # gets the workers, and which job runs on which
@@ -60,15 +62,22 @@ class DaskPool(Pool):
 
     def run(self, work: Work) -> Outcomes:
         dispatcher = _Dispatcher(self, work)
+        ended: deque[tuple[Job, Any]] = deque()  # that the caller has yet to store
         try:
-            while (work.jobs and not work.stop) or any(task.job for task in dispatcher.running.values()):
-                dispatcher.start()
-                ended = dispatcher.collect()
+            while ended or (work.jobs and not work.stop) or any(task.job for task in dispatcher.running.values()):
                 try:
-                    dispatcher.start()  # workers carry on while the caller stores what has ended
-                finally:
+                    if not ended:
+                        dispatcher.start()
+                    ended += dispatcher.collect(wait=not ended)
+                    if len(ended) <= 2 * len(dispatcher.roster.workers):  # or a slow disk would fill the memory
+                        dispatcher.start()
+                except BaseException:
                     yield from ended
-                if not work.stop:
+                    raise
+                until = time.monotonic() + STORING
+                while ended and time.monotonic() < until:
+                    yield ended.popleft()
+                if not (work.stop or ended):
                     running = [(task.job, task.worker) for task in dispatcher.running.values() if task.job]
                     self.supervise(list(dispatcher.roster.workers.values()), running)
         finally:
@@ -100,15 +109,19 @@ class _Dispatcher:
 
     def start(self) -> None:
         """Give the next job that it can run to each idle thread. CPU workers choose first."""
-        if time.monotonic() - self.roster.looked >= POLL:
+        if time.monotonic() - self.roster.looked >= max(POLL, len(self.roster.workers) * LOOK_PER_WORKER):
             self.roster.look()
         if self.work.stop:
             self._recall()
+            return
+        if not self.jobs:
+            self._notice_waiting()
             return
         tasks = defaultdict(list)
         for task in self.running.values():
             tasks[task.worker.address].append(task)
         workers = self.roster.workers.values()
+        report_interval = max(POLL, len(workers) / REPORTS_PER_SECOND)
         idle = []  # each free thread, by its number on its worker
         for worker in workers:
             idle += [(thread, worker) for thread in range(len(tasks[worker.address]), worker.threads)]
@@ -125,7 +138,7 @@ class _Dispatcher:
             if inputs:
                 self.jobs.remove(job)
                 payload = cloudpickle.dumps(job)  # as bytes, which Dask does not search for futures
-                worker_tasks.append(self._submit(job, worker, run_job, payload, *inputs, self.name))
+                worker_tasks.append(self._submit(job, worker, run_job, payload, inputs, self.name, report_interval))
                 self.listen(job, 0.0)
         self._notice_waiting()
 
@@ -141,12 +154,12 @@ class _Dispatcher:
             job = next((job for job in self.jobs if not job.gpu), None)
         return None if job and job.alone and running else job
 
-    def collect(self) -> list[tuple[Job, Any]]:
-        """Wait a moment for jobs to end."""
-        if self.running:
+    def collect(self, wait: bool) -> list[tuple[Job, Any]]:
+        """The jobs that have ended, after waiting a moment for one if asked to."""
+        if wait and self.running:
             results = [task.result for task in self.running.values()]
             concurrent.futures.wait(results, POLL, concurrent.futures.FIRST_COMPLETED)
-        else:
+        elif wait:
             time.sleep(POLL / 5)
         while self.messages:
             event = self.messages.popleft()
@@ -217,6 +230,9 @@ class _Dispatcher:
             task.future.release()
         if leaving:
             task.worker.threads = 0
+        if isinstance(outcome, Unseen):
+            task.worker.shares_disk = False
+            return None
         return outcome
 
     def _dismiss(self, task: _Task, outcome: GpuError | Lost) -> None:
@@ -241,10 +257,12 @@ class _Dispatcher:
         elif time.monotonic() - self.busy_at > PATIENCE:
             self.listen(None, f"Waiting for a {'GPU ' if self.jobs[0].gpu else ''}worker to join the cluster.")
 
-    def _inputs(self, worker: Worker, job: Job) -> tuple[Path, Path | None] | None:
+    def _inputs(self, worker: Worker, job: Job) -> Inputs | None:
         """The worker's paths to a job's folder and saved file, or None if the worker has just gone."""
         saved = job.saved
         try:
+            if worker.shares_disk:  # asking it first would hold up all the others
+                return Inputs(job.folder, saved, _files_of(job))
             if job.folder not in worker.folders:
                 worker.folders[job.folder] = provide(self.client, worker.address, job.folder)
             with contextlib.suppress(FileNotFoundError):  # which the job will find too
@@ -254,4 +272,11 @@ class _Dispatcher:
             if isinstance(error.errno, int) and not isinstance(error, ConnectionError):
                 raise ClusterError(f"Cannot copy input to the worker at {worker.address}: {error}.") from error
             return None
-        return worker.folders[job.folder], saved
+        return Inputs(worker.folders[job.folder], saved)
+
+
+def _files_of(job: Job) -> tuple[Files, ...]:
+    files = [Files.of(job.folder)]
+    with contextlib.suppress(FileNotFoundError):  # which the job will find too
+        files += [Files.of(job.saved)] if job.saved else []
+    return tuple(files)

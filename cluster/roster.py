@@ -22,6 +22,7 @@ class Worker:
     batch_job: str | None = None  # the id of the job that started it
     gpu: str | None = None  # of several workers that see one GPU, only one owns it
     checked: bool = False  # its GPU has passed the self-check
+    shares_disk: bool = True  # until it has failed to see an input
     folders: dict[Path, Path] = field(default_factory=dict)  # its own paths to input folders
 
 

@@ -2,9 +2,25 @@
 
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 PIECE = 16 * 2**20
+
+
+class Files(NamedTuple):
+    """Some files of one folder, as the coordinator sees them."""
+
+    folder: Path
+    sizes: dict[str, int]
+
+    @classmethod
+    def of(cls, source: Path) -> "Files":
+        """All in a folder, or one file."""
+        paths = source.iterdir() if source.is_dir() else [source]
+        return cls(source if source.is_dir() else source.parent, {path.name: path.stat().st_size for path in paths})
+
+    def are_here(self) -> bool:
+        return _holds(self.folder, self.sizes)
 
 
 def provide(client: Any, address: str, source: Path) -> Path:
@@ -14,9 +30,7 @@ def provide(client: Any, address: str, source: Path) -> Path:
         return client.run(function, *args, workers=[address])[address]
 
     whole = source.is_dir()
-    folder = source if whole else source.parent
-    paths = folder.iterdir() if whole else [source]
-    sizes = {path.name: path.stat().st_size for path in paths}
+    folder, sizes = Files.of(source)
     copy_name = folder.name if whole else uuid.uuid4().hex
     there, complete = call(_locate, folder, sizes, copy_name)
     if not complete:

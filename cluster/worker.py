@@ -15,8 +15,8 @@ from cluster.errors import GpuError
 from cluster.pool import Context
 from cluster.processes import collect_garbage_rarely
 from cluster.signals import ENDING
+from cluster.transfer import Files
 
-REPORT_INTERVAL = 0.5  # seconds between two reports of progress
 LEAVING_SECONDS = 120  # the longest that a signalled worker waits for its job to be collected
 
 _ended: set[str] = set()  # the runs whose jobs should return
@@ -26,6 +26,18 @@ _leaving = threading.Event()
 class Answer(NamedTuple):
     outcome: Any  # None if the job was not started
     leaving: bool  # the worker takes no more jobs
+
+
+class Inputs(NamedTuple):
+    """A worker's paths to a job's folder and saved file."""
+
+    folder: Path
+    saved: Path | None
+    assumed: tuple[Files, ...] = ()  # what the worker is taken to see there, and must check
+
+
+class Unseen:
+    """The outcome of a job that was not started, since its worker needs copies of its inputs."""
 
 
 def dask_setup(worker: Any) -> None:
@@ -57,7 +69,10 @@ def run_check(payload: bytes) -> Answer:
     return Answer(outcome, _leaving.is_set())
 
 
-def run_job(payload: bytes, folder: Path, saved: Path | None, run: str) -> Answer:
+def run_job(payload: bytes, inputs: Inputs, run: str, report_interval: float) -> Answer:
+    folder, saved, assumed = inputs
+    if not all(files.are_here() for files in assumed):
+        return Answer(Unseen(), _leaving.is_set())
     worker = get_worker()
     last = time.monotonic()
     key = worker.get_current_task()
@@ -65,7 +80,7 @@ def run_job(payload: bytes, folder: Path, saved: Path | None, run: str) -> Answe
 
     def report(message: Any) -> None:
         nonlocal last
-        if isinstance(message, str) or time.monotonic() - last >= REPORT_INTERVAL:
+        if isinstance(message, str) or time.monotonic() - last >= report_interval:
             last = time.monotonic()
             worker.log_event(run, {"key": key, "message": message})
 
