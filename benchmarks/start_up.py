@@ -1,17 +1,33 @@
-"""The elapsed time of short commands with kernels compiled, beside importing the libraries that they stand on."""
+"""The time of short commands with kernels compiled, and of first runs, which find the caches empty."""
 
 import json
+import os
 import statistics
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
-from benchmarks.measure import arguments, measure, streamsweep
+from benchmarks.measure import ROOT, Usage, arguments, measure, streamsweep
 
 REPEATS = 5
 
 
+def show(name: str, usages: list[Usage]) -> None:
+    wall = statistics.median(usage.wall for usage in usages)
+    cpu = statistics.median(usage.cpu for usage in usages)
+    print(f"{name:<40}{wall:6.2f} s{cpu:7.2f} CPU s", flush=True)
+
+
+def first_run(*args: object) -> Usage:
+    with tempfile.TemporaryDirectory() as scratch:
+        caches = {"NUMBA_CACHE_DIR": f"{scratch}/kernels", "STREAMSWEEP_CACHE": f"{scratch}/streams"}
+        with mock.patch.dict(os.environ, caches):
+            return streamsweep("run", *args, "--device=cpu", "--out", Path(scratch, "run"))
+
+
 def main() -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     elec = arguments(__doc__).parse_args().data / "streams/elecNormNew.arff.xz"
     with tempfile.TemporaryDirectory() as scratch:
         sweep = Path(scratch, "one.toml")
@@ -27,8 +43,9 @@ def main() -> None:
             ),
         }
         for name, command in commands.items():
-            walls = [command(i).wall for i in range(REPEATS + 1)][1:]  # the first fills the caches
-            print(f"{name:<36}{statistics.median(walls):5.2f} s", flush=True)
+            show(name, [command(i) for i in range(REPEATS + 1)][1:])  # the first fills the caches
+    show("first run of examples/quick.toml", [first_run(ROOT / "examples/quick.toml")])
+    show("first starter grid, 3,000 rows of ELEC", [first_run(elec, "--set=rows=3000")])
 
 
 if __name__ == "__main__":

@@ -188,12 +188,16 @@ def stream_files(entries: list[str] | None) -> dict[str, Path]:
 
 
 def _run_whole(sweep_run: "Run") -> bool:
-    from orchestrator.cli.ending import end_run
+    from orchestrator.cli.ending import end_run, repeat_ending
+    from orchestrator.runs.execution.execute import write_results
 
+    folder = sweep_run.folder
+    manifest = sweep_run.plan.manifest
+    sweep_run.finish()
+    if repeat_ending(folder, manifest, sweep_run.progress):
+        return True
     import_xarray()
-    results = sweep_run.whole()
-    end_run(results, sweep_run.folder, sweep_run.progress)
-    return not results["status"].isin(["failed", "pending"]).any()
+    return end_run(write_results(folder, manifest), folder, sweep_run.progress)
 
 
 def _dry_run(sweep_run: "Run", share: "PerCell | None") -> None:

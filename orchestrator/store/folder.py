@@ -39,6 +39,7 @@ class RunFolder:
         self.earlier = self.path / "earlier"  # the manifests of earlier sweeps
         self.results = self.path / "results.nc"
         self.notices = self.path / "notices.json"  # those of the last run
+        self.ending = self.path / "ending.json"  # what that printed
         self.parts = self.path / "parts"
         self.checkpoints = self.path / "checkpoints"
         self.kept = self.path / "kept"  # checkpoints at the ends of growing streams

@@ -7,6 +7,7 @@ import time
 import pytest
 import xarray as xr
 
+from orchestrator.ranking import summary
 from tests.support import command, own_cluster
 
 STREAM = '[streams]\nsea = { generator = "sea", rows = 500 }\n'
@@ -136,3 +137,20 @@ def test_a_first_run_says_that_it_compiles_and_loads_no_gpu_library(tmp_path):
     first, second = (command("run", "s.toml", "--out", out, cwd=tmp_path, **environment).stderr for out in "ab")
     assert ("Compiling kernels" in first, "Compiling kernels" in second) == (True, False)
     assert not any(f" {name}\n" in second for name in ("cupy", "dask.array"))
+
+
+def test_a_repeated_run_prints_its_answer_without_ranking_until_anything_changes(call, tmp_path, monkeypatch):
+    sweep = 'streams.sea = { generator = "sea", rows = 300 }\ngrid = [{ learner = "rpl", neurons = [10, 20] }]'
+    (tmp_path / "s.toml").write_text(sweep)
+    ranked = []
+    monkeypatch.setattr(summary, "Summary", lambda results, real=summary.Summary: ranked.append(1) or real(results))
+    first = call("run", "s.toml", "--workers=0")
+    status, answer, _ = call("run", "s.toml")
+    assert (status, len(ranked), "rpl" in answer, first[1].startswith(answer)) == (0, 1, True, True)
+    (tmp_path / "runs/s/results.nc").unlink()
+    assert call("run", "s.toml")[:2] == (0, answer)
+    assert (tmp_path / "runs/s/results.nc").exists()
+    assert "kappa" in call("run", "s.toml", "--metric=kappa")[1].splitlines()[0]
+    (tmp_path / "s.toml").write_text(sweep.replace("10, 20", "10"))
+    call("run", "s.toml")
+    assert len(ranked) == 4

@@ -61,14 +61,18 @@ class Run:
     stored: int = 0  # how many parts and checkpoints it has added
 
     def whole(self) -> "xr.Dataset":
-        """Run what the folder lacks, and write results.nc. That is written after a stop too, with the rest pending."""
+        """Run what the folder lacks, and write results.nc."""
+        self.finish()
+        return write_results(self.folder, self.plan.manifest)
+
+    def finish(self) -> None:
+        """Run what the folder lacks. After a stop, results.nc is written with the rest pending."""
         capacity = self.begin()
         try:
             self.work(capacity)
         except (KeyboardInterrupt, Stopped, ClusterError):
             write_results(self.folder, self.plan.manifest)
             raise
-        return write_results(self.folder, self.plan.manifest)
 
     def begin(self) -> Capacity:
         capacity = find_capacity(self.pool, self.options.device)
