@@ -34,12 +34,11 @@ def say(text: str) -> None:
 
 def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFile | None, **options: Any) -> None:
     """Answer each row of a file, as CSV. `options` are those of the file's stream."""
-    data = read_for(predictor.encoder, file, predictor.trained.seed, predictor.follows_clock, **options)
+    data = read_for(predictor.encoder, file, predictor.trained.seed, bool(predictor.encoder.origin.times), **options)
     ids = data.beside("id")
     id_cells = [""] * data.rows if ids is None else ids.to_pylist()
     rows = MatchedRows(data.x, data.y, data.texts, times_in(data))
     predicted, probabilities, bounds = predictor.answer(rows, lambda t: f"Row {t + 1:,}", id_cells)
-    predictor.trained.learn_held()
     answers = map(Answer, id_cells, predicted.tolist(), probabilities.tolist(), bounds.tolist())
     table = _Table(data.details.get("id"), predictor)
     text = table.heading + table.lines(_with_gaps(answers, data.details["gaps"]))
@@ -50,7 +49,7 @@ def label_file(predictor: Predictor, file: Path, out: Path | None, kept: ModelFi
     else:
         files.save(out, text.encode())
     if is_labelled(data.y).any():
-        say(summary(data.y, predicted, data.schema, predictor.learn, bounds))
+        say(summary(rows, predicted, predictor.encoder, predictor.learn, bounds))
 
 
 def _with_gaps(answers: Iterable[Answer], gaps: list[int]) -> Iterator[Answer | None]:
@@ -171,9 +170,7 @@ class Server:
         if not self.kept or not self.live.steps:
             return None
         model = self.live.predictor.trained
-        is_saved = self.live.steps == self._saved_steps and not model.held.rows
-        model.learn_held()
-        if is_saved or self.kept.save(model):
+        if self.live.steps == self._saved_steps or self.kept.save(model):
             return self.kept.path
         say(f"{self.kept.path} has been replaced meanwhile, and stays as it is.")
         return self.kept.save_beside(model)

@@ -85,6 +85,12 @@ class Cells(NamedTuple):
         padded = np.column_stack([self.values.astype(object), np.full(len(self.values), None)])
         return padded[:, [places.get(name, -1) for name in names]]
 
+    def respelled(self, names: list[str]) -> "Cells":
+        """With the names that differ from absent ones only in case or spacing put right."""
+        own = self.column_names
+        absent = {fold(name): name for name in set(names) - set(own)}
+        return self._replace(names=[name if name in names else absent.get(fold(name), name) for name in own])
+
     def table(self) -> Table:
         return array_table(self.values, self.column_names, self.declared)
 
@@ -162,6 +168,8 @@ class Encoder:
             raise InputError(f"The model has {len(wanted):,} features, but the rows have {count:,}. Match them.")
         others = set() if numbered or not (cells.sparse or lenient) else set(cells.column_names) - set(wanted)
         others -= set() if lenient else {self.target, *(self.origin.columns or ())}
+        if cells.sparse and others:
+            cells = cells.respelled(wanted)
         if cells.sparse and not (numbered and set(wanted).isdisjoint(cells.column_names)):
             if count and set(wanted).isdisjoint(cells.column_names) and not lenient:
                 raise InputError(f"The row has none of the model's columns. {suggest(None, wanted)}")

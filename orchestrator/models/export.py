@@ -12,7 +12,7 @@ from orchestrator.models.extent import extent_of
 from orchestrator.models.model import Model, model_of
 from orchestrator.models.replay import Choice, Replay
 from orchestrator.models.trained import Trained
-from orchestrator.models.unfinished import from_kept_state, labels_on_their_way, waiting_rows
+from orchestrator.models.unfinished import from_kept_state, hold_labels, labels_on_their_way, waiting_rows
 from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
@@ -76,7 +76,9 @@ def export(
     extent = encoder.unscaled(extent_of(evaluation.data.x[:rows]))
     known_errors = conformal.get_state()[0] if conformal else None
     saved = storage.StoredModel(replay.setting, replay.seed, rows, encoder, state, extent, known_errors, waiting)
-    model = model_of(Trained.restored(saved))
+    trained = Trained.restored(saved)
+    hold_labels(trained, evaluation, on_their_way)
+    model = model_of(trained)
     if path:
         model.save(path)
     return model

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learners.errors import InputError
+from learners.errors import InputError, suggest
 from learners.params import Setting, listed
 from learners.plugins import plugins_in
 from learners.schema import CLASSIFICATION
@@ -17,6 +17,7 @@ from orchestrator.models.encoding import Cells, Encoder, Features, Met
 from orchestrator.models.guessing import OPEN_ROWS, Batch, SchemaGuess, as_python
 from orchestrator.models.reading import read_for, timetable_for
 from orchestrator.models.trained import Trained
+from orchestrator.models.wild_rows import WildRows, without
 from orchestrator.streams import Recipe, Stream, recipe_of
 from orchestrator.streams.options import CONDITIONS
 
@@ -31,6 +32,7 @@ class Intake:
         self._plugins = plugins_in(settings.values())  # whose names may come to stand for other classes
         self._trained: Trained | None = None  # until the first label
         self._met: Met = {}
+        self._wild_rows: WildRows | None = None
         self._lock = threading.RLock()
 
     @property
@@ -66,6 +68,22 @@ class Intake:
         if not notices:
             trained.single_rows.remember(single, rows)
         return rows, notices
+
+    def _features_of_one(self, trained: Trained, x: Any) -> Features:
+        """A row that is to be learned, with a warning on what is new in it."""
+        row, notices = self._encoded(trained, Cells.one(x), x)
+        for notice in notices:
+            warnings.warn(notice, stacklevel=4)
+        return row
+
+    def _tamed(self, trained: Trained, row: Features, target: np.ndarray) -> Features:
+        """A single row without the values that would ruin the model. The schema must be fixed."""
+        self._wild_rows = self._wild_rows or WildRows(trained)
+        ruinous = self._wild_rows.ruinous_columns(row, target)
+        if not ruinous:
+            return row
+        warnings.warn(f"{self._wild_rows.cause(row, ruinous[0])}, so it counts as missing.", stacklevel=4)
+        return without(row, ruinous)
 
     def _learn(self, X: Any, y: Any) -> np.ndarray:
         """Learn from rows or a stream. Returns the predictions, with a class as its position."""
@@ -134,7 +152,8 @@ class Intake:
         if unknown:
             raise InputError(
                 f"The model has no class {unknown[0]!r}, and its classes are fixed by now. "
-                "Name them all from the start, with Model(..., classes=[...]), "
+                f"{suggest(str(unknown[0]), list(map(str, self._classes)))} "
+                "Name new ones from the start, with Model(..., classes=[...]), "
                 'or give task="regression" if the labels are a quantity.'
             )
         if len(y) == 1:

@@ -121,7 +121,7 @@ class Model(Intake):
             "_kept": copy.copy(self._guess.batches),
             "_ids": dict(self._guess.ids),
             "_late": list(self._guess.late),
-            "_waiting": trained and trained.waiting.get_state(),
+            "_waiting": trained and trained.open_rows(),
             "_met": self._met,
             "_fitted": trained and (trained.encoder, trained.bank.get_state()),
             "_extent": trained and trained.extent,
@@ -233,10 +233,20 @@ class Model(Intake):
 
     @_locked
     def learn_one(self, x: Any, y: Any) -> None:
-        """Learn from one row, given as a dict or a sequence, and its label."""
+        """Learn from one row, given as a dict or a sequence, and its label.
+
+        A value so large that it would ruin the model counts as missing, with a warning.
+        """
         trained = self._trained
         row = trained.single_rows.features(x) if trained else None
         target = trained.single_rows.target(y) if trained else None
+        if trained and not self._guess.is_open:
+            if row is None:
+                row = self._features_of_one(trained, x)
+            target = self._fitting_targets(trained, np.array([y], object)) if target is None else target
+            assert target is not None
+            trained.learn_row(self._tamed(trained, row, target), target)
+            return
         judges_again = self._guess.is_open and self._guess.is_doubtful(self.classes)
         if trained is None or row is None or target is None or judges_again:
             self._learn_cells(Cells.one(x), np.array([y], object), x)
@@ -329,7 +339,7 @@ class Model(Intake):
         trained = self._trained
         if trained and not self._guess.is_open:
             row = trained.single_rows.features(x) or self._encoded(trained, Cells.one(x))[0]
-            trained.answer_waiting(row, [name_of(id)])
+            trained.answer_waiting(self._tamed(trained, row, trained.no_label), [name_of(id)])
         else:
             self._learn_cells(Cells.one(x), np.array([None]), x, name_of(id))
 

@@ -5,39 +5,54 @@ from dataclasses import replace
 
 import numpy as np
 
-from learners.bank import Chunk, Forecast
-from learners.registry import learner_of
-from learners.schema import Schema
+from learners.bank import Forecast
+from learners.params import Setting
 from learners.targets import is_labelled
 from learners.tasks import Task, find_task
+from orchestrator.evaluation.decisions import cost_table
 from orchestrator.evaluation.scoring.classes.metrics import FORMULAS, Counts
 from orchestrator.evaluation.scoring.classes.tally import ClassTally
 from orchestrator.evaluation.scoring.errors.metrics import r_squared
 from orchestrator.evaluation.scoring.metric import ratio
 from orchestrator.evaluation.scoring.scorer import Truth
+from orchestrator.models.encoding import Encoder, Features
+from orchestrator.models.trained import Trained
 from orchestrator.ranking.layout import number
 from orchestrator.ranking.tables import PrintedTable, as_text
+from orchestrator.streams.origin import Origin
+from orchestrator.streams.tables.matching import MatchedRows
 
 _METRICS = ("accuracy", "balanced_accuracy", "g_mean")
 
 
 def summary(
-    y: np.ndarray, predicted: np.ndarray, schema: Schema, learned: bool, bounds: np.ndarray | None = None
+    rows: MatchedRows, predicted: np.ndarray, encoder: Encoder, learned: bool, bounds: np.ndarray | None = None
 ) -> str:
-    """A table of the model's scores. The baselines see each label just after its row, whether or not the model does."""
+    """A table of the model's scores. The baselines always learn, by the model's clock, and decide by its costs."""
+    schema = encoder.schema
     task = find_task(schema.task)
-    labelled = is_labelled(y)
-    y = np.asarray(y[labelled])
-    every = np.ones(len(y), bool)
-    chunk = Chunk(np.empty((len(y), 0)), y, every, every)
-    only_labels = replace(schema, columns=())
-    baselines = [learner_of(setting).build([setting], only_labels, 0) for setting in task.baselines.values()]
-    predictions = np.column_stack([predicted[labelled], *(bank.advance(chunk) for bank in baselines)])
+    labelled = is_labelled(rows.y)
+    y = np.asarray(rows.y[labelled])
+    baselines = [_baseline_predictions(setting, rows, encoder) for setting in task.baselines.values()]
+    predictions = np.column_stack([predicted, *baselines])[labelled]
     table = _of_numbers(y, predictions, task) if task.numeric else _of_classes(y, predictions, task, schema.classes)
+    costs = cost_table(encoder.options, schema.classes)
+    if costs:
+        paid = np.array(costs)[y[:, None], predictions].mean(axis=0)
+        table.rows.append([*(number(value, "cost") for value in paid), "cost (mean for a row)"])
     if bounds is not None and bounds.size:
         table.notes.append(_of_intervals(y, *bounds[labelled].T))
     how = "" if learned else ", learning from none (see --learn)"
     return as_text([replace(table, title=table.title + how)], [])
+
+
+def _baseline_predictions(setting: Setting, rows: MatchedRows, encoder: Encoder) -> np.ndarray:
+    only_labels = replace(encoder, schema=replace(encoder.schema, columns=()), ranges=None)
+    baseline = Trained(setting, 0, replace(only_labels, origin=Origin(times=encoder.origin.times)))
+    x = np.empty((len(rows.y), 0))
+    if rows.times.shape[1]:
+        return baseline.answer_by_clock(Features(x), rows.y, rows.times, False, None).predictions
+    return baseline.answer(x, rows.y).predictions
 
 
 def _of_classes(y: np.ndarray, predictions: np.ndarray, task: Task, classes: Sequence[str]) -> PrintedTable:

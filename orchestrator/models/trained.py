@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from learners.bank import Chunk, Forecast, RevisableBank
+from learners.bank import Chunk, Forecast, RevisableBank, State, prefixed, unprefixed
 from learners.errors import InputError
 from learners.events import lesson, question
 from learners.params import Setting
 from learners.plugins import Plugin, plugins_in, remember
 from learners.registry import learner_of
 from learners.scores import ScoringBank
-from learners.targets import no_label, target_type
+from learners.targets import is_labelled, no_label, target_type
 from learners.tasks import find_task
 from orchestrator.evaluation.conformal import Conformal, bounds
 from orchestrator.evaluation.decisions import cheapest, cost_table
@@ -26,12 +26,13 @@ from orchestrator.models.encoding import Encoder, Features
 from orchestrator.models.extent import extent_of
 from orchestrator.models.held import HeldLabels
 from orchestrator.models.single_rows import SingleRows
-from orchestrator.models.waiting import Waiting, WaitingRow, not_waiting
+from orchestrator.models.waiting import MOST_LAG, Waiting, WaitingRow, not_waiting
 from orchestrator.streams.data import block_rows
 from orchestrator.streams.paths import inputs_of
 from orchestrator.streams.texts import Texts, text_count
 
 _MOST_ROWS = 8192  # in a chunk
+_HELD = "held."
 _YES = np.ones(1, bool)
 _NO = np.zeros(1, bool)
 
@@ -74,8 +75,8 @@ class Trained:
         costs = cost_table(encoder.options, encoder.schema.classes)
         self.costs = None if costs is None else np.array(costs)
         self.waiting = Waiting()
-        self.held = HeldLabels(self.encoder)
-        self._no_label = self._no_labels(1)
+        self.held = HeldLabels(self.encoder, self.waiting)
+        self.no_label = self._no_labels(1)
         self.single_rows = SingleRows(self.encoder)
 
     @classmethod
@@ -86,8 +87,11 @@ class Trained:
         trained.bank.set_state([saved.state])
         if trained.conformal and saved.conformal:
             trained.conformal.set_state([saved.conformal])
-        if saved.waiting:
-            trained.waiting.set_state(saved.waiting)
+        open_rows = saved.waiting or {}
+        if "numbers" in open_rows:
+            trained.waiting.set_state(open_rows)
+        if f"{_HELD}numbers" in open_rows:
+            trained.held.set_state(unprefixed(_HELD, open_rows))
         return trained
 
     @classmethod
@@ -97,8 +101,12 @@ class Trained:
     def stored(self) -> storage.StoredModel:
         (state,) = self.bank.get_state()
         conformal = self.conformal.get_state()[0] if self.conformal else None
-        learned = state, self.extent, conformal, self.waiting.get_state()
+        learned = state, self.extent, conformal, self.open_rows()
         return storage.StoredModel(self.setting, self.seed, self.rows, self.encoder, *learned)
+
+    def open_rows(self) -> State:
+        """The rows that wait for feedback, and those whose labels are held."""
+        return self.waiting.get_state() | prefixed(_HELD, self.held.get_state())
 
     def save(self, path: Path) -> None:
         storage.write(check_destination(path, inputs_of(self.encoder.options)), self.stored())
@@ -125,6 +133,8 @@ class Trained:
         With `y` they are also learned, as in a run with these options for `labels`, and any `timetable`.
         """
         check_request(self.encoder.schema.task, probabilities, level)
+        if y is not None and self.held.rows and is_labelled(y).any():
+            self.learn_held()
         return self._answer_all(self._chunks(x, y, texts, labels, timetable), probabilities, level)
 
     def answer_by_clock(
@@ -134,9 +144,9 @@ class Trained:
         return self._answer_all(_pieces(self.held.events(rows, y, times, self.rows)), probabilities, level)
 
     def learn_held(self) -> None:
-        """Learn the labels whose time no row has reached."""
+        """Learn the labels whose time no row has reached, as is due once labels come without times."""
         if self.held.rows:
-            self._answer_all(_pieces(self.held.last_events(self.rows, self._no_label.dtype)))
+            self._answer_all(_pieces(self.held.last_events(self.rows, self.no_label.dtype)))
 
     def predict_next(self, row: Features) -> Any:
         """The class or number that a run would predict if this row came next. Nothing changes."""
@@ -155,6 +165,7 @@ class Trained:
 
     def learn_row(self, row: Features, target: np.ndarray) -> None:
         """Learn one row, whose label may be missing."""
+        self.learn_held()
         if self.waiting.rows or self.conformal or target[0] < 0:
             self._advance(Chunk(row.x, target, _YES, _YES, texts=row.texts))
             return
@@ -174,6 +185,8 @@ class Trained:
 
     def answer_waiting(self, rows: Features, ids: Sequence[str]) -> Answers:
         """Predict the next rows, which then wait under their ids."""
+        if self.held.rows and self.rows - self.held.oldest >= MOST_LAG:
+            self.learn_held()
         self.await_labels(rows, ids)
         return self.answer(rows.x, self._no_labels(len(ids)), texts=rows.texts)
 
@@ -184,6 +197,7 @@ class Trained:
         number, row = self.waiting.rows[id]
         self._advance(Chunk(row.x, target, _NO, _NO, np.array([self.rows - 1 - number]), texts=row.texts))
         del self.waiting.rows[id]
+        self.held.rows.pop(number, None)
 
     def replay(self, rows: Features, y: np.ndarray, arrivals: Arrivals, ids: Mapping[str, int]) -> Answers:
         """Learn a new model's rows, of which some had their labels late, and those of the `ids` still wait."""
@@ -204,7 +218,7 @@ class Trained:
             self.bank.revise(self.encoder.scaled(x), y, sign)
 
     def _question(self, row: Features) -> Chunk:
-        return question(self.encoder.scaled(row.x), self._no_label, row.texts)
+        return question(self.encoder.scaled(row.x), self.no_label, row.texts)
 
     def _no_labels(self, rows: int) -> np.ndarray:
         return np.full(rows, no_label(target_type(self.encoder.schema.target)))

@@ -13,10 +13,12 @@ from orchestrator.evaluation.conformal import Conformal
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.scoring.intervals.tally import CONFORMAL
 from orchestrator.models.encoding import Encoder, Features
+from orchestrator.models.trained import Trained
 from orchestrator.models.waiting import MOST_LAG, Waiting, WaitingRow, name_of
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.store.folder import RunFolder
 from orchestrator.streams.texts import texts_at
+from orchestrator.streams.times import label_times
 
 
 def from_kept_state(evaluation: Evaluation, conformal: Conformal | None, results_file: str | None) -> Evaluation:
@@ -83,3 +85,18 @@ def waiting_rows(evaluation: Evaluation, encoder: Encoder, first_row: int, on_th
             features = Features(x[t : t + 1], None if texts is None else texts[t : t + 1])
             waiting.add(name_of(id), WaitingRow(row, features))
     return waiting
+
+
+def hold_labels(trained: Trained, evaluation: Evaluation, on_their_way: np.ndarray) -> None:
+    """Give a model the labels that were due after the last row, to learn once later rows have reached their times."""
+    if not evaluation.schedule.clock:
+        return
+    data = evaluation.data
+    rows = np.sort(on_their_way)
+    due = label_times(data, evaluation.schedule.label_after).due
+    ids = {row.number: id for id, row in trained.waiting.rows.items()}
+    x = trained.encoder.unscaled(np.asarray(data.x[rows]))
+    texts = texts_at(data.texts, rows)
+    for t, row in enumerate(rows.tolist()):
+        features = Features(x[t : t + 1], None if texts is None else texts[t : t + 1])
+        trained.held.add(row, features, data.y[row], float(due[row]), ids.get(row))

@@ -128,7 +128,7 @@ def test_a_copy_is_independent():
         (lambda model, frame: model.predict([[1, 2]]), "5 features, but the rows have 2"),
         (lambda model, frame: model.predict([1, 2, 3, 4, 5]), r"shape \(rows, features\)"),
         (lambda model, frame: model.predict(frame.assign(a="heavy")), "'a' holds numbers, but 'heavy' is not one"),
-        (lambda model, frame: model.predict_one({"A": 1}), "none of the model's columns"),
+        (lambda model, frame: model.predict_one({"z": 1}), "none of the model's columns"),
         (lambda model, frame: model.remove(frame, ["low"] * 20), "majority cannot take rows out"),
         (lambda model, frame: model.partial_fit(frame, ["low"]), "one label for each"),
     ],

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 from orchestrator.models.keeping import ModelFile
-from orchestrator.models.predictor import PATIENCE, Predictor
+from orchestrator.models.predictor import Predictor
+from orchestrator.models.wild_rows import PATIENCE
 from orchestrator.streams.tables.matching import MatchedRows
 from streamsweep import Grid, InputError, Model, Stream, export, run
 from tests.runs.support import wait_for

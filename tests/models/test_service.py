@@ -160,3 +160,20 @@ def test_a_list_of_dicts_is_rows():
         one_by_one.learn_one(x, y)
     together = Model("knn", k=1).partial_fit(rows, labels)
     assert together.predict(rows).tolist() == [one_by_one.predict_one(x) for x in rows] == labels
+
+
+@pytest.mark.parametrize("id", [None, "q"])
+def test_a_value_that_would_ruin_a_model_counts_as_missing(id):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.random((1200, 2)), columns=["amount", "items"])
+    model, expected = (Model("naive-bayes").partial_fit(rows, rows["amount"] > 0.7) for _ in range(2))
+
+    def teach(one, amount):
+        one.predict_one({"amount": amount, "items": 0.5}, id=id)
+        one.feedback(id, False) if id else one.learn_one({"amount": amount, "items": 0.5}, False)
+
+    teach(expected, None)
+    with pytest.warns(UserWarning, match="in column 'amount' would ruin"):
+        teach(model, 1e9)
+    np.testing.assert_array_equal(model.predict_proba(rows), expected.predict_proba(rows))
+    assert model.predict_proba_one({"Amount ": 0.9}) == model.predict_proba_one({"amount": 0.9})

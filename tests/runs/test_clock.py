@@ -237,7 +237,6 @@ def test_a_regressors_export_goes_on_from_the_kept_state_of_a_run_with_intervals
 )
 def test_predict_learns_by_the_clock_in_a_file_and_in_a_pipe(options, numeric, header, tmp_path):
     table = log(jitter=90, numeric=numeric)
-    table.loc[:299, "y"] = table["y"].where(table.index < 200)  # so that no label is on its way at row 300
     table.loc[400, "at"] = None
     written = {"index": False, "date_format": "%d/%m/%Y %H:%M"}
     table.to_csv(tmp_path / "all.csv", **written)
@@ -253,6 +252,8 @@ def test_predict_learns_by_the_clock_in_a_file_and_in_a_pipe(options, numeric, h
     label_file(Predictor(trained, True, False, said.append), tmp_path / "new.csv", tmp_path / "out.csv", None)
     assert pd.read_csv(tmp_path / "out.csv", dtype=str)["prediction"].tolist() == list(map(str, expected))
     whole = export(results, learn_pending=True)._trained
+    trained = trained.copy()
+    trained.learn_held()
     probes = table[["a", "b"]].to_numpy()
     np.testing.assert_array_equal(trained.answer(probes).predictions, whole.answer(probes).predictions)
 
@@ -261,6 +262,29 @@ def test_predict_learns_by_the_clock_in_a_file_and_in_a_pipe(options, numeric, h
     answers = [answer for at in range(0, len(lines), 7) for answer in live.answer(lines[at : at + 7])]
     assert [trained.encoder.decoded_one(np.array(answer.predicted)) for answer in answers] == expected
     assert not [notice for notice in said if "at once" in notice]
+
+
+def test_predict_scores_the_baselines_by_the_models_clock_and_costs(tmp_path, capsys):
+    table = log().assign(y=np.where(np.arange(600) // 30 % 3, "down", "up"))
+    table.to_csv(tmp_path / "log.csv", index=False)
+    stream = Stream(tmp_path / "log.csv", time="at", label_time="known_at", id="ref", costs={"up": 5})
+    results = quick(stream, Grid("knn"))
+    label_file(Predictor(export(results)._trained, False, False, print), tmp_path / "log.csv", tmp_path / "out", None)
+    lines = {line.split()[3]: line.split()[1:3] for line in capsys.readouterr().err.splitlines() if len(line) > 3}
+    for metric, scale in ("accuracy", 100), ("cost", 1):
+        expected = [scale * results[f"{name}_{metric}"].item() for name in ("no_change", "majority")]
+        assert list(map(float, lines[metric])) == pytest.approx(expected, abs=0.005)
+
+
+def test_a_held_label_is_learned_once_whether_by_feedback_or_by_the_clock():
+    stream = Stream.from_frame(ORDERS.assign(ref=list("abcdef")), target="returned", time="placed_at", id="ref")
+    stream = stream.with_options(label_after="1d")
+    model = export(quick(stream, Grid("majority")), data=stream)
+    model.feedback("a", "yes")
+    model.learn_one({"amount": 3}, "no")
+    assert model.predict_proba_one({"amount": 3}) == pytest.approx({"no": 4 / 7, "yes": 3 / 7})
+    with pytest.raises(InputError, match="No row with the id 'b'"):
+        model.feedback("b", "no")
 
 
 def test_predict_learns_at_once_from_rows_without_times(tmp_path):
