@@ -21,6 +21,7 @@ from learners.panel import Panel
 from learners.registry import learner_of
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.store.migrations.committees import first_voters
 from orchestrator.streams import StreamData
 from streamsweep import Grid, Stream
 
@@ -55,6 +56,7 @@ CONDITIONS: dict[str, dict[str, Any]] = {"all": {}, "few": {"labelled": 0.1}, "l
 
 
 FIRST_ROWS = 20_000  # for few and late labels, and beside the rivals
+FIRST_COMMITTEE = Grid("committee", voters=first_voters(True), blend="simple")
 RIVALS = Grid("arf", members=100) + Grid("srp", members=100) + Grid("refit")
 
 
@@ -151,6 +153,8 @@ def main() -> None:
         pairs = [[seconds(grid, data, rows) for grid in grids] for _ in range(3)]
         own, voters = map(statistics.median, zip(*pairs, strict=True))
         print(f"ELEC: {own:.1f} s, which is {own / voters:.2f} times its voters' {voters:.1f} s", flush=True)
+        first = statistics.median(seconds(FIRST_COMMITTEE, data, rows) for _ in range(3))
+        print(f"That is {own / first:.2f} times the {first:.1f} s of 0.2.0's voters and blend", flush=True)
         short, long = (seconds(grids[0], Stream.generate("rbf", rows=n).load(), n) for n in (40_000, 400_000))
         print(f"400,000 rows of rbf take {long / short:.1f} times as long as 40,000", flush=True)
         if options.moa:

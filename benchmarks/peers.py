@@ -37,11 +37,19 @@ MOA = {
     "efdt": "trees.EFDT",
     "sam-knn": "lazy.SAMkNN",
     "srp": "(meta.StreamingRandomPatches -s 10)",
+    "arf-100": "(meta.AdaptiveRandomForest -s 100)",
+    "srp-100": "(meta.StreamingRandomPatches -s 100)",
     "sgbt": "meta.StreamingGradientBoostedTrees",
     "drift-reset": "(drift.DriftDetectionMethodClassifier -l bayes.NaiveBayes -d DDM)",
     "temporal": "(meta.TemporallyAugmentedClassifier -l trees.HoeffdingTree -n 1)",
 }
 IN_PYTHON = ("ht", "lb-ht", "arf", "knn")
+
+
+def grid_of(learner: str) -> Grid:
+    """One of MOA's names above, in which "-100" stands for the members that papers use."""
+    name = learner.removesuffix("-100")
+    return Grid(name) if name == learner else Grid(name, members=100)
 
 
 def ours(grid: Grid, data: StreamData, rows: int) -> float:
@@ -96,8 +104,8 @@ def main() -> None:
             np.savez(arrays, x=data.x[:few], y=data.y[:few], sizes=data.schema.sizes)
             reading = median(moa, options.moa, "functions.NoChange", arff, rows) if options.moa else 0
             for learner in options.learner or MOA:
-                ours(Grid(learner), data, 10)  # compiles
-                own = median(ours, Grid(learner), data, rows)
+                ours(grid_of(learner), data, 10)  # compiles
+                own = median(ours, grid_of(learner), data, rows)
                 line = f"{name} {learner}: {own:.2f} us"
                 if options.moa:
                     other = median(moa, options.moa, MOA[learner], arff, rows) - reading
@@ -105,7 +113,8 @@ def main() -> None:
                 for peer in ("samlb", "river") if options.python and learner in IN_PYTHON else ():
                     script = [options.python, ROOT / "benchmarks/peers_python.py", peer, learner, arrays]
                     other = float(subprocess.check_output(script))
-                    line += f"; {peer} {other:.0f} us, {other / median(ours, Grid(learner), data, min(few, rows)):.1f}x"
+                    own_on_few = median(ours, grid_of(learner), data, min(few, rows))
+                    line += f"; {peer} {other:.0f} us, {other / own_on_few:.1f}x"
                 print(line, flush=True)
         one, twenty = (median(ours, Grid("knn", k=ks), data, rows) for ks in (10, range(1, 41, 2)))
         print(f"{name}: k = 1, 3, ..., 39 together cost {twenty / one:.2f} times k = 10 alone", flush=True)

@@ -1,4 +1,21 @@
-"""Every learner, by name."""
+"""Every learner, by name.
+
+To add a row learner:
+
+1. Declare a `RowLearner` in the `__init__.py` of a package under `learners/`: its `params`, its `model`, its `size` and
+   `cost`, and what its settings share. Say `alarms=True` if it reports drift. Import no kernel there.
+2. Write its `RowModel`. Annotate the attributes that compiled code reads, and make each array that an instance learns
+   into with `self.pool(...)`. All zeros must mean that it knows nothing. Put any models inside it in `self.inner`.
+3. Give it `vote`, `learn` and `state_arrays`. It inherits `prepare`, `reset` and `copy`. These methods cannot allocate,
+   so make their scratch arrays in `__init__`. `learners/bayes/model.py` is the shortest example. A model whose `learn`
+   needs its own latest vote derives from `MemoModel`.
+4. Name it here, and give `test_contract.py` a few of its settings: in `tests/learners`, or for a regressor in
+   `tests/regression`.
+5. Write a plain NumPy version in `tests/plain/`, with a case in `test_oracles.py` there that fails without the feature
+   that defines the learner. Then write the reference page again.
+
+It then nests in the others, checkpoints and exports with no further code.
+"""
 
 from learners.adagrad import ADAGRAD, ADAGRAD_REGRESSOR
 from learners.baselines import MAJORITY, MEAN, NO_CHANGE, NO_CHANGE_REGRESSOR

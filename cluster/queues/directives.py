@@ -1,4 +1,18 @@
-"""Taking a site's directives apart into single options, and putting them together again."""
+"""Taking a site's directives apart into single options, and putting them together again.
+
+What we ask for, and what becomes of a site's own directives:
+
+- Slurm gets memory by `--mem`, unless you give `--mem-per-cpu` or `--mem-per-gpu`, and GPUs by `--gres=gpu:N`. All
+  `--gres` become one list, in which `gpu:a100` gets our number. `--clusters` may name one cluster, which every command
+  then asks.
+- PBS gets memory by `-l select=1:ncpus=C:mem=M`, and GPUs by `:ngpus=N` there. Resources of a node, such as `-l
+  mem=64gb` or `-l gpu_model=a100`, go into that `select`. Give one that stays outside as `-l select=1:NAME=VALUE`.
+- SGE gets memory by `-l mem_free=M/C`, with `-pe smp C`, and GPUs by `-l gpu=N`, or N/C if `qconf -sc` says that it
+  counts by slot. `-l gpu_type=A100` chooses, and only a consumable replaces our number. Requests after `-soft` replace
+  nothing.
+- LSF gets memory by `-M` and `-R "rusage[mem=M]"` in MB, or M/C if `bparams` says that it counts by core, and GPUs by
+  `-gpu "num=N"`. A `-gpu` without `num` gets our number.
+"""
 
 import itertools
 import re

@@ -1,4 +1,12 @@
-"""Batch scripts, as text that a person can read and edit."""
+"""Batch scripts, as text that a person can read and edit.
+
+SIGINT, SIGTERM, SIGUSR1 and SIGUSR2 all save the work, in any order and however often they come, whether the script
+gets them or every process, as under LSF. Slurm announces the time limit with SIGUSR1, up to a minute sooner than
+`warning` asks, and the job then calls `scontrol requeue`. Under the other schedulers, and where requeueing is
+forbidden, it submits its own shard again, with the submitter's commands and without its own job's variables. So you can
+also submit from inside a job. A job that runs out of time before it has stored anything does not come back, and says so
+in its log.
+"""
 
 import os
 import re

@@ -1,4 +1,10 @@
-"""A tiny problem through each kernel of a sweep, compared with the CPU. A GPU worker runs it before any job."""
+"""A tiny problem through each kernel of a sweep, compared with the CPU. A GPU worker runs it before any job.
+
+A GPU worker sends 140 rows, with hidden and late labels, through every kernel that the sweep will use, on a CUDA stream
+of its own as a bank does. That also compiles them, so no cell's `seconds` includes compiling. Trees, naive Bayes and
+ensembles must give exactly the CPU's probabilities, and the scoring kernels its scores. For the other learners 95% of
+the predictions must equal the CPU's, and the state must agree to 0.1%.
+"""
 
 import itertools
 import pkgutil

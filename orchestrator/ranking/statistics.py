@@ -1,6 +1,15 @@
 """Rank tests over several streams, after Demšar, JMLR 7 (2006).
 
 scipy.stats is imported only when there is something to test, since that takes longer than all of a ranking.
+
+- Friedman: Chi-square corrected for ties. p comes from permuting each data set's ranks, ties kept: exactly for small
+  tables of up to 8 entrants, otherwise from 10,000 to 100,000 seeded permutations. From 50 data sets and over 2,000
+  scores on, it is the chi-square approximation. The table says which.
+- Nemenyi: The difference in average rank that is significant at 0.05. It is widened, with a note, where those
+  permutations reach the published one more often than that.
+- Wilcoxon-Holm: Two-sided, with zeros split between the sides, and exact up to 50 other differences. The table shows p
+  against the leader, corrected over all pairs, since the scores chose it. With `--reference`, it is corrected over the
+  comparisons with the reference. The report shows every pair.
 """
 
 import itertools

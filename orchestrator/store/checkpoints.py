@@ -1,4 +1,10 @@
-"""Checkpoint files: settings in mid-stream, as plain arrays. Any of them can carry on in any bank."""
+"""Checkpoint files: settings in mid-stream, as plain arrays. Any of them can carry on in any bank.
+
+A checkpoint is a NumPy .npz file with `keys` and `seconds` as in a part. Its `about` also has the row, and the `layout`
+of names and shapes. `values_N` holds all arrays of one type end to end, `form_of` the shape of each, and `table` which
+of them each setting holds. Those are its model, scalers, random state, scores and traces. What settings share is stored
+once, and labels that are still on their way follow from the row.
+"""
 
 import io
 import math

@@ -1,4 +1,10 @@
-"""Part files: the finished cells of one bank, as plain arrays."""
+"""Part files: the finished cells of one bank, as plain arrays.
+
+A part is a NumPy .npz file without pickles, named after the hash of its stream and seed. `about` is JSON with the
+format, version, case, device, optional scorers and any traceback. `keys` and `seconds` have each setting's hash and
+time. The rest is `status`, `model_bytes`, counts by bin of rows and by class or sums of errors, and any figures of
+probabilities or intervals.
+"""
 
 import io
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""What each column alone tells of the target, and which columns deserve a second look. All from a sample of rows."""
+"""What each column alone tells of the target, and which columns deserve a second look. All from a sample of rows.
+
+A column's score compares how much the target differs between neighbours, once up to 20,000 rows are sorted by the
+column, with how much it differs by chance. Numbers count by their ranks.
+"""
 
 import re
 from collections.abc import Iterator

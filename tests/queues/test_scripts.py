@@ -373,8 +373,8 @@ def test_a_job_with_no_warning_stops_by_its_own_clock(site, tmp_path, call, comm
 
 def test_the_manuals_sites_are_valid(tmp_path):
     blocks = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/clusters.md").read_text())
-    container, by_core, mixed = (site_of(tomllib.loads(block)) for block in blocks)
-    assert (container.interpreter[0], by_core.size, mixed.gpu.size, mixed.gpu.walltime) == (
+    container, mixed = (site_of(tomllib.loads(block)) for block in blocks)
+    assert (container.interpreter[0], container.size, mixed.gpu.size, mixed.gpu.walltime) == (
         "apptainer",
         20,
         2,

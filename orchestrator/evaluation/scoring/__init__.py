@@ -1,4 +1,17 @@
-"""Every scorer and metric, by name."""
+"""Every scorer and metric, by name.
+
+To add a scorer:
+
+1. Write a `Tally`, whose `add` sums a forecast into arrays with the settings as their first axis. Those are stored in
+   parts and checkpoints. Name those with an axis of bins in `binned`, and a growing stream will lengthen them. One
+   whose name starts with `shared_` has no axis of settings, and `gather_shared` makes variables of the stream from it.
+2. Write the `Scorer`: its `metrics`, the `variables` that each cell gets, and `gather`, which computes those from the
+   arrays. `Bins` adds bins up to periods.
+3. Give each metric a `Pooling`, or it can be ranked only in hindsight. `MeanOverRows` needs just `period_<metric>`,
+   which a task's default metric must have in any case.
+4. `register` it here, and name it in a task's `scorers` or `optional_scorers`. An optional one also has an `option`
+   (its `Param`), a `witness` (a metric that shows it has run), and a keyword of `run`.
+"""
 
 from learners.errors import InputError, suggest
 from learners.tasks import Task

@@ -1,4 +1,11 @@
-"""Choosing between CPU and GPU for each kind of bank, and saying so."""
+"""Choosing between CPU and GPU for each kind of bank, and saying so.
+
+- Trees, naive Bayes and ensembles give the same results on both devices. The largest bank of each costly kind is timed
+  for 0.4 s on a core and on a GPU, while the cores get on with the rest, and a grid may be shared between the two.
+- The other learners round differently, so no clock decides for them, and nor does `--workers`. A rule compares their
+  estimated cost on four cores with that on one GPU, which it takes for 50 cores for `rpl`, 20 for kNN and SGD, and 10
+  for the ELMs. Those figures are guesses. The committee stays on the CPU.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

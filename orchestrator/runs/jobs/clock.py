@@ -1,4 +1,10 @@
-"""Timing a running bank."""
+"""Timing a running bank.
+
+Settings that share no work are measured apart, as are users' classes and a committee's banks of voters. The time of a
+model that several share is divided by their estimated costs, and so is that of a whole bank of `rpl`, of ELMs, of a
+user's Bank, or on a GPU. Where settings are measured, the bank's other work is divided equally. On Windows, compiled
+row learners are divided by their estimates.
+"""
 
 import time
 from collections.abc import Iterator

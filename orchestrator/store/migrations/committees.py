@@ -7,7 +7,7 @@ from learners.declaration import built_in, completed
 from learners.params import Setting, map_inner
 
 
-def _first_voters(lagged: bool) -> list[Setting]:
+def first_voters(lagged: bool) -> list[Setting]:
     """The default voters of version 1."""
     layer = {"learner": "rpl", "neurons": 400}
     sigmoid = [layer | {"activation": "sigmoid", "learning_rate": rate} for rate in (0.003, 0.01, 0.03, 0.1, 0.3)]
@@ -36,7 +36,7 @@ def _spelled_out(setting: Setting, versions: Iterator[str], kept: list[str]) -> 
     if version is None:
         return setting
     if learner and learner.name == "committee" and learner.version != 1 and version == "1":
-        voters = setting.get("voters") or _first_voters(setting["lagged"])
+        voters = setting.get("voters") or first_voters(setting["lagged"])
         setting = {name: value for name, value in setting.items() if name != "lagged"}
         setting |= {"voters": voters, "blend": "simple"}
         version = "2"

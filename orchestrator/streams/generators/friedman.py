@@ -1,4 +1,14 @@
-"""Friedman's (1991) regression problem, with the drifts of Ikonomovska, Gama and Džeroski (2011) as River has them."""
+"""Friedman's (1991) regression problem, with the drifts of Ikonomovska, Gama and Džeroski (2011) as River has them.
+
+`drift` is one of these, and `at` lists the rows of its changes:
+
+- `"local"`: Local, expanding and abrupt. Two regions get other functions: 1.6% of the rows, then 5.4%, then 18%. By
+  default at 25,000, 50,000 and 75,000.
+- `"recurring"`: Global and abrupt. The function takes other columns, and then the first ones again. By default at
+  50,000 and 75,000.
+- `"gradual"`: Global and slow. It takes other columns twice. For `width` rows after each change, the old and the new
+  function are equally likely. By default at 50,000 and 75,000.
+"""
 
 from collections.abc import Mapping
 from typing import Any
