@@ -7,6 +7,7 @@ import typer
 
 from learners.errors import InputError
 from orchestrator.cli.rank import All, By, Folder, Metric, Prefix, Select, results_in
+from orchestrator.cli.run import Trust
 from orchestrator.cli.startup import import_xarray
 
 StreamName = Annotated[str | None, typer.Option(metavar="NAME", help="The stream, if the run has several.")]
@@ -39,6 +40,7 @@ def export(
     learn_pending: Annotated[
         bool, typer.Option("--learn-pending", help="Also learn the labels that were due after the last row.")
     ] = False,
+    trust: Trust = False,
 ) -> None:
     """Train the setting that `rank` chooses, and save it as a model."""
     import_xarray()
@@ -49,7 +51,7 @@ def export(
     out = _prepare(folder, out, "model.npz", trusted)
     choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
     study = Study(results_in(folder, all), metric)
-    model = export_model(study.results, out, data=data, learn_pending=learn_pending, **choice._asdict())
+    model = export_model(study.results, out, data=data, learn_pending=learn_pending, trust=trust, **choice._asdict())
     by_metric = "" if config is not None else f" It was chosen by {study.metric}."
     _report(f"Trained {model!r} on {model.rows:,} rows.{by_metric}", out)
 
@@ -68,24 +70,25 @@ def predictions(
     by: By = "setting",
     all: All = False,
     trusted: Import = None,
+    trust: Trust = False,
 ) -> None:
     """Write each row's target, prediction, and probabilities or interval, for the setting that `rank` chooses."""
     import_xarray()
     from orchestrator import files
     from orchestrator.models import predictions as replayed
+    from orchestrator.models.homes import protected
     from orchestrator.models.replay import Choice
     from orchestrator.ranking.tables import one_line
     from orchestrator.results.netcdf import opened
-    from orchestrator.results.sources import sources_of
 
     if out and out.suffix.lower() not in (".csv", ".parquet") and (out.is_file() or not out.exists()):
         raise InputError(f"Predictions are written as CSV or Parquet. End the name {out} with .csv or .parquet.")
     out = _prepare(folder, out, "predictions.csv", trusted)
     given = results_in(folder, all)
     results = opened(given, detail=True)
-    files.check_destination(out, sources_of(given, results, data))
+    files.check_destination(out, protected(given, results, data))
     choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
-    frame = replayed.predictions(results, data=data, **choice._asdict())
+    frame = replayed.predictions(results, data=data, trust=trust, **choice._asdict())
     files.save(out, replayed.as_file(frame, out))
     about = frame.attrs
     cell = f"{about['stream']}, by config {about['config']} with seed {about['seed']}"

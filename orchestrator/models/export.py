@@ -9,6 +9,7 @@ from orchestrator.files import check_destination
 from orchestrator.models import storage
 from orchestrator.models.encoding import Encoder
 from orchestrator.models.extent import extent_of
+from orchestrator.models.homes import protected
 from orchestrator.models.model import Model, model_of
 from orchestrator.models.replay import Choice, Replay
 from orchestrator.models.trained import Trained
@@ -18,7 +19,6 @@ from orchestrator.ranking.selection import PREFIX
 from orchestrator.ranking.standings import BY
 from orchestrator.ranking.study import Study
 from orchestrator.results.netcdf import Results
-from orchestrator.results.sources import sources_of
 
 
 def export(
@@ -35,6 +35,7 @@ def export(
     data: Any = None,
     by: str = BY.default,
     learn_pending: bool = False,
+    trust: bool = False,
 ) -> Model:
     """Train the setting that `rank` chooses on a stream, and return it as the run left it.
 
@@ -45,15 +46,16 @@ def export(
         learner: Choose among this learner's settings only.
         config: Take the setting with this `config` label instead of choosing.
         seed: One of the run's seeds; by default the first.
-        data: The stream's rows as `run` takes them, if its file has moved or they came from memory.
+        data: The stream's rows as `run` takes them, if they came from memory or moved without the run folder.
         learn_pending: Also learn the late labels that were due after the stream's last row.
+        trust: Run the code of the user's own learners that the run folder holds. Give it only if you trust its author.
 
     >>> export(results, "model.npz").predict([[1.0, 2.0, 3.0]]).tolist()
     [0]
     """
     study = Study(results, metric)
-    path = None if out is None else check_destination(Path(out), sources_of(results, study.results, data))
-    replay = Replay.of(study, Choice(stream, learner, config, seed, metric, select, prefix, by))
+    path = None if out is None else check_destination(Path(out), protected(results, study.results, data))
+    replay = Replay.of(study, Choice(stream, learner, config, seed, metric, select, prefix, by), trust)
     if path:
         storage.check_plain(replay.setting)
     evaluation = replay.start(data)

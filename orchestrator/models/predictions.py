@@ -34,6 +34,7 @@ def predictions(
     prefix: float = PREFIX.default,
     data: Any = None,
     by: str = BY.default,
+    trust: bool = False,
 ) -> pd.DataFrame:
     """Compute one cell again, and return a line for each row of its stream. Warns unless it scores as in the run.
 
@@ -43,12 +44,13 @@ def predictions(
 
     Args:
         results: As for `export`, and so are `stream`, `learner`, `config`, `seed`, `metric`, `select`, `prefix`,
-            `data` and `by`. By default, the setting is the one that `rank` chooses.
+            `data`, `by` and `trust`. By default, the setting is the one that `rank` chooses.
 
     >>> predictions(results).columns.tolist()
     ['true', 'predicted', 'revealed', 'p_0', 'p_1']
     """
-    replay = Replay.of(Study(results, metric), Choice(stream, learner, config, seed, metric, select, prefix, by))
+    choice = Choice(stream, learner, config, seed, metric, select, prefix, by)
+    replay = Replay.of(Study(results, metric), choice, trust)
     evaluation = replay.start(data)
     truth = np.array(evaluation.data.y)
     classes = evaluation.data.schema.classes

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from grids.grid import with_defaults
 from learners.errors import InputError, suggest
 from learners.params import Setting
-from learners.plugins import check_imported
 from learners.registry import learner_of
 from orchestrator.evaluation.clock import with_clock
 from orchestrator.evaluation.decisions import cost_table
@@ -16,6 +15,7 @@ from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring import scorer_of
 from orchestrator.evaluation.scoring.bins import Bins
+from orchestrator.models.homes import load_learners, located
 from orchestrator.ranking.layout import with_sign
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.standings import BY, Standings
@@ -47,8 +47,8 @@ class Replay:
     at: int  # the position of the seed
 
     @classmethod
-    def of(cls, study: Study, choice: Choice) -> "Replay":
-        """The cell that is named, or else chosen as `rank` would."""
+    def of(cls, study: Study, choice: Choice, trust: bool = False) -> "Replay":
+        """The cell that is named, or else chosen as `rank` would. With `trust`, its folder's learners are loaded."""
         scores = study.stream(choice.stream)
         if choice.seed is not None and choice.seed not in study.seeds:
             seeds = ", ".join(map(str, study.seeds))
@@ -62,12 +62,12 @@ class Replay:
             position = study.configs.index(choice.config)
         else:
             raise InputError(f"The results have no config {choice.config!r}. `rank --format csv` lists each setting's.")
+        load_learners(study.results, study.settings.dicts[position], trust)
         return cls(scores, position, 0 if choice.seed is None else study.seeds.index(choice.seed))
 
     @property
     def setting(self) -> Setting:
         stored = self.stream.study.settings.dicts[self.position]
-        check_imported(stored, "The run")
         version = self.stream.study.array("learner_version", "config")[self.position]
         return with_first_committees(with_defaults(stored), version)[0]
 
@@ -160,9 +160,10 @@ def _choose(selection: Selection, learner: str | None, by: str) -> int:
 
 def _source(scores: StreamScores, data: Any) -> Recipe:
     """The stream with the options that the run gave it."""
-    options = {name: value for name, value in scores.options.items() if name not in ("path", "source", "dataset")}
+    (present,) = located(scores.study.results, scores.options)
+    options = {name: value for name, value in present.items() if name not in ("path", "source", "dataset")}
     if data is None:
         if '"source": ' in json.dumps(scores.options):
             raise InputError(f"The rows of {scores.name!r} came from memory. Pass them again, as in data=(X, y).")
-        return recipe_of(scores.options)
+        return recipe_of(present)
     return recipe_of(data) if isinstance(data, Stream) else recipe_of(data).with_options(**options)

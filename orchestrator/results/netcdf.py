@@ -91,6 +91,7 @@ def refresh(folder: RunFolder, manifest: Manifest) -> xr.Dataset:
 def _build(folder: RunFolder, manifest: Manifest) -> xr.Dataset:
     fingerprint = folder.fingerprint(manifest)  # taken first, so that a part added meanwhile makes the results stale
     results = build_dataset(manifest, folder.read_parts({case.key for case in manifest.cases}))
+    results.encoding["folders"] = [folder.path.absolute()]
     return results.assign_attrs(fingerprint=fingerprint)
 
 
@@ -111,6 +112,7 @@ def _read(path: Path, detail: bool) -> xr.Dataset:
         raise InputError(f"{path} is not a streamsweep results file. Give a run folder or its results.nc.") from None
     results = with_conditions(RESULTS.upgrade(results, version, path)).assign_attrs(format_version=RESULTS.version)
     results.encoding["source"] = str(path.absolute())
+    results.encoding["folders"] = [path.absolute().parent]
     return results
 
 

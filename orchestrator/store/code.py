@@ -4,15 +4,17 @@ import json
 import pickle
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from cluster.files import read_bytes, replacing, write_new
 from grids.identity import digest
 from learners.errors import InputError
+from learners.params import inner_settings
 from learners.plugins import KNOWN, Plugin, load_plugin, remember, renew, same_files
 from learners.plugins.source import importing_from
 from orchestrator.store.migrations import CODE
@@ -65,6 +67,13 @@ class LearnerCode:
     @cached_property
     def _files(self) -> dict[str, bytes]:
         return {name: read_bytes(path) for plugin in self.plugins for name, path in plugin.files.items()}
+
+
+def learners_named_in(settings: list[dict[str, Any]]) -> Iterator[str]:
+    """The learners of these settings or tables, at any depth."""
+    for setting in settings:
+        yield str(setting["learner"])
+        yield from learners_named_in(inner_settings(list(setting.values())))
 
 
 def holds_learners(folder: Path) -> bool:

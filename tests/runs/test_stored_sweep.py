@@ -104,6 +104,13 @@ def test_a_moved_study_carries_on_and_verifies_without_its_sweep_file_or_learner
     assert output.startswith("Verified: a sample of 6 cells")
     assert contents(folder) == before
     assert "moved_learner" not in sys.modules
+    cell = folder, "--stream=rows delay=5", "--learner=moved_learner:Threshold"
+    status, _, errors = call("predictions", *cell)
+    assert (status, "--trust" in errors, "moved_learner" in sys.modules) == (2, True, False)
+    assert call("predictions", *cell, "--trust")[0] == 0
+    assert call("predictions", *cell, "--out", tmp_path / "elsewhere/data/part-1.csv")[0] == 2
+    assert call("export", folder, "--stream=mixed", "--learner=rpl")[0] == 0
+    forget_learners()
     drop_a_part(folder)
     computed.clear()
     assert call("run", folder, "--trust", "--workers=0")[0] == 0

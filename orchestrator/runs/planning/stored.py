@@ -1,7 +1,7 @@
 """The sweep that a run folder holds, with its data found again wherever the folder has moved."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,16 +10,16 @@ from typing import Any
 
 from grids.grid import grid_of_tables
 from learners.errors import InputError
-from learners.params import check_names, inner_settings
+from learners.params import check_names
 from learners.registry import LEARNERS
 from orchestrator.runs.planning.sweep import Sweep
-from orchestrator.store.code import restore_learners
+from orchestrator.store.code import learners_named_in, restore_learners
 from orchestrator.store.folder import RunFolder
+from orchestrator.store.locations import SIDES, code_of, moved, paths_in, places_of
 from orchestrator.store.manifest import Case, Manifest
 from orchestrator.streams import Recipe, StreamData, recipe_of
 from orchestrator.streams.paths import exists
 
-_SIDES = ("before", "after")
 _REMEDY = "Give its file as --stream {name}=FILE, or in Python its rows as data={{{name!r}: ...}}."
 
 
@@ -27,7 +27,7 @@ def relative_paths(sweep: Sweep, folder: RunFolder) -> dict[str, str]:
     """Each path in a sweep's streams, as seen from its run folder."""
     found = {}
     for stream in sweep.streams.values():
-        for path in _paths_in(stream.options):
+        for path in paths_in(stream.options):
             with suppress(ValueError):  # on another drive
                 found[path] = Path(os.path.relpath(path, folder.path)).as_posix()
     return found
@@ -61,7 +61,7 @@ class StoredSweep:
 
     @property
     def code(self) -> Path:
-        return self.folder.code / Path(self.manifest.code).name
+        return code_of(self.folder, self.manifest)
 
     def sweep(self, trust: bool) -> Sweep:
         """The sweep, ready to carry on. With `trust`, the code of its own learners is run."""
@@ -78,7 +78,7 @@ class StoredSweep:
 
     def check_trust(self, settings: list[dict[str, Any]], trust: bool) -> bool:
         """Whether these settings or tables name any learner that is not built in. That takes `trust`."""
-        names = sorted(set(_learners_in(settings)) - set(LEARNERS))
+        names = sorted(set(learners_named_in(settings)) - set(LEARNERS))
         if names and not trust:
             raise InputError(
                 f"{self.folder.path} holds code, that of {', '.join(names)}, which would run with all your rights. "
@@ -89,14 +89,14 @@ class StoredSweep:
     def stream(self, name: str) -> Recipe:
         """A stream with the options that the sweep gave it, at the place where its data is now."""
         options = self.manifest.sweep["streams"][name]
-        given = self.data.get(name, self.data.get(_without_conditions(name, options)))
+        given = self.data.get(name, self.data.get(without_conditions(name, options)))
         if given is not None:
             return _with_rows(given, options, lambda path: self._found(path, name))
         if _is_from_memory(options):
             raise InputError(
                 f"The rows of {name!r} came from memory, and a run folder holds no data. {_REMEDY.format(name=name)}"
             )
-        return recipe_of(_moved(options, lambda path: self._found(path, name)))
+        return recipe_of(moved(options, lambda path: self._found(path, name)))
 
     def rows_of(self, case: Case) -> StreamData:
         """The very rows that a case had, however its stream has grown since."""
@@ -113,9 +113,7 @@ class StoredSweep:
         )
 
     def _found(self, path: str, stream: str) -> str:
-        """Where a file is now: where it was as seen from the folder, or at its old path, or in the folder."""
-        relative = (self.manifest.relative_paths or {}).get(path, path)
-        places = [os.path.abspath(self.folder.path / place) for place in (relative, path, Path(path).name)]
+        places = places_of(path, self.folder, self.manifest)
         for place in places:
             if exists(Path(place)):
                 return place
@@ -125,47 +123,22 @@ class StoredSweep:
 
 def _names(manifest: Manifest) -> list[str]:
     streams = manifest.sweep["streams"]
-    return list(dict.fromkeys([*streams, *(_without_conditions(*entry) for entry in streams.items())]))
+    return list(dict.fromkeys([*streams, *(without_conditions(*entry) for entry in streams.items())]))
 
 
-def _without_conditions(name: str, options: Mapping[str, Any]) -> str:
+def without_conditions(name: str, options: Mapping[str, Any]) -> str:
     """The name that the user gave to a stream, before it got words such as `delay=50`."""
     stem, _, last = name.rpartition(" ")
     is_condition = stem and "=" in last and last.partition("=")[0] in options
-    return _without_conditions(stem, options) if is_condition else name
+    return without_conditions(stem, options) if is_condition else name
 
 
 def _with_rows(given: Any, options: dict[str, Any], find: Callable[[str], str]) -> Recipe:
     """A stream of other rows, with those of these options that are not about the source."""
-    source = ("path", "source", "dataset", "generator", *_SIDES)
+    source = ("path", "source", "dataset", "generator", *SIDES)
     kept = {name: value for name, value in options.items() if name not in source}
-    return recipe_of(given).with_options(**_moved(kept, find))
+    return recipe_of(given).with_options(**moved(kept, find))
 
 
 def _is_from_memory(options: Mapping[str, Any]) -> bool:
-    return "source" in options or any(_is_from_memory(options[side]) for side in _SIDES if side in options)
-
-
-def _moved(options: Mapping[str, Any], find: Callable[[str], str]) -> dict[str, Any]:
-    """A stream's options, with each path replaced by what `find` gives for it."""
-    moved = dict(options)
-    for name, value in options.items():
-        if name in _SIDES:
-            moved[name] = _moved(value, find)
-        elif name in ("path", "labels"):
-            moved[name] = list(map(find, value)) if isinstance(value, list) else find(value)
-    return moved
-
-
-def _paths_in(options: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in options.items():
-        if name in _SIDES:
-            yield from _paths_in(value)
-        elif name in ("path", "labels"):
-            yield from value if isinstance(value, list) else [value]
-
-
-def _learners_in(settings: list[dict[str, Any]]) -> Iterator[str]:
-    for setting in settings:
-        yield str(setting["learner"])
-        yield from _learners_in(inner_settings(list(setting.values())))
+    return "source" in options or any(_is_from_memory(options[side]) for side in SIDES if side in options)
