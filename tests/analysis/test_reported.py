@@ -49,6 +49,9 @@ def test_reported_metrics_are_those_of_the_chosen_settings(folder, results):
         ("seconds", 0.0123, ("12.3 ms", "1.2")),
         ("seconds", 0.99999, ("1.00 s", "0.10")),
         ("seconds", 5400, ("1.50 h", "0.15")),
+        ("drift_recovery", 142, ("142", "14")),
+        ("drift_recovery", 999.7, ("1,000", "100")),
+        ("defined", 1.3, ("1.30", "0.13")),
         ("model_bytes", 40, ("40 B", "4")),
         ("model_bytes", 123_456_789, ("123 MB", "12")),
     ],
@@ -75,6 +78,18 @@ def test_a_formula_of_counts_chooses_on_the_prefix():
         rank(results, "unreduced")
     with pytest.raises(InputError, match="do not hold all of that"):
         rank(results.drop_vars("period_hits"), "f2")
+
+
+@pytest.mark.parametrize(("generator", "average"), [("sea", "binary"), ("led", "macro")])
+def test_the_documented_f2_is_that_of_scikit_learn(generator, average):
+    stream = Stream.generate(generator, rows=300, **{"imbalance": 0.03} if average == "binary" else {})
+    results = quick(stream, Grid("knn", k=[1, 99]), periods=3)
+    define_metric("f2", lambda precision, recall: 5 * precision * recall / (4 * precision + recall), percent=True)
+    define_metric("miss", lambda precision, recall, accuracy: 1 - precision * recall / (precision + recall) * accuracy)
+    for row in rank(results, "f2", report="miss").table.itertuples():
+        rows = predictions(results, config=row.config)[["true", "predicted"]].astype(int)[100:]
+        assert row.f2 == pytest.approx(fbeta_score(rows.true, rows.predicted, beta=2, average=average))
+        assert (row.miss == 1) == (row.f2 == 0)
 
 
 def test_a_formula_of_metrics_and_a_variable_by_period():

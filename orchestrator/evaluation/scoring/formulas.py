@@ -11,10 +11,13 @@ import numpy as np
 from learners.errors import InputError, suggest
 from learners.tasks import ALIASES
 from orchestrator.evaluation.scoring import METRICS, OWN_METRICS
-from orchestrator.evaluation.scoring.classes.metrics import FromClassCounts
-from orchestrator.evaluation.scoring.metric import Metric, Periods, Pooling
+from orchestrator.evaluation.scoring.classes.metrics import Counts, FromClassCounts
+from orchestrator.evaluation.scoring.metric import Metric, Periods, Pooling, ratio
 
 _COUNTS = ("hits", "predicted", "support")
+_BY_CLASS = ("precision", "recall")  # which make a formula one of each class
+_CLASSES = "counted classes"  # a further input of such a formula
+_NEARLY_NOTHING = 1e-100
 _COLUMNS = (  # of the rows of a ranking
     *("stream", "rank", "config", "learner", "setting", "select", "chosen_by", "spread"),
     *("seeds", "by_seed", "rows", "note", "position"),
@@ -57,8 +60,9 @@ class FromFormula(Pooling):
             stop = start + pooling.term_count
             arguments[name] = pooling.pooled(totals[start:stop], _part(shared, name))
             start = stop
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = np.asarray(self.formula(**arguments), float)
+        if _CLASSES in arguments:
+            return self._over_classes(arguments)
+        scores = self._applied(arguments)
         shapes = [value.shape[:-1] if name in _COUNTS else value.shape for name, value in arguments.items()]
         if scores.shape != np.broadcast_shapes(*shapes):
             raise InputError(
@@ -66,6 +70,37 @@ class FromFormula(Pooling):
                 "counts by their last axis, as in hits[..., 1] or hits.sum(-1)."
             )
         return scores
+
+    def _applied(self, arguments: dict[str, np.ndarray]) -> np.ndarray:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(self.formula(**arguments), float)
+
+    def _over_classes(self, arguments: dict[str, np.ndarray]) -> np.ndarray:
+        """Apply the formula to each class, and take the mean of those that count."""
+        counted = arguments.pop(_CLASSES) > 0
+        for name in arguments.keys() - {*_COUNTS, *_BY_CLASS}:
+            arguments[name] = arguments[name][..., None]
+        scores = self._applied(arguments)
+        if scores.shape != counted.shape:
+            raise InputError(
+                f"The formula of {self.name} takes precision or recall, so it must give a number for each class. "
+                "For one number in their place, take positive_precision or positive_recall."
+            )
+        if np.isnan(scores).any():  # such as 0 / 0 for a class with no hits, which gets the formula's limit
+            raised = {name: np.maximum(arguments[name], _NEARLY_NOTHING) for name in _BY_CLASS if name in arguments}
+            limits = self._applied(arguments | raised).round(15)
+            scores = np.where(np.isnan(scores), limits, scores)
+        return ratio(np.where(counted, scores, 0).sum(-1), counted.sum(-1))
+
+
+def _counted_classes(counts: Counts) -> np.ndarray:
+    """The positive class if it occurs; or without one, all that occur or are predicted."""
+    has_positive = np.any(counts.positive, axis=-1, keepdims=True)
+    return np.where(has_positive, counts.positive & (counts.support > 0), counts.support + counts.predicted > 0)
+
+
+def _precision(counts: Counts) -> np.ndarray:
+    return counts.hits / np.where(counts.predicted > 0, counts.predicted, 1)
 
 
 def _joined(by_input: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -78,7 +113,7 @@ def _part(joined: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
 
 @dataclass(frozen=True)
 class _ClassCounts(FromClassCounts):
-    """One of the counts by class, with the axes of every cell."""
+    """A figure for each class, with the axes of every cell."""
 
     def pooled(self, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
         return np.broadcast_to(super().pooled(totals, shared), totals[0].shape).astype(float)
@@ -93,6 +128,10 @@ def define_metric(
         name: What `metric` and `report` then take.
         formula: A function of NumPy arrays, whose arguments' names say what it gets for the rows in question: any
             metrics that add up over periods, or the counts `hits`, `predicted` and `support`, with classes last.
+            `precision` and `recall` are each class's own, and a formula that takes either is one of each class. The
+            score is then the positive class's, or without one the mean over the classes that occur or are predicted,
+            as with scikit-learn's "binary" and "macro". A class that is never predicted has precision 0, and where
+            the formula is 0 / 0 it gets its limit, which for an F-score is 0.
         lower_is_better: Whether it is a loss.
         percent: Whether it is a fraction that tables show in percent.
 
@@ -107,13 +146,18 @@ def define_metric(
     arguments = list(inspect.signature(formula).parameters) if callable(formula) else []
     if not arguments:
         raise InputError(f"The formula of {name} must be a function of metrics, such as lambda accuracy: 1 - accuracy.")
-    pooling = FromFormula(name, formula, {argument: _pooling_of(argument, name) for argument in arguments})
+    inputs = {argument: _pooling_of(argument, name) for argument in arguments}
+    if inputs.keys() & _BY_CLASS:
+        inputs[_CLASSES] = _ClassCounts(_counted_classes)
+    pooling = FromFormula(name, formula, inputs)
     description = f"a formula of {', '.join(arguments)}"
     OWN_METRICS[name] = Metric(description, pooling, fraction=percent, sign=-1 if lower_is_better else 1)
 
 
 def _pooling_of(argument: str, owner: str) -> Pooling:
-    if argument in _COUNTS:
+    if argument == "precision":
+        return _ClassCounts(_precision)
+    if argument in (*_COUNTS, "recall"):
         return _ClassCounts(attrgetter(argument))
     metrics = METRICS | OWN_METRICS | {alias: METRICS[name] for alias, name in ALIASES.items()}
     poolings = {name: each.pooling for name, each in metrics.items() if each.pooling and not each.stored_at_splits}

@@ -155,7 +155,7 @@ class Metric(NamedTuple):
         mean = self._figure(value / size, digits, unit)
         if math.isnan(spread):
             deviation = ""
-        elif "e" in mean or not (self.has_unit or self.scales):
+        elif "e" in mean or self.fraction:
             deviation = self._figure(spread / size, digits, unit)
         else:
             deviation = f"{spread / size:,.{len(mean.partition('.')[2])}f}"
@@ -173,14 +173,15 @@ class Metric(NamedTuple):
             return f"{round(100 * value, digits) + 0:.{digits}f}"
         if abs(value) >= 1e12:
             return f"{value:.3e}"
-        if digits is None and (abs(value) >= 999.95 or unit == "B"):
+        whole_from = 999.95 if self.has_unit else 999.5
+        if digits is None and (abs(value) >= whole_from or unit == "B"):
             digits = 0
         digits = self.decimals if digits is None else digits
         if digits is not None:
             return f"{round(value, digits) + 0:,.{digits}f}"
         if self.has_unit:
             return f"{value:#.4g}"
-        return f"{value:#.3g}".removesuffix(".") if unit else f"{value:.3g}"
+        return f"{value:#.3g}".removesuffix(".")
 
 
 def cost(description: str, scales: tuple[tuple[float, str], ...] = ()) -> Metric:
