@@ -24,7 +24,7 @@ Metric = Annotated[
     str,
     typer.Option(
         metavar="M",
-        help="Any score that the results hold. [default: that of the last run, or accuracy, or rmse]",
+        help="Any score that the results hold. [default: that of the last run, or cost, accuracy or rmse]",
         show_default=False,
         callback=_as_run_unless_given,
     ),

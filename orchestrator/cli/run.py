@@ -102,8 +102,8 @@ def run(
         starter = file.suffix.lower() != ".toml" and not is_run_folder(file)
         if metric is not AS_RUN:
             plan.rank_by(metric)
-        elif starter and not plan.manifest.metric and (plan.has_costs or _has_rare_classes(plan)):
-            plan.rank_by("cost" if plan.has_costs else "average_precision")
+        elif starter and not plan.manifest.metric and not plan.has_costs and _has_rare_classes(plan):
+            plan.rank_by("average_precision")
         share = share_of(plan, *place, device) if place else None
         name = submission.path.name if submission else None
         index = place[0] if place else None

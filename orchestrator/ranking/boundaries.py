@@ -95,6 +95,8 @@ class Boundaries:
         delay = self.stream.options.get("delay", 0)
         if self.stream.holds("first_label_delay"):
             delay = np.fmax(delay, self.stream.array("first_label_delay"))
+        if self.stream.options.get("warm_up", 0) > delay:  # which has brought labels already
+            delay = 0
         by_seed = self.stream.array("period_support", "seed", "period", "label")
         needed = 1 if self.stream.study.task.numeric else 2  # a numeric target counts as one class
         return min(blind_periods(support, edges, delay, needed) for support in by_seed)

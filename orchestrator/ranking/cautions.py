@@ -89,6 +89,16 @@ def chosen_by_cost(study: Study) -> Iterator[str]:
         )
 
 
+def unused_costs(study: Study) -> Iterator[str]:
+    """Warn where accuracy ranks because only some streams have costs."""
+    costly = [stream.name for stream in study.streams if stream.options.get("costs")]
+    if study.metric == "accuracy" and 0 < len(costly) < len(study.streams):
+        yield (
+            f"Only some streams have costs, so accuracy ranks them all. To choose by cost on "
+            f"{listed(study.named(costly))}, use --metric cost."
+        )
+
+
 def former_recovery(study: Study) -> Iterator[str]:
     """Warn of a drift_recovery that an earlier release stored."""
     if WINDOW_ROWS not in study.results and "drift_recovery" in (study.metric, *study.reported_metrics):
@@ -100,7 +110,7 @@ def former_recovery(study: Study) -> Iterator[str]:
 
 def gaps(selections: list[Selection]) -> Iterator[str]:
     cells = sum((selection.stream.cells for selection in selections), Counter())
-    lacking = [f"{n:,} {status}" for status, n in cells.items() if status not in ("ok", "diverged")]
+    lacking = [f"{n:,} {status}" for status, n in cells.items() if status not in ("ok", "diverged", "pruned")]
     if lacking:
         yield (
             f"Of {cells.total():,} cells, some have no score: {', '.join(lacking)}. A setting that lacks some seeds is "
@@ -160,7 +170,7 @@ def left_out(study: Study, across: pd.DataFrame, entrants: dict[str, dict[str, R
     compared = across.dropna(axis=1, how="all")
     unscored = across.columns.difference(compared.columns)
     if len(unscored):
-        yield f"Nothing has a score on {listed(unscored)}, which the average ranks and tests leave out."
+        yield f"Nothing has a score on {listed(study.named(unscored))}, which the average ranks and tests leave out."
     gaps = {}
     for name, scores in compared[compared.isna().any(axis=1)].iterrows():
         positions = np.array([row["position"] for row in entrants[str(name)].values()])

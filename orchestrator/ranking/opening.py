@@ -6,14 +6,16 @@ from grids.names import NAMED
 from orchestrator.evaluation.scoring import metric_named
 from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.results.coordinates import entrants_of
-from orchestrator.results.dataset import task_of
+from orchestrator.results.dataset import task_of, with_costs
 from orchestrator.results.netcdf import Results, opened
 
 
 def resolved_metric(metric: str, results: xr.Dataset) -> str:
     """The metric that a caller means by this name, or by giving none."""
-    stated = results.attrs.get("metric", metric) if metric is AS_RUN else metric
-    return task_of(results).resolve_metric(str(stated))
+    if metric is AS_RUN:
+        usual = "cost" if "cost" in results and all(with_costs(results)) else metric
+        metric = results.attrs.get("metric", usual)
+    return task_of(results).resolve_metric(str(metric))
 
 
 def opened_for(given: Results, metrics: list[str], detail: bool) -> xr.Dataset:

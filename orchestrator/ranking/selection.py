@@ -113,8 +113,8 @@ class Selection:
         if self.tie_breaks:
             within = ", ".join(filter(None, self.tie_breaks))
             ties = "ties" if "" in self.tie_breaks else f"ties within {within}"
-            basis = f"{basis.rstrip(',')}, {ties} on the first {self.stream.rows(0, self.start):,} rows,"
-        rest = f"the other {after:,}" if self.start else f"all {after:,} rows"
+            basis = f"{basis.rstrip(',')}, {ties} on {self._first_rows(self.start)},"
+        rest = f"the other {after:,}" if self.start else f"all {after:,} rows{self._after_warm_up}"
         means = f", with {self.metric} as the mean over periods" if self.averages_periods else ""
         return f"Settings are chosen {basis} and scored on {rest}{means}."
 
@@ -262,16 +262,26 @@ class Selection:
             return f"{self.metric} is known only for the whole stream{reason}"
         return "there is only one period with scored rows" if self.stream.period_rows.any(0).sum() == 1 else ""
 
+    @property
+    def _after_warm_up(self) -> str:
+        warm_up = self.stream.options.get("warm_up")
+        return f" after the warm-up of {warm_up:,}" if warm_up else ""
+
+    def _first_rows(self, stop: int) -> str:
+        return f"the first {self.stream.rows(0, stop):,} rows{self._after_warm_up}"
+
     def _prefix_rows(self) -> str:
         rows = self.stream.rows
         usual = self.boundaries.usual
         first = self.boundaries.first(self.prefix)
         if self.prefix == usual and not first:
-            return f"on the first {rows(0, usual):,} rows (prefix)"
+            return f"on {self._first_rows(usual)} (prefix)"
         if first:
             chosen_on = f"the {rows(first, self.prefix):,} rows (prefix)"
-            return f"on {chosen_on} after the first {rows(0, first):,}, which cannot tell them apart,"
-        return f"on the first {rows(0, self.prefix):,} rows (prefix), as {rows(0, usual):,} cannot tell them apart,"
+            return (
+                f"on {chosen_on} after the first {rows(0, first):,}{self._after_warm_up}, which cannot tell them apart,"
+            )
+        return f"on {self._first_rows(self.prefix)} (prefix), as {rows(0, usual):,} cannot tell them apart,"
 
     def _choose_on_prefix(self) -> None:
         """Lengthen the prefix until its rows can tell the settings apart."""

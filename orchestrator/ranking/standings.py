@@ -129,6 +129,7 @@ class Standings:
             found.append(" ".join(passed_over))
         found += [*cautions.imbalance(self.selections), *cautions.misleading_errors(self.selections)]
         found += [*cautions.chosen_by_cost(self.study), *cautions.former_recovery(self.study)]
+        found += cautions.unused_costs(self.study)
         found += cautions.baselines_unbeaten(self.selections, chosen)
         return [*found, *cautions.edges(self.selections, chosen), *cautions.idle_parameters(self.study)]
 
@@ -186,9 +187,14 @@ class Standings:
         """The same for a baseline."""
         return self._mean(lambda selections: self.baseline(name, selections))
 
-    def _mean(self, row_on: Callable[[list[Selection]], Row | None]) -> float:
+    @property
+    def scored_data_sets(self) -> list[list[Selection]]:
+        """The streams of each data set on which anything has a score. Means are over these."""
         scored = self.across.notna().any()
-        groups = [group for group in self.data_sets.values() if scored[group[0].stream.name]]
+        return [group for group in self.data_sets.values() if scored[group[0].stream.name]]
+
+    def _mean(self, row_on: Callable[[list[Selection]], Row | None]) -> float:
+        groups = self.scored_data_sets
         if not groups:
             return math.nan
         scores = [row[self.metric] if row else math.nan for row in map(row_on, groups)]

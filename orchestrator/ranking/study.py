@@ -20,7 +20,7 @@ from orchestrator.ranking.settings import Settings
 from orchestrator.results.cells import CELL
 from orchestrator.results.conditions import array_of, described, matching, values_of, varying
 from orchestrator.results.coordinates import entrants_of
-from orchestrator.results.dataset import baseline_variable, evaluation_of, positive_in, task_of
+from orchestrator.results.dataset import baseline_variable, evaluation_of, positive_in, task_of, with_costs
 from orchestrator.results.netcdf import Results
 
 OF_A_RARE_CLASS = ("average_precision", "positive_precision", "positive_recall", "f1", "mcc")
@@ -146,10 +146,11 @@ class Study:
         return {name: known[name] for name in in_order(wanted, self.look.learners)}
 
     def _usual_metrics(self) -> tuple[str, ...]:
+        cost = ("cost",) if "cost" in self.results and any(with_costs(self.results)) else ()
         if self.metric in OF_A_RARE_CLASS and {"f1", "period_hits"} <= self.results.variables.keys():
-            return "positive_precision", "positive_recall", "accuracy"
+            return "positive_precision", "positive_recall", "accuracy", *cost
         extra = (name for scorer in self.task.optional_scorers for name in SCORERS[scorer].shown_metrics)
-        return *self.task.shown_metrics, *(name for name in extra if name in self.results)
+        return *self.task.shown_metrics, *(name for name in extra if name in self.results), *cost
 
     def _check_metric(self, metric: str) -> None:
         held = [name for name in map(str, self.results.data_vars) if self._is_metric(name)]

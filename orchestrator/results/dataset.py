@@ -62,6 +62,11 @@ def positive_in(results: xr.Dataset, stream: int) -> int | None:
     return names.index(positive) if positive and positive in names else None
 
 
+def with_costs(results: xr.Dataset) -> list[bool]:
+    """For each stream, whether it says what mistakes cost."""
+    return [bool(json.loads(options).get("costs")) for options in array_of(results, "options", "stream")]
+
+
 def evaluation_of(results: xr.Dataset) -> dict[str, Any]:
     """The [evaluation] table of the results' sweep."""
     return json.loads(results.attrs.get("sweep", "{}")).get("evaluation", {})

@@ -12,6 +12,7 @@ from learners.bank import State
 from learners.errors import InputError
 from learners.params import Param, check_table, defaults_of
 from learners.tasks import DEFAULT_METRIC
+from orchestrator.evaluation.schedule import Schedule
 from orchestrator.evaluation.scoring import METRICS, metric_named, scorer_of
 from orchestrator.evaluation.scoring.bins import Bins
 
@@ -32,7 +33,9 @@ PARAMS = (*_RUNGS, _metric_param())
 
 def is_blind(bins: Bins) -> bool:
     """Whether the periods that count end before learners can have had a label, or with classes labels of two."""
-    last_taught = bins.schedule.period_starts[bins.reached] - bins.schedule.delay
+    schedule = bins.schedule
+    delay = 0 if schedule.warm_up > schedule.delay else schedule.delay  # such a warm-up has brought labels already
+    last_taught = schedule.period_starts[bins.reached] - delay
     taught = bins.support[bins.starts < last_taught].any(axis=0)
     return bool(taught.sum() < min(2, len(taught)))
 
@@ -45,14 +48,15 @@ class Halving:
     metric: str
 
     @classmethod
-    def of(cls, given: Any, periods: int) -> "Halving | None":
-        """From true, false or a table."""
+    def of(cls, given: Any, periods: int, metric: str = DEFAULT_METRIC) -> "Halving | None":
+        """From true, false or a table. `metric` serves unless that names one."""
         if given is None or given is False:
             return None
         if given is not True and not isinstance(given, Mapping):
             raise InputError(f"halving must be true, false or a table such as {{ factor = 3 }}, not {given!r}.")
         table = {} if given is True else given
-        halving = cls(**defaults_of(PARAMS) | check_table(table, (*_RUNGS, _metric_param()), "halving"))
+        defaults: dict[str, Any] = defaults_of(PARAMS) | {"metric": metric}
+        halving = cls(**defaults | check_table(table, (*_RUNGS, _metric_param()), "halving"))
         if not halving.rungs(periods):
             raise InputError(f"halving decides where a period ends, and {periods} leave it no place. Raise periods.")
         return halving
@@ -85,3 +89,10 @@ class Halving:
         shares = (self.first * self.factor**n for n in itertools.count())
         taken = itertools.takewhile(lambda share: share <= max(self.first, 0.75), shares)
         return sorted({math.ceil(share * periods - 1e-9) for share in taken} - {0, periods})
+
+    def rungs_of(self, schedule: Schedule) -> list[int]:
+        """The same rungs on one stream, as shares of the rows after its warm-up."""
+        periods = schedule.periods
+        unscored = schedule.warm_up / schedule.rows
+        moved = (unscored * periods + (1 - unscored) * rung for rung in self.rungs(periods))
+        return [min(math.ceil(period - 1e-9), periods - 1) for period in moved]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -79,6 +79,7 @@ class Plan:
 
     @classmethod
     def of(cls, sweep: Sweep, say: Callable[[str], None], folder: RunFolder | None = None) -> "Plan":
+        say = cache(say)  # the conditions of a stream have the same notices
         earlier = list(folder.manifests()) if folder else []
         loaded = [as_read_before(stream, earlier, say) for stream in load_streams(sweep)]
         task = task_of(loaded)
@@ -88,8 +89,8 @@ class Plan:
         renew(plugins_in(by_json.values()))
         code = LearnerCode(plugins_in(by_json.values()) if folder else ())
         cases = [_case_of(stream, sweep) for stream in loaded]
-        last_seeds = {stream.name: (stream.data, case.schedule) for stream, case in zip(loaded, cases, strict=True)}
-        shapes = {name: shape_of(name, data, schedule, say) for name, (data, schedule) in last_seeds.items()}
+        last_seeds = {stream.name: (stream, case.schedule) for stream, case in zip(loaded, cases, strict=True)}
+        shapes = {name: shape_of(stream, schedule, say) for name, (stream, schedule) in last_seeds.items()}
         for stream in loaded[:: len(sweep.seeds)]:
             positive = positive_of(stream, earlier, say)
             if positive is not None:

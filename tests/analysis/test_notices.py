@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamsweep import Grid, Stream, load, merge, rank, report
+from streamsweep import Grid, Stream, load, merge, rank, report, run
 from tests.analysis.conftest import quick
 from tests.support import command
 
@@ -64,3 +64,8 @@ def test_many_notices_are_cut_short_but_never_a_suspicion(leak):
     first, second, third = said(results.assign(reading_notices=("stream", ["\n".join(notices)])))
     assert (first, second) == (f"Reading leak: {LEAK}", f"Reading leak: {' '.join(notices[1:11])}")
     assert "3 more" in third
+
+
+def test_a_run_says_a_notice_once_for_all_conditions(leak, capsys):
+    run({"leak": Stream(leak, delay=[0, 5])}, Grid("majority"), workers=0)
+    assert capsys.readouterr().err.count(LEAK) == 1

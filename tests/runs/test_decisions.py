@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from orchestrator.ranking.study import Study
+from orchestrator.report.protocol import departures
 from streamsweep import Grid, InputError, Model, Stream, export, merge, predictions, rank, report
 from tests.runs.support import assert_same_scores, quick
 
@@ -100,3 +102,27 @@ def test_what_cannot_work_is_refused(options, cause):
 def test_halving_by_cost_needs_costs():
     with pytest.raises(InputError, match="needs the option costs"):
         quick(Stream.from_frame(TABLE), GRID, halving={"metric": "cost"})
+
+
+def test_costs_make_cost_the_default_metric():
+    stream = Stream.from_frame(TABLE, costs=COSTS)
+    results = quick(stream, GRID, halving={"first": 0.5})
+    assert '"metric": "cost"' in results.sweep
+    assert rank(results).table.equals(rank(results, "cost").table)
+    assert "cost" in rank(results, "accuracy").table
+    assert '"metric": "accuracy"' in quick(stream, GRID, halving={"metric": "accuracy"}).sweep
+    mixed = quick({"a": stream, "b": Stream.from_frame(TABLE)}, GRID, periods=4)
+    assert rank(mixed).across.equals(rank(mixed, "accuracy").across)
+    assert "Only some streams have costs" in str(rank(mixed))
+    assert rank(mixed.sel(stream="a")).across.equals(rank(mixed, "cost").across[["a"]])
+
+
+def test_rungs_and_sentences_count_the_rows_after_a_warm_up():
+    stream = Stream.from_frame(TABLE, warm_up=450, delay=100, costs=COSTS)
+    results = quick(stream, Grid("knn", k=[1, 2, 25, 30]), halving={"first": 0.1, "keep": 2})
+    assert sorted(results.rows.values.ravel()) == [45, 45, 450, 450]
+    assert "the first 90 rows after the warm-up of 450" in str(rank(results))
+    assert "have no score" not in str(rank(results))
+    warm_up, costs = departures(Study(results))
+    assert "the first 450 rows are a warm-up" in warm_up
+    assert "least expected cost" in costs

@@ -34,11 +34,12 @@ class HalvingRun:
         self.halving = halving
         self.plan = plan
         self.done_rungs = 0
-        self.rungs = halving.rungs(plan.manifest.periods)
+        self.rung_count = len(halving.rungs(plan.manifest.periods))
+        self.rungs = {key: halving.rungs_of(case.schedule) for key, case in plan.cases.items()}
         self.columns = {key: i for i, key in enumerate(plan.manifest.keys)}
         count = len(plan.settings)
-        self.scores = {case: np.full((len(self.rungs), count), np.nan) for case in plan.cases}  # NaN: not there yet
-        self.blind = {case: np.zeros(len(self.rungs), bool) for case in plan.cases}  # whose rows can tell nothing
+        self.scores = {case: np.full((self.rung_count, count), np.nan) for case in plan.cases}  # NaN: not there yet
+        self.blind = {case: np.zeros(self.rung_count, bool) for case in plan.cases}  # whose rows can tell nothing
         self.learners = np.unique([setting["learner"] for setting in plan.settings], return_inverse=True)[1]
         for part in folder.read_parts(plan.cases):
             if plan.manifest.is_served_by(part.extra_scorers, part.case):
@@ -64,11 +65,12 @@ class HalvingRun:
     def next_jobs(self, plan_jobs: Callable[[PerCell], list[BankJob]], say: Callable[[str], None]) -> list[BankJob]:
         """Store the cells that have lost, and return the jobs that take the others to the next rung or the end."""
         alive = self.plan.everything()
-        for rung, period in enumerate(self.rungs):
+        for rung in range(self.rung_count):
             unscored = {case: cells & np.isnan(self.scores[case][rung]) for case, cells in alive.items()}
             behind = self._not_over(unscored)
             if total(behind):
-                say(f"Halving: {total(alive):,} cells go on to period {period}.")
+                periods = sorted({rungs[rung] for rungs in self.rungs.values()})
+                say(f"Halving: {total(alive):,} cells go on to period {' or '.join(map(str, periods))}.")
                 return [replace(job, stop_at=self._row(job.case.key, rung)) for job in plan_jobs(behind)]
             alive = self._survivors(alive, rung)
             if rung >= self.done_rungs:
@@ -86,7 +88,7 @@ class HalvingRun:
         return {case: wanted & ~self.over[case] for case, wanted in cells.items()}
 
     def _row(self, case: str, rung: int) -> int:
-        return int(self.plan.cases[case].schedule.period_starts[self.rungs[rung]])
+        return int(self.plan.cases[case].schedule.period_starts[self.rungs[case][rung]])
 
     def _survivors(self, alive: PerCell, rung: int) -> PerCell:
         by_stream = defaultdict(list)
@@ -129,9 +131,9 @@ class HalvingRun:
         """Note the settings' scores at each rung up to `row`. An undefined one is lowest but for failures."""
         columns = np.array([self.columns.get(key, -1) for key in keys])
         positive = self.plan.manifest.positive_of(self.plan.cases[case].stream)
-        for rung in range(len(self.rungs)):
+        for rung in range(self.rung_count):
             if self._row(case, rung) <= row:
-                bins = Bins(self.plan.cases[case].schedule, counts["support"], self.rungs[rung], positive)
+                bins = Bins(self.plan.cases[case].schedule, counts["support"], self.rungs[case][rung], positive)
                 self.blind[case][rung] = is_blind(bins)
                 scores = np.nan_to_num(self.halving.merit(counts, bins), nan=_UNDEFINED, neginf=_UNDEFINED)
                 self.scores[case][rung, columns[columns >= 0]] = scores[columns >= 0]

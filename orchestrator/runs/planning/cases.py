@@ -8,6 +8,7 @@ import numpy as np
 from learners.errors import InputError
 from learners.schema import CLASSIFICATION
 from orchestrator.evaluation.schedule import Schedule
+from orchestrator.runs.planning.stored import without_conditions
 from orchestrator.runs.planning.sweep import PERIODS, Sweep, load_named
 from orchestrator.streams import Recipe, StreamData
 from orchestrator.streams.inspection import suspicions
@@ -36,8 +37,10 @@ def load_streams(sweep: Sweep) -> list[Loaded]:
     return loaded
 
 
-def shape_of(name: str, data: StreamData, schedule: Schedule, say: Say) -> dict[str, Any]:
-    """What a manifest keeps of a stream. Its notices are said too."""
+def shape_of(loaded: Loaded, schedule: Schedule, say: Say) -> dict[str, Any]:
+    """What a manifest keeps of a stream. Its notices are said too, in the same words under each condition."""
+    data = loaded.data
+    name = without_conditions(loaded.name, loaded.stream.options)
     shape = {"rows": data.rows, "features": len(data.schema.columns), "classes": data.schema.classes}
     if data.schema.task != CLASSIFICATION:
         shape["task"] = data.schema.task
@@ -45,10 +48,11 @@ def shape_of(name: str, data: StreamData, schedule: Schedule, say: Say) -> dict[
         shape["columns"] = data.schema.to_dict()["columns"]
     shape |= _times(name, data, schedule, say)
     notices = [*data.notices, *suspicions(data)]
-    if schedule.clock and schedule.delay == data.rows:
-        notices.append("No label comes before the last row, so nothing is learned. Check when the labels are due.")
     for notice in notices:
         say(f"{name}: {notice}")
+    if schedule.clock and schedule.delay == data.rows:
+        notices.append("No label comes before the last row, so nothing is learned. Check when the labels are due.")
+        say(f"{loaded.name}: {notices[-1]}")
     return shape | {"notices": notices}
 
 

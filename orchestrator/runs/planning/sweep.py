@@ -15,6 +15,7 @@ from learners.params import Param, check_names, check_table
 from learners.plugins.source import importing_from
 from learners.randomness import MAX_SEED
 from learners.schema import CLASSIFICATION
+from learners.tasks import DEFAULT_METRIC
 from orchestrator.evaluation.scoring import SCORERS, scorer_of
 from orchestrator.files import read_toml
 from orchestrator.runs.halving import Halving
@@ -54,11 +55,12 @@ class Sweep:
             if Halving.of(halving, PERIODS.default):
                 raise InputError("halving needs as many periods in each stream. Remove it, or period_rows.")
             evaluation["periods"] = None
-        rules = Halving.of(halving, evaluation["periods"])
+        named = _named_streams(streams, base)
+        has_costs = all(stream.options.get("costs") for stream in named.values())
+        rules = Halving.of(halving, evaluation["periods"], "cost" if has_costs else DEFAULT_METRIC)
         scorer = scorer_of(rules.metric) if rules else None
         if rules and scorer and scorer.option and not evaluation.get(scorer.name):
             raise InputError(f"halving by {rules.metric} needs {scorer.name}. Set {scorer.request} in [evaluation].")
-        named = _named_streams(streams, base)
         growing = [name for name, stream in named.items() if stream.growing]
         if growing and "period_rows" not in given:
             raise InputError(
