@@ -22,6 +22,11 @@ class Ablation:
 
     def __init__(self, standings: Standings, method: str | None) -> None:
         study = standings.study
+        if method is None:
+            raise InputError(
+                "An ablation needs the whole method. Name it with --reference, or reference= in Python: one of "
+                f"{', '.join(study.learners)}."
+            )
         if method not in study.learners:
             hint = suggest(method, study.learners)
             raise InputError(f"An ablation needs the whole method as its reference, not {method!r}. {hint}")
@@ -98,10 +103,14 @@ def ablation_table(standings: Standings, style: Style) -> PrintedTable:
     if len(columns) > 1:
         mean = standings.about.text(standings.mean_over_data_sets(ablation.method), style.digits)
         changes = [_change_text(ablation, ablation.overall(variant), math.nan, style) for variant in ablation.variants]
-        summary.append(Column("mean", ["" if standings.is_relative else mean, *changes]))
-        summary += comparison_columns(standings, entrants, ablation.method)
+        summary.append(
+            Column(
+                "geometric mean" if ablation.is_relative else "mean", ["" if standings.is_relative else mean, *changes]
+            )
+        )
+        summary += comparison_columns(standings, entrants, style)
     notes = [
-        f"Each variant shows its change from {method}{ablation.unit}, seed by seed, with settings of its own.",
+        f"Each variant shows its change from the first row{ablation.unit}, seed by seed, with settings of its own.",
         layout.how_chosen(standings, style.look),
         *layout.how_averaged(standings),
         *standings.left_out,

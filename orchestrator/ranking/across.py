@@ -40,9 +40,10 @@ def across_table(standings: Standings, style: Style) -> PrintedTable:
     scores = [_on_data_set(standings, data_set, baselines, style) for data_set in standings.data_sets]
     summary = []
     if len(scores) > 1:
-        summary += _mean_column(standings, "geometric mean" if standings.is_relative else "mean", baselines, style)
+        heading = f"mean ratio to {style.look.name('no-change')}" if standings.is_relative else "mean"
+        summary += _mean_column(standings, heading, baselines, style)
     summary += _rank_column(standings, style)
-    summary += comparison_columns(standings, standings.shown, style.reference)
+    summary += comparison_columns(standings, standings.shown, style)
     title = f"Across streams: {layout.with_unit(standings.metric, style.look)}{' and rank' * style.ranks}"
     notes = list(_notes(standings, style))
     names = _name_column(standings, baselines, style)
@@ -57,9 +58,14 @@ def combined_table(standings: Standings, style: Style) -> PrintedTable:
     first, *others = standings.data_sets
     columns = []
     if others:
-        title = f"Means over {len(standings.data_sets)} data sets"
+        count = len(standings.scored_data_sets)
+        title = f"Means over {_data_sets(count)}"
         for part in by_metric:
-            heading = "relative " * part.is_relative + layout.with_unit(part.metric, style.look, direction=False)
+            heading = layout.with_unit(part.metric, style.look, direction=False)
+            if part.is_relative:
+                heading += f" / {style.look.name('no-change')}"
+            if len(part.scored_data_sets) != count:
+                heading += f" ({_data_sets(len(part.scored_data_sets))})"
             columns += _mean_column(part, heading, baselines, style)
         columns[1:1] = _rank_column(standings, style)
         relative = [style.look.name(part.metric) for part in by_metric if part.is_relative]
@@ -73,6 +79,10 @@ def combined_table(standings: Standings, style: Style) -> PrintedTable:
         notes.append(f"Figures are given {layout.origin(standings, style)}.")
     names = _name_column(standings, baselines, style)
     return table_of(title, names, columns, notes + standings.left_out, last_rows=len(baselines))
+
+
+def _data_sets(count: int) -> str:
+    return f"{count} data set{'s' * (count != 1)}"
 
 
 def conditions_table(standings: Standings, style: Style) -> PrintedTable | None:
@@ -89,7 +99,7 @@ def conditions_table(standings: Standings, style: Style) -> PrintedTable | None:
             if style.ranks and name in average:
                 cells[i] += f" ({average[name]:.2f})"
         cells += [str(part.ranks.shape[1]), f"{part.tests.p:.2g}" if part.tests else "n/a"]
-        columns.append(Column(condition, cells, layout.winners(means, part.metric, style.digits)))
+        columns.append(Column(style.look.name(condition), cells, _best_means(part, means, style)))
     names = Column(standings.entrant, [*map(style.look.name, standings.shown), "data sets", "Friedman's p"])
     mean = layout.mean_of(standings, layout.with_unit(standings.metric, style.look))
     methods = dict.fromkeys(part.tests.method for part in parts.values() if part.tests)
@@ -98,10 +108,11 @@ def conditions_table(standings: Standings, style: Style) -> PrintedTable | None:
     return table_of(title, names, columns, notes, last_rows=2)
 
 
-def comparison_columns(standings: Standings, entrants: list[str], reference: str | None) -> list[Column]:
+def comparison_columns(standings: Standings, entrants: list[str], style: Style) -> list[Column]:
     """Wins, ties and losses against a reference, and Wilcoxon's p against that or else against the leader."""
     ranks = standings.ranks
-    tests = standings.tests
+    tests = _shown_tests(standings, style)
+    reference = style.reference
     against = reference or standings.leader
     compared = [name != against and name in ranks.index and against in ranks.index for name in entrants]
     columns = []
@@ -114,16 +125,23 @@ def comparison_columns(standings: Standings, entrants: list[str], reference: str
     if tests and against in ranks.index:
         p: Any = tests.against(reference) if reference else tests.wilcoxon[against]
         cells = [f"{p[name]:.2g}" if shown else "" for name, shown in zip(entrants, compared, strict=True)]
-        columns.append(Column("p", cells))
+        heading = "p" if style.notes else f"Wilcoxon p vs. {style.look.name(str(against))}"
+        columns.append(Column(heading, cells))
     return columns
+
+
+def _shown_tests(standings: Standings, style: Style) -> Comparison | None:
+    """Without ranks, a table has no leader to test against."""
+    return standings.tests if style.ranks or style.reference else None
 
 
 def comparison_notes(standings: Standings, style: Style) -> Iterator[str]:
     """What the `comparison_columns` hold."""
     if style.reference:
         yield f"W/T/L counts the data sets that each wins, ties and loses against {style.look.name(style.reference)}."
-    if standings.tests:
-        yield _about_p(standings, standings.tests, style)
+    tests = _shown_tests(standings, style)
+    if tests:
+        yield _about_p(standings, tests, style)
         if standings.about.has_unit:
             yield f"Wilcoxon's test goes by ratios of {standings.metric}, so no data set's unit counts."
 
@@ -138,6 +156,7 @@ def _about_p(standings: Standings, tests: Comparison, style: Style) -> str:
     elif style.reference in entrants:
         count = len(entrants) - 1
         family = f"the {count} comparisons with it"
+        against = "the same"  # as W/T/L has just named
     else:
         return f"{against} lacks a score, so there is no p against it."
     correction = f", with Holm's correction over {family}" if count > 1 else ""
@@ -187,7 +206,11 @@ def _mean_column(standings: Standings, heading: str, baselines: list[str], style
         return []
     cells = [_mean_text(standings, mean, style) for mean in means]
     cells += ["" if math.isnan(mean) else _mean_text(standings, mean, style) for mean in of_baselines]
-    return [Column(heading, cells, layout.winners(means, standings.metric, style.digits))]
+    return [Column(heading, cells, _best_means(standings, means, style))]
+
+
+def _best_means(standings: Standings, means: list[float], style: Style) -> list[int]:
+    return layout.winners(means, standings.metric, None if standings.is_relative else style.digits)
 
 
 def _mean_text(standings: Standings, mean: float, style: Style) -> str:

@@ -43,7 +43,8 @@ def rank(
     Args:
         results: What `run` returned, a subset of that, a run folder or a results.nc file.
         metric: Any number that the results hold for each cell. Seeds are averaged first. The default is the
-            one by which the run ranked: usually "accuracy", which in regression stands for "rmse".
+            one by which the run ranked: usually "accuracy", which in regression stands for "rmse", or "cost" if every
+            stream has `costs`.
         select: "prefix" chooses on the start of each stream and reports on the rest; "online" gives each period to
             the leader so far; "other-streams" chooses on the others; "hindsight" chooses on the rows it reports.
             The default is prefix, or, with a warning, hindsight where a stream or metric cannot be split in time.
@@ -123,12 +124,16 @@ class Ranking:
             raise InputError(f"The label {label!r} may hold only letters, digits and the signs : . / - _")
         digits = None if digits is None else _DIGITS.check(digits, "render")
         if format == "csv":
-            if names or reference or settings or caption or label or table or digits is not None:
+            if names or (reference and table != "ablation") or settings or caption or label or digits is not None:
                 raise InputError(
-                    "CSV is for programs, so it takes no names, reference, settings, caption, label, table or digits."
+                    "CSV is for programs, so it takes no names, settings, caption, label or digits, and a reference "
+                    "only for an ablation."
                 )
+            if table is not None:
+                style = layout.Style(reference=reference, baselines=baselines)
+                return tables.as_csv(Pages(self._standings, self._groups, style, format).frame(table))
             return tables.as_csv(self._across_frames(baselines) if across else self._frame(baselines))
-        style = layout.Style(study.look.with_names(names), reference, deviations, ranks, baselines, digits)
+        style = layout.Style(study.look.with_names(names), reference, deviations, ranks, baselines, digits, notes)
         pages = Pages(self._standings, self._groups, style, format, alone=table is not None)
         shown = pages.usual(across, caption, label) if table is None else pages.named(table, caption, label)
         if settings:

@@ -38,7 +38,7 @@ def data_sets_table(standings: Standings, style: Style) -> PrintedTable:
     if style.baselines:
         about = metric_named(task.metric)
         for name in task.baselines:
-            scores = [fmean(_baseline(stream, name) for stream in group) for group in groups]
+            scores = [fmean(baseline_score(stream, name) for stream in group) for group in groups]
             columns.append(
                 Column(style.look.name(f"{name} (baseline)"), [about.text(score, style.digits) for score in scores])
             )
@@ -59,5 +59,5 @@ def _largest_class(streams: list[StreamScores]) -> str:
     return " to ".join(dict.fromkeys(f"{share:.1f}" for share in shares[:1] + shares[-1:])) or "n/a"
 
 
-def _baseline(stream: StreamScores, name: str) -> float:
+def baseline_score(stream: StreamScores, name: str) -> float:
     return float(over_seeds(stream.baseline(name, stream.study.task.metric)))

@@ -10,6 +10,7 @@ from orchestrator.ranking.cautions import absent_learners, listed
 from orchestrator.ranking.look import Look
 from orchestrator.ranking.selection import Row, Selection, deviation
 from orchestrator.ranking.standings import Standings
+from orchestrator.ranking.study import StreamScores
 from orchestrator.ranking.tables import BREAK, PrintedTable
 from orchestrator.results.conditions import described
 
@@ -30,6 +31,7 @@ class Style(NamedTuple):
     ranks: bool = True
     baselines: bool = True
     digits: int | None = None
+    notes: bool = True  # without which the headings must explain themselves
     stacked: bool = False  # whether a cell's deviation and rank go on a second line
 
 
@@ -101,12 +103,15 @@ def how_chosen(standings: Standings, look: Look | None = None, with_metric: bool
     shown = study.reported_metrics if with_metric else {standings.metric} - {study.metric}
     whole = [look.name(name) for name in shown if not study.streams[0].has_periods(name)]
     if whole and "hindsight" not in methods:
-        sentences.append(f"All rows count for {' and '.join(whole)}.")
+        sentences.append(f"All rows count for {listed(whole)}.")
     return " ".join(sentences)
 
 
-def key(standings: Standings, style: Style = _PLAIN, alone: bool = False) -> str:
-    """The sentence that says how to read the numbers: of the metric `alone`, or of all that a stream's table has."""
+def key(standings: Standings, style: Style = _PLAIN, alone: bool = False, titled: bool = False) -> str:
+    """The sentence that says how to read the numbers: of the metric `alone`, or of all that a stream's table has.
+
+    A `titled` table has named its metric and unit already.
+    """
     metric = standings.metric
     others = [] if alone else [name for name in standings.study.shown_metrics if name != metric]
     in_percent = [name for name in others if metric_named(name).fraction]
@@ -118,6 +123,8 @@ def key(standings: Standings, style: Style = _PLAIN, alone: bool = False) -> str
     elif in_percent:
         units += f", with {listed(map(style.look.name, in_percent))} in percent"
     positive = _positive_classes(standings) if "positive_recall" in (metric, *others) else ""
+    if titled:
+        return f"Figures are given {origin(standings, style)}.{positive}"
     return f"{units}, {origin(standings, style)}.{positive}"
 
 
@@ -177,10 +184,7 @@ def how_averaged(standings: Standings) -> list[str]:
     streams = sum(map(len, standings.data_sets.values()))
     count = len(standings.data_sets)
     noun = "data sets" if count > 1 else "data set"
-    return [
-        f"The {streams} streams are {count} {noun} under several conditions or seeds. Each data "
-        "set's scores are averaged over those first, so that it is one observation."
-    ]
+    return [f"The {streams} streams are {count} {noun}, each averaged over its conditions or seeds first."]
 
 
 def mean_of(standings: Standings, metric: str) -> str:
@@ -194,9 +198,9 @@ def settings_table(standings: Standings, style: Style) -> PrintedTable:
     lines = []
     for learner, configs in standings.study.learners.items():
         varied = settings.varied[learner]
-        chosen = dict[str, dict[str, list[str]]]()
+        chosen = dict[str, list[StreamScores]]()
         fixed = {name: value for name, value in settings.flat[configs[0]].items() if name not in varied}
-        lines.append([style.look.name(learner), "all", described(fixed) or "no parameters"])
+        lines.append([style.look.name(learner), "all", style.look.name(described(fixed)) or "no parameters"])
         if not varied:
             continue
         for selection in standings.selections:
@@ -204,19 +208,28 @@ def settings_table(standings: Standings, style: Style) -> PrintedTable:
             if not len(order):
                 continue
             values = described({name: settings.flat[order[0]].get(name) for name in varied})
-            condition = described({name: selection.stream.conditions[name] for name in standings.study.varied})
-            by_condition = chosen.setdefault(values, {})
-            by_condition.setdefault(condition, []).append(style.look.name(selection.stream.data_set))
-        usual = max(chosen, key=lambda values: sum(map(len, chosen[values].values())), default=None)
-        for values, where in chosen.items():
-            if values == usual:
-                continue
-            for condition, data_sets in where.items():
-                streams = ", ".join(dict.fromkeys(data_sets))
-                if condition:
-                    streams += f" ({condition})"
-                lines.append(["", streams, values])
+            chosen.setdefault(style.look.name(values), []).append(selection.stream)
+        usual = max(chosen, key=lambda values: len(chosen[values]), default=None)
+        for values, streams in chosen.items():
+            if values != usual:
+                lines.append(["", _where(streams, style.look), values])
         if usual:
             lines.append(["", "the others" if len(chosen) > 1 else "all", usual])
     notes = [how_chosen(standings, style.look)]
     return PrintedTable("Settings", ["learner", "streams", "parameters"], lines, "lll", notes)
+
+
+def _where(streams: list[StreamScores], look: Look) -> str:
+    """Name these streams by their data sets, each with its own conditions."""
+    study = streams[0].study
+    places = []
+    for data_set in dict.fromkeys(stream.data_set for stream in streams):
+        whole = [stream for stream in study.streams if stream.data_set == data_set]
+        own = [stream for stream in whole if stream in streams]
+        differing = [name for name in study.conditions if len({stream.conditions[name] for stream in whole}) > 1]
+        conditions = [look.name(described({name: stream.conditions[name] for name in differing})) for stream in own]
+        if len(whole) == 1:
+            places.append(look.name(data_set))
+        else:
+            places.append(f"{look.name(data_set)} ({'all' if own == whole else ' or '.join(conditions)})")
+    return ", ".join(places)

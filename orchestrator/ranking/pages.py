@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
+
 from learners.errors import InputError, suggest
-from orchestrator.ranking import across, layout
+from orchestrator.ranking import across, frames, layout
 from orchestrator.ranking.ablation import ablation_table
 from orchestrator.ranking.data_sets import data_sets_table
 from orchestrator.ranking.layout import Style
@@ -18,6 +20,12 @@ _SPECIAL: dict[str, Maker] = {
     "ablation": ablation_table,
     "data-sets": data_sets_table,
     "settings": layout.settings_table,
+}
+_FRAMES = {
+    "combined": frames.combined,
+    "ablation": frames.ablation,
+    "data-sets": frames.data_sets,
+    "settings": frames.settings,
 }
 
 
@@ -51,10 +59,9 @@ class Pages:
 
     def named(self, name: str, caption: str | None, label: str | None) -> list[PrintedTable]:
         """One table, for each group if it has scores."""
-        make = self._maker(name)
-        parts = self.groups if self.groups and name not in ("data-sets", "settings") else {"": self.standings}
+        make = self._maker(name, caption)
         tables = []
-        for i, (group, part) in enumerate(parts.items()):
+        for i, (group, part) in enumerate(self._parts(name).items()):
             table = make(part, self.style)
             suffix = f" ({group})" if group else ""
             own_label = f"{label}-{i + 1}" if label and i > 0 else label
@@ -63,18 +70,36 @@ class Pages:
             )
         return tables
 
-    def _maker(self, name: str) -> Maker:
-        study = self.standings.study
-        metrics = [self.standings.metric, *study.reported_metrics]
+    def frame(self, name: str) -> pd.DataFrame:
+        """The figures of one table, with those of each group below the last."""
+        records = []
+        for group, part in self._parts(name).items():
+            if name in _FRAMES:
+                found = _FRAMES[name](part, self.style)
+            else:
+                found = frames.scores(part.reporting(self._metric(name)), self.style)
+            records += [record | {"group": group} if group else record for record in found]
+        return pd.DataFrame(records)
+
+    def _parts(self, name: str) -> dict[str, Standings]:
+        return self.groups if self.groups and name not in ("data-sets", "settings") else {"": self.standings}
+
+    def _maker(self, name: str, caption: str | None) -> Maker:
         if name == "ablation":
-            return partial(self._for_print, ablation_table)
+            return partial(self._for_print, ablation_table, caption)
         if name in _SPECIAL:
             return _SPECIAL[name]
+        metric = self._metric(name)
+        return lambda part, style: self._for_print(across.across_table, caption, part.reporting(metric), style)
+
+    def _metric(self, name: str) -> str:
+        study = self.standings.study
+        metrics = [self.standings.metric, *study.reported_metrics]
         metric = name if name in metrics else study.task.resolve_metric(name)
         if metric not in metrics:
             hint = suggest(name, [*_SPECIAL, *metrics])
             raise InputError(f"There is no table {name!r}. {hint} A further metric must be given to report first.")
-        return lambda part, style: self._for_print(across.across_table, part.reporting(metric), style)
+        return metric
 
     def _stream_tables(self) -> list[PrintedTable]:
         standings = self.standings
@@ -83,10 +108,10 @@ class Pages:
         # In a terminal the long names of settings come last, where they push no figure off the screen.
         return tables if self.format == "table" else [table.names_first() for table in tables]
 
-    def _for_print(self, make: Maker, standings: Standings, style: Style) -> PrintedTable:
+    def _for_print(self, make: Maker, caption: str | None, standings: Standings, style: Style) -> PrintedTable:
         """The table in the layout with the fewest blocks. Print prefers learners as columns, and cells of one line."""
         table = make(standings, style)
-        key = layout.key(standings, style, alone=True)
+        key = layout.key(standings, style, alone=True, titled=caption is None)
         as_columns = standings.entrant == "learner" and make is across.across_table
         if self.format != "latex":
             table = replace(table, notes=[key, *table.notes]) if self.alone else table

@@ -1,25 +1,20 @@
-"""Tables as text, Markdown, HTML, LaTeX and CSV. Whatever a name holds, it stays text."""
+"""Tables as text, Markdown, HTML, LaTeX and CSV. Whatever a name holds but `maths`, it stays text."""
 
 import html
 import itertools
 import re
 import shutil
 import sys
-import textwrap
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from orchestrator.ranking import maths, symbols
+
 BREAK = "\ue000"  # between the lines of a cell
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*`"}  # these would join the command or letter before them
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
-)
 PIPE_WIDTH = 120  # of tables, where there is no terminal
 PAGE_WIDTH = 112  # characters, which fill an article's page at three quarters of footnote size
 STACKED_WIDTH = 150  # the same for a stacked table, whose gaps are narrower and whose widest lines are smaller
@@ -36,7 +31,7 @@ class PrintedTable:
     align: str  # "l" or "r" for each column
     notes: list[str] = field(default_factory=list)
     bold: set[tuple[int, int]] = field(default_factory=set)  # rows and columns
-    caption: str | None = None  # which takes the title's place, and moves the notes below the table
+    caption: str | None = None  # which takes the title's place
     label: str | None = None
     last_rows: int = 0  # that a rule sets off
     last_columns: int = 0  # which become those when it is transposed
@@ -116,8 +111,8 @@ def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
 
     def prose(*texts: str) -> list[str]:
         if not wraps:
-            return [one_line(text) for text in texts]
-        return [line for text in texts for line in _wrap(text, columns)]
+            return list(map(_text, texts))
+        return [line for text in texts for line in _wrap(_text(text), columns)]
 
     blocks = []
     for table in tables:
@@ -126,7 +121,7 @@ def as_text(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
         for i, part in enumerate(parts):
             if i > 0:
                 body.append("")
-            body += itertools.chain(*_padded(part, one_line, "  "))
+            body += itertools.chain(*_padded(part, _text, "  "))
         blocks.append([*prose(table.caption or table.title), *body, *prose(*table.notes)])
     blocks.append(prose(*notes))
     paragraphs = ["\n".join(line.rstrip() for line in block) for block in blocks if block]
@@ -148,7 +143,7 @@ def as_html(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
     """Write tables for a notebook, whose MathJax must leave dollars alone."""
     parts = []
     for table in tables:
-        parts += [f"<p><b>{html.escape(table.title)}</b></p>", "<table>"]
+        parts += [f"<p><b>{_html(table.title)}</b></p>", "<table>"]
         for i, row in enumerate([table.header, *table.rows], -1):
             tag = "td" if i >= 0 else "th"
             cells = []
@@ -156,10 +151,10 @@ def as_html(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
                 style = {"l": "left", "r": "right"}[side]
                 if (i, j) in table.bold:
                     style += "; font-weight: bold"
-                cells.append(f'<{tag} style="text-align: {style}">{html.escape(cell)}</{tag}>')
+                cells.append(f'<{tag} style="text-align: {style}">{_html(cell)}</{tag}>')
             parts.append(f"<tr>{''.join(cells)}</tr>")
-        parts += ["</table>", f"<p>{html.escape(' '.join(table.notes))}</p>"]
-    parts += (f"<p>{html.escape(note)}</p>" for note in notes)
+        parts += ["</table>", f"<p>{_html(' '.join(table.notes))}</p>"]
+    parts += (f"<p>{_html(note)}</p>" for note in notes)
     return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *parts, "</div>"])
 
 
@@ -173,25 +168,23 @@ def as_latex(tables: Sequence[PrintedTable], notes: Sequence[str]) -> str:
         for page in pages:
             first = page is pages[0]
             last = page is pages[-1]
-            if not first:
-                caption = f"{title} (Continued.)"
-            elif table.caption:
-                caption = title
-            else:
-                caption = f"{title} {below}".strip()
+            caption = title if first else f"{title} (Continued.)"
             placement = "[p]" if len(pages) > 1 else ""
             lines = [r"\begin{table}" + placement, r"\centering", f"\\caption{{{caption}}}"]
             if table.label and first:
                 lines.append(f"\\label{{{table.label}}}")
             gap = 2.5 if table.stacked and table.width > PAGE_WIDTH else 4
             lines += [rf"\smallskip\footnotesize\setlength{{\tabcolsep}}{{{gap}pt}}", *page]
-            if table.caption and below and last:
+            if below and last:
                 lines.append(f"\\parbox{{\\linewidth}}{{\\raggedright {below}}}")
             lines.append(r"\end{table}")
             if len(floats) % 12 == 11:
                 lines.append(r"\clearpage")
             floats.append("\n".join(lines))
     comments = "\n".join(f"% {_latex(note)}" for note in notes)
+    foreign = " ".join(symbols.unreadable("".join(floats)))
+    if foreign:
+        comments += f"\n% Warning: pdflatex cannot set {foreign}. Use lualatex or xelatex, with a font that has them."
     return "\n\n".join([*floats, comments]).rstrip()
 
 
@@ -253,12 +246,24 @@ def csv_text(text: str) -> str:
     return f"'{text}" if formula else text
 
 
+def _text(text: str) -> str:
+    return maths.as_text(one_line(text))
+
+
+def _html(text: str) -> str:
+    return html.escape(maths.as_text(text))
+
+
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _text(text))
 
 
 def _latex(text: str) -> str:
-    escaped = one_line(text).translate(_LATEX)
+    return maths.written(one_line(text), _latex_text, lambda formula: f"${formula.tex}$")
+
+
+def _latex_text(text: str) -> str:
+    escaped = symbols.escaped(text)
     with_minus_signs = re.sub(r"(?<![\w-])-(?=\d+\.\d)", "$-$", escaped)
     return with_minus_signs.replace("--", "-{}-")
 
@@ -267,9 +272,9 @@ def _wrap(text: str, width: int) -> list[str]:
     text = one_line(text)
     if _width(text) <= width:
         return text.split(BREAK)
-    if _width(text) != len(text):  # some characters take two columns
+    if _width(text) != len(maths.as_text(text)):  # some characters take two columns
         width //= 2
-    return textwrap.wrap(text, max(1, width), break_on_hyphens=False) or [""]
+    return maths.wrap(text, max(1, width), break_on_hyphens=False) or [""]
 
 
 def _padded(
@@ -298,4 +303,5 @@ def _padded(
 def _width(text: str) -> int:
     if BREAK in text:
         return max(map(_width, text.split(BREAK)))
+    text = maths.as_text(text)
     return len(text) + sum(unicodedata.east_asian_width(character) in "WF" for character in text)

@@ -4,9 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from learners.errors import InputError
+from orchestrator.ranking import maths
 from orchestrator.ranking.standings import Standings
 from orchestrator.ranking.statistics import ALPHA
 from orchestrator.report import style
+from orchestrator.report.saving import SIDE_LABEL
 
 TESTS = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
 
@@ -37,7 +39,7 @@ def critical_difference(standings: Standings, test: str = "nemenyi") -> Figure:
         groups = cliques(tests.wilcoxon.loc[ranks.index, ranks.index].to_numpy() > ALPHA)
     above = 2.6 if test == "nemenyi" else 1.2  # the room for the axis, and for the critical difference
     half = (count + 1) // 2
-    longest = max(len(study.look.name(name)) for name in ranks.index)
+    longest = max(len(maths.as_text(study.look.name(name))) for name in ranks.index)
     first_label = 0.6 + 0.4 * len(groups)
     step = 1 if longest <= 28 else 2.2
     depth = first_label + step * (half - 0.4)
@@ -53,8 +55,7 @@ def critical_difference(standings: Standings, test: str = "nemenyi") -> Figure:
         figure.supxlabel(style.plain(" ".join(standings.left_out), 110), fontsize=8, color="#444444")
     right = max(count, 1 + difference) if test == "nemenyi" else count
     gap = 0.04 * (right - 1)
-    room = (0.25 + 0.024 * min(longest, 28)) * (right - 1)
-    axes.set(xlim=(1 - room, right + room), ylim=(depth, -above))
+    axes.set(xlim=(1 - 1.5 * gap, right + 1.5 * gap), ylim=(depth, -above))  # the layout makes room for the labels
     axes.plot([1, count], [0, 0], color="black", linewidth=1)
     for tick in range(1, count + 1, -(-count // 12)):
         axes.plot([tick, tick], [0, -0.25], color="black", linewidth=1)
@@ -66,18 +67,19 @@ def critical_difference(standings: Standings, test: str = "nemenyi") -> Figure:
     for i, (name, value) in enumerate(ranks.items()):
         if i < half:
             side = -1
-            end = 1
+            end = 1.0
             level = i
         else:
             side = 1
-            end = count
+            end = right
             level = count - 1 - i
         y = first_label + step * level
         colour = style.learner(study, str(name))["color"] if standings.entrant == "learner" else "#444444"
         axes.plot([value, value, end + side * gap], [0, y, y], color=colour, linewidth=1.1)
         label = style.plain(f"{study.look.name(str(name))} ({value:.2f})", 36)
         size = 9 if step == 1 else 7.5
-        axes.text(end + side * 1.5 * gap, y, label, ha="left" if side > 0 else "right", va="center", size=size)
+        alignment = "left" if side > 0 else "right"
+        axes.text(end + side * 1.5 * gap, y, label, ha=alignment, va="center", size=size, gid=SIDE_LABEL)
     for i, (first, last) in enumerate(groups):
         span = ranks.iloc[first] - gap / 4, ranks.iloc[last] + gap / 4
         axes.plot(span, [0.4 + 0.4 * i] * 2, color="black", linewidth=3, solid_capstyle="round")

@@ -22,13 +22,23 @@ from grids.identity import without_task
 from learners.errors import InputError
 from learners.params import Param
 from orchestrator.files import check_destination, save
-from orchestrator.ranking import across, layout
+from orchestrator.ranking import across, layout, maths
 from orchestrator.ranking.default_metric import AS_RUN
 from orchestrator.ranking.selection import PREFIX, Row, Selection, select_all
 from orchestrator.ranking.standings import BY, Standings
 from orchestrator.ranking.study import Study, Where
 from orchestrator.ranking.tables import PrintedTable
-from orchestrator.report import comparisons, conditions, curves, findings, forecasts, parameters, saving, voters
+from orchestrator.report import (
+    comparisons,
+    conditions,
+    curves,
+    findings,
+    forecasts,
+    parameters,
+    protocol,
+    saving,
+    voters,
+)
 from orchestrator.report.critical_difference import critical_difference
 from orchestrator.results.dataset import evaluation_of
 from orchestrator.results.netcdf import Results
@@ -122,7 +132,9 @@ def report(
         diagrams += draw(f"by-{condition}", partial(conditions.by_condition, by_learner, condition))
     metrics = study.metric, *study.reported_metrics
     script = (_HERE / "report.js").read_text("utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=_shown
+    )
     page = environment.from_string((_HERE / "report.html").read_text("utf-8")).render(
         findings=findings.findings(standings, chosen),
         warnings=standings.warnings,
@@ -137,12 +149,20 @@ def report(
         sweep=_sweep_lines(json.loads(study.results.attrs.get("sweep", "{}"))),
         versions=json.loads(study.results.attrs.get("versions", "{}")),
         numeric=study.task.numeric,
+        departures=list(protocol.departures(study)),
+        warm_up=any(stream.options.get("warm_up") for stream in study.streams),
+        costs=any(stream.options.get("costs") for stream in study.streams),
         level=evaluation_of(study.results).get("intervals"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     save(path, page.encode(errors="replace"))
     return path
+
+
+def _shown(value: Any) -> Any:
+    """Text with its formulas in plain characters. Markup is left alone."""
+    return maths.as_text(value) if type(value) is str else value
 
 
 def _with_progress(steps: list[Any]) -> Iterator[Any]:

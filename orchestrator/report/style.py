@@ -1,7 +1,6 @@
 """What the plots share. Colours are Okabe and Ito's, then Tol's. No series is told apart by its colour alone."""
 
 import math
-import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from orchestrator.evaluation.scoring import metric_named
+from orchestrator.ranking import maths
 from orchestrator.ranking.layout import with_unit
 from orchestrator.ranking.selection import Selection
 from orchestrator.ranking.study import Study
@@ -27,8 +27,9 @@ _REACH = 4  # times the range of the bulk of some values, beyond which one is le
 
 
 def plain(text: str, width: int = 90) -> str:
-    """Wrap text, and keep it from being read as mathematics."""
-    return textwrap.fill(one_line(text), width, max_lines=3, placeholder=" ...").replace("$", r"\$")
+    """Wrap text, and let only its formulas be read as mathematics."""
+    lines = maths.wrap(one_line(text), width, max_lines=3, placeholder=" ...")
+    return maths.written("\n".join(lines), lambda part: part.replace("$", r"\$"), lambda formula: f"${formula.tex}$")
 
 
 def series(i: int) -> dict[str, Any]:
@@ -99,7 +100,7 @@ def dressed(axes: Axes) -> Axes:
 
 def legend(canvas: Figure, entries: dict[str, Artist]) -> None:
     """Add a legend below the panels, which keep their size."""
-    columns = max(1, min(4, 100 // (8 + max(map(len, entries)))))
+    columns = max(1, min(4, 100 // (8 + max(len(maths.as_text(label)) for label in entries))))
     labels = [plain(label, 100) for label in entries]
     lines = -(-len(labels) // columns) + sum(label.count("\n") for label in labels)
     canvas.set_figheight(canvas.get_figheight() + 0.19 * lines)

@@ -87,11 +87,11 @@ def sensitivity(standings: Standings, x: str, learner: str | None) -> Figure:
         else:  # words have no order, so no line joins them
             (entries[label],) = axes.plot(places + offsets[i], changes[data_set], linestyle="", **marker)
     colour = style.learner(study, learner)["color"]
-    means = changes.mean(axis=1, skipna=False)
+    mean, means = _means(changes, standings)
     if numeric:
-        (entries["mean"],) = axes.plot(places, means, color=colour, linewidth=2.2)
+        (entries[mean],) = axes.plot(places, means, color=colour, linewidth=2.2)
     else:
-        entries["mean"] = axes.hlines(means, places - 0.3, places + 0.3, color=colour, linewidth=2.2)
+        entries[mean] = axes.hlines(means, places - 0.3, places + 0.3, color=colour, linewidth=2.2)
         axes.grid(False, axis="x")
     if numeric and places[0] > 0 and places[-1] / places[0] >= 5:
         axes.set_xscale("log")
@@ -103,6 +103,14 @@ def sensitivity(standings: Standings, x: str, learner: str | None) -> Figure:
     axes.set_ylabel(f"{style.plain(name(standings.metric))} against the\nbest value{unit}")
     style.legend(figure, entries)
     return figure
+
+
+def _means(changes: pd.DataFrame, standings: Standings) -> tuple[str, pd.Series]:
+    """The kind of mean over the data sets, and its values. Changes that are shares take the geometric one."""
+    if not standings.about.is_ratio_scale:
+        return "mean", changes.mean(axis=1, skipna=False)
+    roots = (1 + changes / 100) ** (1 / changes.shape[1])
+    return "geometric mean", 100 * (roots.prod(axis=1, skipna=False) - 1)
 
 
 def _marked(data_set: str, position: int, count: int) -> tuple[str, dict[str, Any]]:

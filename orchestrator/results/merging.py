@@ -91,6 +91,7 @@ def merge(results: Iterable[Results]) -> xr.Dataset:
     merged = with_conditions(xr.Dataset(variables, coordinates, _attributes(runs, seeds, options, scorers)))
     merged = with_recovery(merged)
     merged.encoding["merged"] = [run.results.encoding.get("source") for run in runs]
+    merged.encoding["folders"] = [folder for run in runs for folder in run.results.encoding.get("folders", ())]
     return merged
 
 
@@ -272,5 +273,18 @@ def _attributes(runs: list[_Run], seeds: list[int], streams: dict[str, Any], sco
     sweep["evaluation"] = sweep.get("evaluation", {}) | scorers
     attributes = {"format_version": RESULTS.version, "sweep": json.dumps(sweep), "versions": json.dumps(packages)}
     for run in reversed(runs):  # the first that has one
-        attributes |= {key: value for key, value in run.results.attrs.items() if key in ("metric", "look")}
+        attributes |= {key: value for key, value in run.results.attrs.items() if key == "metric"}
+    looks = [json.loads(run.results.attrs["look"]) for run in runs if "look" in run.results.attrs]
+    if looks:
+        attributes["look"] = json.dumps(_join_looks(looks))
     return attributes
+
+
+def _join_looks(looks: list[dict[str, Any]]) -> dict[str, Any]:
+    """All their names, orders and colours. Where they disagree, the first counts."""
+    joined: dict[str, Any] = {}
+    for order in "learners", "data_sets":
+        joined[order] = list(dict.fromkeys(name for look in looks for name in look[order]))
+    for table in "names", "colours":
+        joined[table] = {key: value for look in reversed(looks) for key, value in look[table].items()}
+    return joined

@@ -1,12 +1,16 @@
 """One look for a study, the switches of its tables, and the example that uses them."""
 
+import io
 import re
 import runpy
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
+from orchestrator.ranking import symbols, tables
+from orchestrator.report.saving import for_print
 from streamsweep import Grid, InputError, Stream, merge, plots, rank, with_look
 from tests.analysis.conftest import HOSTILE, quick
 from tests.conftest import ROOT
@@ -54,6 +58,8 @@ def test_names_order_and_colours_are_the_same_everywhere(eight):
     ("look", "message"),
     [
         ({"names": {"k11": "x"}}, "'k11' to name"),
+        ({"names": {"k1": r"\(\input{x}\)"}}, "is not known"),
+        ({"names": {"k1": r"\(a_b_c\)"}}, "twice"),
         ({"order": "k1"}, "a list of learners"),
         ({"order": ["accuracy"]}, "to put in order"),
         ({"colours": {"k1": "rouge"}}, "is not known"),
@@ -62,6 +68,77 @@ def test_names_order_and_colours_are_the_same_everywhere(eight):
 def test_a_bad_look_is_refused(eight, look, message):
     with pytest.raises(InputError, match=message):
         with_look(eight, **look)
+
+
+def test_a_look_serves_other_runs_and_is_merged(eight):
+    first = with_look(eight.isel(config=[0]), names={"k1": "One", "rls": "RLS", "friedman": "F"}, order=["rls", "k1"])
+    second = with_look(eight.isel(config=[1]), names={"k2": "Two"}, colours={"k2": "red"})
+    assert {"One", "Two"} <= set(rank(merge([first, second]), by="learner").render(across=True).split())
+    with pytest.warns(UserWarning, match="Did you mean 'accuracy'"):
+        with_look(eight, names={"k1": "One", "acuracy": "Acc"})
+
+
+def test_names_may_hold_symbols_and_formulas(eight):
+    names = {"k1": r"\(k\)-NN", "k2": "λ≤2² $x$", "k3": "木", "sea": r"SEA\(_{\mathrm{a}} \le R^2\)"}
+    results = with_look(eight.isel(config=range(3)), names=names)
+    ranking = rank(results, by="learner")
+    latex = ranking.render("latex", across=True)
+    assert r"$k$-NN" in latex
+    assert r"SEA$_{\mathrm{a}}\leq{R}^{2}$" in latex
+    assert r"$\lambda$$\leq$2\textsuperscript{2} \$x\$" in latex
+    assert "pdflatex cannot set 木." in latex
+    for text in str(ranking), ranking._repr_html_():
+        assert "k-NN" in text
+        assert "SEA_a≤R²" in text
+    figure = for_print(plots.critical_difference(results, learners=["k1", "k2"], test="wilcoxon"), "column")
+    figure.draw_without_rendering()
+    (axes,) = figure.axes
+    assert any(text.get_text().startswith("$k$-NN") for text in axes.texts)
+    assert all(0 <= x <= figure.bbox.width for text in axes.texts for x in text.get_window_extent().intervalx)
+    assert axes.get_position().width > 0.5
+
+
+def test_tables_explain_themselves_without_notes(eight):
+    results = with_look(eight, names={"k": "K", "k1": "One"})
+    results["partly"] = results.accuracy.where(results.data_set == "sea")
+    ranking = rank(results, by="learner", report="partly")
+    assert "partly (1 data set)" in ranking.render(table="combined")
+    assert "K=1 " in ranking.render(table="settings")
+    assert not re.search(r"\bp\b", ranking.render(table="accuracy", ranks=False, notes=False).split("\n\n")[0])
+    assert "Wilcoxon p vs. One" in ranking.render(table="accuracy", reference="k1", notes=False)
+    assert r"\caption{Across streams: accuracy (\%) and rank.}" in ranking.render("latex", table="accuracy")
+    with pytest.raises(InputError, match="--reference"):
+        ranking.render(table="ablation")
+
+
+def test_every_table_is_also_csv(eight):
+    ranking = rank(eight, by="learner", report="kappa")
+
+    def read(table, **options):
+        return pd.read_csv(io.StringIO(ranking.render("csv", table=table, baselines=False, **options)), index_col=0)
+
+    means = ranking.across.mean(axis=1)
+    assert read("combined").accuracy.to_dict() == pytest.approx(means.to_dict())
+    assert read("kappa").kappa["k2"].mean() == pytest.approx(read("combined").kappa["k2"])
+    assert read("ablation", reference="k1").change["k2"].mean() == pytest.approx(means["k2"] - means["k1"])
+    assert read("data-sets").features.tolist() == [3, 3, 24, 24]
+    assert set(read("settings").query("parameter == 'k'").value["k3"]) == {3}
+
+
+@pytest.mark.slow
+def test_every_character_that_passes_for_readable_compiles(tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex on PATH")
+    known = [chr(code) for code in range(0xA1, 0x2C00) if not symbols.unreadable(symbols.escaped(chr(code)))]
+    assert set("λ≤×−²ₐ₂ΩąŁ°½ℝ") <= set(known)
+    table = tables.PrintedTable("All", ["x̂"], [["ŷ"]], "l", [" ".join(known)])
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{preamble}{tables.as_latex([table], [])}\n\\end{{document}}", "utf-8")
+    done = subprocess.run(
+        ["pdflatex", "-draftmode", "-interaction=batchmode", "all"], cwd=tmp_path, capture_output=True
+    )
+    log = (tmp_path / "all.log").read_text(errors="replace")
+    assert (re.findall("^!.*|Missing character.*", log, re.MULTILINE), done.returncode) == ([], 0)
 
 
 def test_eight_learners_are_one_block_with_a_row_of_means(eight):

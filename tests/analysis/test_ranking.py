@@ -94,7 +94,7 @@ def test_cells_without_a_score_are_counted_and_never_help_a_setting(results):
     learners = rank(results, by="learner", select="online")
     assert learners.tests is None
     assert warned(learners, "for lack of a score: majority")
-    assert "28 pending" in learners.render("latex", across=True).partition("\\toprule")[0]
+    assert "28 pending" in learners.render("latex", across=True).partition("\\end{table}")[0]
 
 
 def test_a_run_that_has_not_begun(results):

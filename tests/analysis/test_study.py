@@ -82,7 +82,7 @@ def test_groups_are_tested_apart_and_the_text_says_what_was_done(study):
     assert ranking.render(across=True).count("Friedman chi-square") == 4
     assert ranking.render("csv", True).count("\n") == 16 * 5
     whole = rank(study, by="learner").render(across=True)
-    assert "averaged over those first" in whole
+    assert "each averaged over its conditions" in whole
     assert "Within each condition" in whole
     for where, message in ({"labeled": 1}, "Did you mean 'labelled'"), ({"delay": 5}, "Choose from: 0, 100"):
         with pytest.raises(InputError, match=message):
