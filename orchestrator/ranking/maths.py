@@ -71,7 +71,8 @@ def wrap(text: str, width: int, **options: Any) -> list[str]:
 
 def _tokens(source: str) -> list[str]:
     """Last first."""
-    return [_SYNONYMS.get(token, token) for token in reversed(_TOKEN.findall(source))]
+    spelled = " ".join(_SYNONYMS.get(token, token) for token in _TOKEN.findall(source))
+    return _TOKEN.findall(spelled)[::-1]
 
 
 def _sequence(tokens: list[str], braced: bool = False) -> Formula:

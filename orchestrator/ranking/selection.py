@@ -278,9 +278,8 @@ class Selection:
             return f"on {self._first_rows(usual)} (prefix)"
         if first:
             chosen_on = f"the {rows(first, self.prefix):,} rows (prefix)"
-            return (
-                f"on {chosen_on} after the first {rows(0, first):,}{self._after_warm_up}, which cannot tell them apart,"
-            )
+            skipped = "warm-up and the next" if self._after_warm_up else "first"
+            return f"on {chosen_on} after the {skipped} {rows(0, first):,}, which cannot tell them apart,"
         return f"on {self._first_rows(self.prefix)} (prefix), as {rows(0, usual):,} cannot tell them apart,"
 
     def _choose_on_prefix(self) -> None:

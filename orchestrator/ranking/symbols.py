@@ -12,14 +12,14 @@ _GREEK = (
 )
 _SIGNS = (
     "⩽leq ≤leq ⩾geq ≥geq ≠neq ≈approx ∼sim ≃simeq ≅cong ≡equiv ∝propto ≪ll ≫gg ≺prec ≻succ ±pm ∓mp ×times ÷div ⋅cdot "
-    "·cdot ∘circ ∙bullet ∗ast ★star ⋆star ⊕oplus ⊖ominus ⊗otimes ⊙odot ∞infty ∂partial ∇nabla √surd ∑sum ∏prod ∫int "
+    "·cdot ∘circ ∙bullet ∗ast ★star ⋆star ⊕oplus ⊖ominus ⊗otimes ⊙odot ∞infty ∂partial ∇nabla ∑sum ∏prod ∫int "
     "∈in ∉notin ∋ni ⊂subset ⊃supset ⊆subseteq ⊇supseteq ∪cup ∩cap ∖setminus ∅emptyset ∀forall ∃exists ¬neg ∧wedge ∨vee "
     "⊥perp ⊤top ∥parallel ∣mid ‖Vert ⟨langle ⟩rangle ⌊lfloor ⌋rfloor ⌈lceil ⌉rceil →rightarrow ←leftarrow ↑uparrow "
     "↓downarrow ↔leftrightarrow ⇒Rightarrow ⇐Leftarrow ⇔Leftrightarrow ↦mapsto ↗nearrow ↘searrow ℓell ℏhbar ℵaleph "
     "†dagger ‡ddagger ⋯cdots △triangle ⋄diamond"
 )
 COMMANDS = {entry[0]: f"\\{entry[1:]}" for entry in f"{_GREEK} {_SIGNS}".split()}
-MATHS = COMMANDS | {"−": "-", "′": "'", "″": "''", "ο": "o"}
+MATHS = COMMANDS | {"−": "-", "′": "'", "″": "''", "ο": "o", "√": r"\surd"}
 MATHS |= {greek: f"\\mathrm{{{latin}}}" for greek, latin in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)}
 _OF_T1 = {  # which LaTeX's default font encoding lacks
     **{"ą": r"\k{a}", "Ą": r"\k{A}", "ę": r"\k{e}", "Ę": r"\k{E}", "į": r"\k{i}", "Į": r"\k{I}", "ų": r"\k{u}"},

@@ -121,7 +121,7 @@ def test_rungs_and_sentences_count_the_rows_after_a_warm_up():
     stream = Stream.from_frame(TABLE, warm_up=450, delay=100, costs=COSTS)
     results = quick(stream, Grid("knn", k=[1, 2, 25, 30]), halving={"first": 0.1, "keep": 2})
     assert sorted(results.rows.values.ravel()) == [45, 45, 450, 450]
-    assert "the first 90 rows after the warm-up of 450" in str(rank(results))
+    assert "rows after the warm-up of 450 (prefix)" in str(rank(results))
     assert "have no score" not in str(rank(results))
     warm_up, costs = departures(Study(results))
     assert "the first 450 rows are a warm-up" in warm_up

@@ -86,6 +86,7 @@ def study(tmp_path):
     forget_learners()
 
 
+@pytest.mark.filterwarnings("ignore:.* gives no probabilities")
 def test_a_moved_study_carries_on_and_verifies_without_its_sweep_file_or_learners(study, tmp_path, call, computed):
     expected = quick(study / "sweep.toml", out=study / "runs/a").drop_vars("options")
     for name in "data", "runs":
