@@ -12,17 +12,21 @@ class _Event(Chunk):
     """An event that a running scaler takes in."""
 
     observed = _YES
+    asked = _YES
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray, texts: np.ndarray | None, is_lesson: bool) -> Chunk:
+        event = object.__new__(cls)  # a frozen dataclass sets its fields slowly
+        flag = _YES if is_lesson else _NO
+        vars(event).update(x=x, y=y, texts=texts, new=flag, labelled=flag, tentative=not is_lesson)
+        return event
 
 
 def question(x: np.ndarray, no_label: np.ndarray, texts: np.ndarray | None) -> Chunk:
     """A row to answer as if it came next, and then to forget."""
-    event = _Event(x, no_label, _NO, _YES, None, 0, texts, True)
-    event.__dict__["labelled"] = _NO
-    return event
+    return _Event.of(x, no_label, texts, is_lesson=False)
 
 
 def lesson(x: np.ndarray, y: np.ndarray, texts: np.ndarray | None) -> Chunk:
     """A new row that comes with its label."""
-    event = _Event(x, y, _YES, _YES, None, 0, texts)
-    event.__dict__["labelled"] = _YES
-    return event
+    return _Event.of(x, y, texts, is_lesson=True)

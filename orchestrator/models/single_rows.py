@@ -1,6 +1,7 @@
 """Reading one dict at a time, quickly. The general reader is asked once for each value that is not a plain number."""
 
 import math
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,6 +31,7 @@ class SingleRows:
             for column, form in zip(columns, forms, strict=True)
         ]
         self.plain_names = tuple(self.places) if all(self.plain) and columns else None  # of the commonest rows
+        self.latest: tuple[list[Any], Features] | None = None  # such a row, which is learned after it is predicted
         self.known: list[dict[tuple[type, Any], tuple[float, str | None]]] = [{} for _ in columns]
         self.numeric_target = not encoder.schema.classes
         self.target_type = target_type(encoder.schema.target)
@@ -38,8 +40,11 @@ class SingleRows:
     def features(self, row: Any) -> Features | None:
         if type(row) is dict and tuple(row) == self.plain_names:
             cells = list(row.values())
+            if self.latest and all(map(operator.is_, cells, self.latest[0])):
+                return self.latest[1]
             if _NUMBERS.issuperset(map(type, cells)) and sum(map(abs, cells)) <= EXACT:
-                return Features(np.array([cells], float), None)
+                self.latest = cells, Features(np.array([cells], float), None)
+                return self.latest[1]
         if not (isinstance(row, Mapping) and row):
             return None
         values = [math.nan] * len(self.plain)

@@ -4,7 +4,7 @@ import numpy as np
 
 from learners.targets import is_labelled
 from orchestrator.models.encoding import Features
-from orchestrator.models.extent import excess
+from orchestrator.models.extent import excess, is_within
 from orchestrator.models.trained import Trained
 from orchestrator.streams.texts import OPEN_KINDS, Texts
 
@@ -23,7 +23,6 @@ class WildRows:
         self.trained = trained
         self.passed_over = 0
         self._sizeless = [j for j, column in enumerate(trained.encoder.schema.columns) if column.kind]
-        self._tame = np.zeros(len(trained.encoder.schema.columns))  # sizes up to which no value is wild
 
     def rows_before_wild(self, x: np.ndarray) -> int:
         """How many of these next rows come before the first with a wild value."""
@@ -35,11 +34,9 @@ class WildRows:
 
         A row without a label is tried with the model's own answer.
         """
-        if (np.abs(row.x[0]) <= self._tame).all():
+        extent = self.trained.extent
+        if extent is not None and is_within(row.x, extent, WILD):
             return []
-        if self.trained.extent is not None:
-            self._tame = WILD * np.abs(self.trained.extent).max(axis=0)
-            self._tame[self._sizeless] = np.inf
         if self.rows_before_wild(row.x):
             return []
         if not is_labelled(label).all():

@@ -10,8 +10,10 @@ import xarray as xr
 from scipy import stats
 
 from learners.schema import Schema
+from orchestrator.models.encoding import Encoder
 from orchestrator.models.summary import summary
 from orchestrator.report.findings import findings
+from orchestrator.streams.tables.matching import MatchedRows
 from streamsweep import Grid, InputError, Stream, cube, load, merge, plots, rank
 from tests.analysis.conftest import HOSTILE, quick
 from tests.analysis.test_ranking import warned
@@ -251,7 +253,9 @@ def test_the_commands_join_runs(study, tmp_path):
 
 def test_a_models_score_beside_the_baselines():
     y, predicted = np.array([0, 0, -1, 1, 1, 0]), np.array([0, 1, 1, 1, 1, 0])
-    lines = [line.split() for line in summary(y, predicted, Schema((), ("a", "b", "c")), True).splitlines()]
+    rows = MatchedRows(np.empty((6, 0)), y.astype(np.int32), None, np.empty((6, 0)))
+    encoder = Encoder(Schema((), ("a", "b", "c")), list("abc"))
+    lines = [line.split() for line in summary(rows, predicted, encoder, True).splitlines()]
     assert lines[2] == ["80.00", "60.00", "60.00", "accuracy"]
     assert lines[-1] == ["100.00", "50.00", "0.00", "recall", "of", "b", "(2", "rows)"]
 
