@@ -1,4 +1,9 @@
-"""The files that users name: reading their TOML, and writing what they ask for."""
+"""The files that users name: reading their TOML, and writing what they ask for.
+
+`--out` and `--save` refuse, before any work, to replace the data, its labels, a sweep file, a run's own files or a
+read-only file. A file that is replaced keeps its mode and owner, a link is followed, and a pipe or device is written to
+as it is. A full disk or a closed pipe under standard output ends a command with one line and exit status 1.
+"""
 
 import os
 import re

@@ -1,4 +1,10 @@
-"""Workers from a batch queue, for as long as there is work for them."""
+"""Workers from a batch queue, for as long as there is work for them.
+
+`run --cluster` queues worker jobs while banks are waiting, replaces those that end, and cancels those that have nothing
+left to do. A job may wait in the queue for any time. If it runs but brings no worker, the run stops, names the log and
+cancels its jobs; once some worker has joined, that takes three such jobs in a row. Jobs that a killed coordinator left
+behind are cancelled by the next `run --cluster` or `submit`.
+"""
 
 import math
 import signal

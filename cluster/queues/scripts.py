@@ -6,6 +6,11 @@ gets them or every process, as under LSF. Slurm announces the time limit with SI
 forbidden, it submits its own shard again, with the submitter's commands and without its own job's variables. So you can
 also submit from inside a job. A job that runs out of time before it has stored anything does not come back, and says so
 in its log.
+
+The script gives each worker one thread, and keeps Dask's scratch files under the node's `$TMPDIR`. Kernels go to the
+submitter's folder of kernels, or to `jobs/kernels` where a node cannot write there. Of all jobs on one kind of
+processor, one compiles each kernel while the others wait; on a disk without file locks, those that start together each
+compile. `setup` comes later and can override any of this.
 """
 
 import os

@@ -1,4 +1,14 @@
-"""A hash of the files that a user's learner could run: its module, and all of theirs that it imports, at any depth."""
+"""A hash of the files that a user's learner could run: its module, and all of theirs that it imports, at any depth.
+
+A cell runs again whenever a fresh run could differ:
+
+- when the code changes in the class's file, or in any file of yours that it imports, at any depth. Comments and layout
+  do not count. A file that imports by a computed name stands for all that lie with it;
+- when a value that the code can reach changes, be it a constant, a settings object, a `partial` or a wrapped statistic.
+  A learner runs again every time if it reaches a value that cannot be pickled, calls `globals`, `eval` or `exec`, or
+  changes `sys.path` for an import;
+- when an installed package that it uses has another version.
+"""
 
 import ast
 import functools

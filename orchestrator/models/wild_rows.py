@@ -1,4 +1,10 @@
-"""Finding the rows whose values are so large that learning them would ruin a model in service."""
+"""Finding the rows whose values are so large that learning them would ruin a model in service.
+
+A row with a value over 100 times as large as any before is first tried on a copy. If it would change a tenth of the
+answers to ordinary rows, or move so many numbers out of their 90% intervals, it is answered but not learned, with a
+message. After 20 such rows the new size counts as real, up to a million times. A model that has diverged is never
+saved.
+"""
 
 import numpy as np
 

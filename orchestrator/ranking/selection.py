@@ -1,4 +1,14 @@
-"""Choosing settings on some rows, and reporting their scores on others."""
+"""Choosing settings on some rows, and reporting their scores on others.
+
+A tie for the lead is decided as follows.
+
+- Among most settings, or before labels of two classes have come: a longer prefix: about `--prefix` of the rows from
+  where the settings first differ.
+- Among most of one learner's settings: later rows, up to three quarters of the stream. This is done for the leading
+  learner, and for all when learners are compared.
+- Either, with `other-streams`: the mean score on the other streams, and then the stream's own first rows.
+- Any that remains: the grid's order, with diverged settings last.
+"""
 
 import copy
 from collections import Counter

@@ -1,4 +1,9 @@
-"""Several files in order, as one table."""
+"""Several files in order, as one table.
+
+Files with random names, as pandas appends them, are taken in the order of their modification times, with a notice. Copy
+them with `cp -p`. Where the times show a plain copy (they are under 0.5 ms apart, or six or more follow the names), the
+folder is refused: list the files in their order, or number them.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager

@@ -1,4 +1,9 @@
-"""The scorer of probabilities: log loss, Brier score, AUC, average precision and their curves."""
+"""The scorer of probabilities: log loss, Brier score, AUC, average precision and their curves.
+
+The losses are exact to seven digits, and so are the areas of a period of up to 2,048 rows. Longer spans use sketches of
+each class's probabilities, which follow their order and so also tell apart those that crowd near 0 or 1. They take 80
+kB for each setting and class, however long the stream, and the tests hold them within 0.002 of scikit-learn.
+"""
 
 from collections.abc import Mapping
 from typing import Any
