@@ -46,11 +46,12 @@ its own, over its logs (first weight 1), twice its probabilities and its class (
 | Quick mixture | The probabilities | Equal | Power 0.3, share 0.001 |
 | Steady mixture | The calibrated probabilities | Equal | Power 0.1, share 0.00001 |
 | Pool, a softmax without corrections | The logs of the first four answers | 1 | Step 0.02 |
-| **Final** mixture | The two mixtures, and the pool | ¼, ¼ and ½ | Power 0.1, share 0.0001 |
+| **Final** mixture | The two mixtures, and the pool | Equal | Power 0.6, share 0.00001 |
 
 The softmaxes gain from many voters at once. The mixtures stay near the best one where labels are few or a class is
 rare. A late label is learned with the votes that were cast when its row was predicted, and more slowly: with r = 1 /
-sqrt(1 + its lag / 33), steps are multiplied by r, the mixtures' powers by r², and the final one by r³.
+sqrt(1 + its lag / 33), steps are multiplied by r, and the two mixtures' powers by r². The final power is divided by 1 +
+the lag.
 
 `blend = "simple"` is the first softmax alone, at a fifth of the cost. There a voter's class wins, by just enough, while
 that voter leads the softmax by more than one faded mistake.

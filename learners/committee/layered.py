@@ -32,8 +32,7 @@ _CALIBRATION_STEP = 0.1
 _CALIBRATED_SHARES = 2.0  # the factor of a voter's probabilities in its calibration
 # For each mixture: the power of its likelihoods, and the share of the weight that goes back to all at each label.
 _MIXTURES = ((0.3, 1e-3), (0.1, 1e-5))
-_FINAL = (0.1, 1e-4)
-_FINAL_WEIGHTS = (0.25, 0.25, 0.5)
+_FINAL = (0.6, 1e-5)
 _VOTE_FLOOR = 0.002  # added to a voter's probability before its log is taken
 _ANSWER_FLOOR = 1e-6  # and to an answer's
 _LIKELIHOOD_FLOOR = 1e-4
@@ -60,7 +59,7 @@ def initial_state(voters: int, classes: int) -> State:
     calibrations = np.ones((voters, 3, 2))
     calibrations[:, 1:, 0] = 0
     mixtures = np.full((2, voters), 1 / voters)
-    state = _State(weights, corrections, calibrations, mixtures, pool, np.array(_FINAL_WEIGHTS))
+    state = _State(weights, corrections, calibrations, mixtures, pool, np.full(3, 1 / 3))
     return state._asdict() | {"given": np.zeros((0, ANSWERS, classes))}
 
 
@@ -216,4 +215,4 @@ def _run(
         _reweigh(state.mixtures[0], shares[:, y], pace**2 * _MIXTURES[0][0], _MIXTURES[0][1])
         _reweigh(state.mixtures[1], calibrated[:, y], pace**2 * _MIXTURES[1][0], _MIXTURES[1][1])
         _learn_calibrations(state.calibrations, (shares, logs, named), calibrated, y, pace * _CALIBRATION_STEP, fade)
-        _reweigh(state.final, given[QUICK:, y], pace**3 * _FINAL[0], _FINAL[1])
+        _reweigh(state.final, given[QUICK:, y], _FINAL[0] / (1 + events.lags[t]), _FINAL[1])

@@ -93,7 +93,7 @@ def layered(shares, y, revealed, delay, step=0.15, fade=0.9999):
         (fade, fade, 0.999),
     )
     softmaxes = [Softmax(w, voters, classes, s, f) for w, s, f in zip(starts, steps, fades, strict=True)]
-    pool, quick, steady, final = Softmax([0.25] * 4, 0, classes, 0.02, fade), even, even, np.array([0.25, 0.25, 0.5])
+    pool, quick, steady, final = Softmax([0.25] * 4, 0, classes, 0.02, fade), even, even, np.ones(3) / 3
     pace, pooled, answers, found = 1 / np.sqrt(1 + delay / 33), [], [], []
     calibrations = [Calibration(fade) for _ in range(voters)]
 
@@ -113,5 +113,5 @@ def layered(shares, y, revealed, delay, step=0.15, fade=0.9999):
             steady = reweighed(steady, calibrated(row)[:, y[row]], 0.1 * pace**2, 1e-5)
             for one, vote in zip(calibrations, shares[row], strict=True):
                 one.learn(vote, y[row], pace)
-            final = reweighed(final, answers[row][:, y[row]], 0.1 * pace**3, 1e-4)
+            final = reweighed(final, answers[row][:, y[row]], 0.6 / (1 + delay), 1e-5)
     return np.array(found) / (1 + 1e-5)

@@ -259,7 +259,7 @@ def test_the_curves(folder, tmp_path):
     for plot in plots.roc, plots.precision_recall, plots.calibration:
         assert len(plot(folder, "led").axes[0].lines) == 4  # three learners and a guide
     assert plots.over_time(folder, "sea", metric="log_loss").axes[0].get_ylabel().startswith("log_loss")
-    assert "bytes" in plots.pareto(folder, "sea", x="model_bytes").axes[0].get_xlabel()
+    assert "size" in plots.pareto(folder, "sea", x="model_bytes").axes[0].get_xlabel()
     page = report(folder, tmp_path, metric="brier").read_text()
     assert all(title in page for title in ("ROC curves", "precision against recall", "calibration", "against size"))
 
