@@ -29,6 +29,8 @@ RIVALS = re.compile(
     r"|(?<![a-z])(hat|efdt|sam.knn|step.knn|srp|arte|sgbt|oob|uob|rose|rpl.adaptive|drift.reset|committee|refit|calibrated)(?![a-z])"
     r"|regression/.*(?<![a-z])(trees|ht|fimt.dd|bagging|arf|soknl|sgbr)(?![a-z])"
 )
+# These go first, so that none of them is left to run alone at the end.
+LONG_FILES = re.compile(r"test_(slurm|sge|docs|upgrade|checkpoints|kernels|sharing)\.py")
 REAL_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 
 
@@ -46,6 +48,7 @@ def pytest_collection_modifyitems(items):
         if RIVALS.search(item.nodeid) and not item.get_closest_marker("slow"):
             item.add_marker("slow")
             item.add_marker("rivals")
+    items.sort(key=lambda item: not LONG_FILES.search(item.nodeid))
 
 
 def _failed_if_it_may_not_skip(report):

@@ -8,6 +8,7 @@ import pytest
 
 import streamsweep
 from orchestrator.report import plots
+from tests.conftest import ROOT
 
 PUBLIC = {name: getattr(streamsweep, name) for name in streamsweep.__all__}
 DOCUMENTED = {name: value for name, value in PUBLIC.items() if name != "ClusterError"} | {"plots": plots}
@@ -32,3 +33,8 @@ def test_the_example_runs_and_every_argument_is_named(name, folder, monkeypatch)
     assert not outcome.failed
     if name not in ("plots", "InputError"):
         assert not [argument for argument in inspect.signature(value).parameters if argument not in value.__doc__]
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs/api.md").read_text()
+    assert [name for name in streamsweep.__all__ if f"streamsweep.{name}\n" not in page] == []

@@ -1,4 +1,8 @@
-"""What programs can do with each release: interface.txt is that of 0.1.0, and later ones lie beside their fixtures."""
+"""A program that follows a release's docs keeps working, but for breaks that users gain from.
+
+Each of those has its upgrade step in the changelog. So far none has taken away a name or an argument. interface.txt is
+the interface of 0.1.0, and later ones lie beside their fixtures.
+"""
 
 from pathlib import Path
 
