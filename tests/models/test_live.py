@@ -47,6 +47,12 @@ def test_rows_get_the_answers_of_a_file_however_they_are_batched(saved, lines):
     assert answers(saved, lines) == answers(saved, lines, 1) == (expected, [])
 
 
+def test_a_title_where_the_id_would_be_is_no_row(saved):
+    found, said = answers(saved, ["Monthly report,,,", "Made by the shop,,,", ",,,", HEADER, *LINES[200:]])
+    assert found == answers(saved, [HEADER, *LINES[200:]])[0]
+    assert said == ["What stands above the header is left out."]
+
+
 def test_a_bad_row_is_reported_and_changes_nothing(saved):
     bad = ["k,many,u,p", "k,inf,u,p", "k,1", 'k,"1,u,p', "k,1,u,p,extra"]
     found, said = answers(saved, [HEADER, *LINES[200:300], *bad, *LINES[300:]])

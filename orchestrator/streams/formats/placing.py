@@ -16,7 +16,7 @@ from orchestrator.streams.formats.text import TextFile
 from orchestrator.streams.options import Reading
 from orchestrator.streams.tables.matching import MatchedTable
 from orchestrator.streams.tables.numbers import guess_decimal
-from orchestrator.streams.tables.places import Places, model_fields, places_in
+from orchestrator.streams.tables.places import ID, Places, model_fields, places_in
 from orchestrator.streams.tables.table import Block, Field, Table, fold
 from orchestrator.streams.texts import OPEN_KINDS
 
@@ -221,7 +221,8 @@ class LinePlacer:
         doubts = self._doubts(row)
         filled = sum(bool(cell and cell.strip()) for cell in row.cells or ())
         only_new_words = doubts >= filled and len(self._features) > 1
-        return doubts == math.inf or (doubts > 0 and (only_new_words or text.startswith(("#", "%"))))
+        only_an_id = filled == 1 and bool(row.cells and row.cells[ID]) and len(self._features) > 1
+        return doubts == math.inf or only_an_id or (doubts > 0 and (only_new_words or text.startswith(("#", "%"))))
 
 
 def holds_values(column: Column) -> bool:
