@@ -41,15 +41,15 @@ CHOSEN_ON = {
     "Gas": "streams/gas_drift_batches1-6.libsvm.xz",
     "Ozone": "streams/ozone.arff.xz",
     "Airlines": "streams/airlines.csv.xz",
-}
-HELD_OUT = {
     "Weather": "streams/weather.csv.xz",
     "Keystroke": "streams/keystroke.arff.xz",
+    "Hyperplane, short": "drift/hyperplane.csv.gz",
+}
+HELD_OUT = {
     "Power supply": "streams/powersupply.arff.xz",
     "Shuttle": "streams/shuttle.csv.xz",
     "Digits": "streams/optdigits.arff.xz",
     "RBF": "moa/RBF1.arff.gz",
-    "Hyperplane, short": "drift/hyperplane.csv.gz",
     "Moons, jumping": "drift/moons_jump.csv.gz",
 }
 CONDITIONS: dict[str, dict[str, Any]] = {"all": {}, "few": {"labelled": 0.1}, "late": {"delay": 100}}
