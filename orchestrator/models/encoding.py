@@ -31,6 +31,11 @@ class Features(NamedTuple):
     x: np.ndarray
     texts: np.ndarray | None = None
 
+    def row(self, t: int) -> "Features":
+        """A copy of one row."""
+        texts = None if self.texts is None else self.texts[t : t + 1].copy()
+        return Features(self.x[t : t + 1].copy(), texts)
+
 
 class Cells(NamedTuple):
     """Rows as a user gave them to a model, before they are read."""

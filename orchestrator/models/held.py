@@ -1,7 +1,6 @@
 """Labels that come with their rows to a model with a clock, and are held back until they would have been known."""
 
 import heapq
-import json
 import math
 from collections import OrderedDict
 from typing import Any, NamedTuple
@@ -11,18 +10,22 @@ import numpy as np
 from learners.bank import Chunk, State
 from learners.targets import is_labelled, no_label
 from orchestrator.models.encoding import Encoder, Features
-from orchestrator.models.waiting import MOST_LAG, Waiting
+from orchestrator.models.waiting import MOST_LAG, Waiting, WaitingRow, rows_in_state, state_of_rows
 from orchestrator.streams.times import in_microseconds, wait_of
 
 
+class HeldLabel(NamedTuple):
+    features: Features
+    y: Any
+    due: float
+    id: str | None = None  # under which its row also waits for feedback
+
+
 class _Event(NamedTuple):
-    x: np.ndarray
-    texts: np.ndarray | None
+    features: Features
     y: Any
     lag: int = 0
     new: bool = False
-    due: float = math.nan
-    id: str | None = None  # under which its row also waits for feedback
 
 
 class HeldLabels:
@@ -36,7 +39,7 @@ class HeldLabels:
         label_after = encoder.options.get("label_after")
         self.wait = math.nan if label_after is None else wait_of(label_after)
         self.dated = any(time["is_date"] for time in encoder.origin.times[:1])
-        self.rows: OrderedDict[int, _Event] = OrderedDict()  # by their numbers, oldest first
+        self.rows: OrderedDict[int, HeldLabel] = OrderedDict()  # by their numbers, oldest first
         self.at_once = 0  # the labels so far whose times were not known
         self._due: list[tuple[float, int]] = []  # a heap of times, with their rows
         self._untimed: list[int] = []  # rows that take the time of the next one that has any
@@ -54,15 +57,14 @@ class HeldLabels:
         events = []
         for t, (now, *known_at) in enumerate((in_microseconds(times) if self.dated else times).tolist()):
             events += self._arrivals(now, first + t)
-            row = Features(rows.x[t : t + 1], None if rows.texts is None else rows.texts[t : t + 1])
+            row = rows.row(t)
             due = self._due_at(now, *known_at) if labelled[t] else None
             if due is not None:
-                self.add(first + t, row, y[t], due)
+                self.add(first + t, HeldLabel(row, y[t], due))
             elif labelled[t]:
                 self.at_once += 1
                 events += [] if self._has_started else self._all_arrivals(first + t)
-            texts = None if row.texts is None else row.texts[0]
-            events.append(_Event(row.x[0], texts, y[t] if due is None else missing, new=True))
+            events.append(_Event(row, y[t] if due is None else missing, new=True))
         return _chunk(events, y.dtype, first + len(y) - oldest)
 
     def last_events(self, seen: int, dtype: np.dtype) -> Chunk:
@@ -70,30 +72,27 @@ class HeldLabels:
         oldest = self.oldest
         return _chunk(self._all_arrivals(seen), dtype, seen - oldest)
 
-    def add(self, number: int, row: Features, label: Any, due: float, id: str | None = None) -> None:
+    def add(self, number: int, label: HeldLabel) -> None:
         """Hold the label of a row that is later than all that are held."""
-        texts = None if row.texts is None else row.texts[0].copy()
-        self.rows[number] = _Event(row.x[0].copy(), texts, label, due=due, id=id)
-        if math.isnan(due):
+        self.rows[number] = label
+        if math.isnan(label.due):
             self._untimed.append(number)
         else:
-            heapq.heappush(self._due, (due, number))
+            heapq.heappush(self._due, (label.due, number))
 
     def get_state(self) -> State:
-        """As plain arrays, with the ids and any texts as JSON."""
         if not self.rows:
             return {}
-        x, texts, y, _, _, due, ids = zip(*self.rows.values(), strict=True)
-        words = json.dumps({"ids": ids, "texts": [None if cells is None else list(cells) for cells in texts]})
-        arrays = {"numbers": list(self.rows), "x": x, "y": y, "due": due}
-        state = {name: np.array(values) for name, values in arrays.items()}
-        return state | {"words": np.frombuffer(words.encode(), np.uint8)}
+        labels = self.rows.values()
+        ids = [label.id for label in labels]
+        rows = [WaitingRow(number, label.features) for number, label in self.rows.items()]
+        y = np.array([label.y for label in labels])
+        due = np.array([label.due for label in labels])
+        return state_of_rows(ids, rows) | {"y": y, "due": due}
 
     def set_state(self, state: State) -> None:
-        words = json.loads(state["words"].tobytes())
-        for t, (id, texts) in enumerate(zip(words["ids"], words["texts"], strict=True)):
-            row = Features(state["x"][t : t + 1], None if texts is None else np.array([texts], object))
-            self.add(int(state["numbers"][t]), row, state["y"][t], float(state["due"][t]), id)
+        for t, (id, row) in enumerate(rows_in_state(state)):
+            self.add(row.number, HeldLabel(row.features, state["y"][t], float(state["due"][t]), id))
 
     def _due_at(self, now: float, known_at: float = math.nan) -> float | None:
         """When a label is due: NaN if that depends on a later row's time, and None if it has no time to wait for."""
@@ -124,14 +123,22 @@ class HeldLabels:
 
     def _released(self, rows: list[int], number: int) -> list[_Event]:
         """The events of these rows' labels, unless feedback has brought them already."""
-        events = [self.rows.pop(row)._replace(lag=number - 1 - row) for row in rows if row in self.rows]
-        for event in events:
-            if event.id is not None:
-                self.waiting.rows.pop(event.id, None)
+        events = []
+        for row in rows:
+            label = self.rows.pop(row, None)
+            if label is None:
+                continue
+            if label.id is not None:
+                self.waiting.rows.pop(label.id, None)
+            events.append(_Event(label.features, label.y, lag=number - 1 - row))
         return events
 
 
 def _chunk(events: list[_Event], dtype: np.dtype, delay: int) -> Chunk:
-    x, texts, y, lags, new, _, _ = zip(*events, strict=True)
-    all_texts = None if texts[0] is None else np.stack(texts)
-    return Chunk(np.stack(x), np.array(y, dtype), np.array(new), np.array(new), np.array(lags), delay, all_texts)
+    rows = [event.features for event in events]
+    x = np.concatenate([row.x for row in rows])
+    texts = [row.texts for row in rows if row.texts is not None]
+    y = np.array([event.y for event in events], dtype)
+    new = np.array([event.new for event in events])
+    lags = np.array([event.lag for event in events])
+    return Chunk(x, y, new, new.copy(), lags, delay, np.concatenate(texts) if texts else None)

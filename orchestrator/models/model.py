@@ -247,13 +247,11 @@ class Model(Intake):
             assert target is not None
             trained.learn_row(self._tamed(trained, row, target), target)
             return
-        judges_again = self._guess.is_open and self._guess.is_doubtful(self.classes)
-        if trained is None or row is None or target is None or judges_again:
+        if trained is None or row is None or target is None or self._guess.is_doubtful(self.classes):
             self._learn_cells(Cells.one(x), np.array([y], object), x)
             return
         trained.learn_row(row, target)
-        if self._guess.is_open:
-            self._keep(Cells.one(x), np.array([y], object))
+        self._keep(Cells.one(x), np.array([y], object))
 
     @_locked
     def feedback(self, id: Any, y: Any) -> None:

@@ -181,7 +181,7 @@ class Trained:
         """Keep those of the next rows that have an id, until `feedback` gives their labels."""
         for t, id in enumerate(ids):
             if id:
-                self.waiting.add(id, WaitingRow(self.rows + t, _row_of(rows, t)))
+                self.waiting.add(id, WaitingRow(self.rows + t, rows.row(t)))
 
     def answer_waiting(self, rows: Features, ids: Sequence[str]) -> Answers:
         """Predict the next rows, which then wait under their ids."""
@@ -204,7 +204,7 @@ class Trained:
         if not (len(arrivals.rows) or ids):
             return self.answer(rows.x, y, texts=rows.texts)
         for id, number in ids.items():
-            self.waiting.rows[id] = WaitingRow(number, _row_of(rows, number))
+            self.waiting.rows[id] = WaitingRow(number, rows.row(number))
         at_once = y.copy()
         at_once[arrivals.rows] = no_label(y.dtype)
         chunk, _ = late_events(rows.x, rows.texts, np.arange(len(y)), arrivals, y[arrivals.rows], len(y), len(y))
@@ -295,8 +295,3 @@ class Trained:
 
 def _pieces(chunk: Chunk) -> Iterator[Chunk]:
     return (chunk[piece] for piece in chunk.pieces(_MOST_ROWS))
-
-
-def _row_of(rows: Features, t: int) -> Features:
-    """A copy of one row."""
-    return Features(rows.x[t : t + 1].copy(), None if rows.texts is None else rows.texts[t : t + 1].copy())

@@ -13,10 +13,12 @@ from orchestrator.evaluation.conformal import Conformal
 from orchestrator.evaluation.loop import Evaluation
 from orchestrator.evaluation.scoring.intervals.tally import CONFORMAL
 from orchestrator.models.encoding import Encoder, Features
+from orchestrator.models.held import HeldLabel
 from orchestrator.models.trained import Trained
 from orchestrator.models.waiting import MOST_LAG, Waiting, WaitingRow, name_of
 from orchestrator.store.checkpoints import Checkpoint
 from orchestrator.store.folder import RunFolder
+from orchestrator.streams.data import StreamData
 from orchestrator.streams.texts import texts_at
 from orchestrator.streams.times import label_times
 
@@ -78,12 +80,10 @@ def waiting_rows(evaluation: Evaluation, encoder: Encoder, first_row: int, on_th
     awaited = awaited_rows(data, evaluation.schedule)
     rows = np.union1d(awaited[awaited >= first_row], on_their_way)
     rows = rows[(rows < seen) & (rows >= seen - MOST_LAG)]
-    x = encoder.unscaled(np.asarray(data.x[rows]))
-    texts = texts_at(data.texts, rows)
+    features = _features(data, encoder, rows)
     for t, (row, id) in enumerate(zip(rows.tolist(), ids.take(rows).to_pylist(), strict=True)):
         if id:
-            features = Features(x[t : t + 1], None if texts is None else texts[t : t + 1])
-            waiting.add(name_of(id), WaitingRow(row, features))
+            waiting.add(name_of(id), WaitingRow(row, features.row(t)))
     return waiting
 
 
@@ -95,8 +95,11 @@ def hold_labels(trained: Trained, evaluation: Evaluation, on_their_way: np.ndarr
     rows = np.sort(on_their_way)
     due = label_times(data, evaluation.schedule.label_after).due
     ids = {row.number: id for id, row in trained.waiting.rows.items()}
-    x = trained.encoder.unscaled(np.asarray(data.x[rows]))
-    texts = texts_at(data.texts, rows)
+    features = _features(data, trained.encoder, rows)
     for t, row in enumerate(rows.tolist()):
-        features = Features(x[t : t + 1], None if texts is None else texts[t : t + 1])
-        trained.held.add(row, features, data.y[row], float(due[row]), ids.get(row))
+        trained.held.add(row, HeldLabel(features.row(t), data.y[row], float(due[row]), ids.get(row)))
+
+
+def _features(data: StreamData, encoder: Encoder, rows: np.ndarray) -> Features:
+    """Some rows of a stream, as a model would have read them."""
+    return Features(encoder.unscaled(np.asarray(data.x[rows])), texts_at(data.texts, rows))

@@ -2,6 +2,7 @@
 
 import json
 from collections import OrderedDict
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,19 +54,24 @@ class Waiting:
             self.rows.popitem(last=False)
 
     def get_state(self) -> State:
-        """As plain arrays, with the ids and any texts as JSON."""
-        if not self.rows:
-            return {}
-        rows = self.rows.values()
-        texts = [None if row.features.texts is None else list(row.features.texts[0]) for row in rows]
-        words = json.dumps({"ids": list(self.rows), "texts": texts}).encode()
-        numbers = np.array([row.number for row in rows])
-        x = np.vstack([row.features.x for row in rows])
-        return {"numbers": numbers, "x": x, "words": np.frombuffer(words, np.uint8)}
+        return state_of_rows(list(self.rows), list(self.rows.values())) if self.rows else {}
 
     def set_state(self, state: State) -> None:
-        words = json.loads(state["words"].tobytes())
-        self.rows.clear()
-        for id, number, x, texts in zip(words["ids"], state["numbers"], state["x"], words["texts"], strict=True):
-            features = Features(x[None], None if texts is None else np.array([texts], object))
-            self.rows[id] = WaitingRow(int(number), features)
+        self.rows = OrderedDict(rows_in_state(state))
+
+
+def state_of_rows(ids: Sequence[str | None], rows: Sequence[WaitingRow]) -> State:
+    """As plain arrays, with the ids and any texts as JSON."""
+    texts = [None if row.features.texts is None else list(row.features.texts[0]) for row in rows]
+    words = json.dumps({"ids": ids, "texts": texts}).encode()
+    numbers = np.array([row.number for row in rows])
+    x = np.vstack([row.features.x for row in rows])
+    return {"numbers": numbers, "x": x, "words": np.frombuffer(words, np.uint8)}
+
+
+def rows_in_state(state: State) -> Iterator[tuple[Any, WaitingRow]]:
+    """Each id and row that `state_of_rows` was given."""
+    words = json.loads(state["words"].tobytes())
+    for id, number, x, texts in zip(words["ids"], state["numbers"], state["x"], words["texts"], strict=True):
+        features = Features(x[None], None if texts is None else np.array([texts], object))
+        yield id, WaitingRow(int(number), features)

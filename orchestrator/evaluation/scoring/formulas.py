@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from learners.bank import prefixed, unprefixed
 from learners.errors import InputError, suggest
 from learners.tasks import ALIASES
 from orchestrator.evaluation.scoring import METRICS, OWN_METRICS
@@ -47,18 +48,24 @@ class FromFormula(Pooling):
         return [term for pooling in self.inputs.values() for term in pooling.terms(stream, baseline)]
 
     def shared_terms(self, stream: Periods) -> dict[str, np.ndarray]:
-        return _joined({name: pooling.shared_terms(stream) for name, pooling in self.inputs.items()})
+        terms: dict[str, np.ndarray] = {}
+        for name, pooling in self.inputs.items():
+            terms |= prefixed(f"{name}.", pooling.shared_terms(stream))
+        return terms
 
     def shared_totals(self, terms: dict[str, np.ndarray], weights: np.ndarray) -> dict[str, np.ndarray]:
-        inputs = self.inputs.items()
-        return _joined({name: pooling.shared_totals(_part(terms, name), weights) for name, pooling in inputs})
+        totals: dict[str, np.ndarray] = {}
+        for name, pooling in self.inputs.items():
+            own_terms = unprefixed(f"{name}.", terms)
+            totals |= prefixed(f"{name}.", pooling.shared_totals(own_terms, weights))
+        return totals
 
     def pooled(self, totals: list[np.ndarray], shared: dict[str, np.ndarray]) -> np.ndarray:
         arguments = {}
         start = 0
         for name, pooling in self.inputs.items():
             stop = start + pooling.term_count
-            arguments[name] = pooling.pooled(totals[start:stop], _part(shared, name))
+            arguments[name] = pooling.pooled(totals[start:stop], unprefixed(f"{name}.", shared))
             start = stop
         if _CLASSES in arguments:
             return self._over_classes(arguments)
@@ -101,14 +108,6 @@ def _counted_classes(counts: Counts) -> np.ndarray:
 
 def _precision(counts: Counts) -> np.ndarray:
     return counts.hits / np.where(counts.predicted > 0, counts.predicted, 1)
-
-
-def _joined(by_input: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {f"{name}.{key}": array for name, arrays in by_input.items() for key, array in arrays.items()}
-
-
-def _part(joined: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
-    return {key.removeprefix(f"{name}."): array for key, array in joined.items() if key.startswith(f"{name}.")}
 
 
 @dataclass(frozen=True)
