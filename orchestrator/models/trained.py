@@ -133,8 +133,8 @@ class Trained:
         With `y` they are also learned, as in a run with these options for `labels`, and any `timetable`.
         """
         check_request(self.encoder.schema.task, probabilities, level)
-        if y is not None and self.held.rows and is_labelled(y).any():
-            self.learn_held()
+        if y is not None:
+            self._end_holding(y)
         return self._answer_all(self._chunks(x, y, texts, labels, timetable), probabilities, level)
 
     def answer_by_clock(
@@ -165,7 +165,7 @@ class Trained:
 
     def learn_row(self, row: Features, target: np.ndarray) -> None:
         """Learn one row, whose label may be missing."""
-        self.learn_held()
+        self._end_holding(target)
         if self.waiting.rows or self.conformal or target[0] < 0:
             self._advance(Chunk(row.x, target, _YES, _YES, texts=row.texts))
             return
@@ -185,8 +185,7 @@ class Trained:
 
     def answer_waiting(self, rows: Features, ids: Sequence[str]) -> Answers:
         """Predict the next rows, which then wait under their ids."""
-        if self.held.rows and self.rows - self.held.oldest >= MOST_LAG:
-            self.learn_held()
+        self._end_holding(self.no_label)
         self.await_labels(rows, ids)
         return self.answer(rows.x, self._no_labels(len(ids)), texts=rows.texts)
 
@@ -216,6 +215,11 @@ class Trained:
         assert isinstance(self.bank, RevisableBank)
         for sign, y in labels_by_sign.items():
             self.bank.revise(self.encoder.scaled(x), y, sign)
+
+    def _end_holding(self, y: np.ndarray) -> None:
+        """Before rows without times, learn the held labels if `y` has a label, or the oldest can wait no longer."""
+        if self.held.rows and (is_labelled(y).any() or self.rows - self.held.oldest >= MOST_LAG):
+            self.learn_held()
 
     def _question(self, row: Features) -> Chunk:
         return question(self.encoder.scaled(row.x), self.no_label, row.texts)

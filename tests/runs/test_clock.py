@@ -287,6 +287,21 @@ def test_a_held_label_is_learned_once_whether_by_feedback_or_by_the_clock():
         model.feedback("b", "no")
 
 
+@pytest.mark.parametrize("one_by_one", [True, False])
+def test_a_row_without_a_label_leaves_the_held_labels_held(one_by_one):
+    stream = Stream.from_frame(ORDERS.assign(ref=list("abcdef")), target="returned", time="placed_at", id="ref")
+    stream = stream.with_options(label_after="1d")
+    model = export(quick(stream, Grid("majority")), data=stream)
+    model.feedback("a", "yes")
+    if one_by_one:
+        model.learn_one({"amount": 3}, None)
+    else:
+        model.partial_fit([[3]], [None])
+    assert model.predict_proba_one({"amount": 3}) == {"no": 0, "yes": 1}
+    model.feedback("b", "no")
+    assert model.predict_proba_one({"amount": 3}) == {"no": 0.5, "yes": 0.5}
+
+
 def test_predict_learns_at_once_from_rows_without_times(tmp_path):
     log().to_csv(tmp_path / "log.csv", index=False)
     stream = Stream(tmp_path / "log.csv", time="at", label_time="known_at", id="ref")
