@@ -1,7 +1,8 @@
-"""A vector of 16 float32 lanes for Numba kernels, which LLVM maps to the processor's own registers.
+"""Vectors of float32 lanes for Numba kernels, which LLVM maps to the processor's own registers.
 
-Every operation but `total` acts on each lane alone, so a lane's result never depends on its neighbours. Offsets count
-elements from the start of a C-contiguous array of any shape, and are not checked.
+`load` and `splat` give 16 lanes on every processor, and those of wide.py may give more. Every operation but `total`
+acts on each lane alone, so a lane's result never depends on its neighbours. Offsets count elements from the start of a
+C-contiguous array of any shape, and are not checked.
 """
 
 import operator
@@ -12,28 +13,40 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from learners.compiled.jit import inline
 
-LANES = 16
-TILE = 6  # vectors in a register tile: 12 of the 16 registers of AVX2. Twice as many gain only 2% with AVX-512.
+LANES = 16  # a cache line
+TILE = 6  # vectors in a register tile: 12 of the 16 registers of AVX2
 SQUARE = 8  # the side of what `turn` transposes
-
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(ir.IntType(32), LANES)
 
 Vector = Any
 Tile = tuple[Vector, ...]
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("float32x16")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"float32x{lanes}")
 
 
-_vector = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+def _floats(lanes: int) -> ir.VectorType:
+    return ir.VectorType(ir.FloatType(), lanes)
+
+
+def _ints(values: list[int]) -> ir.Constant:
+    return ir.VectorType(ir.IntType(32), len(values))(values)
+
+
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _floats(kind.lanes)))
+
+
+def has_avx512() -> bool:
+    """Whether Numba compiles for AVX-512. It keeps kernels apart on disk by these same features."""
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return "+avx512f" in features.split(",")
 
 
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
@@ -48,8 +61,11 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def _operation(result: Any, emit: Callable[..., Any], count: int) -> Any:
-    """An intrinsic of `count` arguments. `emit` gets the builder and the arguments, with arrays as pointers."""
+def _operation(emit: Callable[..., Any], count: int, result: Any = None) -> Any:
+    """An intrinsic of `count` arguments, whose result is by default of the first one's type.
+
+    `emit` gets the builder and the arguments, with arrays as pointers.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = [
@@ -63,33 +79,45 @@ def _operation(result: Any, emit: Callable[..., Any], count: int) -> Any:
         if any(isinstance(k, types.Array) and (k.dtype != types.float32 or k.layout != "C") for k in kinds):
             return None
         scalars = {types.Integer: types.intp, types.IntegerLiteral: types.intp, types.Float: types.float32}
-        return result(*(scalars.get(type(kind), kind) for kind in kinds)), generate
+        returned = kinds[0] if result is None else result
+        return returned(*(scalars.get(type(kind), kind) for kind in kinds)), generate
 
     typers = (lambda _, a: typer(a), lambda _, a, b: typer(a, b), lambda _, a, b, c: typer(a, b, c))
     return intrinsic(typers[count - 1])
 
 
-def _at(builder: Any, data: Any, offset: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [offset], inbounds=True), _FLOATS.as_pointer())
+def _at(builder: Any, lanes: int, data: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [offset], inbounds=True), _floats(lanes).as_pointer())
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTS([0] * LANES))
+def _load(builder: Any, lanes: int, data: Any, offset: Any) -> Any:
+    return builder.load(_at(builder, lanes, data, offset), align=4)
+
+
+def _store(builder: Any, data: Any, offset: Any, value: Any) -> None:
+    builder.store(value, _at(builder, value.type.count, data, offset), align=4)
+
+
+def _splat(builder: Any, lanes: int, value: Any) -> Any:
+    first = builder.insert_element(_floats(lanes)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _ints([0] * lanes))
 
 
 def _fma(builder: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), args)
+    vector = args[0].type
+    kind = ir.FunctionType(vector, [vector] * 3)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{vector.count}f32"), args)
 
 
 def _exponent(builder: Any, value: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(value, _INTS), _INTS([23] * LANES)), _FLOATS)
+    shifts = _ints([23] * value.type.count)
+    return builder.bitcast(builder.shl(builder.bitcast(value, shifts.type), shifts), value.type)
 
 
 def _total(builder: Any, value: Any) -> Any:
+    assert value.type.count == LANES, "a sum must not depend on the processor"
     for distance in (8, 4, 2, 1):
-        value = builder.fadd(value, builder.shuffle_vector(value, value, _INTS([i ^ distance for i in range(LANES)])))
+        value = builder.fadd(value, builder.shuffle_vector(value, value, _ints([i ^ distance for i in range(LANES)])))
     return builder.extract_element(value, ir.IntType(32)(0))
 
 
@@ -101,18 +129,28 @@ def _prefetch(builder: Any, data: Any, offset: Any) -> None:
     builder.call(function, [address, word(0), word(3), word(1)])
 
 
-load = _operation(_vector, lambda b, data, i: b.load(_at(b, data, i), align=4), 2)
-store = _operation(types.none, lambda b, data, i, v: b.store(v, _at(b, data, i), align=4), 3)
-prefetch = _operation(types.none, _prefetch, 2)
-splat = _operation(_vector, _splat, 1)
-broadcast = _operation(_vector, lambda b, data, i: _splat(b, b.load(b.gep(data, [i], inbounds=True))), 2)
-fma = _operation(_vector, _fma, 3)  # a * b + c
-at_least = _operation(_vector, lambda b, v, low: b.select(b.fcmp_ordered(">", low, v), low, v), 2)  # NaN stays NaN
-at_most = _operation(_vector, lambda b, v, high: b.select(b.fcmp_ordered("<", high, v), high, v), 2)
-where_equal = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered("==", u, v), w, _FLOATS(None)), 3)
-where_above = _operation(_vector, lambda b, u, v, w: b.select(b.fcmp_ordered(">", u, v), w, _FLOATS(None)), 3)
-total = _operation(types.float32, _total, 1)
-_low_bits_as_exponent = _operation(_vector, _exponent, 1)
+def vector_makers(lanes: int) -> tuple[Any, Any]:
+    """`load(array, i)` and `splat(number)` for vectors of so many lanes."""
+    vector = _VectorType(lanes)
+    loader = _operation(lambda b, data, i: _load(b, lanes, data, i), 2, vector)
+    splatter = _operation(lambda b, value: _splat(b, lanes, value), 1, vector)
+    return loader, splatter
+
+
+load, splat = vector_makers(LANES)
+store = _operation(_store, 3, types.none)
+prefetch = _operation(_prefetch, 2, types.none)
+# These give a vector as wide as their first argument. `broadcast` fills it with one element of an array.
+broadcast = _operation(lambda b, v, data, i: _splat(b, v.type.count, b.load(b.gep(data, [i], inbounds=True))), 3)
+_load_like = _operation(lambda b, v, data, i: _load(b, v.type.count, data, i), 3)
+_like = _operation(lambda b, v, value: _splat(b, v.type.count, value), 2)
+fma = _operation(_fma, 3)  # a * b + c
+at_least = _operation(lambda b, v, low: b.select(b.fcmp_ordered(">", low, v), low, v), 2)  # NaN stays NaN
+at_most = _operation(lambda b, v, high: b.select(b.fcmp_ordered("<", high, v), high, v), 2)
+where_equal = _operation(lambda b, u, v, w: b.select(b.fcmp_ordered("==", u, v), w, w.type(None)), 3)
+where_above = _operation(lambda b, u, v, w: b.select(b.fcmp_ordered(">", u, v), w, w.type(None)), 3)
+total = _operation(_total, 1, types.float32)
+_low_bits_as_exponent = _operation(_exponent, 1)
 
 
 @intrinsic
@@ -151,8 +189,9 @@ def turn(_: Any, source: Any, i: Any, source_row: Any, target: Any, j: Any, targ
 
 
 def _define(function: Callable[..., Any], instruction: str) -> None:
-    type_callable(function)(lambda context: lambda a, b: _vector if a == b == _vector else None)
-    lower_builtin(function, _vector, _vector)(lambda context, builder, sig, args: getattr(builder, instruction)(*args))
+    type_callable(function)(lambda context: lambda a, b: a if a == b and isinstance(a, _VectorType) else None)
+    lower = lower_builtin(function, _VectorType, _VectorType)
+    lower(lambda context, builder, sig, args: getattr(builder, instruction)(*args))
 
 
 _define(operator.add, "fadd")
@@ -164,31 +203,25 @@ _define(operator.truediv, "fdiv")
 @inline
 def exp(x: Vector) -> Vector:
     """e^x to float32's precision, as 2^n e^r with |r| <= ln(2) / 2. Gives 0 below -88 and stops growing at 88."""
-    x = at_most(at_least(x, splat(-88.0)), splat(88.0))
-    rounder = splat(1.5 * 2**23 + 127)  # adding it leaves n, with the exponent's bias, in the low bits
-    biased = fma(x, splat(1.4426950408889634), rounder)
+    x = at_most(at_least(x, _like(x, -88.0)), _like(x, 88.0))
+    rounder = _like(x, 1.5 * 2**23 + 127)  # adding it leaves n, with the exponent's bias, in the low bits
+    biased = fma(x, _like(x, 1.4426950408889634), rounder)
     n = biased - rounder
-    r = fma(n, splat(2.1219444005469057e-4), fma(n, splat(-0.693359375), x))  # ln 2 in two parts
-    series = fma(splat(1 / 720), r, splat(1 / 120))
-    series = fma(fma(series, r, splat(1 / 24)), r, splat(1 / 6))
-    series = fma(fma(fma(series, r, splat(0.5)), r, splat(1.0)), r, splat(1.0))
+    r = fma(n, _like(x, 2.1219444005469057e-4), fma(n, _like(x, -0.693359375), x))  # ln 2 in two parts
+    series = fma(_like(x, 1 / 720), r, _like(x, 1 / 120))
+    series = fma(fma(series, r, _like(x, 1 / 24)), r, _like(x, 1 / 6))
+    series = fma(fma(fma(series, r, _like(x, 0.5)), r, _like(x, 1.0)), r, _like(x, 1.0))
     return series * _low_bits_as_exponent(biased)
 
 
 @inline
 def sigmoid(x: Vector) -> Vector:
-    return splat(1.0) / (splat(1.0) + exp(splat(0.0) - x))
+    return _like(x, 1.0) / (_like(x, 1.0) + exp(_like(x, 0.0) - x))
 
 
 @inline
 def fill_tile(v: Vector) -> Tile:
     return v, v, v, v, v, v
-
-
-@inline
-def load_tile(a: np.ndarray, i: int, step: int) -> Tile:
-    j = i + 3 * step
-    return load(a, i), load(a, i + step), load(a, i + 2 * step), load(a, j), load(a, j + step), load(a, j + 2 * step)
 
 
 @inline
@@ -214,13 +247,13 @@ def add_products(
     """The matrix product: tile[r] += a[i + r * across + k * along] * (b's vector at j + k * step), for k in order."""
     t0, t1, t2, t3, t4, t5 = tile
     for _ in range(depth):
-        v = load(b, j)
-        t0 = fma(broadcast(a, i), v, t0)
-        t1 = fma(broadcast(a, i + across), v, t1)
-        t2 = fma(broadcast(a, i + 2 * across), v, t2)
-        t3 = fma(broadcast(a, i + 3 * across), v, t3)
-        t4 = fma(broadcast(a, i + 4 * across), v, t4)
-        t5 = fma(broadcast(a, i + 5 * across), v, t5)
+        v = _load_like(t0, b, j)
+        t0 = fma(broadcast(v, a, i), v, t0)
+        t1 = fma(broadcast(v, a, i + across), v, t1)
+        t2 = fma(broadcast(v, a, i + 2 * across), v, t2)
+        t3 = fma(broadcast(v, a, i + 3 * across), v, t3)
+        t4 = fma(broadcast(v, a, i + 4 * across), v, t4)
+        t5 = fma(broadcast(v, a, i + 5 * across), v, t5)
         i += along
         j += step
     return t0, t1, t2, t3, t4, t5

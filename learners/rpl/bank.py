@@ -7,15 +7,17 @@ import numpy as np
 
 from learners.bank import Chunk, State
 from learners.centring import Centred
-from learners.compiled.simd import LANES, TILE, aligned_zeros, round_up
+from learners.compiled.simd import TILE, aligned_zeros, round_up
 from learners.compiled.subnormals import SubnormalsFlushed
+from learners.compiled.wide import LANES
 from learners.features import one_hot_widths
 from learners.features.layer import RandomLayer
 from learners.features.scaler import Scaler
 from learners.params import Setting
 from learners.probabilities import sigmoid_units
 from learners.rpl import kernel, momentum_of, unit_count
-from learners.rpl.kernel import PANEL, RING, Groups, Packs, Scratch
+from learners.rpl.kernel import Groups, Packs, Scratch
+from learners.rpl.slab import PANEL, RING
 from learners.rpl.state import KEEPS_V, B, as_if_alone, lag_of
 from learners.schema import Schema
 from learners.scores import SCORES_AT_ONCE, ScoringBank

@@ -23,35 +23,26 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.compiled.jit import inline, kernel, routine
+from learners.compiled.simd import LANES as LINE
 from learners.compiled.simd import (
-    LANES,
-    SQUARE,
     TILE,
     add_products,
-    at_least,
-    at_most,
     broadcast,
     fill_tile,
     fma,
     fma_tile,
-    load,
-    load_tile,
     prefetch,
     sigmoid,
-    splat,
     store,
     store_tile,
-    total,
-    turn,
     where_above,
     where_equal,
 )
+from learners.compiled.wide import LANES, load, load_tile, splat
+from learners.rpl.slab import PANEL, RING, fill_slab, find_live
 from learners.rpl.state import BLOCKS, KEEPS_V, B
 
-RING = BLOCKS * B
-PANEL = 2 * B  # rows of the ring that are stored side by side, to make whole vectors
 STRIP = 48  # neurons whose weights and inputs stay in the first-level cache while all of a slab's rows use them
-LARGEST = np.finfo(np.float32).max
 
 # A lane's constants. The first four start runs of B + 1, for i = 0 .. B: c_i, m^i, the factor of V . z with i rows
 # seen, and the factor by which a step moves the weights when i rows follow it in its block.
@@ -60,7 +51,7 @@ RATE, SQUARED, CLASS, CONSTANTS = range(4 * (B + 1), 4 * (B + 1) + 4)
 
 
 class Groups(NamedTuple):
-    """Runs of lanes with one width and lag, by rising width. They are scanned in vectors of 16 lanes."""
+    """Runs of lanes with one width and lag, by rising width. They are scanned in whole vectors."""
 
     widths: np.ndarray  # neurons + 1, as the constant input comes first
     lags: np.ndarray
@@ -75,7 +66,7 @@ class Groups(NamedTuple):
 
 
 class Packs(NamedTuple):
-    """The same lanes 16 at a time with no gaps between groups, for the products. Those that keep V come first."""
+    """The same lanes a vector at a time with no gaps between groups, for the products. Those that keep V come first."""
 
     widths: np.ndarray  # packs, LANES: rising within a pack, in float32
     offsets: np.ndarray  # where each starts in the two below
@@ -120,7 +111,8 @@ def _multiply(
         first = at + j * step
         for t in range(0, events, TILE):
             for ahead in range(STRIP * TILE // B if end - j >= STRIP else 0):
-                prefetch(b, first + (STRIP + t * STRIP // B + ahead) * step)
+                for line in range(0, LANES, LINE):
+                    prefetch(b, first + (STRIP + t * STRIP // B + ahead) * step + line)
             tile = load_tile(out, t * stride + i, stride)
             store_tile(out, t * stride + i, stride, add_products(tile, end - j, slab, j * B + t, 1, B, b, first, step))
         j = end
@@ -193,7 +185,7 @@ def _scan(
         speed = load(scratch.sums[1, t], lane) if lag == KEEPS_V else load(scratch.near, t * LANES)
         a = fma(load(table, (CARRY + seen) * LANES), speed, load(scratch.sums[0, t], lane))
         for s in range(seen):
-            weight = load(table, (SUMS + seen - 1 - s) * LANES) * broadcast(scratch.gram, t * RING + first + s)
+            weight = load(table, (SUMS + seen - 1 - s) * LANES) * broadcast(a, scratch.gram, t * RING + first + s)
             a = fma(weight, load(steps, (first + s) * LANES), a)
         store(scratch.margins[t], place, a)
         if not labelled[t]:
@@ -267,45 +259,6 @@ def _write_scores(margins: np.ndarray, members: np.ndarray, units: int, scores: 
             target[members[i]] = source[i]
 
 
-@inline
-def _fill(slab: np.ndarray, ring: np.ndarray, position: int, z: np.ndarray, labelled: np.ndarray, labels: int) -> None:
-    """Turn the events' z into the slab, and add the labelled ones to the ring."""
-    neurons = min(z.shape[1], len(slab) - 1)
-    turned_neurons = neurons - neurons % SQUARE
-    turned_events = len(z) - len(z) % SQUARE
-    for j in range(0, turned_neurons, SQUARE):
-        for t in range(0, turned_events, SQUARE):
-            turn(z, t * z.shape[1] + j, z.shape[1], slab, (j + 1) * B + t, B)
-    for t in range(len(z)):
-        first_unturned = turned_neurons if t < turned_events else 0
-        for j in range(first_unturned, neurons):
-            slab[j + 1, t] = z[t, j]
-    for i in range(0, (neurons + 1) * B, LANES):  # keep z finite, or a narrower lane's weights of 0 would give NaN
-        store(slab, i, at_least(at_most(splat(LARGEST), load(slab, i)), splat(-LARGEST)))  # NaN gives the first
-    panel = ring[position // PANEL]
-    column = position % PANEL
-    if labels == B:
-        for j in range(1, neurons + 1):
-            store(panel, j * PANEL + column, load(slab, j * B))
-            store(panel, j * PANEL + column + B - LANES, load(slab, j * B + B - LANES))
-        return
-    for t in range(len(z)):
-        if labelled[t]:
-            for j in range(1, neurons + 1):
-                panel[j, column] = slab[j, t]
-            column += 1
-
-
-@inline
-def _find_live(slab: np.ndarray, live: np.ndarray) -> None:
-    """Mark the tiles of the slab that have any z but 0."""
-    for tile in range(len(live)):
-        largest = splat(0.0)
-        for i in range(tile * TILE * B, (tile + 1) * TILE * B, LANES):
-            largest = at_least(largest, load(slab, i))
-        live[tile] = total(largest) > 0
-
-
 @kernel
 def advance(
     z: np.ndarray,
@@ -333,8 +286,8 @@ def advance(
             stop += 1
         events = stop - start
         first = position - position % B
-        _fill(scratch.slab, ring, position, z[start:stop], labelled[start:stop], filled - position % B)
-        _find_live(scratch.slab, scratch.live)
+        fill_slab(scratch.slab, ring, position, z[start:stop], labelled[start:stop], filled - position % B)
+        find_live(scratch.slab, scratch.live)
         scratch.gram[:] = 0
         for group, width in enumerate(groups.widths):
             narrower = groups.widths[group - 1] if group else 0

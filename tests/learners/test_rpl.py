@@ -1,6 +1,11 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
+from learners.compiled import wide
 from learners.compiled.jit import kernel
 from learners.compiled.simd import exp, load, store
 from learners.features import one_hot_widths
@@ -62,6 +67,36 @@ def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, optio
         for name in whole.keys() & {"weights", "velocities", "resting_weights", "steps"}:
             np.testing.assert_array_equal(alone.get_state()[0][name], whole[name])
             np.testing.assert_array_equal(resumed[name], whole[name])
+
+
+def many_lanes():
+    """The predictions and states of settings with every lag, in groups that end inside a vector."""
+    x, y, schema = mixed_rows(600, classes=3)
+    axes = {"neurons": [5, 61, 170], "momentum": [0, 0.5, 0.8, 0.87, 0.9, 0.95], "learning_rate": [1e-4, 3e-4, 1e-3]}
+    bank = build(Grid("rpl", **axes).settings(), schema)
+    arrays = {"predictions": drive(bank, events(x, y, delay=5, labelled=0.8), 67)}
+    return arrays | {f"{i} {name}": array for i, state in enumerate(bank.get_state()) for name, array in state.items()}
+
+
+WITH_OTHER_VECTORS = """
+import sys
+import numpy as np
+from learners.compiled import simd
+simd.has_avx512 = lambda real=simd.has_avx512(): not real
+from tests.learners.test_rpl import many_lanes, wide
+np.savez(sys.argv[1], lanes=wide.LANES, **many_lanes())
+"""
+
+
+@pytest.mark.slow
+def test_the_vectors_of_avx2_and_avx512_give_the_same_bits(tmp_path, pytestconfig):
+    own_kernels = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", WITH_OTHER_VECTORS, tmp_path / "other.npz"]
+    subprocess.run(command, cwd=pytestconfig.rootpath, env=own_kernels, check=True)
+    other = np.load(tmp_path / "other.npz")
+    assert {int(other["lanes"]), wide.LANES} == {16, 32}
+    for name, array in many_lanes().items():
+        np.testing.assert_array_equal(other[name], array, name)
 
 
 def test_vanished_outputs_are_skipped_to_the_last_bit():
