@@ -55,6 +55,12 @@ def remembers_vote(model: Any, entry: int, t: int, subject: int = 0) -> bool:
 
 
 @inline
+def subject_of_vote(model: Any, entry: int, t: int, default: int) -> int:
+    """The subject of the model's vote on row t, or the default if it does not remember one."""
+    return model.memo[entry, SUBJECT] if model.memo[entry, STAMP] == model.clock[0] + t else default
+
+
+@inline
 def forget_vote(model: Any, entry: int) -> None:
     """Note that the model has changed, and so might vote otherwise."""
     model.memo[entry, STAMP] = 0

@@ -26,7 +26,6 @@ from learners.rows.model import Placement, StateArray, assign, reserve, uniform,
 from learners.trees import FEW_CATEGORIES, wide_categories
 from learners.trees.blocked import NARROW
 from learners.trees.splits import (
-    EVENLY,
     MULTIWAY,
     NO_TEST,
     best_narrow_test,
@@ -38,6 +37,7 @@ from learners.trees.splits import (
     weigh,
 )
 from learners.trees.stored import Slots, StoredRows, StoredTables
+from learners.trees.thresholds import EVENLY, SCRATCH
 from learners.trees.wide import (
     WideColumns,
     add_wide_row,
@@ -84,6 +84,7 @@ class HoeffdingTree(MemoModel):
     contests: np.ndarray  # outputs, instances, slots, 2
     guesses: np.ndarray  # instances, outputs: the predictor's class in the remembered vote
     branches: np.ndarray  # scratch: a candidate split
+    thresholds: np.ndarray  # scratch: those of a column
     positions: np.ndarray  # per column: that of its one threshold in the try at hand, or EVENLY
     gains: np.ndarray  # scratch: each column's gain
     wide: int  # the address of its `WideColumns`, or 0 if it has none
@@ -138,6 +139,7 @@ class HoeffdingTree(MemoModel):
         self.contests = reserve((len(settings), placement.instances, slots, 2))
         self.guesses = placement.pool(len(settings), dtype=np.int64)
         self.branches = np.zeros((self.most_branches, self.classes + 1))
+        self.thresholds = np.zeros(SCRATCH)
         self.positions = np.full(columns, EVENLY)
         self.gains = np.zeros((1, columns))
 
@@ -187,10 +189,10 @@ def child_of(tree: Any, i: int, node: int, t: int) -> np.int64:
 
 
 @inline
-def sort_row(tree: Any, i: int, t: int) -> tuple[np.int64, np.int64, np.int64]:
+def sort_row(tree: Any, i: int, t: int, start: int = ROOT) -> tuple[np.int64, np.int64, np.int64]:
     """The node where row t stops, that node's parent, and why it stops: NO_BRANCH or NO_CHILD."""
-    node = np.int64(ROOT)
-    parent = np.int64(ROOT)
+    node = np.int64(start)
+    parent = node
     while tree.nodes[i, np.uint64(node), TEST] != NO_TEST:
         child = child_of(tree, i, node, t)
         if child <= NO_CHILD:

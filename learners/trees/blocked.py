@@ -14,7 +14,8 @@ from learners.bayes.statistics import WEIGHT
 from learners.compiled.floats import log2
 from learners.compiled.jit import inline
 from learners.trees.sparse import add, read
-from learners.trees.splits import MIN_BRANCH, NO_TEST, best_narrow_test, columns_of
+from learners.trees.splits import NO_TEST, best_narrow_test, columns_of
+from learners.trees.thresholds import MIN_BRANCH
 
 NARROW = -1  # as the key of a column's first count
 # What a try notes of a wide column: its weight, that of its two heaviest categories, the spread of its multiway split,

@@ -8,7 +8,7 @@ import numpy as np
 
 from learners.compiled.jit import inline, routine
 from learners.params import Setting
-from learners.rows.memo import forget_vote
+from learners.rows.memo import forget_vote, subject_of_vote
 from learners.rows.model import ModelGroup, Placement, StateArray, assign, copy, learn, prefixes, reset, uniform
 from learners.trees import max_leaf_models, max_leaves
 from learners.trees.base import (
@@ -124,7 +124,7 @@ class Tree(HoeffdingTree):
 
     def learn(self, i: int, t: int, label: float, weight: float) -> None:
         y = int(label)
-        node, _, _ = sort_row(self, i, t)
+        node, _, _ = sort_row(self, i, t, subject_of_vote(self, i, t, ROOT))
         fields = self.nodes[i, node]
         slot = np.int64(fields[SLOT])
         if fields[TEST] != NO_TEST:  # the row lacks the value that is tested here

@@ -28,7 +28,8 @@ from learners.trees.blocked import (
     is_blocked,
     write_notes,
 )
-from learners.trees.splits import EQUALS, MIN_BRANCH, MULTIWAY, columns_of, entropy, information_gain
+from learners.trees.splits import EQUALS, MULTIWAY, columns_of, entropy, information_gain
+from learners.trees.thresholds import MIN_BRANCH
 
 # The most that a test can gain if a branch is not large.
 _SMALL_GAIN = -MIN_BRANCH * math.log2(MIN_BRANCH) - (1 - MIN_BRANCH) * math.log2(1 - MIN_BRANCH)
@@ -61,7 +62,7 @@ release_slot = caller(METHODS, "release_slot")
 move_slot = caller(METHODS, "move_slot")
 release_tree = caller(METHODS, "release_tree")
 copy_tree = caller(METHODS, "copy_tree")
-_OF_TREE = "x layout columns width chosen tables branches positions starts staged cells answer"
+_OF_TREE = "x layout columns width chosen tables branches thresholds positions starts staged cells answer"
 
 
 class WideColumns:
@@ -82,6 +83,7 @@ class WideColumns:
     chosen: np.ndarray
     tables: np.ndarray
     branches: np.ndarray
+    thresholds: np.ndarray
     positions: np.ndarray
     starts: np.ndarray
     staged: np.ndarray
@@ -134,7 +136,7 @@ class WideColumns:
                 self.tables[i, slot, k, field] = 0
 
     def find_test(self, i: int, slot: int, column: int, before: float) -> None:
-        """Answer with what `best_test` gives for a narrow column."""
+        """Answer with what `best_narrow_test` gives for a narrow column."""
         table = self.tables[i, slot]
         start = self.starts[column]
         stop = start + np.int64(self.layout[column, 1]) * len(table)

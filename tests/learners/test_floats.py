@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from learners.compiled.floats import exp, log, log2
 from learners.compiled.subnormals import SubnormalsFlushed
 from learners.gpu import cupy, launch, to_device, to_host
-from learners.trees.splits import _normal_cdf
+from learners.trees.thresholds import _normal_cdf
 
 KERNEL = """#include "trees/splits.cu"
 KERNEL evaluate(const double* x, i64 count, double* out) {
