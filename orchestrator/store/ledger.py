@@ -110,10 +110,11 @@ class Ledger:
 
     def _read_checkpoints(self, heirs: dict[str, str]) -> None:
         """`heirs` names the case that each shorter one has grown into."""
-        found = [*self.folder.read_checkpoints({*self.status, *heirs}), *self.folder.read_kept(heirs)]
+        kept = dict(self.folder.read_kept(heirs))
+        found = [*self.folder.read_checkpoints({*self.status, *heirs}), *kept.items()]
         by_clock = {case.key for case in self.manifest.cases if case.schedule.clock}
         for path, checkpoint in sorted(found, key=lambda pair: -pair[1].row):
-            if heirs.get(checkpoint.case) in by_clock and path.parent != self.folder.kept:
+            if heirs.get(checkpoint.case) in by_clock and path not in kept:
                 self._needed[path] = 0  # it may be from after a label that has been filled in since
                 continue
             case = heirs.get(checkpoint.case, checkpoint.case)

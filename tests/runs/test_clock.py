@@ -146,8 +146,10 @@ def test_label_after_stands_in_where_a_label_has_no_time():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("numeric", [False, True])
-def test_nights_with_labels_filled_in_equal_a_fresh_run(numeric, tmp_path, stepped, capsys):
+@pytest.mark.parametrize(("numeric", "relative"), [(False, False), (True, True)])
+def test_nights_with_labels_filled_in_equal_a_fresh_run(numeric, relative, tmp_path, stepped, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    out = "run" if relative else tmp_path / "run"
     table = log(numeric=numeric)
     table.loc[[3, 100], "known_at"] = pd.Timestamp("2030-01-01")  # these never come
     table.insert(3, "shop", [f"shop{i // 30}" for i in range(len(table))])
@@ -158,13 +160,13 @@ def test_nights_with_labels_filled_in_equal_a_fresh_run(numeric, tmp_path, stepp
     for night, now in enumerate([*nights, nights[-1] + pd.Timedelta(hours=4), nights[-1] + pd.Timedelta(days=1)]):
         as_of(table, now).to_csv(tmp_path / "log.csv", index=False)
         stepped.clear()
-        grown = quick(stream, grid, period_rows=50, out=tmp_path / "run", progress=True, **extra)
+        grown = quick(stream, grid, period_rows=50, out=out, progress=True, **extra)
         assert not night or min(stepped, default=600) > 200
         assert_same_scores(grown, quick(stream, grid, period_rows=50, **extra))
     assert "afresh" not in capsys.readouterr().err
     table.loc[3, "known_at"] = now
     as_of(table, now).to_csv(tmp_path / "log.csv", index=False)
-    grown = quick(stream, grid, period_rows=50, out=tmp_path / "run", progress=True, **extra)
+    grown = quick(stream, grid, period_rows=50, out=out, progress=True, **extra)
     assert "earlier rows or their labels have changed" in capsys.readouterr().err
     assert_same_scores(grown, quick(stream, grid, period_rows=50, **extra))
 
