@@ -10,9 +10,10 @@ import streamsweep
 from orchestrator.runs.plan import Plan
 from streamsweep import export, load, run
 from tests.release.interface import present_lines
+from tests.release.logs import LOGS, answers_after_feedback, write_logs
 
 STORED = Path(__file__).with_name("stored")
-# Between them these hold every kind of state that a built-in learner has.
+# With those of logs.py, these hold every kind of state that a built-in learner has.
 SWEEP = """\
 seeds = [0]
 streams.people = { path = "people.csv", labelled = 0.9, delay = 3 }
@@ -55,27 +56,51 @@ def pause_every_bank(out):
 
     with mock.patch.object(Plan, "jobs", jobs):
         run("sweep.toml", out=out, workers=0, progress=False)
+    Path(out, "results.nc").unlink()
+
+
+def store_people():
+    Path("models").mkdir()
+    Path("sweep.toml").write_text(SWEEP)
+    Path("people.csv").write_text(people(400))
+    results = run("sweep.toml", out="finished", workers=0, progress=False)
+    pause_every_bank("paused")
+    Path("growing.toml").write_text(GROWING)
+    run("growing.toml", out="growing", workers=0, progress=False)
+    predictions = {}
+    for config in results.config.values.tolist():
+        model = export(results, f"models/{config}.npz", config=config)
+        predictions[config] = "".join(model.test_then_train("people.csv")[:100])
+    expected = {"accuracy": load("finished").accuracy.values.ravel().tolist(), "predictions": predictions}
+    Path("expected.json").write_text(json.dumps(expected | {"paused_at": PAUSE}, indent=1) + "\n")
+
+
+def store_log(sweep, metric):
+    Path("models").mkdir()
+    Path("sweep.toml").write_text(sweep)
+    write_logs(numeric=metric == "rmse")
+    results = run("sweep.toml", out="finished", workers=0, progress=False)
+    pause_every_bank("paused")
+    answers = {}
+    for config in results.config.values.tolist():
+        answers[config] = answers_after_feedback(export("finished", f"models/{config}.npz", config=config))
+    scores = load("finished")[metric].values.ravel().tolist()
+    expected = {"metric": metric, "scores": scores, "answers": answers, "paused_at": PAUSE}
+    Path("expected.json").write_text(json.dumps(expected) + "\n")
 
 
 def main():
     folder = STORED / streamsweep.__version__
-    (folder / "models").mkdir(parents=True)
-    # The stream's path is recorded as it is given here, so that the fixtures name no folder of this machine.
-    with chdir(folder), mock.patch("orchestrator.streams.stream.absolute_path", lambda path, base: Path(path)):
-        Path("sweep.toml").write_text(SWEEP)
-        Path("people.csv").write_text(people(400))
-        results = run("sweep.toml", out="finished", workers=0, progress=False)
-        pause_every_bank("paused")
-        Path("growing.toml").write_text(GROWING)
-        run("growing.toml", out="growing", workers=0, progress=False)
-        predictions = {}
-        for config in results.config.values.tolist():
-            model = export(results, f"models/{config}.npz", config=config)
-            predictions[config] = "".join(model.test_then_train("people.csv")[:100])
-        expected = {"accuracy": load("finished").accuracy.values.ravel().tolist(), "predictions": predictions}
-        Path("expected.json").write_text(json.dumps(expected | {"paused_at": PAUSE}, indent=1) + "\n")
-        Path("paused/results.nc").unlink()
-        Path("interface.txt").write_text("\n".join([*present_lines(), ""]))
+    folder.mkdir()
+    (folder / "interface.txt").write_text("\n".join([*present_lines(), ""]))
+    # A stream's path is recorded as it is given here, so that the fixtures name no folder of this machine.
+    with mock.patch("orchestrator.streams.stream.absolute_path", lambda path, base: Path(path)):
+        with chdir(folder):
+            store_people()
+        for name, (sweep, metric) in LOGS.items():
+            (folder / name).mkdir()
+            with chdir(folder / name):
+                store_log(sweep, metric)
 
 
 if __name__ == "__main__":

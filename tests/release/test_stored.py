@@ -9,7 +9,6 @@ import pytest
 import xarray as xr
 
 from grids.identity import version_of
-from orchestrator.evaluation.loop import Evaluation
 from streamsweep import Model, __version__, load, rank, run
 from tests.release.store import STORED
 
@@ -20,14 +19,6 @@ def expected(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "copy"))
     with open("expected.json") as file:
         return json.load(file)
-
-
-@pytest.fixture
-def first_rows(monkeypatch):
-    """The row at which each bank's first chunk starts."""
-    rows, step = {}, Evaluation.step
-    monkeypatch.setattr(Evaluation, "step", lambda one, until: (rows.setdefault(one, one.row), step(one, until)))
-    return rows
 
 
 def corrected(results):
