@@ -14,9 +14,10 @@ from numba.extending import intrinsic
 from learners.compiled.floats import sqrt
 from learners.compiled.jit import inline, kernel
 from learners.compiled.simd import TILE, aligned_zeros, round_up
+from learners.compiled.wide import LANES
 
 WIDEST = 512  # neurons. Beyond them a matrix leaves the cache, and LAPACK is quicker.
-_WIDTH = 8  # of a vector
+_WIDTH = LANES // 2  # of a vector of float64 that fills two registers
 _VECTOR = ir.VectorType(ir.DoubleType(), _WIDTH)
 
 

@@ -70,11 +70,13 @@ def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, optio
 
 
 def many_lanes():
-    """The predictions and states of settings with every lag, in groups that end inside a vector."""
+    """The predictions and states of settings with every lag, in groups that end inside a vector, and of ELMs."""
     x, y, schema = mixed_rows(600, classes=3)
     axes = {"neurons": [5, 61, 170], "momentum": [0, 0.5, 0.8, 0.87, 0.9, 0.95], "learning_rate": [1e-4, 3e-4, 1e-3]}
     bank = build(Grid("rpl", **axes).settings(), schema)
     arrays = {"predictions": drive(bank, events(x, y, delay=5, labelled=0.8), 67)}
+    elms = build(Grid("os-elm", neurons=[7, 45]).settings(), schema)
+    arrays["elm scores"] = np.concatenate([scores.copy() for _, scores in elms.score_chunk(events(x, y))])
     return arrays | {f"{i} {name}": array for i, state in enumerate(bank.get_state()) for name, array in state.items()}
 
 
