@@ -24,6 +24,7 @@ from orchestrator.models.reading import read_for, times_in
 from orchestrator.models.summary import summary
 from orchestrator.ranking.layout import number
 from orchestrator.ranking.tables import csv_text
+from orchestrator.runs.monitoring.progress import count
 from orchestrator.streams.tables.matching import MatchedRows
 
 
@@ -114,8 +115,8 @@ class Server:
             self._print(live.answer([], ending=True))
         finally:
             saved_in = self._save_at_the_end()
-        late = f" and learned {live.late_labels:,} late labels" if live.late_labels else ""
-        say(f"Answered {live.rows:,} rows{late}{self._score()}; skipped {live.skipped:,}.")
+        late = f" and learned {count(live.late_labels, 'late label')}" if live.late_labels else ""
+        say(f"Answered {count(live.rows, 'row')}{late}{self._score()}; skipped {live.skipped:,}.")
         if saved_in:
             say(f"The model is saved in {saved_in}")
         if live.skipped and not live.steps:

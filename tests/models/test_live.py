@@ -105,6 +105,24 @@ def test_lines_of_id_and_label_are_feedback(saved, size):
     assert "no row waits under 'nobody'" in said[0]
 
 
+@pytest.mark.parametrize("size", [1, 1000])
+@pytest.mark.parametrize(
+    ("learner", "labels", "feedback", "expected"),
+    [("no-change", ["p", "q"], "k9,p", 0), ("mean", ["1,5", "2,5"], "k9,5.750", 3.25)],
+)
+def test_feedback_with_a_comma_is_learned_among_rows_with_semicolons(
+    tmp_path, learner, labels, feedback, expected, size
+):
+    (tmp_path / "old.csv").write_text("Orders, March\nkey;a;b;c;y\nk1;0,5;1;3;{}\nk2;1,5;2;4;{}\n".format(*labels))
+    model = Model(learner).partial_fit(Stream(tmp_path / "old.csv", id="key"))
+    model.predict_one({"a": 1, "b": 1, "c": 1}, id="k9")
+    model.save(tmp_path / "m.npz")
+    for lines in [feedback], ["Orders, April", "key;a;b;c;y", feedback]:
+        found, said = answers(tmp_path / "m.npz", [*lines, "key;a;b;c;y", "k10;0,5;1;3;"], size)
+        assert found == [pytest.approx(expected)]
+        assert not [notice for notice in said if "skipped" in notice]
+
+
 def test_a_row_waits_for_its_label_from_one_command_to_the_next(tmp_path):
     (tmp_path / "old.csv").write_text("key,a,y\nk1,1,10.5\n")
     Model("mean").partial_fit(Stream(tmp_path / "old.csv", id="key")).save(tmp_path / "m.npz")

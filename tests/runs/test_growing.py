@@ -132,6 +132,13 @@ def test_any_other_change_starts_afresh_and_loses_nothing(change, said, again, s
 
 
 @pytest.mark.slow
+def test_a_mistyped_label_that_is_put_right_is_named_as_the_change(again, capsys):
+    again(lines(300) + "1,1,u,P\n")
+    again(lines(400))
+    assert "log: the class 'P' is gone" in capsys.readouterr().err
+
+
+@pytest.mark.slow
 def test_what_is_declared_ahead_causes_no_fresh_start(again, stepped):
     declared = {"classes": [*"pqrs"], "categories": {"soil": [*"uvw"]}}
     again(lines(300), **declared)

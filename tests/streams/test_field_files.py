@@ -205,6 +205,8 @@ def test_classes_and_categories_can_be_declared(read):
     data = read("a,b,kind\n" + rows("{a},{b},{kind}"), classes=["z", "q"], categories={"b": [9, 0]})
     assert (data.schema.classes, data.schema.columns[1].categories) == (("z", "q", "p"), tuple("90123456"))
     assert "holds 'p', which is not among the values declared" in " ".join(data.notices)
+    data = read("a,b,kind\n" + rows("{a},{b},{kind}"), classes=["P", "q"])
+    assert "declared for it. 'P' and 'p' count as different values." in " ".join(data.notices)
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "frame"])

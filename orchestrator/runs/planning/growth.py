@@ -96,7 +96,10 @@ def _what_changed(then: dict[str, Any], now: dict[str, Any], old: Case, case: Ca
     """Why a stream cannot go on from an earlier case, given its shape then and now."""
     added = [name for name in now["classes"] if name not in then["classes"]]
     if added:
-        return f"the class {added[0]!r} is new (declare classes ahead to avoid this)"
+        return f"the class {added[0]!r} is new (declare all classes ahead to avoid this)"
+    gone = [name for name in then["classes"] if name not in now["classes"]]
+    if gone:
+        return f"the class {gone[0]!r} is gone"
     before, after = (dict(map(tuple, shape.get("columns", ()))) for shape in (then, now))
     for name, categories in after.items():
         if isinstance(categories, str) or isinstance(before.get(name), str):

@@ -32,6 +32,7 @@ class LineReader(LinePlacer):
         """If the input is `complete`, an open quote may wait for the lines that close it."""
         super().__init__(file, reading)
         self.takes_feedback = False  # whether a line of just an id and a label is that of an earlier row
+        self._commas = Delimited(file, ",")
         self._width = len(model_fields(reading, None))  # of an arranged row
         self._multiline = complete or self.origin.multiline
         self._doubtful: list[tuple[Row, str]] = []  # lines before the first row, which a header would make titles
@@ -117,6 +118,8 @@ class LineReader(LinePlacer):
         feedback = self._as_feedback(number, cells) if cells and self.takes_feedback else None
         if feedback and cells and fold(str(cells[-1])) in self._words - self._features:
             return []  # the header of some feedback
+        if cells and len(cells) == 1 and self.takes_feedback:
+            feedback = self._as_feedback_with_a_comma(number, text)
         if feedback:
             return [*self._release(), feedback]
         row = self._placed(number, cells) if cells else None
@@ -144,6 +147,14 @@ class LineReader(LinePlacer):
         if not (has_ids and len(cells) == 2 < shortest_row and all(cell and cell.strip() for cell in cells)):
             return None
         return Row(number, [cells[0], *[None] * (self._width - 2), cells[-1]], decimal=self.decimal, is_feedback=True)
+
+    def _as_feedback_with_a_comma(self, number: int, text: str) -> Row | None:
+        """The same among rows that have another separator. A title may hold a comma too, so it must end in a label."""
+        cells = cells_of(self._commas, text)
+        label = tidy(cells[-1] or "") if cells else ""
+        is_label = label in self._schema.classes if self._schema.classes else is_value(label)
+        row = self._as_feedback(number, cells) if is_label else None
+        return row._replace(decimal=".") if row else None
 
     def _follow_if_header(self, cells: Cells, syntax: Syntax) -> bool:
         """Follow these cells if they are a header, and return whether they are.
