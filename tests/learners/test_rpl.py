@@ -70,7 +70,7 @@ def test_every_lag_equals_plain_and_is_the_same_alone_and_resumed(classes, optio
 
 
 def many_lanes():
-    """The predictions and states of settings with every lag, in groups that end inside a vector, and of ELMs."""
+    """The predictions and states of settings with several lags, in groups that end inside a vector, and of ELMs."""
     x, y, schema = mixed_rows(600, classes=3)
     axes = {"neurons": [5, 61, 170], "momentum": [0, 0.5, 0.8, 0.87, 0.9, 0.95], "learning_rate": [1e-4, 3e-4, 1e-3]}
     bank = build(Grid("rpl", **axes).settings(), schema)

@@ -367,8 +367,8 @@ def _column_remark(reader: ColumnReader, reading: Reading, is_target: bool) -> s
         return f"has {reader.keys.distinct:,} values, and is read as a key."
     if kind == DATE:
         return "holds dates, of which built-in learners see the hour, weekday and season."
-    pair = reader.categories.near_duplicates()
     if field.expected and len(names) > reader.categories.expected:
+        pair = reader.categories.near_duplicates()
         undeclared = f"holds {names[reader.categories.expected]!r}, which is not among the values declared for it."
         return f"{undeclared} {pair[0]!r} and {pair[1]!r} count as different values." if pair else undeclared
     if field.kind == "date" and field.date_format == CLOCK:
@@ -387,6 +387,7 @@ def _column_remark(reader: ColumnReader, reading: Reading, is_target: bool) -> s
         )
     if reader.unit:
         return f"is read as numbers, without the unit {''.join(reader.unit).strip()!r}."
+    pair = reader.categories.near_duplicates()
     if pair:
         return f"holds both {pair[0]!r} and {pair[1]!r}, which count as different values."
     if reader.guessed and not field.text and any(map(looks_like_number, names)):
